@@ -1,0 +1,130 @@
+//! The limits on an evaluation.
+//!
+//! *Cost* is Kubernetes' measure, counted the same way so that the same rules run out of it. It
+//! overlooks some real effort: `a + b` on two `dyn` strings costs 1 at any length, and comparing
+//! two objects costs by their top level alone. *Work* and *memory* bound that effort.
+
+use std::cell::Cell;
+
+use bumpalo::Bump;
+
+use crate::Error;
+
+const COST_PER_EXPRESSION: u64 = 1_000_000;
+/// A unit is one element visited or 32 bytes moved.
+const MOST_WORK: u64 = 200_000_000;
+const MOST_MEMORY: usize = 256 << 20;
+
+#[derive(Clone, Copy, Debug)]
+enum Limit {
+    Work,
+    Memory,
+}
+
+/// What a group of expressions may spend together, and what they have spent.
+#[derive(Debug)]
+pub struct Budget {
+    total: u64,
+    spent: Cell<u64>,
+    /// The cost of the expression that is running.
+    running: Cell<u64>,
+    work: Cell<u64>,
+    passed: Cell<Option<Limit>>,
+}
+
+impl Budget {
+    /// A budget of `total` cost. Each expression is also held to 1,000,000.
+    pub fn new(total: u64) -> Self {
+        let zero = || Cell::new(0);
+        Budget { total, spent: zero(), running: zero(), work: zero(), passed: Cell::new(None) }
+    }
+
+    /// The cost of the expressions that have finished.
+    pub fn spent(&self) -> u64 {
+        self.spent.get()
+    }
+
+    /// Whether those expressions cost more than the total.
+    pub fn is_exhausted(&self) -> bool {
+        self.spent.get() > self.total
+    }
+
+    /// Runs one expression. Passing a limit overrides its result, so `|| true` cannot hide it.
+    #[inline]
+    pub(crate) fn expression<T>(&self, run: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        if self.is_exhausted() {
+            return Err(self.cancellation());
+        }
+        let outer = self.running.replace(0);
+        let result = run();
+        let result = self.check().and(result);
+        // Kubernetes stops counting at the limit; a single large charge may overshoot it here.
+        let cost = self.running.replace(outer).min(COST_PER_EXPRESSION + 1);
+        self.spent.set(self.spent.get().saturating_add(cost));
+        result
+    }
+
+    /// Adds a small cost. The limit is checked at each turn of a loop and at the end.
+    #[inline]
+    pub(crate) fn add(&self, cost: u64) {
+        self.running.set(self.running.get().saturating_add(cost));
+    }
+
+    /// Adds a cost that may be large, before the effort that it stands for.
+    #[inline]
+    pub(crate) fn charge(&self, cost: u64) -> Result<(), Error> {
+        self.add(cost);
+        self.check()
+    }
+
+    #[inline]
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.running.get() > COST_PER_EXPRESSION || self.passed.get().is_some() {
+            return Err(self.cancellation());
+        }
+        Ok(())
+    }
+
+    /// Records effort that cost does not cover, in elements visited.
+    #[inline]
+    pub(crate) fn work(&self, elements: usize) -> Result<(), Error> {
+        self.work.set(self.work.get().saturating_add(elements as u64));
+        if self.work.get() > MOST_WORK { Err(self.pass(Limit::Work)) } else { Ok(()) }
+    }
+
+    /// Records effort that cost does not cover, in bytes scanned or copied.
+    #[inline]
+    pub(crate) fn work_on_bytes(&self, bytes: usize) -> Result<(), Error> {
+        self.work(bytes / 32)
+    }
+
+    /// Asks to put `bytes` more into `arena`, beside `elsewhere` bytes in enclosing arenas.
+    #[inline]
+    pub(crate) fn reserve(
+        &self,
+        arena: &Bump,
+        elsewhere: usize,
+        bytes: usize,
+    ) -> Result<(), Error> {
+        if (arena.allocated_bytes() + elsewhere).saturating_add(bytes) > MOST_MEMORY {
+            return Err(self.pass(Limit::Memory));
+        }
+        self.work_on_bytes(bytes)
+    }
+
+    #[cold]
+    fn pass(&self, limit: Limit) -> Error {
+        self.passed.set(self.passed.get().or(Some(limit)));
+        self.cancellation()
+    }
+
+    #[cold]
+    fn cancellation(&self) -> Error {
+        let detail = match self.passed.get() {
+            None => "",
+            Some(Limit::Work) => " (it copies or compares too much data)",
+            Some(Limit::Memory) => " (it needs more than 256 MiB of memory)",
+        };
+        Error::new(format!("operation cancelled: actual cost limit exceeded{detail}"))
+    }
+}

@@ -1,0 +1,70 @@
+//! What an expression may refer to, and how strictly it is checked.
+
+use std::sync::Arc;
+
+use crate::library::Library;
+use crate::{CompileError, Program, Type};
+
+/// How much the checker refuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strictness {
+    /// All that the API server refuses.
+    Kubernetes,
+    /// What the CEL specification refuses: mixed literals and backquoted fields pass.
+    Specification,
+    /// Bad syntax alone. Other faults become errors at run time.
+    Unchecked,
+}
+
+/// The names and functions that expressions are compiled against. It is cheap to clone.
+#[derive(Clone)]
+pub struct Env {
+    pub(crate) library: Arc<Library>,
+    pub(crate) globals: Vec<(String, usize, Type)>,
+    pub(crate) variables: Vec<(String, Type)>,
+    pub(crate) strictness: Strictness,
+    pub(crate) eager_or_value: bool,
+}
+
+impl Env {
+    /// An environment with the functions of `library`, and no names yet.
+    pub fn new(library: Library) -> Self {
+        Env {
+            library: Arc::new(library),
+            globals: Vec::new(),
+            variables: Vec::new(),
+            strictness: Strictness::Kubernetes,
+            eager_or_value: false,
+        }
+    }
+
+    /// Declares a name, which may hold dots. Its value is [`Scope::global`](crate::Scope::global)
+    /// of `index`.
+    pub fn with_global(mut self, name: &str, index: usize, ty: Type) -> Self {
+        self.globals.push((name.to_owned(), index, ty));
+        self
+    }
+
+    /// Declares `variables.NAME`. Its value is [`Scope::variable`](crate::Scope::variable) of
+    /// the number of variables declared before it.
+    pub fn declare_variable(&mut self, name: &str, ty: Type) {
+        self.variables.push((name.to_owned(), ty));
+    }
+
+    /// Checks more leniently than the API server.
+    pub fn with_strictness(self, strictness: Strictness) -> Self {
+        Env { strictness, ..self }
+    }
+
+    /// Gives `orValue` Kyverno's meaning: it takes any receiver, and evaluates its argument even
+    /// where it is not needed.
+    pub fn with_eager_or_value(self) -> Self {
+        Env { eager_or_value: true, ..self }
+    }
+
+    /// Parses, checks and lowers an expression.
+    pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
+        Program::compile(self, source)
+    }
+}

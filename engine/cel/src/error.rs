@@ -1,0 +1,88 @@
+//! What can go wrong: at compile time with a position, at run time with Kubernetes' wording.
+
+use std::fmt;
+use std::ops::Range;
+
+/// Why an expression is refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct CompileError {
+    /// The bytes of the expression at fault.
+    pub span: Range<usize>,
+    /// One plain line.
+    pub message: String,
+    /// A way out, such as "did you mean".
+    pub help: Option<String>,
+}
+
+impl CompileError {
+    pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
+        CompileError { span: span.range(), message: message.into(), help: None }
+    }
+
+    pub(crate) fn with_help(self, help: Option<String>) -> Self {
+        CompileError { help, ..self }
+    }
+}
+
+/// A stretch of an expression's source, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Span {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+}
+
+impl Span {
+    pub(crate) fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: last.end }
+    }
+
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+/// Why an evaluation gave no value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(clippy::box_collection, reason = "one word keeps every `Result<Value, _>` at three")]
+pub struct Error(Option<Box<String>>);
+
+impl Error {
+    /// What a function gives for arguments of types that it does not take. It costs no
+    /// allocation, since the caller may go on to another function of that name.
+    pub const NO_OVERLOAD: Error = Error(None);
+
+    /// An error with this message.
+    #[cold]
+    pub fn new(message: impl Into<String>) -> Self {
+        Error(Some(Box::new(message.into())))
+    }
+
+    pub(crate) fn is_no_overload(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.0.as_deref().map_or("no such overload", String::as_str))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// "did you mean …?" for the candidate closest to `wrong`, if one is close.
+pub fn did_you_mean<'c>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'c str>,
+) -> Option<String> {
+    let lower = wrong.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| *candidate != wrong && candidate.len().abs_diff(wrong.len()) < 8)
+        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= (wrong.len() / 3).max(1))
+        .min()
+        .map(|(_, candidate)| format!("did you mean `{candidate}`?"))
+}

@@ -1,0 +1,9 @@
+//! JSON to values and back.
+
+mod scanner;
+mod tree;
+mod write;
+
+pub use scanner::{JsonError, MAX_DEPTH, Scanner, Token};
+pub use tree::parse;
+pub use write::{to_string, write_string};

@@ -1,0 +1,80 @@
+//! What a call costs, by the formulas of cel-go and Kubernetes.
+
+use super::Overload;
+use crate::{Budget, Error, Value};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cost {
+    Fixed(u64),
+    /// A tenth of the smaller argument's size: the comparisons, which are too hot for a call.
+    Comparison,
+    /// Computed from the arguments, whose types are not yet checked.
+    Formula(fn(&[Value<'_>]) -> u64),
+}
+
+impl Cost {
+    /// A tenth of the first argument's size.
+    pub(super) const SCAN: Cost = Cost::Formula(|arguments| tenth(size_of_argument(arguments, 0)));
+
+    /// The cost of a call that may go to any of `overloads`.
+    pub(crate) fn of_call(overloads: &[&Overload]) -> Cost {
+        match overloads {
+            [only] => only.cost,
+            [first, ..] if !first.cost_needs_resolution => first.cost,
+            _ => Cost::Fixed(1),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn charge(self, budget: &Budget, arguments: &[Value<'_>]) -> Result<(), Error> {
+        match (self, arguments) {
+            (Cost::Fixed(cost), _) => budget.add(cost),
+            (Cost::Comparison, [left, right]) => {
+                // Counting characters takes time, so only the side with fewer bytes is counted
+                // unless the other could have fewer characters.
+                let (short, long) =
+                    if bytes(left) <= bytes(right) { (left, right) } else { (right, left) };
+                let least = size(short);
+                budget.add(tenth(if bytes(long) / 4 >= least {
+                    least
+                } else {
+                    least.min(size(long))
+                }));
+            }
+            (Cost::Comparison, _) => budget.add(1),
+            (Cost::Formula(formula), _) => return budget.charge(formula(arguments)),
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn bytes(value: &Value<'_>) -> u64 {
+    match value {
+        Value::String(text) => text.len() as u64,
+        other => size(other),
+    }
+}
+
+/// The characters of a string, the members of a list or map, and 1 for anything else.
+#[inline]
+pub(super) fn size(value: &Value<'_>) -> u64 {
+    (match value {
+        Value::String(text) if text.is_ascii() => text.len(),
+        Value::String(text) => text.chars().count(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::List(items) => items.len(),
+        Value::Map(map) => map.entries().len(),
+        _ => 1,
+    }) as u64
+}
+
+pub(super) fn size_of_argument(arguments: &[Value<'_>], position: usize) -> u64 {
+    arguments.get(position).map_or(0, size)
+}
+
+/// The cost of going through `size` characters.
+#[inline]
+pub(super) fn tenth(size: u64) -> u64 {
+    size.div_ceil(10)
+}

@@ -1,0 +1,116 @@
+//! How a library declares a function.
+
+use std::sync::Arc;
+
+use super::{Cost, Library};
+use crate::run::{Frame, Outcome};
+use crate::{Type, Value};
+
+/// An implementation. A method's receiver is the first argument. It matches on the arguments
+/// itself, since `dyn` lets anything through, and gives `Error::NO_OVERLOAD` for other types.
+pub(crate) type Native = for<'a> fn(&mut Frame<'a>, &[Value<'a>]) -> Outcome<'a>;
+
+/// An implementation that has done part of its work at compile time.
+pub(crate) type Specialized =
+    Arc<dyn for<'a> Fn(&mut Frame<'a>, &[Value<'a>]) -> Outcome<'a> + Send + Sync>;
+
+/// Looks at a call at compile time. It may specialise it, or refuse an argument by its position.
+pub(crate) type Prepare = fn(&Arguments<'_>) -> Result<Option<Specialized>, (usize, String)>;
+
+/// What is known of a call's arguments at compile time.
+pub(crate) struct Arguments<'a> {
+    pub(crate) constants: &'a [Option<Value<'a>>],
+    pub(crate) written: &'a [Written],
+}
+
+/// An argument as it stands in the source.
+pub(crate) struct Written {
+    pub(crate) is_literal: bool,
+    /// The types of its members, if it is a list literal.
+    pub(crate) members: Option<Vec<Type>>,
+}
+
+/// Whether a call on constants is evaluated at compile time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Folding {
+    Never,
+    /// Only to save time: its cost is still charged, and an error waits for run time.
+    Constructor,
+    /// As in Kubernetes: it costs nothing, and an error refuses the expression.
+    Conversion,
+}
+
+#[derive(Clone)]
+pub(crate) struct Overload {
+    pub(crate) name: &'static str,
+    pub(crate) is_method: bool,
+    pub(crate) parameters: Vec<Type>,
+    pub(crate) result: Type,
+    pub(crate) native: Native,
+    pub(crate) cost: Cost,
+    /// cel-go charges 1 where static types leave more than one overload; Kubernetes' own costs
+    /// go by the function's name.
+    pub(crate) cost_needs_resolution: bool,
+    pub(crate) folding: Folding,
+    pub(crate) prepare: Option<Prepare>,
+}
+
+impl Overload {
+    /// A cost that applies whichever overload of this name runs.
+    pub(super) fn cost(&mut self, cost: Cost) -> &mut Self {
+        self.cost = cost;
+        self
+    }
+
+    /// A cost that applies only where the checker chose this overload alone.
+    pub(super) fn cost_if_resolved(&mut self, cost: Cost) -> &mut Self {
+        self.cost_needs_resolution = true;
+        self.cost(cost)
+    }
+
+    pub(super) fn folding(&mut self, folding: Folding) -> &mut Self {
+        self.folding = folding;
+        self
+    }
+
+    pub(super) fn prepare(&mut self, prepare: Prepare) -> &mut Self {
+        self.prepare = Some(prepare);
+        self
+    }
+}
+
+impl Library {
+    /// Declares `name(parameters…)`, at a cost of 1.
+    pub(super) fn function(
+        &mut self,
+        name: &'static str,
+        parameters: impl Into<Vec<Type>>,
+        result: Type,
+        native: Native,
+    ) -> &mut Overload {
+        self.functions.entry(name).or_default().push_mut(Overload {
+            name,
+            is_method: false,
+            parameters: parameters.into(),
+            result,
+            native,
+            cost: Cost::Fixed(1),
+            cost_needs_resolution: false,
+            folding: Folding::Never,
+            prepare: None,
+        })
+    }
+
+    /// Declares `receiver.name(rest…)`, where the receiver is the first parameter.
+    pub(super) fn method(
+        &mut self,
+        name: &'static str,
+        parameters: impl Into<Vec<Type>>,
+        result: Type,
+        native: Native,
+    ) -> &mut Overload {
+        let overload = self.function(name, parameters, result, native);
+        overload.is_method = true;
+        overload
+    }
+}

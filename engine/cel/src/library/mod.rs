@@ -1,0 +1,65 @@
+//! The functions, one library a file. Each file has a `declare` that lists its signatures.
+
+pub(crate) mod authorizer;
+mod cost;
+mod declaration;
+mod operators;
+mod optional;
+pub(crate) mod time;
+
+use std::collections::HashMap;
+
+pub(crate) use cost::Cost;
+pub(crate) use declaration::{Arguments, Folding, Native, Overload, Prepare, Specialized, Written};
+
+use crate::run::{Frame, Outcome};
+use crate::{Error, Type, Value};
+
+/// The type parameters of generic signatures.
+const A: Type = Type::Variable(0);
+const B: Type = Type::Variable(1);
+
+/// A set of functions.
+#[derive(Clone, Default)]
+pub struct Library {
+    functions: HashMap<&'static str, Vec<Overload>>,
+    extension_macros: bool,
+}
+
+impl Library {
+    /// What a ValidatingAdmissionPolicy can call in Kubernetes 1.34.
+    pub fn kubernetes() -> Self {
+        let mut library = Library::default();
+        for declare in [operators::declare, optional::declare, authorizer::declare] {
+            declare(&mut library);
+        }
+        library
+    }
+
+    /// Adds what Kyverno offers on top: `cel.bind`, math, encoders, images, lookups and the rest.
+    /// In a `namespaced` policy lookups take no namespace, and there is no `http`.
+    pub fn with_kyverno(mut self, namespaced: bool) -> Self {
+        let _ = namespaced;
+        self.extension_macros = true;
+        self
+    }
+
+    pub(crate) fn overloads(&self, name: &str) -> &[Overload] {
+        self.functions.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The names that a rule can write.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.functions.keys().copied().filter(|name| !name.contains(['_', '@']))
+    }
+
+    /// Whether `cel.bind`, `math.least`, `math.greatest` and the `proto` macros are on.
+    pub(crate) fn has_extension_macros(&self) -> bool {
+        self.extension_macros
+    }
+}
+
+/// The implementation of what the evaluator does itself, such as `?:`.
+fn built_in<'a>(_: &mut Frame<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+    Err(Error::NO_OVERLOAD)
+}

@@ -1,0 +1,79 @@
+//! A compiled expression.
+
+use std::fmt;
+
+use bumpalo::Bump;
+
+use crate::run::{Frame, Step, lower};
+use crate::tree::Expr;
+use crate::{
+    Budget, CompileError, Env, Error, OwnedValue, Scope, Strictness, Type, Value, check, stack,
+    syntax,
+};
+
+/// An expression that is ready to run, on any number of threads at once.
+pub struct Program {
+    source: Box<str>,
+    pub(crate) tree: Expr,
+    /// A list: the constant pool.
+    constants: OwnedValue,
+    slots: usize,
+    height: usize,
+    step: Step,
+}
+
+impl Program {
+    pub(crate) fn compile(env: &Env, source: &str) -> Result<Program, CompileError> {
+        let syntax = syntax::parse(source, env.strictness != Strictness::Kubernetes)?;
+        let mut checked = None;
+        let constants = OwnedValue::try_new(|arena| {
+            let result = check::check(env, &syntax, arena)?;
+            checked = Some((result.tree, result.slots));
+            Ok(Value::List(arena.alloc_slice_copy(&result.constants)))
+        })?;
+        let Some((tree, slots)) = checked else {
+            return Err(CompileError::new(syntax.span, "the expression was not checked"));
+        };
+        let (height, step) = (tree.height(), lower(&tree));
+        Ok(Program { source: source.into(), tree, constants, slots, height, step })
+    }
+
+    /// The expression as it was written.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The type of its value.
+    pub fn result_type(&self) -> &Type {
+        &self.tree.ty
+    }
+
+    /// Evaluates it. New values go into `arena`.
+    #[inline]
+    pub fn run<'a>(
+        &'a self,
+        scope: &'a dyn Scope,
+        arena: &'a Bump,
+        budget: &'a Budget,
+    ) -> Result<Value<'a>, Error> {
+        let mut frame = self.frame(scope, arena, budget);
+        stack::with_room_for(self.height, || budget.expression(|| (self.step)(&mut frame)))
+    }
+
+    #[inline]
+    pub(crate) fn frame<'a>(
+        &'a self,
+        scope: &'a dyn Scope,
+        arena: &'a Bump,
+        budget: &'a Budget,
+    ) -> Frame<'a> {
+        let constants = self.constants.get().as_list().unwrap_or_default();
+        Frame::new(scope, arena, budget, constants, self.slots)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Program").field(&self.source).finish()
+    }
+}

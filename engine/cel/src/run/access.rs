@@ -1,0 +1,191 @@
+//! Fields and indexes. A whole chain such as `c.?securityContext.?privileged` is one closure.
+
+use super::{Frame, Outcome, Step, lower, lower_uncharged};
+use crate::tree::{Expr, Key, Kind, Mode};
+use crate::{Error, Value};
+
+enum Start {
+    Global(usize),
+    Variable(usize),
+    Local(usize),
+    Computed(Step),
+}
+
+enum Link {
+    Field(Box<str>),
+    Computed(Step),
+}
+
+struct Chain {
+    start: Start,
+    start_cost: u64,
+    links: Box<[(Link, Mode)]>,
+}
+
+/// Where a chain ended. Once it has met an optional, a missing key is no error.
+enum End<'a> {
+    Plain(Value<'a>),
+    Optional(Option<&'a Value<'a>>),
+}
+
+impl Chain {
+    fn of(mut expr: &Expr, name_cost: u64) -> Chain {
+        let mut links = Vec::new();
+        while let Kind::Access(access) = &expr.kind
+            && (links.is_empty() || access.mode != Mode::Test)
+        {
+            let link = match &access.key {
+                Key::Field(name) => Link::Field(name.clone()),
+                Key::Computed(key) => Link::Computed(lower_uncharged(key)),
+            };
+            links.push((link, access.mode));
+            expr = &access.operand;
+        }
+        let is_test = links.first().is_some_and(|(_, mode)| *mode == Mode::Test);
+        links.reverse();
+        let start = match expr.kind {
+            Kind::Global(index) => Start::Global(index),
+            Kind::Variable(index) => Start::Variable(index),
+            Kind::Local(slot) => Start::Local(slot),
+            Kind::Conditional(_) => Start::Computed(lower_uncharged(expr)),
+            _ => Start::Computed(lower(expr)),
+        };
+        let is_free = is_test || matches!(expr.kind, Kind::Conditional(_));
+        let start_cost =
+            if is_free { 0 } else { name_cost } + u64::from(matches!(start, Start::Variable(_)));
+        Chain { start, start_cost, links: links.into() }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn follow<'a>(&self, frame: &mut Frame<'a>) -> Result<End<'a>, Error> {
+        frame.budget.add(self.start_cost);
+        let mut end = End::Plain(match &self.start {
+            Start::Global(index) => frame.scope.global(*index)?,
+            Start::Variable(index) => frame.scope.variable(*index)?,
+            Start::Local(slot) => frame.local(*slot)?,
+            Start::Computed(step) => step(frame)?,
+        });
+        for (link, mode) in &self.links {
+            let (container, in_optional) = match end {
+                End::Plain(Value::Optional(inner)) | End::Optional(inner) => match inner {
+                    Some(container) => (*container, true),
+                    None => return Ok(End::Optional(None)),
+                },
+                End::Plain(container) => (container, false),
+            };
+            let may_miss = in_optional || *mode != Mode::Required;
+            let found = match (link, container) {
+                (Link::Field(name), Value::Map(map)) => match map.field(name) {
+                    None if !may_miss => Err(no_such_key(&Value::String(name))),
+                    found => Ok(found),
+                },
+                (Link::Field(name), _) => access(container, &Value::String(name), may_miss),
+                (Link::Computed(key), _) => {
+                    key(frame).and_then(|key| access(container, &key, may_miss))
+                }
+            };
+            frame.budget.add(u64::from(*mode == Mode::Test || !matches!(found, Ok(None))));
+            end = match found? {
+                Some(value) if !may_miss => End::Plain(*value),
+                found => End::Optional(found),
+            };
+        }
+        Ok(end)
+    }
+}
+
+pub(super) fn lower_chain(expr: &Expr, name_cost: u64) -> Step {
+    let chain = Chain::of(expr, name_cost);
+    if matches!(&expr.kind, Kind::Access(access) if access.mode == Mode::Test) {
+        return Box::new(move |frame| {
+            Ok(Value::Bool(!matches!(chain.follow(frame)?, End::Optional(None))))
+        });
+    }
+    Box::new(move |frame| {
+        Ok(match chain.follow(frame)? {
+            End::Plain(value) => value,
+            End::Optional(value) => Value::Optional(value),
+        })
+    })
+}
+
+/// Kubernetes 1.34 hands back a receiver that is no optional, and so does Kyverno.
+pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eager: bool) -> Step {
+    let fallback = lower(fallback);
+    let chain = match &optional.kind {
+        Kind::Access(access) if access.mode != Mode::Test => Chain::of(optional, 1),
+        _ => Chain { start: Start::Computed(lower(optional)), start_cost: 0, links: Box::new([]) },
+    };
+    Box::new(move |frame| {
+        let value = match chain.follow(frame)? {
+            End::Plain(Value::Optional(inner)) | End::Optional(inner) => match inner {
+                None => return fallback(frame),
+                Some(value) if unwrap => *value,
+                Some(_) => Value::Optional(inner),
+            },
+            End::Plain(value) => value,
+        };
+        if eager {
+            fallback(frame)?;
+        }
+        Ok(value)
+    })
+}
+
+/// The member of `container` under `key`. With `may_miss`, a missing one is `None` and no error.
+pub(crate) fn access<'a>(
+    container: Value<'a>,
+    key: &Value<'_>,
+    may_miss: bool,
+) -> Result<Option<&'a Value<'a>>, Error> {
+    let found = match container {
+        Value::Map(map) => map.get(key),
+        Value::List(items) => {
+            let index = list_index(key)?;
+            match usize::try_from(index).ok().and_then(|index| items.get(index)) {
+                None if !may_miss => {
+                    return Err(Error::new(format!("index out of bounds: {index}")));
+                }
+                found => found,
+            }
+        }
+        _ => None,
+    };
+    if found.is_none() && !may_miss { Err(no_such_key(key)) } else { Ok(found) }
+}
+
+/// The value of a single access in `mode`, given what it found.
+pub(crate) fn wrap<'a>(found: Option<&'a Value<'a>>, mode: Mode, in_optional: bool) -> Outcome<'a> {
+    Ok(match (mode, found) {
+        (Mode::Test, _) => Value::Bool(found.is_some()),
+        (Mode::Required, Some(value)) if !in_optional => *value,
+        _ => Value::Optional(found),
+    })
+}
+
+fn list_index(key: &Value<'_>) -> Result<i64, Error> {
+    let unsupported = |number: &dyn std::fmt::Display| {
+        Error::new(format!("unsupported index value {number} in list"))
+    };
+    match *key {
+        Value::Int(index) => Ok(index),
+        Value::Uint(index) => index.try_into().map_err(|_| unsupported(&index)),
+        Value::Double(index) if index == (index as i64) as f64 => Ok(index as i64),
+        Value::Double(index) => Err(unsupported(&index)),
+        _ => Err(Error::new(format!("unsupported index type '{}' in list", key.type_name()))),
+    }
+}
+
+#[cold]
+fn no_such_key(key: &Value<'_>) -> Error {
+    const MOST_QUOTED: usize = 512;
+    Error::new(match key {
+        Value::String(name) => {
+            format!("no such key: {}", &name[..name.floor_char_boundary(MOST_QUOTED)])
+        }
+        _ => {
+            let text = crate::json::to_string(*key, MOST_QUOTED);
+            format!("no such key: {}", text.as_deref().unwrap_or(key.type_name()))
+        }
+    })
+}

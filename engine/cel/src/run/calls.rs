@@ -1,0 +1,90 @@
+//! Calls. Their arguments are evaluated in order onto the stack, and the first error wins.
+
+use super::{Frame, Outcome, Step, lower, truth};
+use crate::tree::{Call, Callee, Kind};
+use crate::value::equal;
+use crate::{Error, Value};
+
+pub(super) fn lower_call(call: &Call) -> Step {
+    let callee = call.callee.clone();
+    match (callee.name, &call.arguments[..]) {
+        ("!_", [operand]) => {
+            let operand = lower(operand);
+            Box::new(move |frame| {
+                frame.budget.add(1);
+                Ok(Value::Bool(!truth(operand(frame))?))
+            })
+        }
+        ("_==_" | "_!=_", [left, right]) if let Kind::Constant { index, cost: 0 } = right.kind => {
+            let (left, wanted) = (lower(left), callee.name == "_==_");
+            Box::new(move |frame| {
+                let arguments = [left(frame)?, frame.constants[index]];
+                callee.cost.charge(frame.budget, &arguments)?;
+                match arguments {
+                    [Value::Opaque(_), _] => run(&callee, frame, &arguments),
+                    [left, right] => Ok(Value::Bool(equal(&left, &right, frame.budget)? == wanted)),
+                }
+            })
+        }
+        (_, [only]) => {
+            let only = lower(only);
+            Box::new(move |frame| {
+                let arguments = [only(frame)?];
+                invoke(&callee, frame, &arguments)
+            })
+        }
+        (_, [first, second]) => {
+            let (first, second) = (lower(first), lower(second));
+            Box::new(move |frame| {
+                let arguments = [first(frame)?, second(frame)?];
+                invoke(&callee, frame, &arguments)
+            })
+        }
+        (_, arguments) => {
+            let steps: Box<[Step]> = arguments.iter().map(lower).collect();
+            Box::new(move |frame| {
+                let arguments = frame.arena.alloc_slice_fill_copy(steps.len(), Value::Null);
+                for (argument, step) in arguments.iter_mut().zip(&steps) {
+                    *argument = step(frame)?;
+                }
+                invoke(&callee, frame, arguments)
+            })
+        }
+    }
+}
+
+/// Charges for a call and makes it.
+#[inline]
+pub(crate) fn invoke<'a>(
+    callee: &Callee,
+    frame: &mut Frame<'a>,
+    arguments: &[Value<'a>],
+) -> Outcome<'a> {
+    callee.cost.charge(frame.budget, arguments)?;
+    run(callee, frame, arguments)
+}
+
+#[inline]
+fn run<'a>(callee: &Callee, frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    if let Some(specialized) = &callee.specialized {
+        return specialized(frame, arguments);
+    }
+    for native in &callee.natives {
+        match native(frame, arguments) {
+            Err(error) if error.is_no_overload() => {}
+            outcome => return outcome,
+        }
+    }
+    Err(no_overload(callee.name, arguments))
+}
+
+#[cold]
+fn no_overload(name: &str, arguments: &[Value<'_>]) -> Error {
+    let types: Vec<&str> = arguments.iter().map(|argument| argument.type_name()).collect();
+    Error::new(match (name.strip_prefix(['_', '@']), &types[..]) {
+        (Some(operator), [left, right]) => {
+            format!("no such overload: {left} {} {right}", operator.trim_end_matches('_'))
+        }
+        _ => format!("no such overload: {name}({})", types.join(", ")),
+    })
+}

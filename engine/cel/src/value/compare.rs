@@ -1,0 +1,85 @@
+//! Equality and order across types.
+
+use std::cmp::Ordering;
+
+use super::Value;
+use crate::{Budget, Error, stack};
+
+/// CEL equality: numbers compare across types, and other values of different types differ.
+#[inline]
+pub(crate) fn equal(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Result<bool, Error> {
+    match (left, right) {
+        (Value::String(left), Value::String(right)) if left.len() < 256 => Ok(left == right),
+        (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
+        (Value::Int(left), Value::Int(right)) => Ok(left == right),
+        _ => equal_in_depth(left, right, budget),
+    }
+}
+
+fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Result<bool, Error> {
+    Ok(match (left, right) {
+        (Value::Null, Value::Null) => true,
+        (Value::String(left), Value::String(right)) => {
+            budget.work_on_bytes(left.len().min(right.len()))?;
+            left == right
+        }
+        (Value::Bytes(left), Value::Bytes(right)) => {
+            budget.work_on_bytes(left.len().min(right.len()))?;
+            left == right
+        }
+        (Value::List(left), Value::List(right)) => {
+            left.len() == right.len() && all_equal(left.iter().zip(right.iter().map(Some)), budget)?
+        }
+        (Value::Map(left), Value::Map(right)) => {
+            let pairs = left.entries().iter().map(|(key, value)| (value, right.get(key)));
+            left.entries().len() == right.entries().len() && all_equal(pairs, budget)?
+        }
+        (Value::Optional(None), Value::Optional(right)) => right.is_none(),
+        (Value::Optional(Some(left)), Value::Optional(right)) => {
+            all_equal([(*left, *right)].into_iter(), budget)?
+        }
+        (Value::Type(left), Value::Type(right)) => left == right,
+        (Value::Opaque(left), Value::Opaque(right)) => left.equals(right),
+        _ => order(left, right) == Some(Ordering::Equal),
+    })
+}
+
+fn all_equal<'l, 'r>(
+    pairs: impl Iterator<Item = (&'l Value<'l>, Option<&'r Value<'r>>)>,
+    budget: &Budget,
+) -> Result<bool, Error> {
+    stack::deeper(|| {
+        for (left, right) in pairs {
+            budget.work(2)?;
+            match right {
+                Some(right) if equal(left, right, budget)? => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    })
+}
+
+/// The order of two values; `None` where they have none, as with NaN or a string and a number.
+#[inline]
+pub(crate) fn order(left: &Value<'_>, right: &Value<'_>) -> Option<Ordering> {
+    use Value::{Bool, Bytes, Double, Duration, Int, String, Timestamp, Uint};
+    match (*left, *right) {
+        (Int(left), Int(right)) | (Duration(left), Duration(right)) => Some(left.cmp(&right)),
+        (Uint(left), Uint(right)) => Some(left.cmp(&right)),
+        (Int(left), Uint(right)) => Some(i128::from(left).cmp(&i128::from(right))),
+        (Uint(left), Int(right)) => Some(i128::from(left).cmp(&i128::from(right))),
+        (Double(left), Double(right)) => left.partial_cmp(&right),
+        (Double(left), Int(right)) => left.partial_cmp(&(right as f64)),
+        (Double(left), Uint(right)) => left.partial_cmp(&(right as f64)),
+        (Int(left), Double(right)) => (left as f64).partial_cmp(&right),
+        (Uint(left), Double(right)) => (left as f64).partial_cmp(&right),
+        (Bool(left), Bool(right)) => Some(left.cmp(&right)),
+        (String(left), String(right)) => Some(left.cmp(right)),
+        (Bytes(left), Bytes(right)) => Some(left.cmp(right)),
+        (Timestamp(left), Timestamp(right)) => {
+            Some((left.seconds, left.nanos).cmp(&(right.seconds, right.nanos)))
+        }
+        _ => None,
+    }
+}

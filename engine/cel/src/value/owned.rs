@@ -1,0 +1,49 @@
+//! A value together with the arena that it lives in.
+
+use std::convert::Infallible;
+use std::fmt;
+
+use bumpalo::Bump;
+use self_cell::{MutBorrow, self_cell};
+
+use super::Value;
+
+self_cell!(
+    struct Cell {
+        // `MutBorrow` lends the arena once, to the builder, which makes the whole `Sync`.
+        owner: MutBorrow<Bump>,
+        #[covariant]
+        dependent: Value,
+    }
+);
+
+/// A value that outlives a request, such as a parameter object. It is `Send` and `Sync`.
+pub struct OwnedValue(Cell);
+
+impl OwnedValue {
+    /// Keeps what `build` makes in a new arena.
+    pub fn new(build: impl for<'a> FnOnce(&'a Bump) -> Value<'a>) -> Self {
+        let Ok(value) = Self::try_new::<Infallible>(|arena| Ok(build(arena)));
+        value
+    }
+
+    /// Keeps what `build` makes in a new arena, unless it fails.
+    pub fn try_new<E>(
+        build: impl for<'a> FnOnce(&'a Bump) -> Result<Value<'a>, E>,
+    ) -> Result<Self, E> {
+        Cell::try_new(MutBorrow::new(Bump::new()), |arena| build(arena.borrow_mut())).map(Self)
+    }
+
+    /// The value.
+    #[inline]
+    pub fn get(&self) -> Value<'_> {
+        *self.0.borrow_dependent()
+    }
+}
+
+/// Shows only the type, because the value may be a Secret.
+impl fmt::Debug for OwnedValue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "OwnedValue({})", self.get().type_name())
+    }
+}

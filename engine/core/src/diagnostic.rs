@@ -1,0 +1,87 @@
+//! Messages about files: what is wrong, where, and what to try.
+
+use std::fmt;
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Severity {
+    /// The job cannot be done, or not completely.
+    Error,
+    /// The job goes on, but perhaps not as intended.
+    Warning,
+}
+
+/// A place in a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file's name, as it was given.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// How many characters of the line are meant; at least 1.
+    pub width: usize,
+    /// The text of the line. `None` where it could hold a Secret's data.
+    pub excerpt: Option<String>,
+}
+
+/// `file:line:column`.
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// A fault in some input. It displays on one line, as `file:line:column: message; help`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Error or warning.
+    pub severity: Severity,
+    /// The cause. It names the file itself if there is no location.
+    pub message: String,
+    /// A way out, such as "did you mean".
+    pub help: Option<String>,
+    /// Where it is.
+    pub location: Option<Box<Location>>,
+}
+
+impl Diagnostic {
+    /// An error with no location.
+    pub fn error(message: impl Into<String>) -> Self {
+        Diagnostic {
+            severity: Severity::Error,
+            message: message.into(),
+            help: None,
+            location: None,
+        }
+    }
+
+    /// A warning with no location.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Diagnostic { severity: Severity::Warning, ..Diagnostic::error(message) }
+    }
+
+    pub(crate) fn at(self, location: Location) -> Self {
+        Diagnostic { location: Some(Box::new(location)), ..self }
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<Option<String>>) -> Self {
+        Diagnostic { help: help.into(), ..self }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(location) = &self.location {
+            write!(formatter, "{location}: ")?;
+        }
+        formatter.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(formatter, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,100 @@
+//! A JSON-shaped tree with positions.
+
+use celgate_cel::{Arena, Map, Segment, Value};
+
+/// A place in a [`Source`](super::Source): line and column from 1, the column in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    /// Where it starts: at a scalar's opening quote or first character, at a block map's first
+    /// key. `None` for what no file holds, such as a default.
+    pub(crate) position: Option<Position>,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Double(f64),
+    String(String),
+    List(Vec<Node>),
+    /// With distinct keys.
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    /// Of the key.
+    pub(crate) position: Option<Position>,
+    pub(crate) value: Node,
+}
+
+impl From<Content> for Node {
+    fn from(content: Content) -> Node {
+        Node { position: None, content }
+    }
+}
+
+impl Node {
+    pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// Empty if this is no map.
+    pub(crate) fn entries(&self) -> &[Entry] {
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
+    }
+
+    /// Empty if this is no list.
+    pub(crate) fn items(&self) -> &[Node] {
+        if let Content::List(items) = &self.content { items } else { &[] }
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        if let Content::String(text) = &self.content { Some(text) } else { None }
+    }
+
+    /// The string at the end of `keys`, or "".
+    pub(crate) fn text_at(&self, keys: &[&str]) -> &str {
+        keys.iter().try_fold(self, |node, key| node.get(key)).and_then(Node::as_str).unwrap_or("")
+    }
+
+    pub(crate) fn child(&self, segment: &Segment) -> Option<&Node> {
+        match segment {
+            Segment::Key(key) => self.get(key),
+            Segment::Index(index) => self.items().get(*index),
+        }
+    }
+
+    /// The tree as a value that owes nothing to it.
+    pub(crate) fn to_value<'a>(&self, arena: &'a Arena) -> Value<'a> {
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Bool(value) => Value::Bool(*value),
+            Content::Int(number) => Value::Int(*number),
+            Content::Double(number) => Value::Double(*number),
+            Content::String(text) => Value::String(arena.alloc_str(text)),
+            Content::List(items) => Value::List(
+                arena.alloc_slice_fill_iter(items.iter().map(|item| item.to_value(arena))),
+            ),
+            Content::Map(entries) => {
+                let pair = |entry: &Entry| {
+                    (Value::String(arena.alloc_str(&entry.key)), entry.value.to_value(arena))
+                };
+                Value::Map(Map::new(arena, &Vec::from_iter(entries.iter().map(pair))))
+            }
+        }
+    }
+}
