@@ -1,0 +1,5 @@
+//! End-to-end tests. Those that need outside tools are `#[ignore]`d, and `tests/run` runs them.
+#![cfg(test)]
+
+mod harness;
+mod support;

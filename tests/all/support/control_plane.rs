@@ -1,0 +1,61 @@
+//! A real etcd and kube-apiserver of the test's own.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::{Finished, root, run, terminate, tool};
+
+/// Stops when dropped. See `tests/control-plane` for what it lacks.
+pub(crate) struct ControlPlane {
+    script: Child,
+    kubectl: PathBuf,
+    folder: TempDir,
+}
+
+impl ControlPlane {
+    /// Returns once the API server is ready. `flags` are added to its own.
+    pub(crate) fn start(flags: &[&str]) -> Self {
+        let (kubectl, folder) = (tool("kubectl"), TempDir::new().unwrap());
+        let mut command = Command::new(root().join("tests/control-plane"));
+        let mut script =
+            command.arg(folder.path()).args(flags).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(script.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let plane = ControlPlane { script, kubectl, folder };
+        assert!(line.starts_with("ready "), "the control plane did not start; see stderr");
+        plane
+    }
+
+    /// Holds `kubeconfig`, the logs, and whatever the test puts there.
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs kubectl as an administrator, with none of the user's settings or caches.
+    pub(crate) fn kubectl(&self, arguments: &[&str], stdin: &str) -> Finished {
+        let mut command = Command::new(&self.kubectl);
+        command.env_clear().env("HOME", self.folder());
+        command.env("KUBECONFIG", self.folder().join("kubeconfig"));
+        run(command.args(arguments), stdin)
+    }
+
+    /// `kubectl apply` of YAML or JSON.
+    pub(crate) fn apply(&self, manifests: &str) -> Finished {
+        self.kubectl(&["apply", "--filename=-"], manifests)
+    }
+
+    /// A server-side dry run of a creation: admission runs, and stdout has the object as JSON.
+    pub(crate) fn dry_run(&self, manifest: &str) -> Finished {
+        self.kubectl(&["create", "--dry-run=server", "--output=json", "--filename=-"], manifest)
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        terminate(&self.script);
+        let _ = self.script.wait();
+    }
+}

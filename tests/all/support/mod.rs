@@ -1,0 +1,26 @@
+//! The built binary, a real control plane, and kubectl.
+
+mod command;
+mod control_plane;
+
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub(crate) use command::{Finished, celgate, run, terminate, tool};
+pub(crate) use control_plane::ControlPlane;
+
+/// The repository's root.
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Waits for what happens in the background. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        sleep(Duration::from_millis(50));
+    }
+}
