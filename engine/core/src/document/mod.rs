@@ -1,7 +1,21 @@
 //! Files to trees that remember where each part stands.
+//!
+//! ```text
+//! bytes -> encoding -> Source -> stream -> json | yaml -> Node -> decode -> a spec type
+//! ```
+//!
+//! Files are read as kubectl reads them. No error from reading quotes the file, which may be a Secret.
 
+mod decode;
+mod encoding;
+mod json;
+mod locate;
 mod node;
 mod source;
+mod stream;
+mod yaml;
 
+pub(crate) use decode::from_node;
 pub(crate) use node::{Content, Entry, Node, Position};
 pub use source::Source;
+pub(crate) use yaml::parse_yaml_value;

@@ -1,5 +1,7 @@
 //! A JSON-shaped tree with positions.
 
+use std::collections::HashSet;
+
 use celgate_cel::{Arena, Map, Segment, Value};
 
 /// A place in a [`Source`](super::Source): line and column from 1, the column in characters.
@@ -43,7 +45,66 @@ impl From<Content> for Node {
     }
 }
 
+impl Content {
+    /// A number as it reaches the API server: kubectl writes `1.0` as `1`.
+    pub(crate) fn number(number: f64) -> Content {
+        let whole = (number.fract() == 0.0).then(|| number.to_string().parse().ok());
+        whole.flatten().map_or(Content::Double(number), Content::Int)
+    }
+
+    /// Of entries with one key, the last counts.
+    pub(crate) fn map(mut entries: Vec<Entry>) -> Content {
+        const MOST_COMPARED: usize = 16;
+        let repeats = |index: usize| entries[..index].iter().any(|e| e.key == entries[index].key);
+        if entries.len() > MOST_COMPARED || (1..entries.len()).any(repeats) {
+            let mut seen = HashSet::with_capacity(entries.len());
+            let mut is_last = Vec::from_iter(entries.iter().rev().map(|e| seen.insert(&e.key)));
+            entries.retain(|_| is_last.pop() == Some(true));
+        }
+        Content::Map(entries)
+    }
+
+    /// Its type, for messages.
+    pub(crate) fn description(&self) -> &'static str {
+        match self {
+            Content::Null => "null",
+            Content::Bool(_) => "a boolean",
+            Content::Int(_) => "an integer",
+            Content::Double(_) => "a number",
+            Content::String(_) => "a string",
+            Content::List(_) => "a list",
+            Content::Map(_) => "a map",
+        }
+    }
+}
+
 impl Node {
+    /// A copy of a JSON-shaped value. What JSON lacks becomes null, or is left out if it is a key.
+    pub(crate) fn from_value(value: Value<'_>) -> Node {
+        let entry = |(key, value): &(Value<'_>, Value<'_>)| {
+            let key = key.as_str()?.to_owned();
+            Some(Entry { key, position: None, value: Node::from_value(*value) })
+        };
+        Node::from(match value {
+            Value::Bool(value) => Content::Bool(value),
+            Value::Int(number) => Content::Int(number),
+            Value::Uint(number) => {
+                number.try_into().map_or(Content::Double(number as f64), Content::Int)
+            }
+            Value::Double(number) => Content::Double(number),
+            Value::String(text) => Content::String(text.to_owned()),
+            Value::List(items) => {
+                Content::List(items.iter().copied().map(Node::from_value).collect())
+            }
+            Value::Map(map) => Content::Map(map.entries().iter().filter_map(entry).collect()),
+            _ => Content::Null,
+        })
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.content, Content::Null)
+    }
+
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
         self.entries().iter().find(|entry| entry.key == key)
     }

@@ -1,14 +1,145 @@
 //! The text of a file.
 
+use std::fmt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use super::{Position, encoding};
+use crate::{Diagnostic, Location};
+
 /// A named text that holds YAML or JSON documents.
 pub struct Source {
     name: String,
     text: String,
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     /// A text under the name that diagnostics should give it.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source { name: name.into(), text: text.into() }
+        let mut text = text.into();
+        if text.starts_with(encoding::BYTE_ORDER_MARK) {
+            text.remove(0);
+        }
+        Source { name: name.into(), text, line_starts: OnceLock::new() }
+    }
+
+    /// Decodes UTF-8 or UTF-16. The error gives the line where the bytes are neither.
+    pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Source, Diagnostic> {
+        match encoding::decode(bytes) {
+            Ok(text) => Ok(Source::new(name, text)),
+            Err(error) => {
+                let source = Source::new(name, error.text_before);
+                let end = source.position_of(source.text.len());
+                Err(source.error_at(end, format!("the text is not valid {}", error.encoding)))
+            }
+        }
+    }
+
+    /// Reads a file, and names the source after `path`.
+    pub fn read(path: &Path) -> Result<Source, Diagnostic> {
+        let name = path.display().to_string();
+        match std::fs::read(path) {
+            Ok(bytes) => Source::from_bytes(name, bytes),
+            Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
+        }
+    }
+
+    /// The name that diagnostics give it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A line without its ending, counted from 1; "" if there is none.
+    pub(crate) fn line(&self, line: u32) -> &str {
+        let next = self.line_start(line.saturating_add(1)).unwrap_or(self.text.len());
+        let text = self.line_start(line).map_or("", |start| &self.text[start..next]);
+        text.trim_end_matches(['\n', '\r'])
+    }
+
+    /// The place with its excerpt. `width` is cut at the line's end.
+    pub(crate) fn locate(&self, position: Position, width: usize) -> Location {
+        let line = self.line(position.line);
+        let before = position.column.saturating_sub(1) as usize;
+        let width = line.chars().skip(before).take(width).count().max(1);
+        Location { width, excerpt: Some(line.to_owned()), ..self.point(position) }
+    }
+
+    /// An error with no excerpt.
+    pub(crate) fn error_at(&self, position: Position, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.point(position))
+    }
+
+    fn point(&self, position: Position) -> Location {
+        let (line, column) = (position.line as usize, position.column as usize);
+        Location { file: self.name.clone(), line, column, width: 1, excerpt: None }
+    }
+
+    pub(super) fn position_of(&self, offset: usize) -> Position {
+        let line = self.line_starts().partition_point(|start| *start <= offset);
+        let before = self.text.get(self.line_starts()[line - 1]..offset).unwrap_or("");
+        Position { line: line as u32, column: before.chars().count() as u32 + 1 }
+    }
+
+    pub(super) fn offset_of(&self, position: Position) -> Option<usize> {
+        let start = self.line_start(position.line)?;
+        let before = position.column.checked_sub(1)? as usize;
+        Some(start + self.text[start..].char_indices().nth(before)?.0)
+    }
+
+    fn line_start(&self, line: u32) -> Option<usize> {
+        self.line_starts().get(line.checked_sub(1)? as usize).copied()
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let bytes = self.text.as_bytes();
+            let ends = (0..bytes.len()).filter(|offset| ends_line(bytes, *offset));
+            [0].into_iter().chain(ends.map(|end| end + 1)).collect()
+        })
+    }
+}
+
+/// The text stays out, since it may be a Secret.
+impl fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+fn ends_line(bytes: &[u8], offset: usize) -> bool {
+    bytes[offset] == b'\n' || (bytes[offset] == b'\r' && bytes.get(offset + 1) != Some(&b'\n'))
+}
+
+/// Turns offsets into positions in one pass over a text.
+#[derive(Clone)]
+pub(super) struct Tracker<'a> {
+    bytes: &'a [u8],
+    offset: usize,
+    position: Position,
+}
+
+impl<'a> Tracker<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Tracker { bytes: text.as_bytes(), offset: 0, position: Position { line: 1, column: 1 } }
+    }
+
+    /// The position of `offset`, which is not before the last one asked for.
+    pub(super) fn advance_to(&mut self, offset: usize) -> Position {
+        let Position { line, column } = &mut self.position;
+        for index in self.offset..offset.min(self.bytes.len()) {
+            if ends_line(self.bytes, index) {
+                (*line, *column) = (line.saturating_add(1), 1);
+            } else {
+                let starts_character = self.bytes[index] & 0xC0 != 0x80;
+                *column = column.saturating_add(u32::from(starts_character));
+            }
+        }
+        self.offset = self.offset.max(offset);
+        self.position
     }
 }

@@ -1,0 +1,75 @@
+//! JSON to nodes.
+
+use celgate_cel::json::{JsonError, Scanner, Token};
+
+use super::encoding::BYTE_ORDER_MARK;
+use super::source::Tracker;
+use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
+use super::{Content, Entry, Node};
+
+/// The first value at or after `offset`, and the offset of its end.
+pub(super) fn read(
+    text: &str,
+    offset: usize,
+    tracker: &mut Tracker<'_>,
+) -> Result<Option<(Node, usize)>, Malformed> {
+    let rest = text[offset..].trim_start_matches([' ', '\t', '\r', '\n', BYTE_ORDER_MARK]);
+    if rest.is_empty() {
+        return Ok(None);
+    }
+    let start = text.len() - rest.len();
+    let mut reader = Reader { scanner: Scanner::new(rest), start, tracker };
+    match reader.node() {
+        Ok(node) => Ok(Some((node, start + reader.scanner.offset()))),
+        Err(error) => Err(Malformed { offset: start + error.offset, ..error }),
+    }
+}
+
+impl From<JsonError> for Malformed {
+    fn from(error: JsonError) -> Self {
+        Malformed::new(error.offset, error.cause)
+    }
+}
+
+struct Reader<'a, 't> {
+    scanner: Scanner<'a>,
+    start: usize,
+    tracker: &'a mut Tracker<'t>,
+}
+
+impl Reader<'_, '_> {
+    fn node(&mut self) -> Result<Node, Malformed> {
+        let offset = self.scanner.next_offset().unwrap_or_default();
+        let position = Some(self.tracker.advance_to(self.start + offset));
+        let content = match self.scanner.value()? {
+            Token::Null => Content::Null,
+            Token::Bool(value) => Content::Bool(value),
+            Token::Int(number) => Content::Int(number),
+            Token::Double(number) => Content::number(number),
+            Token::String(text) => Content::String(text.into_owned()),
+            Token::List => self.list()?,
+            Token::Map => self.map()?,
+        };
+        if self.scanner.offset() > MOST_DOCUMENT_BYTES {
+            return Err(Malformed::new(0, TOO_LARGE));
+        }
+        Ok(Node { position, content })
+    }
+
+    fn list(&mut self) -> Result<Content, Malformed> {
+        let mut items = Vec::new();
+        while self.scanner.next_element()? {
+            items.push(self.node()?);
+        }
+        Ok(Content::List(items))
+    }
+
+    fn map(&mut self) -> Result<Content, Malformed> {
+        let mut entries = Vec::new();
+        while let Some((key, offset)) = self.scanner.next_key()? {
+            let position = Some(self.tracker.advance_to(self.start + offset));
+            entries.push(Entry { key: key.into_owned(), position, value: self.node()? });
+        }
+        Ok(Content::map(entries))
+    }
+}

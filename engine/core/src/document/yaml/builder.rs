@@ -1,0 +1,191 @@
+//! Builds a tree from a parser's events, expanding aliases and merge keys.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use celgate_cel::json::MAX_DEPTH;
+
+use super::scalar::{Scalar, Tag};
+use crate::document::stream::MOST_DOCUMENT_BYTES;
+use crate::document::{Content, Entry, Node, Position};
+
+const MOST_ALIASED_NODES: usize = 1_000_000;
+const BAD_MERGE: &str = "the merge key `<<` takes a map or a list of maps";
+
+/// What aliases may still expand to. The documents of a file share it and each tops it up by
+/// its own size, so that many small documents cannot do what one may not.
+pub(in crate::document) struct Allowance {
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Allowance { nodes: MOST_ALIASED_NODES, bytes: MOST_DOCUMENT_BYTES }
+    }
+}
+
+impl Allowance {
+    pub(super) fn top_up(&mut self, document_bytes: usize) {
+        self.nodes = MOST_ALIASED_NODES.min(self.nodes + document_bytes);
+        self.bytes = MOST_DOCUMENT_BYTES.min(self.bytes + 64 * document_bytes);
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {
+        let nodes = self.nodes.checked_sub(1);
+        self.nodes = nodes.ok_or("aliases expand past the limit of a million nodes")?;
+        let bytes = self.bytes.checked_sub(bytes);
+        self.bytes = bytes.ok_or("aliases expand past the limit of 64 MiB")?;
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Event<'a> {
+    Scalar(Cow<'a, str>, Tag, Position),
+    OpenList(Position),
+    OpenMap(Position),
+    Close,
+    /// An alias: these recorded events again.
+    Repeat(Range<usize>),
+}
+
+enum Open {
+    List(Vec<Node>),
+    Map(Vec<Entry>, Option<Key>),
+}
+
+enum Key {
+    Named(String, Position),
+    Merge,
+}
+
+pub(super) struct Builder<'a> {
+    allowance: &'a mut Allowance,
+    open: Vec<(Position, Open)>,
+    root: Node,
+    /// The events under anchors. An anchor thus costs no copy until an alias uses it.
+    recorded: Vec<Event<'a>>,
+    /// Each anchor's events; empty while its node is open.
+    anchors: HashMap<usize, Range<usize>>,
+    /// The anchors of open nodes: name, depth and first event.
+    recording: Vec<(usize, usize, usize)>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(allowance: &'a mut Allowance) -> Self {
+        Builder {
+            allowance,
+            open: Vec::new(),
+            root: Content::Null.into(),
+            recorded: Vec::new(),
+            anchors: HashMap::new(),
+            recording: Vec::new(),
+        }
+    }
+
+    pub(super) fn finish(self) -> Node {
+        self.root
+    }
+
+    /// Names the node that the next event starts.
+    pub(super) fn anchor(&mut self, name: usize) {
+        let start = self.recorded.len();
+        self.anchors.insert(name, start..start);
+        self.recording.push((name, self.open.len(), start));
+    }
+
+    pub(super) fn alias(&mut self, name: usize) -> Result<(), &'static str> {
+        match self.anchors.get(&name) {
+            None => Err("the alias names no earlier anchor in this document"),
+            Some(events) if events.is_empty() => Err("the alias is inside its own anchor"),
+            Some(events) => self.push(Event::Repeat(events.clone())),
+        }
+    }
+
+    pub(super) fn push(&mut self, event: Event<'a>) -> Result<(), &'static str> {
+        if !self.recording.is_empty() {
+            self.recorded.push(event.clone());
+        }
+        self.apply(event)?;
+        if let Some((name, _, start)) = self.recording.pop_if(|open| open.1 == self.open.len())
+            && let Some(events) = self.anchors.get_mut(&name)
+            && events.start == start
+        {
+            events.end = self.recorded.len();
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, event: Event<'a>) -> Result<(), &'static str> {
+        match event {
+            Event::Scalar(text, tag, position) => self.scalar(text, tag, position),
+            Event::OpenList(position) => self.open(position, Open::List(Vec::new())),
+            Event::OpenMap(position) => self.open(position, Open::Map(Vec::new(), None)),
+            Event::Close => self.close(),
+            Event::Repeat(mut events) => events.try_for_each(|index| {
+                let event = self.recorded[index].clone();
+                match &event {
+                    Event::Scalar(text, ..) => self.allowance.spend(text.len())?,
+                    Event::OpenList(_) | Event::OpenMap(_) => self.allowance.spend(0)?,
+                    Event::Close | Event::Repeat(_) => {}
+                }
+                self.apply(event)
+            }),
+        }
+    }
+
+    fn scalar(&mut self, text: Cow<'a, str>, tag: Tag, at: Position) -> Result<(), &'static str> {
+        if let Some((_, Open::Map(_, key @ None))) = self.open.last_mut() {
+            *key = Some(match tag {
+                Tag::Implied | Tag::Merge if text == "<<" => Key::Merge,
+                _ => Key::Named(Scalar::resolve(text, tag)?.into_key()?, at),
+            });
+            return Ok(());
+        }
+        self.add(at, Scalar::resolve(text, tag)?.into_value()?)
+    }
+
+    fn open(&mut self, position: Position, collection: Open) -> Result<(), &'static str> {
+        if let Some((_, Open::Map(_, None))) = self.open.last() {
+            return Err("a key cannot be a map or a list");
+        }
+        if self.open.len() == MAX_DEPTH {
+            return Err("nesting is deeper than the limit of 512 levels");
+        }
+        self.open.push((position, collection));
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), &'static str> {
+        match self.open.pop() {
+            Some((position, Open::List(items))) => self.add(position, Content::List(items)),
+            Some((position, Open::Map(entries, _))) => self.add(position, Content::map(entries)),
+            None => Ok(()),
+        }
+    }
+
+    fn add(&mut self, position: Position, content: Content) -> Result<(), &'static str> {
+        let value = Node { position: Some(position), content };
+        match self.open.last_mut() {
+            None => self.root = value,
+            Some((_, Open::List(items))) => items.push(value),
+            Some((_, Open::Map(entries, key))) => match key.take() {
+                Some(Key::Named(key, at)) => entries.push(Entry { key, position: Some(at), value }),
+                _ => merge(entries, value)?,
+            },
+        }
+        Ok(())
+    }
+}
+
+/// Against YAML's own rule, a merge overrides the keys above it. Of a list, the first map wins.
+fn merge(entries: &mut Vec<Entry>, value: Node) -> Result<(), &'static str> {
+    let maps = if let Content::List(items) = value.content { items } else { vec![value] };
+    for map in maps.into_iter().rev() {
+        let Content::Map(merged) = map.content else { return Err(BAD_MERGE) };
+        entries.extend(merged);
+    }
+    Ok(())
+}
