@@ -50,13 +50,13 @@ impl<'a> Range<'a> {
 
 /// What a loop that builds a list or map has gathered so far.
 #[derive(Default)]
-pub(crate) struct Accumulator<'a> {
+struct Accumulator<'a> {
     items: Vec<Value<'a>>,
     entries: Vec<(Value<'a>, Value<'a>)>,
 }
 
 impl<'a> Accumulator<'a> {
-    pub(crate) fn add(
+    fn add(
         &mut self,
         kind: LoopKind,
         frame: &Frame<'a>,
@@ -75,7 +75,7 @@ impl<'a> Accumulator<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(self, kind: LoopKind, frame: &Frame<'a>) -> Outcome<'a> {
+    fn finish(self, kind: LoopKind, frame: &Frame<'a>) -> Outcome<'a> {
         if kind == LoopKind::List {
             return frame.list(&self.items);
         }
@@ -83,9 +83,13 @@ impl<'a> Accumulator<'a> {
         let map = Map::new(frame.arena, &self.entries);
         match map.entries().len() == self.entries.len() {
             true => Ok(Value::Map(map)),
-            false => Err(Error::new("insert failed: a key already exists")),
+            false => Err(repeated_key()),
         }
     }
+}
+
+pub(crate) fn repeated_key() -> Error {
+    Error::new("insert failed: a key already exists")
 }
 
 #[inline]

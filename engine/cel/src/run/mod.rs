@@ -13,7 +13,7 @@ pub(crate) use access::{access, wrap};
 pub(crate) use calls::invoke;
 pub(crate) use frame::Frame;
 pub(crate) use literals::{checked_key, present};
-pub(crate) use loops::{Accumulator, Range, truth};
+pub(crate) use loops::{Range, repeated_key, truth};
 
 use crate::tree::{Expr, Kind};
 use crate::{Error, Value, stack};

@@ -1,0 +1,160 @@
+//! The walk through calls. A result comes from all its arguments, unless more is known.
+
+use super::origin::{Origin, Traced};
+use super::secrecy::Secrecy;
+use super::walk::{Context, Walk};
+use crate::Value;
+use crate::run::invoke;
+use crate::tree::Call;
+use crate::value::equal;
+
+impl<'a> Walk<'a> {
+    pub(super) fn call(&mut self, context: &mut Context<'a>, call: &'a Call) -> Traced<'a> {
+        let (mut arguments, mut values) = (Vec::new(), Vec::new());
+        for argument in &call.arguments {
+            let traced = self.expr(context, argument);
+            let Ok(value) = traced.value else { return traced };
+            values.push(value);
+            arguments.push(traced);
+        }
+        let value = self.budget.expression(|| invoke(&call.callee, &mut context.frame, &values));
+        if let Ok(result) = value
+            && let Some(traced) = self.known_call(call.callee.name, &arguments, result)
+        {
+            return traced;
+        }
+        let is_open = match (&value, &values[..]) {
+            (Ok(Value::Bool(_)), _) => true,
+            (Ok(Value::Int(_)), [Value::List(_) | Value::Map(_)]) if call.callee.name == "size" => {
+                true
+            }
+            _ => !arguments.iter().any(|argument| argument.reveals_secret(self.budget)),
+        };
+        let origin = Origin::from(arguments.iter().map(|argument| argument.origin.whole()));
+        Traced { value, origin, secrecy: if is_open { Secrecy::Open } else { Secrecy::Hidden } }
+    }
+
+    /// The calls that hand on their arguments' members, or depend on only some of them.
+    fn known_call(
+        &mut self,
+        name: &str,
+        arguments: &[Traced<'a>],
+        result: Value<'a>,
+    ) -> Option<Traced<'a>> {
+        let same = |traced: &Traced<'a>| Traced { value: Ok(result), ..traced.clone() };
+        match (name, arguments, result) {
+            ("dyn" | "value" | "optional.of" | "optional.ofNonZeroValue", [only], _) => {
+                Some(same(only))
+            }
+            ("_+_", [_, _], Value::List(_)) => self.concatenation(arguments, result),
+            ("first" | "last", [list], Value::Optional(Some(found))) => {
+                let length = list.value.as_ref().ok()?.as_list()?.len() as i64;
+                let index =
+                    Traced::plain(Ok(Value::Int(if name == "first" { 0 } else { length - 1 })));
+                Some(same(&self.member(list, &index, Some(found))))
+            }
+            ("flatten", [list], Value::List(_)) => self.flattened(list, result),
+            ("@in", [key, map], Value::Bool(holds)) if matches!(map.origin, Origin::At(_)) => {
+                let found = map.value.as_ref().ok()?.as_map()?.get(key.value.as_ref().ok()?);
+                Some(Traced::truth(
+                    holds,
+                    Origin::from([self.member(map, key, found).origin, key.origin.whole()]),
+                ))
+            }
+            ("sets.contains", [all, wanted], Value::Bool(false)) => {
+                let lacking = self.members_by_presence(wanted, all, false)?;
+                Some(Traced::truth(
+                    false,
+                    if lacking.is_somewhere() { lacking } else { all.origin.whole() },
+                ))
+            }
+            ("sets.intersects", [left, right], Value::Bool(true)) => {
+                let common = [
+                    self.members_by_presence(left, right, true)?,
+                    self.members_by_presence(right, left, true)?,
+                ];
+                Some(Traced::truth(true, Origin::from(common)))
+            }
+            ("descendants", [root, key], Value::List(_)) => self.descendants(root, key, result),
+            _ => None,
+        }
+    }
+
+    /// An empty part is not to blame for the whole, unless all are empty.
+    fn concatenation(&mut self, parts: &[Traced<'a>], result: Value<'a>) -> Option<Traced<'a>> {
+        let (mut members, mut wholes) = (Vec::new(), Vec::new());
+        for part in parts {
+            let entries = self.entries(part).ok()?;
+            if !entries.is_empty() || result.as_list()?.is_empty() {
+                wholes.push(part.origin.whole());
+            }
+            members.extend(entries.into_iter().map(|(_, member)| member));
+        }
+        Some(Traced::built(Ok(result), members, Origin::from(wholes)))
+    }
+
+    fn flattened(&mut self, list: &Traced<'a>, result: Value<'a>) -> Option<Traced<'a>> {
+        let mut members = Vec::new();
+        for (_, element) in self.entries(list).ok()? {
+            match element.value {
+                Ok(Value::List(_)) => {
+                    members.extend(self.entries(&element).ok()?.into_iter().map(|entry| entry.1))
+                }
+                _ => members.push(element),
+            }
+        }
+        let whole = Origin::from(members.iter().map(|member| member.origin.whole()));
+        Some(Traced::built(
+            Ok(result),
+            members,
+            if whole.is_somewhere() { whole } else { list.origin.whole() },
+        ))
+    }
+
+    /// The origins of the members of `list` that are in `other`, or that are not.
+    fn members_by_presence(
+        &mut self,
+        list: &Traced<'a>,
+        other: &Traced<'a>,
+        present: bool,
+    ) -> Option<Origin<'a>> {
+        let others = other.value.as_ref().ok()?.as_list()?;
+        let members =
+            self.entries(list).ok()?.into_iter().map(|(_, member)| member).filter(|member| {
+                let is_it = |other| {
+                    member
+                        .value
+                        .as_ref()
+                        .is_ok_and(|value| equal(value, other, self.budget) == Ok(true))
+                };
+                others.iter().any(is_it) == present
+            });
+        Some(Origin::from(members.map(|member| member.origin.whole())))
+    }
+
+    fn descendants(
+        &mut self,
+        root: &Traced<'a>,
+        key: &Traced<'a>,
+        result: Value<'a>,
+    ) -> Option<Traced<'a>> {
+        let key = key.value.as_ref().ok()?.as_str()?;
+        let mut members = Vec::new();
+        self.descend(root, key, &mut members);
+        let whole = Origin::from(members.iter().map(|member| member.origin.whole()));
+        (members.len() == result.as_list()?.len())
+            .then(|| Traced::built(Ok(result), members, whole))
+    }
+
+    fn descend(&mut self, container: &Traced<'a>, wanted: &str, found: &mut Vec<Traced<'a>>) {
+        if !matches!(container.value, Ok(Value::List(_) | Value::Map(_))) {
+            return;
+        }
+        for (key, member) in self.entries(container).unwrap_or_default() {
+            if matches!(key.value, Ok(Value::String(key)) if key == wanted) {
+                found.push(member.clone());
+            }
+            crate::stack::deeper(|| self.descend(&member, wanted, found));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Why an expression gave its value: the fields behind it, and each step on the way.
+//!
+//! An explanation is a second evaluation, so a rule that passes pays nothing for it. It walks the
+//! checked tree with the evaluator's own primitives, and carries two things along with each value:
+//! where it came from (`origin`), and whether it may be shown (`secrecy`). Unlike the evaluator it
+//! goes on past a deciding term or element, so that it finds every offending field.
+
+mod calls;
+mod loops;
+mod origin;
+mod secrecy;
+mod steps;
+mod walk;
+
+use bumpalo::Bump;
+
+pub use self::secrecy::REDACTED;
+pub use self::steps::Step;
+use self::walk::Walk;
+use crate::{Budget, Path, Program, Scope};
+
+/// The most JSON that a field's value is shown with.
+const MOST_FIELD_BYTES: usize = 4096;
+const COST: u64 = 10_000_000;
+
+/// What to explain an expression against.
+pub struct Inquiry<'a> {
+    /// As for [`Program::run`]. It should give no answer that the first run did not ask for.
+    pub scope: &'a dyn Scope,
+    /// The names and programs of `variables`, in the order of declaration.
+    pub variables: &'a [(String, Program)],
+    /// The global whose fields are of interest.
+    pub subject: usize,
+    /// Whether to fill in [`Explanation::steps`].
+    pub with_steps: bool,
+}
+
+/// A field of the subject that the value depends on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Where it is, or would be.
+    pub path: Path,
+    /// Whether the expression looked for it in vain.
+    pub missing: bool,
+    /// Its value as JSON, with a Secret's data redacted; `None` if it is missing or very large.
+    pub value: Option<String>,
+}
+
+/// The result of [`Program::explain`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The fields that decided the value, or caused the error.
+    pub fields: Vec<Field>,
+    /// The sub-expressions and their values, outermost first.
+    pub steps: Vec<Step>,
+    /// Whether the value, or the error's text, is made from a Secret's data.
+    pub reveals_secret: bool,
+    /// False if the walk was cut short at its limit, so that fields may be lacking.
+    pub complete: bool,
+    /// The value as JSON with a Secret's data redacted, where `reveals_secret` holds.
+    pub redacted: Option<String>,
+}
+
+impl Program {
+    /// Evaluates the expression again, to say what lies behind its value.
+    pub fn explain(&self, inquiry: &Inquiry<'_>) -> Explanation {
+        let (arena, budget) = (Bump::new(), Budget::new(COST));
+        let mut walk = Walk::new(inquiry, &arena, &budget);
+        let traced = walk.program(self);
+        let places = traced.origin.places();
+        let complete = walk.is_within_limits() && places.is_some();
+        let fields = places.into_iter().flatten().map(|(path, found)| Field {
+            path,
+            missing: found.is_none(),
+            value: found.and_then(|(value, secrecy)| secrecy.show(value, &arena, MOST_FIELD_BYTES)),
+        });
+        let reveals_secret = !complete || traced.reveals_secret(&budget);
+        let redacted = match traced.value {
+            Ok(value) if reveals_secret && complete => {
+                traced.secrecy.show(value, &arena, usize::MAX)
+            }
+            _ => None,
+        };
+        Explanation {
+            fields: fields.collect(),
+            steps: walk.steps.finish(),
+            reveals_secret,
+            complete,
+            redacted,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Where a value came from.
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use super::secrecy::Secrecy;
+use crate::{Budget, Error, Path, Segment, Value, stack};
+
+const MOST_VISITS: usize = 500_000;
+
+/// A value, or an error, with its history.
+#[derive(Clone)]
+pub(super) struct Traced<'a> {
+    pub(super) value: Result<Value<'a>, Error>,
+    pub(super) origin: Origin<'a>,
+    pub(super) secrecy: Secrecy,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Origin<'a> {
+    /// Owes nothing to the subject.
+    #[default]
+    Nowhere,
+    /// Is a field of the subject, or stands in for a missing one.
+    At(&'a Place<'a>),
+    /// Is computed from these.
+    From(Rc<[Origin<'a>]>),
+    /// Is a list or map that the expression built.
+    Built(Rc<Built<'a>>),
+    /// Is a search that found nothing in the first. The second, what the search looked at, counts
+    /// only where it lies outside the first.
+    Search(Rc<[Origin<'a>; 2]>),
+    /// Is decided by the first. The second, an error that did not matter, may tell the full path
+    /// of a field that the first found missing.
+    Refined(Rc<[Origin<'a>; 2]>),
+}
+
+pub(super) struct Built<'a> {
+    /// The elements, or the values in the order of the map's entries.
+    pub(super) members: Vec<Traced<'a>>,
+    /// What to blame for the container as a whole, such as for its size.
+    pub(super) whole: Origin<'a>,
+}
+
+pub(super) struct Place<'a> {
+    /// The enclosing place and the key or index within it; `None` at the root.
+    pub(super) parent: Option<(&'a Place<'a>, Value<'a>)>,
+    pub(super) found: Found<'a>,
+}
+
+/// What stands at a place; `None` if nothing does.
+pub(super) type Found<'a> = Option<(Value<'a>, Secrecy)>;
+
+impl<'a> Traced<'a> {
+    pub(super) fn plain(value: Result<Value<'a>, Error>) -> Self {
+        Traced { value, origin: Origin::Nowhere, secrecy: Secrecy::Open }
+    }
+
+    /// A truth value gives away no secret.
+    pub(super) fn truth(value: bool, origin: Origin<'a>) -> Self {
+        Traced { value: Ok(Value::Bool(value)), origin, secrecy: Secrecy::Open }
+    }
+
+    /// A list or map of `members`, each of which keeps its own history.
+    pub(super) fn built(
+        value: Result<Value<'a>, Error>,
+        members: Vec<Traced<'a>>,
+        whole: Origin<'a>,
+    ) -> Self {
+        let is_open = members.iter().all(|member| member.secrecy == Secrecy::Open);
+        let secrecy = if is_open { Secrecy::Open } else { Secrecy::Hidden };
+        Traced { value, origin: Origin::Built(Rc::new(Built { members, whole })), secrecy }
+    }
+
+    pub(super) fn reveals_secret(&self, budget: &Budget) -> bool {
+        self.secrecy.hides_part_of(*self.value.as_ref().unwrap_or(&Value::Null), budget)
+    }
+}
+
+impl<'a> Origin<'a> {
+    pub(super) fn from(origins: impl IntoIterator<Item = Origin<'a>>) -> Self {
+        let mut origins: Vec<_> = origins.into_iter().filter(Origin::is_somewhere).collect();
+        match origins.len() {
+            0 | 1 => origins.pop().unwrap_or_default(),
+            _ => Origin::From(origins.into()),
+        }
+    }
+
+    pub(super) fn is_somewhere(&self) -> bool {
+        match self {
+            Origin::Nowhere => false,
+            Origin::Built(built) => built.whole.is_somewhere(),
+            Origin::Search(parts) => parts.iter().any(Origin::is_somewhere),
+            Origin::Refined(parts) => parts[0].is_somewhere(),
+            Origin::At(_) | Origin::From(_) => true,
+        }
+    }
+
+    /// This origin without the members that it may have.
+    pub(super) fn whole(&self) -> Origin<'a> {
+        match self {
+            Origin::Built(built) => built.whole.clone(),
+            other => other.clone(),
+        }
+    }
+
+    /// The fields behind it, in order, without those that only enclose another. `None` if
+    /// finding them takes too long.
+    pub(super) fn places(&self) -> Option<Vec<(Path, Found<'a>)>> {
+        let mut visits_left = MOST_VISITS;
+        let mut places = Vec::from_iter(Places::of(self, &mut visits_left)?);
+        // Sorted, a path is followed directly by those inside it.
+        places.dedup_by(|inner, outer| {
+            let encloses = inner.0.0.starts_with(&outer.0.0);
+            if encloses {
+                std::mem::swap(inner, outer);
+            }
+            encloses
+        });
+        Some(places)
+    }
+}
+
+struct Places<'a, 'v> {
+    found: BTreeMap<Path, Found<'a>>,
+    /// Origins share their parts, and each need be seen only once.
+    visited: HashSet<*const Origin<'a>>,
+    visits_left: &'v mut usize,
+}
+
+impl<'a> Places<'a, '_> {
+    fn of(origin: &Origin<'a>, visits_left: &mut usize) -> Option<BTreeMap<Path, Found<'a>>> {
+        let mut places = Places { found: BTreeMap::new(), visited: HashSet::new(), visits_left };
+        places.gather(origin).map(|()| places.found)
+    }
+
+    fn gather(&mut self, origin: &Origin<'a>) -> Option<()> {
+        *self.visits_left = self.visits_left.checked_sub(1)?;
+        stack::deeper(|| match origin {
+            Origin::At(place) => {
+                self.found.insert(place.path(), place.found);
+                Some(())
+            }
+            Origin::Built(built) => self.gather(&built.whole),
+            Origin::From(origins) if self.visited.insert(origins.as_ptr()) => {
+                origins.iter().try_for_each(|origin| self.gather(origin))
+            }
+            Origin::Search(parts) if self.visited.insert(parts.as_ptr()) => {
+                self.gather_pair(parts, |enclosing| enclosing.is_none())
+            }
+            Origin::Refined(parts) if self.visited.insert(parts.as_ptr()) => {
+                self.gather_pair(parts, |enclosing| matches!(enclosing, Some(None)))
+            }
+            _ => Some(()),
+        })
+    }
+
+    /// Takes all of the first, and of the second what `keep` accepts, given the place in the first
+    /// that encloses it.
+    fn gather_pair(
+        &mut self,
+        [first, second]: &[Origin<'a>; 2],
+        keep: fn(Option<&Found<'a>>) -> bool,
+    ) -> Option<()> {
+        let first = Places::of(first, self.visits_left)?;
+        for (path, found) in Places::of(second, self.visits_left)? {
+            let enclosing =
+                (0..=path.0.len()).find_map(|end| first.get(&Path(path.0[..end].to_vec())));
+            if keep(enclosing) {
+                self.found.insert(path, found);
+            }
+        }
+        self.found.extend(first);
+        Some(())
+    }
+}
+
+impl Place<'_> {
+    fn path(&self) -> Path {
+        let mut segments = Vec::new();
+        let mut place = self;
+        while let Some((parent, key)) = place.parent {
+            segments.push(match key {
+                Value::String(key) => Segment::Key(key.to_owned()),
+                Value::Int(index) if index >= 0 => Segment::Index(index as usize),
+                other => Segment::Key(crate::json::to_string(other, 64).unwrap_or_default()),
+            });
+            place = parent;
+        }
+        segments.reverse();
+        Path(segments)
+    }
+}
