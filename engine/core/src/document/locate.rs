@@ -27,8 +27,7 @@ impl Source {
             b'|' | b'>' => (text.find(['\n', '\r'])?, Style::Plain),
             _ => (0, Style::Plain),
         };
-        let found = align(value, &bytes, text, opening, style)
-            .or_else(|| align(value, &bytes, text, 0, Style::Plain))?;
+        let found = align(value, &bytes, text, opening, style)?;
         let width = text[found.clone()].chars().count();
         Some(self.locate(self.position_of(start + found.start), width))
     }

@@ -18,4 +18,4 @@ mod yaml;
 pub(crate) use decode::from_node;
 pub(crate) use node::{Content, Entry, Node, Position};
 pub use source::Source;
-pub(crate) use yaml::parse_yaml_value;
+pub(crate) use yaml::{decode_base64, parse_yaml_value};

@@ -11,6 +11,10 @@ pub(crate) struct Position {
     pub(crate) column: u32,
 }
 
+impl Position {
+    pub(crate) const START: Position = Position { line: 1, column: 1 };
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     /// Where it starts: at a scalar's opening quote or first character, at a block map's first

@@ -124,8 +124,9 @@ pub(super) struct Tracker<'a> {
 }
 
 impl<'a> Tracker<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
-        Tracker { bytes: text.as_bytes(), offset: 0, position: Position { line: 1, column: 1 } }
+    /// For a text that starts at `position` in its file.
+    pub(super) fn new(text: &'a str, position: Position) -> Self {
+        Tracker { bytes: text.as_bytes(), offset: 0, position }
     }
 
     /// The position of `offset`, which is not before the last one asked for.

@@ -1,12 +1,16 @@
 //! Cuts a source into documents where kubectl does: after each JSON value, and at `---` lines.
 
+use std::borrow::Cow;
+
 use super::encoding::BYTE_ORDER_MARK;
 use super::source::Tracker;
-use super::{Content, Node, Source, json, yaml};
+use super::{Node, Position, Source, json, yaml};
 use crate::Diagnostic;
 
 pub(super) const MOST_DOCUMENT_BYTES: usize = 64 << 20;
 pub(super) const TOO_LARGE: &str = "the document is larger than the limit of 64 MiB";
+const IGNORED_TEXT: &str =
+    "kubectl ignores the text from here on; check its indentation, or put a `---` line before it";
 
 /// Why a document cannot be read.
 #[derive(Debug)]
@@ -27,7 +31,7 @@ impl Source {
     pub(crate) fn documents(&self) -> Vec<Result<Node, Diagnostic>> {
         let mut reader = Reader {
             source: self,
-            tracker: Tracker::new(self.text()),
+            tracker: Tracker::new(self.text(), Position::START),
             aliases: yaml::Allowance::default(),
             documents: Vec::new(),
         };
@@ -38,7 +42,7 @@ impl Source {
                 start = end + line.len();
                 if !matches!(rest.trim_start().chars().next(), None | Some('#')) {
                     let cause = "only a comment may follow `---` on its line";
-                    reader.fail(0, Malformed::new(end, cause));
+                    reader.fail(Malformed::new(end, cause), None);
                 }
             }
             end += line.len();
@@ -56,71 +60,91 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads what stands between two separators.
+    /// Reads what stands between two separators. Only a file's start can be JSON.
     fn section(&mut self, start: usize, end: usize) {
         let text = self.source.text()[start..end].trim_start_matches(BYTE_ORDER_MARK);
-        let start = end - text.len();
-        if text.trim_start().starts_with('{') {
-            self.json_or_yaml(start, end);
-        } else if let Err(error) = self.yaml(start, end) {
-            self.fail(start, error);
+        if start == 0 && text.trim_start().starts_with('{') {
+            self.json_values(end);
+        } else if let Err(error) = self.yaml(end - text.len(), end) {
+            let hint = self.template_hint(&error, text);
+            self.fail(error, hint);
         }
     }
 
-    fn json_or_yaml(&mut self, start: usize, end: usize) {
-        let mut offset = start;
-        let before = self.tracker.clone();
-        let count = self.documents.len();
-        while offset < end {
-            let text = &self.source.text()[..end];
-            match json::read(text, offset, &mut self.tracker) {
+    /// Where the first or second value is no JSON, kubectl goes on in YAML.
+    fn json_values(&mut self, end: usize) {
+        let text = &self.source.text()[..end];
+        let mut offset = 0;
+        for count in 0_usize.. {
+            let before = self.tracker.clone();
+            let error = match json::read(text, offset, &mut self.tracker) {
                 Ok(None) => return,
                 Ok(Some((node, next))) => {
                     self.keep(node);
                     offset = next;
+                    continue;
                 }
-                Err(error) => {
-                    if self.documents.len() <= count + 1 {
-                        let after = std::mem::replace(&mut self.tracker, before.clone());
-                        let first = self.documents.split_off(count);
-                        if self.yaml(start, end).is_ok() {
-                            return;
-                        }
-                        self.documents.extend(first);
-                        self.tracker = after;
-                    }
-                    offset = next_json_line(text, error.offset);
-                    self.fail(0, error);
+                Err(error) => error,
+            };
+            let resume = next_json_line(text, offset, error.offset);
+            if count < 2 {
+                self.tracker = before.clone();
+                let Err(as_yaml) = self.yaml(offset, end) else { return };
+                if !text[offset..]
+                    .trim_start()
+                    .trim_start_matches('{')
+                    .trim_start()
+                    .starts_with('"')
+                {
+                    let hint = self.template_hint(&as_yaml, text);
+                    return self.fail(as_yaml, hint);
                 }
             }
+            self.fail(error, None);
+            (self.tracker, offset) = (before, resume);
         }
     }
 
     fn yaml(&mut self, start: usize, end: usize) -> Result<(), Malformed> {
-        let first = self.tracker.advance_to(start);
-        let node = yaml::read(&self.source.text()[start..end], first, &mut self.aliases)?;
-        self.keep(node);
+        let mut text = Cow::Borrowed(&self.source.text()[start..end]);
+        if !text.ends_with('\n') {
+            // kubectl ends the last line, which shows in a block scalar.
+            text.to_mut().push('\n');
+        }
+        let read = yaml::read(&text, self.tracker.advance_to(start), &mut self.aliases);
+        let in_file =
+            |error: Malformed| Malformed { offset: end.min(start + error.offset), ..error };
+        match read.map_err(in_file)? {
+            (node, None) => self.keep(node),
+            (_, Some(rest)) => return Err(in_file(Malformed::new(rest, IGNORED_TEXT))),
+        }
         Ok(())
     }
 
     fn keep(&mut self, node: Node) {
-        if !matches!(node.content, Content::Null) {
+        if !node.is_null() {
             self.documents.push(Ok(node));
         }
     }
 
-    fn fail(&mut self, base: usize, error: Malformed) {
-        let position = self.source.position_of(base + error.offset);
-        let line = self.source.line(position.line);
-        let help = (line.contains("{{") && !line.trim_start().starts_with("{\"")).then(|| {
-            "this looks like a Helm template; pass the output of `helm template` instead".to_owned()
-        });
+    fn fail(&mut self, error: Malformed, help: Option<String>) {
+        let position = self.source.position_of(error.offset);
         self.documents.push(Err(self.source.error_at(position, error.cause).with_help(help)));
+    }
+
+    fn template_hint(&self, error: &Malformed, document: &str) -> Option<String> {
+        let line = self.source.line(self.source.position_of(error.offset).line);
+        let opens_action = |line: &str| line.trim_start().starts_with("{{");
+        let hint = "this looks like a Helm template; pass the output of `helm template` instead";
+        (line.contains("{{") || document.lines().any(opens_action)).then(|| hint.to_owned())
     }
 }
 
-/// Where the next value seems to start after an error: at a line that begins with `{`.
-fn next_json_line(text: &str, offset: usize) -> usize {
-    let found = text.as_bytes()[offset..].windows(2).position(|pair| pair == b"\n{");
-    found.map_or(text.len(), |distance| offset + distance + 1)
+/// Where the next value seems to start, after one that starts at `start` and breaks at `error`:
+/// at a line that begins with `{`. A line of JSON Lines that is cut short breaks at the next one.
+fn next_json_line(text: &str, start: usize, error: usize) -> usize {
+    let first = text.len() - text[start..].trim_start().len();
+    let from = first.max(error.saturating_sub(1));
+    let found = text.as_bytes()[from..].windows(2).position(|pair| pair == b"\n{");
+    found.map_or(text.len(), |distance| from + distance + 1)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use celgate_cel::json::MAX_DEPTH;
 
-use super::scalar::{Scalar, Tag};
+use super::meaning::{Scalar, Tag};
 use crate::document::stream::MOST_DOCUMENT_BYTES;
 use crate::document::{Content, Entry, Node, Position};
 
@@ -68,9 +68,9 @@ pub(super) struct Builder<'a> {
     /// The events under anchors. An anchor thus costs no copy until an alias uses it.
     recorded: Vec<Event<'a>>,
     /// Each anchor's events; empty while its node is open.
-    anchors: HashMap<usize, Range<usize>>,
+    anchors: HashMap<&'a str, Range<usize>>,
     /// The anchors of open nodes: name, depth and first event.
-    recording: Vec<(usize, usize, usize)>,
+    recording: Vec<(&'a str, usize, usize)>,
 }
 
 impl<'a> Builder<'a> {
@@ -90,16 +90,23 @@ impl<'a> Builder<'a> {
     }
 
     /// Names the node that the next event starts.
-    pub(super) fn anchor(&mut self, name: usize) {
+    pub(super) fn anchor(&mut self, name: &'a str) {
         let start = self.recorded.len();
         self.anchors.insert(name, start..start);
         self.recording.push((name, self.open.len(), start));
     }
 
-    pub(super) fn alias(&mut self, name: usize) -> Result<(), &'static str> {
-        match self.anchors.get(&name) {
+    pub(super) fn alias(&mut self, name: &str) -> Result<(), &'static str> {
+        match self.anchors.get(name) {
             None => Err("the alias names no earlier anchor in this document"),
             Some(events) if events.is_empty() => Err("the alias is inside its own anchor"),
+            // An alias is never the merge key.
+            Some(events)
+                if let Event::Scalar(text, _, at) = &self.recorded[events.start]
+                    && text == "<<" =>
+            {
+                self.push(Event::Scalar("<<".into(), Tag::String, *at))
+            }
             Some(events) => self.push(Event::Repeat(events.clone())),
         }
     }
@@ -110,7 +117,7 @@ impl<'a> Builder<'a> {
         }
         self.apply(event)?;
         if let Some((name, _, start)) = self.recording.pop_if(|open| open.1 == self.open.len())
-            && let Some(events) = self.anchors.get_mut(&name)
+            && let Some(events) = self.anchors.get_mut(name)
             && events.start == start
         {
             events.end = self.recorded.len();

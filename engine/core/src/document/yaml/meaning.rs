@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
 
 use crate::document::Content;
 
@@ -17,14 +17,17 @@ pub(super) enum Tag {
     Int,
     Float,
     Binary,
+    /// A string, unless it is the key `<<`.
     Merge,
     String,
 }
 
 impl Tag {
-    /// From a tag in full. One that is not known makes a string.
-    pub(super) fn named(name: &str) -> Tag {
-        match name.strip_prefix("tag:yaml.org,2002:") {
+    /// From a tag as it is written. One that is not known makes a string.
+    pub(super) fn named(tag: &str) -> Tag {
+        let in_full = || tag.strip_prefix("!<tag:yaml.org,2002:")?.strip_suffix('>');
+        match tag.strip_prefix("!!").or_else(in_full) {
+            None if tag == "!" || tag == "!<!>" => Tag::Merge,
             Some("null") => Tag::Null,
             Some("bool") => Tag::Bool,
             Some("int") => Tag::Int,
@@ -152,40 +155,18 @@ fn float_key(number: f32) -> String {
 
 /// Each byte that is not UTF-8 becomes U+FFFD on its way into JSON.
 fn binary(text: &str) -> Result<Scalar<'static>, &'static str> {
-    let bytes = STANDARD.decode(text.replace(['\r', '\n'], ""));
+    let bytes = decode_base64(text);
     let mut decoded = String::new();
-    for chunk in bytes.map_err(|_| "a !!binary value must be base64")?.utf8_chunks() {
+    for chunk in bytes.ok_or("a !!binary value must be base64")?.utf8_chunks() {
         decoded.push_str(chunk.valid());
         decoded.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
     }
     Ok(Scalar::String(decoded.into()))
 }
 
-/// The character that the escape at the start of `text` means, and the escape's length.
-pub(in crate::document) fn escape(text: &str) -> Option<(char, usize)> {
-    let code = |digits: usize| {
-        let hex = text.get(2..2 + digits).filter(|hex| !hex.starts_with('+'))?;
-        Some((char::from_u32(u32::from_str_radix(hex, 16).ok()?)?, 2 + digits))
-    };
-    let character = match text.as_bytes().get(1)? {
-        byte @ (b' ' | b'\t' | b'\n' | b'\r' | b'"' | b'\'' | b'/' | b'\\') => char::from(*byte),
-        b'0' => '\0',
-        b'a' => '\u{7}',
-        b'b' => '\u{8}',
-        b't' => '\t',
-        b'n' => '\n',
-        b'v' => '\u{b}',
-        b'f' => '\u{c}',
-        b'r' => '\r',
-        b'e' => '\u{1b}',
-        b'N' => '\u{85}',
-        b'_' => '\u{a0}',
-        b'L' => '\u{2028}',
-        b'P' => '\u{2029}',
-        b'x' => return code(2),
-        b'u' => return code(4),
-        b'U' => return code(8),
-        _ => return None,
-    };
-    Some((character, 2))
+/// As Go decodes it: line breaks and stray bits at the end are passed over.
+pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    const DECODER: GeneralPurpose =
+        GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+    DECODER.decode(text.replace(['\r', '\n'], "")).ok()
 }
