@@ -41,6 +41,7 @@ pub use env::{Env, Strictness};
 pub use error::{CompileError, Error, did_you_mean};
 pub use explain::{Explanation, Field, Inquiry, REDACTED, Step};
 pub use library::Library;
+pub use library::quantity::{canonical_quantity, canonical_resource_quantity};
 pub use path::{Path, Segment};
 pub use program::Program;
 pub use scope::{AccessCheck, Collection, Question, Scope};

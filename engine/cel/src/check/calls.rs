@@ -147,7 +147,8 @@ fn call_of(overloads: &[&Overload], arguments: Vec<Expr>) -> Call {
     let (name, folding, prepare) = overloads
         .first()
         .map_or(("", Folding::Never, None), |first| (first.name, first.folding, first.prepare));
-    let callee = Callee { name, natives, specialized: None, cost: Cost::of_call(overloads) };
+    let specialized = overloads.first().and_then(|first| first.specialized.clone());
+    let callee = Callee { name, natives, specialized, cost: Cost::of_call(overloads) };
     Call { callee, arguments, folding, prepare }
 }
 

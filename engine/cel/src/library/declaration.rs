@@ -47,6 +47,8 @@ pub(crate) struct Overload {
     pub(crate) parameters: Vec<Type>,
     pub(crate) result: Type,
     pub(crate) native: Native,
+    /// Replaces `native` where the function needs more than its arguments.
+    pub(crate) specialized: Option<Specialized>,
     pub(crate) cost: Cost,
     /// cel-go charges 1 where static types leave more than one overload; Kubernetes' own costs
     /// go by the function's name.
@@ -94,6 +96,7 @@ impl Library {
             parameters: parameters.into(),
             result,
             native,
+            specialized: None,
             cost: Cost::Fixed(1),
             cost_needs_resolution: false,
             folding: Folding::Never,

@@ -3,9 +3,12 @@
 pub(crate) mod authorizer;
 mod cost;
 mod declaration;
+pub(crate) mod descendants;
 mod operators;
 mod optional;
+pub(crate) mod quantity;
 pub(crate) mod time;
+mod yaml;
 
 use std::collections::HashMap;
 
@@ -13,7 +16,7 @@ pub(crate) use cost::Cost;
 pub(crate) use declaration::{Arguments, Folding, Native, Overload, Prepare, Specialized, Written};
 
 use crate::run::{Frame, Outcome};
-use crate::{Error, Type, Value};
+use crate::{Arena, Error, Type, Value};
 
 /// The type parameters of generic signatures.
 const A: Type = Type::Variable(0);
@@ -30,7 +33,9 @@ impl Library {
     /// What a ValidatingAdmissionPolicy can call in Kubernetes 1.34.
     pub fn kubernetes() -> Self {
         let mut library = Library::default();
-        for declare in [operators::declare, optional::declare, authorizer::declare] {
+        for declare in
+            [operators::declare, optional::declare, authorizer::declare, quantity::declare]
+        {
             declare(&mut library);
         }
         library
@@ -41,6 +46,22 @@ impl Library {
     pub fn with_kyverno(mut self, namespaced: bool) -> Self {
         let _ = namespaced;
         self.extension_macros = true;
+        self
+    }
+
+    /// Adds `yaml.parse`, which reads with `parse` and then turns every number into a double.
+    /// The error of `parse` is shown, so it must not quote the text, which may be a Secret's.
+    pub fn with_yaml(
+        mut self,
+        parse: for<'a> fn(&str, &'a Arena) -> Result<Value<'a>, String>,
+    ) -> Self {
+        yaml::declare(&mut self, parse);
+        self
+    }
+
+    /// Adds `x.descendants('key')`: every value under that key, at any depth.
+    pub fn with_descendants(mut self) -> Self {
+        descendants::declare(&mut self);
         self
     }
 

@@ -67,7 +67,10 @@ pub(crate) fn invoke<'a>(
 #[inline]
 fn run<'a>(callee: &Callee, frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     if let Some(specialized) = &callee.specialized {
-        return specialized(frame, arguments);
+        return match specialized(frame, arguments) {
+            Err(error) if error.is_no_overload() => Err(no_overload(callee.name, arguments)),
+            outcome => outcome,
+        };
     }
     for native in &callee.natives {
         match native(frame, arguments) {

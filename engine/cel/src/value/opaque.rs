@@ -9,18 +9,21 @@ pub struct Opaque<'a>(pub(crate) Inner<'a>);
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inner<'a> {
     Authorizer(crate::library::authorizer::Stage<'a>),
+    Quantity(crate::library::quantity::Quantity<'a>),
 }
 
 impl Opaque<'_> {
     pub(crate) fn type_name(&self) -> &'static str {
         match &self.0 {
             Inner::Authorizer(stage) => stage.type_name(),
+            Inner::Quantity(_) => crate::library::quantity::NAME,
         }
     }
 
     pub(crate) fn equals(&self, other: &Opaque<'_>) -> bool {
         match (&self.0, &other.0) {
-            (Inner::Authorizer(_), Inner::Authorizer(_)) => false,
+            (Inner::Quantity(left), Inner::Quantity(right)) => left.compare(*right).is_eq(),
+            _ => false,
         }
     }
 }
@@ -30,6 +33,7 @@ impl fmt::Display for Opaque<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Inner::Authorizer(stage) => formatter.write_str(stage.type_name()),
+            Inner::Quantity(quantity) => quantity.fmt(formatter),
         }
     }
 }
