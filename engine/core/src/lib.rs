@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod document;
+mod schema;
 
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use document::Source;

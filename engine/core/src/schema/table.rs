@@ -1,0 +1,165 @@
+//! The built-in kinds and their types, from the text that `scripts/generate-kinds` writes.
+//! A type's fields are parsed when it is first used.
+
+use std::collections::HashSet;
+use std::sync::{LazyLock, OnceLock};
+
+use super::defaults::{self, Rule};
+use super::edit::literal;
+use crate::document::Node;
+
+const TEXT: &str = include_str!("kinds.txt");
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let mut paragraphs = TEXT.split("\n\n").skip(1);
+    let kinds = paragraphs.next().unwrap_or("").lines().filter_map(Kind::parse).collect();
+    let types = paragraphs.filter_map(|paragraph| paragraph.split_once('\n'));
+    let types = types.map(|(name, rows)| Struct { name, rows, parsed: OnceLock::new() });
+    Table { kinds, types: types.collect() }
+});
+
+struct Table {
+    kinds: Vec<Kind>,
+    /// Sorted by name.
+    types: Vec<Struct>,
+}
+
+pub(super) struct Kind {
+    pub(super) api_version: &'static str,
+    pub(super) name: &'static str,
+    pub(super) plural: &'static str,
+    pub(super) namespaced: bool,
+    pub(super) type_name: &'static str,
+    subresources: &'static str,
+}
+
+impl Kind {
+    pub(super) fn all() -> &'static [Kind] {
+        &TABLE.kinds
+    }
+
+    pub(super) fn find(api_version: &str, name: &str) -> Option<&'static Kind> {
+        Kind::all().iter().find(|kind| kind.name == name && kind.api_version == api_version)
+    }
+
+    fn parse(row: &'static str) -> Option<Kind> {
+        let mut words = row.split(' ');
+        Some(Kind {
+            api_version: words.next()?,
+            name: words.next()?,
+            plural: words.next()?,
+            namespaced: words.next()? == "namespaced",
+            type_name: words.next()?,
+            subresources: words.next().unwrap_or(""),
+        })
+    }
+
+    pub(super) fn has_subresource(&self, name: &str) -> bool {
+        self.subresources.split(',').any(|subresource| subresource == name)
+    }
+}
+
+pub(super) enum Type {
+    Any,
+    Bool,
+    Int32,
+    Int64,
+    Number,
+    String,
+    Bytes,
+    IntOrString,
+    Quantity,
+    /// A quantity in a map of resources, which is rounded up to thousandths.
+    Amount,
+    Time,
+    MicroTime,
+    List(Box<Type>),
+    Map(Box<Type>),
+    Struct(&'static Struct),
+}
+
+impl Type {
+    pub(super) fn named(name: &str) -> Type {
+        match name {
+            "bool" => Type::Bool,
+            "int32" => Type::Int32,
+            "int64" => Type::Int64,
+            "number" => Type::Number,
+            "string" => Type::String,
+            "bytes" => Type::Bytes,
+            "int-or-string" => Type::IntOrString,
+            "quantity" => Type::Quantity,
+            "{}quantity" => Type::Map(Box::new(Type::Amount)),
+            "time" => Type::Time,
+            "microtime" => Type::MicroTime,
+            _ => match name.split_at_checked(2) {
+                Some(("[]", item)) => Type::List(Box::new(Type::named(item))),
+                Some(("{}", value)) => Type::Map(Box::new(Type::named(value))),
+                _ => Struct::find(name).map_or(Type::Any, Type::Struct),
+            },
+        }
+    }
+}
+
+pub(super) struct Struct {
+    /// Such as `core.v1.PodSpec`.
+    name: &'static str,
+    rows: &'static str,
+    parsed: OnceLock<(Vec<Field>, Option<Rule>)>,
+}
+
+impl Struct {
+    pub(super) fn find(name: &str) -> Option<&'static Struct> {
+        let index = TABLE.types.binary_search_by(|other| other.name.cmp(name)).ok()?;
+        TABLE.types.get(index)
+    }
+
+    /// Sorted by name.
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.parsed().0
+    }
+
+    pub(super) fn field(&self, name: &str) -> Option<&Field> {
+        self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// The defaults that the table cannot express.
+    pub(super) fn rule(&self) -> Option<Rule> {
+        self.parsed().1
+    }
+
+    fn parsed(&self) -> &(Vec<Field>, Option<Rule>) {
+        self.parsed.get_or_init(|| {
+            (self.rows.lines().filter_map(Field::parse).collect(), defaults::rule_for(self.name))
+        })
+    }
+}
+
+pub(super) struct Field {
+    pub(super) name: &'static str,
+    pub(super) of_type: Type,
+    /// Its zero value counts as absent: in Go it is no pointer.
+    pub(super) drops_zero: bool,
+    /// What it is when absent: a default, or a zero that Go always writes.
+    pub(super) fallback: Option<Node>,
+}
+
+impl Field {
+    fn parse(row: &'static str) -> Option<Field> {
+        let mut words = row.trim_start().splitn(4, ' ');
+        Some(Field {
+            name: words.next()?,
+            of_type: Type::named(words.next()?),
+            drops_zero: words.next()? == "drop",
+            fallback: words.next().and_then(|json| serde_json::from_str(json).ok()).map(literal),
+        })
+    }
+}
+
+/// Whether any built-in type has a field of this name.
+pub(super) fn is_field_name(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        TEXT.lines().filter_map(|row| row.strip_prefix("  ")?.split(' ').next()).collect()
+    });
+    NAMES.contains(name)
+}
