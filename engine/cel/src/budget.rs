@@ -98,18 +98,13 @@ impl Budget {
         self.work(bytes / 32)
     }
 
-    /// Asks to put `bytes` more into `arena`, beside `elsewhere` bytes in enclosing arenas.
+    /// Asks to hold `bytes` more, beside `arena` and `elsewhere` bytes in enclosing arenas.
     #[inline]
-    pub(crate) fn reserve(
-        &self,
-        arena: &Bump,
-        elsewhere: usize,
-        bytes: usize,
-    ) -> Result<(), Error> {
+    pub(crate) fn hold(&self, arena: &Bump, elsewhere: usize, bytes: usize) -> Result<(), Error> {
         if (arena.allocated_bytes() + elsewhere).saturating_add(bytes) > MOST_MEMORY {
             return Err(self.pass(Limit::Memory));
         }
-        self.work_on_bytes(bytes)
+        Ok(())
     }
 
     #[cold]

@@ -14,7 +14,7 @@ impl<'p> Checker<'_, 'p> {
             in_format || matches!(&expr.kind, Kind::Call(call) if call.callee.name == "format");
         // A function looks at its arguments as they were written, before they are folded.
         let written = match &expr.kind {
-            Kind::Call(call) => {
+            Kind::Call(call) if call.prepare.is_some() => {
                 call.arguments.iter().map(|argument| self.as_written(argument)).collect()
             }
             _ => Vec::new(),
@@ -93,11 +93,22 @@ impl<'p> Checker<'_, 'p> {
     fn as_written(&self, argument: &Expr) -> Written {
         let members = match &argument.kind {
             Kind::List(members) => {
-                Some(members.iter().map(|member| self.inference.finish(&member.value.ty)).collect())
+                Some(members.iter().map(|member| self.types_in(&member.value)).collect())
             }
             _ => None,
         };
         Written { is_literal: matches!(argument.kind, Kind::Constant { .. }), members }
+    }
+
+    fn types_in(&self, member: &Expr) -> Vec<Type> {
+        let (mut types, mut waiting) = (Vec::new(), vec![member]);
+        while let Some(expr) = waiting.pop() {
+            types.push(self.inference.finish(&expr.ty));
+            if matches!(expr.kind, Kind::List(_) | Kind::Map(_)) {
+                waiting.extend(expr.children());
+            }
+        }
+        types
     }
 
     fn prepare(&self, call: &mut Call, written: &[Written]) -> Result<(), CompileError> {
@@ -105,9 +116,10 @@ impl<'p> Checker<'_, 'p> {
             return Ok(());
         };
         let constants: Vec<_> = call.arguments.iter().map(|arg| self.free_constant(arg)).collect();
-        match prepare(&Arguments { constants: &constants, written }) {
+        let may_refuse = self.env.strictness == Strictness::Kubernetes;
+        match prepare(&Arguments { constants: &constants, written, may_refuse }) {
             Ok(specialized) => call.callee.specialized = specialized,
-            Err(_) if self.env.strictness != Strictness::Kubernetes => {}
+            Err(_) if !may_refuse => {}
             Err((index, message)) => {
                 return Err(CompileError::new(call.arguments[index].span, message));
             }

@@ -1,13 +1,16 @@
 //! What a call costs, by the formulas of cel-go and Kubernetes.
 
 use super::Overload;
-use crate::{Budget, Error, Value};
+use crate::value::Inner;
+use crate::{Budget, Error, Opaque, Value, stack};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Cost {
     Fixed(u64),
     /// A tenth of the smaller argument's size: the comparisons, which are too hot for a call.
     Comparison,
+    /// A walk through the first argument, to any depth.
+    Traversal,
     /// Computed from the arguments, whose types are not yet checked.
     Formula(fn(&[Value<'_>]) -> u64),
 }
@@ -15,6 +18,10 @@ pub(crate) enum Cost {
 impl Cost {
     /// A tenth of the first argument's size.
     pub(super) const SCAN: Cost = Cost::Formula(|arguments| tenth(size_of_argument(arguments, 0)));
+
+    /// Twice that: the argument is read, and a result like it is built.
+    pub(super) const DOUBLE_SCAN: Cost =
+        Cost::Formula(|arguments| tenth(2 * size_of_argument(arguments, 0)));
 
     /// The cost of a call that may go to any of `overloads`.
     pub(crate) fn of_call(overloads: &[&Overload]) -> Cost {
@@ -41,10 +48,30 @@ impl Cost {
                     least.min(size(long))
                 }));
             }
-            (Cost::Comparison, _) => budget.add(1),
+            (Cost::Traversal, [first, ..]) => return traverse(first, budget),
+            (Cost::Comparison | Cost::Traversal, _) => budget.add(1),
             (Cost::Formula(formula), _) => return budget.charge(formula(arguments)),
         }
         Ok(())
+    }
+}
+
+/// Short strings and empty lists cost nothing, so the walk also counts as work.
+fn traverse(value: &Value<'_>, budget: &Budget) -> Result<(), Error> {
+    budget.work(1)?;
+    match value {
+        Value::String(text) => budget.charge(text.len() as u64 / 10),
+        Value::Bytes(bytes) => budget.charge(bytes.len() as u64 / 10),
+        Value::List(items) => {
+            stack::deeper(|| items.iter().try_for_each(|item| traverse(item, budget)))
+        }
+        Value::Map(map) => stack::deeper(|| {
+            map.entries()
+                .iter()
+                .flat_map(|(key, value)| [key, value])
+                .try_for_each(|part| traverse(part, budget))
+        }),
+        _ => budget.charge(1),
     }
 }
 
@@ -65,6 +92,7 @@ pub(super) fn size(value: &Value<'_>) -> u64 {
         Value::Bytes(bytes) => bytes.len(),
         Value::List(items) => items.len(),
         Value::Map(map) => map.entries().len(),
+        Value::Opaque(Opaque(Inner::Cidr(range))) => range.prefix_length.div_ceil(8) as usize,
         _ => 1,
     }) as u64
 }

@@ -21,13 +21,15 @@ pub(crate) type Prepare = fn(&Arguments<'_>) -> Result<Option<Specialized>, (usi
 pub(crate) struct Arguments<'a> {
     pub(crate) constants: &'a [Option<Value<'a>>],
     pub(crate) written: &'a [Written],
+    /// Whether an error refuses the expression. If not, it is ignored.
+    pub(crate) may_refuse: bool,
 }
 
 /// An argument as it stands in the source.
 pub(crate) struct Written {
     pub(crate) is_literal: bool,
-    /// The types of its members, if it is a list literal.
-    pub(crate) members: Option<Vec<Type>>,
+    /// If it is a list literal: each member's type, then the types in that member's own literals.
+    pub(crate) members: Option<Vec<Vec<Type>>>,
 }
 
 /// Whether a call on constants is evaluated at compile time.

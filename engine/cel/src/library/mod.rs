@@ -1,13 +1,24 @@
 //! The functions, one library a file. Each file has a `declare` that lists its signatures.
 
 pub(crate) mod authorizer;
+mod conversions;
 mod cost;
 mod declaration;
 pub(crate) mod descendants;
+pub(crate) mod formats;
+mod interpolate;
+mod list_extensions;
+mod lists;
+pub(crate) mod network;
 mod operators;
 mod optional;
 pub(crate) mod quantity;
+mod regex;
+pub(crate) mod semver;
+mod sets;
+mod strings;
 pub(crate) mod time;
+pub(crate) mod url;
 mod yaml;
 
 use std::collections::HashMap;
@@ -33,9 +44,24 @@ impl Library {
     /// What a ValidatingAdmissionPolicy can call in Kubernetes 1.34.
     pub fn kubernetes() -> Self {
         let mut library = Library::default();
-        for declare in
-            [operators::declare, optional::declare, authorizer::declare, quantity::declare]
-        {
+        for declare in [
+            operators::declare,
+            conversions::declare,
+            time::declare,
+            optional::declare,
+            strings::declare,
+            interpolate::declare,
+            regex::declare,
+            lists::declare,
+            list_extensions::declare,
+            sets::declare,
+            quantity::declare,
+            url::declare,
+            network::declare,
+            semver::declare,
+            formats::declare,
+            authorizer::declare,
+        ] {
             declare(&mut library);
         }
         library
@@ -83,4 +109,25 @@ impl Library {
 /// The implementation of what the evaluator does itself, such as `?:`.
 fn built_in<'a>(_: &mut Frame<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     Err(Error::NO_OVERLOAD)
+}
+
+/// The argument of a function that takes one string.
+fn only_text<'a>(arguments: &[Value<'a>]) -> Result<&'a str, Error> {
+    let [Value::String(text)] = arguments else { return Err(Error::NO_OVERLOAD) };
+    Ok(text)
+}
+
+/// The digits at the start of `text`, and the rest.
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// Whether this is digits alone, with no leading zero.
+fn is_plain_number(text: &str) -> bool {
+    matches!(text.as_bytes(), b"0" | [b'1'..=b'9', ..]) && split_digits(text).1.is_empty()
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }

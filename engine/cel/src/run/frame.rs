@@ -58,7 +58,22 @@ impl<'a> Frame<'a> {
     /// Call before making anything whose size the input decides, in the arena or outside it.
     #[inline]
     pub(crate) fn reserve(&self, bytes: usize) -> Result<(), Error> {
-        self.budget.reserve(self.arena, self.outer_bytes, bytes)
+        self.hold(bytes)?;
+        self.budget.work_on_bytes(bytes)
+    }
+
+    /// Call as something outside the arena grows, with its whole size. It counts no work.
+    #[inline]
+    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Error> {
+        self.budget.hold(self.arena, self.outer_bytes, bytes)
+    }
+
+    /// Adds to a text that is being built outside the arena.
+    pub(crate) fn append(&self, text: &mut String, more: &str) -> Result<(), Error> {
+        self.hold(2 * (text.len() + more.len()))?;
+        self.budget.work(1 + more.len() / 32)?;
+        text.push_str(more);
+        Ok(())
     }
 
     /// [`Frame::reserve`], for a list of `length` values.

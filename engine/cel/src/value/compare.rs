@@ -39,7 +39,10 @@ fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Resul
             all_equal([(*left, *right)].into_iter(), budget)?
         }
         (Value::Type(left), Value::Type(right)) => left == right,
-        (Value::Opaque(left), Value::Opaque(right)) => left.equals(right),
+        (Value::Opaque(left), Value::Opaque(right)) => {
+            budget.work(left.weight() + right.weight())?;
+            left.equals(right)
+        }
         _ => order(left, right) == Some(Ordering::Equal),
     })
 }

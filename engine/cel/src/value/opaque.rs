@@ -1,6 +1,9 @@
 //! Values of the libraries' own types.
 
 use std::fmt;
+use std::net::IpAddr;
+
+use crate::library::{authorizer, formats, network, quantity, semver, url};
 
 /// A value that only its library's functions can look into.
 #[derive(Clone, Copy, Debug)]
@@ -8,22 +11,47 @@ pub struct Opaque<'a>(pub(crate) Inner<'a>);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inner<'a> {
-    Authorizer(crate::library::authorizer::Stage<'a>),
-    Quantity(crate::library::quantity::Quantity<'a>),
+    Authorizer(authorizer::Stage<'a>),
+    Quantity(quantity::Quantity<'a>),
+    Url(&'a url::Url<'a>),
+    Ip(IpAddr),
+    Cidr(network::Cidr),
+    Version(&'a semver::Version<'a>),
+    Format(&'static formats::Format),
 }
 
 impl Opaque<'_> {
     pub(crate) fn type_name(&self) -> &'static str {
         match &self.0 {
             Inner::Authorizer(stage) => stage.type_name(),
-            Inner::Quantity(_) => crate::library::quantity::NAME,
+            Inner::Quantity(_) => quantity::NAME,
+            Inner::Url(_) => url::NAME,
+            Inner::Ip(_) => network::IP_NAME,
+            Inner::Cidr(_) => network::CIDR_NAME,
+            Inner::Version(_) => semver::NAME,
+            Inner::Format(_) => formats::NAME,
         }
     }
 
     pub(crate) fn equals(&self, other: &Opaque<'_>) -> bool {
         match (&self.0, &other.0) {
             (Inner::Quantity(left), Inner::Quantity(right)) => left.compare(*right).is_eq(),
+            (Inner::Url(left), Inner::Url(right)) => left.text == right.text,
+            (Inner::Ip(left), Inner::Ip(right)) => left == right,
+            (Inner::Cidr(left), Inner::Cidr(right)) => left == right,
+            (Inner::Version(left), Inner::Version(right)) => left.compare(right).is_eq(),
+            (Inner::Format(left), Inner::Format(right)) => left.function == right.function,
             _ => false,
+        }
+    }
+
+    /// The work that comparing it may take.
+    pub(crate) fn weight(&self) -> usize {
+        match &self.0 {
+            Inner::Quantity(quantity) => quantity.length() / 32,
+            Inner::Url(url) => url.text.len() / 32,
+            Inner::Version(version) => version.text.len(),
+            _ => 0,
         }
     }
 }
@@ -34,6 +62,11 @@ impl fmt::Display for Opaque<'_> {
         match &self.0 {
             Inner::Authorizer(stage) => formatter.write_str(stage.type_name()),
             Inner::Quantity(quantity) => quantity.fmt(formatter),
+            Inner::Url(url) => formatter.write_str(url.text),
+            Inner::Ip(address) => address.fmt(formatter),
+            Inner::Cidr(range) => range.fmt(formatter),
+            Inner::Version(version) => formatter.write_str(version.text),
+            Inner::Format(format) => formatter.write_str(format.function),
         }
     }
 }

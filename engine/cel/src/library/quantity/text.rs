@@ -4,6 +4,7 @@ use bumpalo::Bump;
 
 use super::Quantity;
 use super::decimal::{Buffer, Decimal};
+use crate::library::split_digits;
 
 const NANO: i32 = -9;
 const MILLI: i32 = -3;
@@ -31,10 +32,6 @@ pub(super) struct Parts<'t> {
     notation: Notation,
     /// Of two in binary notation, else of ten.
     exponent: i32,
-}
-
-fn split_digits(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
 impl<'t> Parts<'t> {

@@ -1,0 +1,101 @@
+//! `matches`, `find` and `findAll`, on Go's RE2 syntax.
+
+mod classes;
+mod pattern;
+mod syntax;
+
+use std::sync::Arc;
+
+use self::pattern::Cache;
+pub(super) use self::pattern::Pattern;
+pub(super) use self::syntax::parse;
+use super::cost::{size_of_argument, tenth};
+use super::strings::limit;
+use super::{Arguments, Cost, Library, Specialized, built_in};
+use crate::run::{Frame, Outcome};
+use crate::{Error, Type, Value};
+
+/// A function of a pattern, the text to search, and the arguments after those two.
+pub(super) type Search = for<'a> fn(&Frame<'a>, &Pattern, &'a str, &[Value<'a>]) -> Outcome<'a>;
+
+pub(super) type Prepared = Result<Option<Specialized>, (usize, String)>;
+
+pub(super) fn declare(library: &mut Library) {
+    use Type::{Bool, Int, String};
+    let cost = Cost::Formula(|arguments| {
+        tenth(1 + size_of_argument(arguments, 0)) * size_of_argument(arguments, 1).div_ceil(4)
+    });
+    library
+        .method("matches", [String, String], Bool, built_in)
+        .cost(cost)
+        .prepare(|arguments| prepare(arguments, matches));
+    library
+        .function("matches", [String, String], Bool, built_in)
+        .prepare(|arguments| prepare(arguments, matches));
+    library
+        .method("find", [String, String], String, built_in)
+        .cost(cost)
+        .prepare(|arguments| prepare(arguments, find));
+    for parameters in [&[String, String][..], &[String, String, Int]] {
+        library
+            .method("findAll", parameters, Type::list(String), built_in)
+            .cost(cost)
+            .prepare(|arguments| prepare(arguments, find_all));
+    }
+}
+
+/// Compiles a constant pattern now, and refuses a bad one.
+fn prepare(arguments: &Arguments<'_>, search: Search) -> Prepared {
+    match arguments.constants.get(1) {
+        Some(Some(Value::String(text))) => match Pattern::constant(text) {
+            Ok(pattern) => Ok(Some(with_constant(pattern, search))),
+            Err(fault) if arguments.may_refuse => Err((1, fault.quoting(text))),
+            Err(_) => Ok(Some(with_cache(search))),
+        },
+        _ => Ok(Some(with_cache(search))),
+    }
+}
+
+fn with_constant(pattern: Pattern, search: Search) -> Specialized {
+    Arc::new(move |frame, arguments| {
+        let [Value::String(text), _, rest @ ..] = arguments else { return Err(Error::NO_OVERLOAD) };
+        pattern.charge(frame.budget, text)?;
+        search(frame, &pattern, text, rest)
+    })
+}
+
+/// A call that remembers the patterns that it has compiled.
+pub(super) fn with_cache(search: Search) -> Specialized {
+    let cache = Cache::default();
+    Arc::new(move |frame, arguments| {
+        let [Value::String(text), Value::String(pattern), rest @ ..] = arguments else {
+            return Err(Error::NO_OVERLOAD);
+        };
+        let pattern = cache.compiled(pattern, frame.budget)?;
+        pattern.charge(frame.budget, text)?;
+        search(frame, &pattern, text, rest)
+    })
+}
+
+fn matches<'a>(_: &Frame<'a>, pattern: &Pattern, text: &'a str, _: &[Value<'a>]) -> Outcome<'a> {
+    Ok(Value::Bool(pattern.regex.is_match(text)))
+}
+
+fn find<'a>(_: &Frame<'a>, pattern: &Pattern, text: &'a str, _: &[Value<'a>]) -> Outcome<'a> {
+    Ok(Value::String(pattern.regex.find(text).map_or("", |found| &text[found.range()])))
+}
+
+fn find_all<'a>(
+    frame: &Frame<'a>,
+    pattern: &Pattern,
+    text: &'a str,
+    rest: &[Value<'a>],
+) -> Outcome<'a> {
+    let mut all = Vec::new();
+    for found in pattern.regex.find_iter(text).take(limit(rest)?) {
+        pattern.charge_next(frame.budget, &text[found.end()..])?;
+        frame.hold(size_of_val(all.as_slice()))?;
+        all.push(Value::String(&text[found.range()]));
+    }
+    frame.list(&all)
+}

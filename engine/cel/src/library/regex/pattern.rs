@@ -1,0 +1,113 @@
+//! Compiled patterns, and the bounds on what compiling and searching may take.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use regex_automata::meta::{Config, Regex};
+use regex_syntax::hir::{Hir, HirKind};
+
+use super::syntax::{Fault, TOO_LARGE, parse};
+use crate::{Budget, Error, stack};
+
+const MOST_COMPILED_BYTES: usize = 16 << 20;
+/// For the patterns that one call site remembers.
+const MOST_CACHED_BYTES: usize = 64 << 20;
+/// What a search with a remembered pattern may keep of the states that it has seen.
+const STATE_BYTES: usize = 128 << 10;
+
+pub(crate) struct Pattern {
+    pub(crate) regex: Regex,
+    /// How many steps one byte of text can take at worst.
+    steps: usize,
+    /// Whether finding a match can mean reading far past its end, as with `a*b|a`.
+    reads_ahead: bool,
+}
+
+impl Pattern {
+    pub(super) fn constant(text: &str) -> Result<Pattern, Fault> {
+        Pattern::compile(text, Config::new()).map(|(pattern, _)| pattern)
+    }
+
+    /// The pattern, and the work that it took.
+    fn compile(text: &str, config: Config) -> Result<(Pattern, usize), Fault> {
+        let (node, effort) = parse(text)?;
+        // A full DFA takes longer to build than most patterns ever search.
+        let config = config.dfa(false).nfa_size_limit(Some(MOST_COMPILED_BYTES));
+        let build = || Regex::builder().configure(config).build_from_hir(&node.hir).ok();
+        let regex = stack::with_room_for(4 * node.height, build).ok_or(Fault {
+            cause: TOO_LARGE,
+            at: 0,
+            effort: MOST_COMPILED_BYTES / 16,
+        })?;
+        let work = 16 * effort + regex.memory_usage();
+        Ok((Pattern { regex, steps: node.steps, reads_ahead: reads_ahead(&node.hir) }, work))
+    }
+
+    #[inline]
+    pub(super) fn charge(&self, budget: &Budget, text: &str) -> Result<(), Error> {
+        budget.work(text.len().saturating_mul(self.steps) / 16)
+    }
+
+    /// Charges for going on to the next match, somewhere in `rest`.
+    pub(crate) fn charge_next(&self, budget: &Budget, rest: &str) -> Result<(), Error> {
+        budget.work(8 + if self.reads_ahead { rest.len() / 32 } else { 0 })
+    }
+}
+
+/// It does not if all but a last run of single characters has a bounded length.
+fn reads_ahead(mut hir: &Hir) -> bool {
+    let is_unbounded = |hir: &Hir| hir.properties().maximum_len().is_none();
+    loop {
+        hir = match hir.kind() {
+            HirKind::Capture(group) => &group.sub,
+            HirKind::Concat(parts)
+                if let [first @ .., last] = &parts[..]
+                    && !first.iter().any(is_unbounded) =>
+            {
+                last
+            }
+            HirKind::Repetition(run) if !is_unbounded(&run.sub) => return false,
+            _ => return is_unbounded(hir),
+        };
+    }
+}
+
+/// The patterns that one call site has met. It starts afresh when it is full.
+#[derive(Default)]
+pub(super) struct Cache(RwLock<Remembered>);
+
+#[derive(Default)]
+struct Remembered {
+    patterns: HashMap<Box<str>, Result<Arc<Pattern>, Error>>,
+    bytes: usize,
+}
+
+impl Cache {
+    pub(super) fn compiled(&self, text: &str, budget: &Budget) -> Result<Arc<Pattern>, Error> {
+        budget.work_on_bytes(text.len())?;
+        if let Some(known) =
+            self.0.read().unwrap_or_else(PoisonError::into_inner).patterns.get(text)
+        {
+            return known.clone();
+        }
+        let (result, work) =
+            match Pattern::compile(text, Config::new().hybrid_cache_capacity(STATE_BYTES)) {
+                Ok((pattern, work)) => (Ok(Arc::new(pattern)), work),
+                // The pattern is not quoted, since it may come from a Secret.
+                Err(fault) => (
+                    Err(Error::new(format!("error parsing regexp: {}", fault.cause))),
+                    16 * fault.effort,
+                ),
+            };
+        let bytes = text.len()
+            + STATE_BYTES
+            + result.as_ref().map_or(0, |found| found.regex.memory_usage());
+        let mut remembered = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if remembered.bytes + bytes > MOST_CACHED_BYTES {
+            *remembered = Remembered::default();
+        }
+        remembered.bytes += bytes;
+        remembered.patterns.insert(text.into(), result.clone());
+        budget.work(work).and(result)
+    }
+}
