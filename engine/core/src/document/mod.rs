@@ -13,6 +13,10 @@ mod locate;
 mod node;
 mod source;
 mod stream;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 pub(crate) use decode::from_node;

@@ -7,6 +7,9 @@ use std::sync::OnceLock;
 use super::{Position, encoding};
 use crate::{Diagnostic, Location};
 
+/// A longer line is a whole file of compact JSON, which no finding should copy or show.
+const LONGEST_EXCERPT: usize = 4096;
+
 /// A named text that holds YAML or JSON documents.
 pub struct Source {
     name: String,
@@ -64,6 +67,9 @@ impl Source {
     /// The place with its excerpt. `width` is cut at the line's end.
     pub(crate) fn locate(&self, position: Position, width: usize) -> Location {
         let line = self.line(position.line);
+        if line.len() > LONGEST_EXCERPT {
+            return Location { width: width.max(1), ..self.point(position) };
+        }
         let before = position.column.saturating_sub(1) as usize;
         let width = line.chars().skip(before).take(width).count().max(1);
         Location { width, excerpt: Some(line.to_owned()), ..self.point(position) }

@@ -102,6 +102,7 @@ impl Reader<'_> {
             }
             self.fail(error, None);
             (self.tracker, offset) = (before, resume);
+            self.tracker.advance_to(resume);
         }
     }
 

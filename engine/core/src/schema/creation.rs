@@ -134,9 +134,17 @@ fn job(job: &mut Node) {
     if job.reach(&["spec"]).is_true("manualSelector") {
         return;
     }
-    let labels = job.reach(&["spec", "template", "metadata", "labels"]);
+    let template_labels = ["spec", "template", "metadata", "labels"];
+    // Labels that a Job took from its template are one map in Go, so both get the additions.
+    let inherited = job.at(&["metadata", "labels"]).is_some_and(|own| own.position.is_none())
+        && job.at(&template_labels).is_some_and(|labels| labels.position.is_some());
+    let labels = job.reach(&template_labels);
     labels.put_if_absent("batch.kubernetes.io/job-name", name.clone());
     labels.put_if_absent("job-name", name);
+    if inherited {
+        let labels = copy(labels);
+        job.reach(&["metadata"]).put("labels", labels);
+    }
 }
 
 fn taint_not_ready(spec: &mut Node) {

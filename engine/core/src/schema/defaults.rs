@@ -8,8 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use super::edit::{Edit, copy};
-use super::pod;
 use super::typed::is_zero;
+use super::{image, pod};
 use crate::document::{Content, Node};
 
 pub(super) type Rule = fn(&mut Node);
@@ -24,10 +24,8 @@ pub(super) fn rule_for(type_name: &str) -> Option<Rule> {
         ("apps", "StatefulSetUpdateStrategy") => stateful_rolling_update,
         ("autoscaling", "HorizontalPodAutoscalerBehavior") => scaling_behavior,
         ("batch", "Job") => job,
-        ("core", "Container" | "EphemeralContainer") => {
-            |node| pod::pull_policy(node, "image", "imagePullPolicy")
-        }
-        ("core", "ImageVolumeSource") => |node| pod::pull_policy(node, "reference", "pullPolicy"),
+        ("core", "Container" | "EphemeralContainer") => image::container,
+        ("core", "ImageVolumeSource") => image::volume,
         ("core", "LimitRangeItem") => limit_range_item,
         ("core", "Namespace") => namespace,
         ("core", "NodeStatus") => |status| fill_from(status, "allocatable", "capacity"),

@@ -10,8 +10,11 @@ mod creation;
 mod custom;
 mod defaults;
 mod edit;
+mod image;
 mod pod;
 mod table;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::sync::Arc;

@@ -12,18 +12,6 @@ use crate::document::Node;
 const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
-/// Images tagged `latest`, or with neither tag nor digest, are always pulled.
-pub(super) fn pull_policy(node: &mut Node, image_key: &str, policy_key: &str) {
-    let image = node.text_at(&[image_key]);
-    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
-    let last_part = name.rsplit('/').next().unwrap_or(name);
-    let (repository, tag) = last_part.split_once(':').unwrap_or((last_part, ""));
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-');
-    let parses = !repository.is_empty() && repository.bytes().all(is_allowed);
-    let always = parses && (tag == "latest" || (tag.is_empty() && digest.is_empty()));
-    node.put_if_absent(policy_key, if always { "Always" } else { "IfNotPresent" });
-}
-
 /// `serviceAccount` is an old name for `serviceAccountName`, and the two are kept equal.
 pub(super) fn service_account_alias(spec: &mut Node) {
     let Some(name) = spec.get("serviceAccountName").or(spec.get("serviceAccount")) else { return };

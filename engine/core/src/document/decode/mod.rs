@@ -1,6 +1,8 @@
 //! Nodes to Rust types through serde. As in Go's decoder, types are strict and a null field is absent.
 
 mod error;
+#[cfg(test)]
+mod tests;
 
 use celgate_cel::Segment;
 use serde::de::value::StrDeserializer;

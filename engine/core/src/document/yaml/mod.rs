@@ -14,6 +14,8 @@ mod meaning;
 mod parser;
 mod scanner;
 mod styles;
+#[cfg(test)]
+mod tests;
 
 use celgate_cel::{Arena, Value};
 

@@ -1,0 +1,32 @@
+//! Shorthands for tests that start from a file's text.
+
+use celgate_cel::{Arena, json};
+
+use super::{Node, Source};
+
+/// The only document.
+pub(crate) fn node(text: &str) -> Node {
+    let [document] = Source::new("test.yaml", text).documents().try_into().unwrap();
+    document.unwrap()
+}
+
+pub(crate) fn to_json(node: &Node) -> serde_json::Value {
+    let text = json::to_string(node.to_value(&Arena::new()), usize::MAX).unwrap();
+    serde_json::from_str(&text).unwrap()
+}
+
+/// Each document as compact JSON, or its error as `line:column: message`.
+pub(crate) fn outcomes(text: &str) -> Vec<String> {
+    let show = |document: Result<Node, crate::Diagnostic>| match document {
+        Ok(node) => json::to_string(node.to_value(&Arena::new()), usize::MAX).unwrap(),
+        Err(error) => error.to_string().replace("test.yaml:", ""),
+    };
+    Source::new("test.yaml", text).documents().into_iter().map(show).collect()
+}
+
+/// Asserts one error that starts with `expected`.
+#[track_caller]
+pub(crate) fn assert_refused(text: &str, expected: &str) {
+    let found = outcomes(text);
+    assert!(matches!(&found[..], [only] if only.starts_with(expected)), "{found:.200?}");
+}
