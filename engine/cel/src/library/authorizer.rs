@@ -142,8 +142,7 @@ fn service_account<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcom
 fn check<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [receiver, Value::String(verb)] = arguments else { return Err(Error::NO_OVERLOAD) };
     let check = AccessCheck { verb, ..question(receiver, &[PATH, RESOURCE])? };
-    frame.budget.check()?;
-    let decision = frame.scope.ask(&Question::Access(&check))?;
+    let decision = frame.ask(&Question::Access(&check))?;
     Ok(frame.opaque(Inner::Authorizer(Stage::Decided(decision))))
 }
 

@@ -106,6 +106,19 @@ impl Library {
         })
     }
 
+    /// Declares one function under several names.
+    pub(super) fn functions(
+        &mut self,
+        names: &[&'static str],
+        parameters: &[Type],
+        result: &Type,
+        native: Native,
+    ) {
+        for name in names {
+            self.function(name, parameters, result.clone(), native);
+        }
+    }
+
     /// Declares `receiver.name(rest…)`, where the receiver is the first parameter.
     pub(super) fn method(
         &mut self,

@@ -7,6 +7,7 @@ mod declaration;
 pub(crate) mod descendants;
 pub(crate) mod formats;
 mod interpolate;
+pub(crate) mod kyverno;
 mod list_extensions;
 mod lists;
 pub(crate) mod network;
@@ -19,7 +20,6 @@ mod sets;
 mod strings;
 pub(crate) mod time;
 pub(crate) mod url;
-mod yaml;
 
 use std::collections::HashMap;
 
@@ -70,7 +70,7 @@ impl Library {
     /// Adds what Kyverno offers on top: `cel.bind`, math, encoders, images, lookups and the rest.
     /// In a `namespaced` policy lookups take no namespace, and there is no `http`.
     pub fn with_kyverno(mut self, namespaced: bool) -> Self {
-        let _ = namespaced;
+        kyverno::declare(&mut self, namespaced);
         self.extension_macros = true;
         self
     }
@@ -81,7 +81,7 @@ impl Library {
         mut self,
         parse: for<'a> fn(&str, &'a Arena) -> Result<Value<'a>, String>,
     ) -> Self {
-        yaml::declare(&mut self, parse);
+        kyverno::yaml::declare(&mut self, parse);
         self
     }
 

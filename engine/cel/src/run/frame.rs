@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::Outcome;
 use crate::value::Inner;
-use crate::{Budget, Error, Opaque, Scope, Value};
+use crate::{Budget, Error, Opaque, Question, Scope, Value};
 
 pub(crate) struct Frame<'a> {
     pub(crate) scope: &'a dyn Scope,
@@ -80,6 +80,12 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(crate) fn reserve_list(&self, length: usize) -> Result<(), Error> {
         self.reserve(length.saturating_mul(size_of::<Value<'_>>()))
+    }
+
+    /// Puts a question to the scope, unless the expression is already over its budget.
+    pub(crate) fn ask(&self, question: &Question<'_>) -> Outcome<'a> {
+        self.budget.check()?;
+        self.scope.ask(question)
     }
 
     /// A string value that holds a copy of `text`.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use crate::library::kyverno::{image, lookups};
 use crate::library::{authorizer, formats, network, quantity, semver, url};
 
 /// A value that only its library's functions can look into.
@@ -18,6 +19,11 @@ pub(crate) enum Inner<'a> {
     Cidr(network::Cidr),
     Version(&'a semver::Version<'a>),
     Format(&'static formats::Format),
+    Image(&'a image::Image<'a>),
+    /// An API version and a plural.
+    Resource(&'a str, &'a str),
+    /// The certificates that it trusts.
+    HttpClient(&'a str),
 }
 
 impl Opaque<'_> {
@@ -30,6 +36,9 @@ impl Opaque<'_> {
             Inner::Cidr(_) => network::CIDR_NAME,
             Inner::Version(_) => semver::NAME,
             Inner::Format(_) => formats::NAME,
+            Inner::Image(_) => image::NAME,
+            Inner::Resource(..) => lookups::RESOURCE_NAME,
+            Inner::HttpClient(_) => lookups::CLIENT_NAME,
         }
     }
 
@@ -41,6 +50,10 @@ impl Opaque<'_> {
             (Inner::Cidr(left), Inner::Cidr(right)) => left == right,
             (Inner::Version(left), Inner::Version(right)) => left.compare(right).is_eq(),
             (Inner::Format(left), Inner::Format(right)) => left.function == right.function,
+            (Inner::Image(left), Inner::Image(right)) => left == right,
+            (Inner::Resource(version, plural), Inner::Resource(other_version, other_plural)) => {
+                (version, plural) == (other_version, other_plural)
+            }
             _ => false,
         }
     }
@@ -60,13 +73,15 @@ impl Opaque<'_> {
 impl fmt::Display for Opaque<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Inner::Authorizer(stage) => formatter.write_str(stage.type_name()),
+            Inner::Authorizer(_) | Inner::HttpClient(_) => formatter.write_str(self.type_name()),
             Inner::Quantity(quantity) => quantity.fmt(formatter),
             Inner::Url(url) => formatter.write_str(url.text),
             Inner::Ip(address) => address.fmt(formatter),
             Inner::Cidr(range) => range.fmt(formatter),
             Inner::Version(version) => formatter.write_str(version.text),
             Inner::Format(format) => formatter.write_str(format.function),
+            Inner::Image(image) => image.fmt(formatter),
+            Inner::Resource(api_version, plural) => write!(formatter, "{api_version}/{plural}"),
         }
     }
 }

@@ -37,23 +37,16 @@ pub(super) fn range(first: u32, last: u32) -> Option<ClassUnicodeRange> {
     (first <= last).then(|| ClassUnicodeRange::new(first, last))
 }
 
-/// Go takes only the short names of categories and the long names of scripts, spelt exactly.
+/// A category or a script. As in Go 1.25, case, spaces, hyphens and underscores do not count.
 fn unicode_class(name: &str) -> Option<ClassUnicode> {
-    let is_capitalised = |word: &str| {
-        word.starts_with(|first: char| first.is_ascii_uppercase())
-            && word.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && (word == "SignWriting" || !word[1..].contains(char::is_uppercase))
-    };
-    let pattern = match name {
-        "Cs" => return Some(ClassUnicode::empty()),
-        "Cn" => return None,
-        "C" => r"[\p{Cc}\p{Cf}\p{Co}]".to_owned(),
-        "Any" => r"\p{Any}".to_owned(),
-        _ if !name.split('_').all(is_capitalised) => return None,
-        _ if name.len() <= 2 && name != "Yi" => format!(r"\p{{gc={name}}}"),
-        _ => format!(r"\p{{sc={name}}}"),
-    };
-    match regex_syntax::parse(&pattern).ok()?.into_kind() {
+    let name = name.replace([' ', '-', '_'], "").to_ascii_lowercase();
+    if matches!(&*name, "cs" | "surrogate") {
+        return Some(ClassUnicode::empty());
+    } else if !name.bytes().all(|byte| byte.is_ascii_lowercase()) || name.starts_with("is") {
+        return None;
+    }
+    let lookup = |property: &str| regex_syntax::parse(&format!(r"\p{{{property}={name}}}")).ok();
+    match lookup("gc").or_else(|| lookup("sc"))?.into_kind() {
         HirKind::Class(Class::Unicode(class)) => Some(class),
         HirKind::Literal(only) => {
             let characters = str::from_utf8(&only.0).ok()?.chars();

@@ -30,22 +30,26 @@ impl Pattern {
 
     /// The pattern, and the work that it took.
     fn compile(text: &str, config: Config) -> Result<(Pattern, usize), Fault> {
-        let (node, effort) = parse(text)?;
+        let (node, work) = parse(text)?;
         // A full DFA takes longer to build than most patterns ever search.
         let config = config.dfa(false).nfa_size_limit(Some(MOST_COMPILED_BYTES));
         let build = || Regex::builder().configure(config).build_from_hir(&node.hir).ok();
         let regex = stack::with_room_for(4 * node.height, build).ok_or(Fault {
             cause: TOO_LARGE,
             at: 0,
-            effort: MOST_COMPILED_BYTES / 16,
+            work: MOST_COMPILED_BYTES,
         })?;
-        let work = 16 * effort + regex.memory_usage();
+        let work = work + regex.memory_usage();
         Ok((Pattern { regex, steps: node.steps, reads_ahead: reads_ahead(&node.hir) }, work))
     }
 
     #[inline]
     pub(super) fn charge(&self, budget: &Budget, text: &str) -> Result<(), Error> {
         budget.work(text.len().saturating_mul(self.steps) / 16)
+    }
+
+    pub(crate) fn bytes_for_groups(&self) -> usize {
+        self.steps.saturating_mul(self.regex.captures_len()).saturating_mul(128)
     }
 
     /// Charges for going on to the next match, somewhere in `rest`.
@@ -93,11 +97,7 @@ impl Cache {
         let (result, work) =
             match Pattern::compile(text, Config::new().hybrid_cache_capacity(STATE_BYTES)) {
                 Ok((pattern, work)) => (Ok(Arc::new(pattern)), work),
-                // The pattern is not quoted, since it may come from a Secret.
-                Err(fault) => (
-                    Err(Error::new(format!("error parsing regexp: {}", fault.cause))),
-                    16 * fault.effort,
-                ),
+                Err(fault) => (Err(fault.unquoted()), fault.work),
             };
         let bytes = text.len()
             + STATE_BYTES

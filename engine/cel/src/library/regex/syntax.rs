@@ -6,6 +6,7 @@
 use regex_syntax::hir::{Capture, Class, ClassUnicode, Dot, Hir, Look, Repetition};
 
 use super::classes::range;
+use crate::Error;
 use crate::library::{is_plain_number, split_digits};
 
 const MOST_REPEATS: u32 = 1000;
@@ -22,13 +23,19 @@ pub(super) type Read<T> = Result<T, &'static str>;
 
 /// Why a text is no pattern.
 pub(crate) struct Fault {
-    pub(crate) cause: &'static str,
+    pub(super) cause: &'static str,
     /// Where the item at fault starts.
     pub(super) at: usize,
-    pub(super) effort: usize,
+    /// What it took to find out.
+    pub(crate) work: usize,
 }
 
 impl Fault {
+    /// The error at run time, when the pattern may come from a Secret.
+    pub(crate) fn unquoted(&self) -> Error {
+        Error::new(format!("error parsing regexp: {}", self.cause))
+    }
+
     pub(super) fn quoting(&self, pattern: &str) -> String {
         let rest = &pattern[self.at..];
         let rest = rest[..rest.floor_char_boundary(40)].replace(char::is_control, " ");
@@ -39,7 +46,7 @@ impl Fault {
 /// A part of a pattern, with the measures that are limited.
 pub(crate) struct Node {
     pub(crate) hir: Hir,
-    pub(crate) height: usize,
+    pub(super) height: usize,
     /// Its length with counted repetitions written out.
     pub(super) steps: usize,
     /// The largest product of nested counts.
@@ -105,16 +112,16 @@ pub(super) struct Parser<'t> {
     effort: usize,
 }
 
-/// The pattern's tree, and the effort that reading it took.
+/// The pattern's tree, and the work that reading it took.
 pub(crate) fn parse(text: &str) -> Result<(Node, usize), Fault> {
     let mut parser = Parser { rest: text, ..Parser::default() };
     while !parser.rest.is_empty() {
         let at = text.len() - parser.rest.len();
-        parser.item().map_err(|cause| Fault { cause, at, effort: parser.effort })?;
+        parser.item().map_err(|cause| Fault { cause, at, work: parser.work() })?;
     }
     match parser.enclosing.is_empty() {
-        true => Ok((parser.group.finish(), parser.effort)),
-        false => Err(Fault { cause: "missing closing )", at: 0, effort: parser.effort }),
+        true => Ok((std::mem::take(&mut parser.group).finish(), parser.work())),
+        false => Err(Fault { cause: "missing closing )", at: 0, work: parser.work() }),
     }
 }
 
@@ -122,6 +129,10 @@ impl Parser<'_> {
     pub(super) fn spend(&mut self, effort: usize) -> Read<()> {
         self.effort += effort;
         if self.effort > MOST_EFFORT { Err(TOO_LARGE) } else { Ok(()) }
+    }
+
+    fn work(&self) -> usize {
+        16 * self.effort
     }
 
     pub(super) fn take(&mut self, prefix: &str) -> bool {

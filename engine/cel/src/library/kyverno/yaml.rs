@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::{Library, built_in};
+use crate::library::{Library, built_in};
 use crate::run::{Frame, Outcome};
 use crate::{Error, Map, Type, Value, stack};
 
-pub(super) type Reader = for<'a> fn(&str, &'a Bump) -> Result<Value<'a>, String>;
+type Reader = for<'a> fn(&str, &'a Bump) -> Result<Value<'a>, String>;
 
 /// A document of single-letter elements takes this many bytes of values for each of its own.
 pub(super) const MOST_EXPANSION: usize = 32;
 
-pub(super) fn declare(library: &mut Library, read: Reader) {
+pub(crate) fn declare(library: &mut Library, read: Reader) {
     let overload = library.function("yaml.parse", [Type::String], Type::Dyn, built_in);
     overload.specialized = Some(Arc::new(move |frame, arguments| {
         let [Value::String(text)] = arguments else { return Err(Error::NO_OVERLOAD) };
