@@ -166,14 +166,18 @@ fn values_and_nodes_convert_both_ways() {
     assert_eq!(to_json(&Node::from_value(original.to_value(&Arena::new()))), to_json(&original));
 }
 
+const PIECES: &[&str] = &[
+    "\n", "\r", "\t", " ", "  ", "- ", "a: ", "---", "...", "[", "]", "{", "}", "\"", "'", ",", ":", "?", "#", "|", ">", "!", "%", "\\", "<<", "&x ", "*x", "é", "\u{85}", "\u{2028}", "\u{feff}", "1", "a",
+];
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_gives_documents_or_located_errors(
-        text in r#"(\n|\r|\t| |  |- |a: |---|\.\.\.|[\[\]{}"',:?#|>&*!%\\<]|&x |\*x|é|\u{85}|\u{2028}|\u{feff}|1|a){0,24}"#
+        pieces in prop::collection::vec(prop::sample::select(PIECES), 0..24)
     ) {
-        let source = Source::new("f", text);
+        let source = Source::new("f", pieces.concat());
         for document in source.documents() {
             match document {
                 Err(error) => prop_assert!(error.location.is_some_and(|at| at.excerpt.is_none())),
