@@ -9,6 +9,7 @@ use std::cell::Cell;
 use bumpalo::Bump;
 
 use crate::Error;
+use crate::error::CANCELLED;
 
 const COST_PER_EXPRESSION: u64 = 1_000_000;
 /// A unit is one element visited or 32 bytes moved.
@@ -120,6 +121,6 @@ impl Budget {
             Some(Limit::Work) => " (it copies or compares too much data)",
             Some(Limit::Memory) => " (it needs more than 256 MiB of memory)",
         };
-        Error::new(format!("operation cancelled: actual cost limit exceeded{detail}"))
+        Error::new(format!("{CANCELLED}{detail}"))
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+pub(crate) const CANCELLED: &str = "operation cancelled: actual cost limit exceeded";
+
 /// Why an expression is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -57,6 +59,11 @@ impl Error {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
         Error(Some(Box::new(message.into())))
+    }
+
+    /// Whether the evaluation was stopped at a limit, here or in a variable that it read.
+    pub fn is_cancellation(&self) -> bool {
+        self.0.as_ref().is_some_and(|message| message.contains(CANCELLED))
     }
 
     pub(crate) fn is_no_overload(&self) -> bool {

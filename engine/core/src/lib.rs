@@ -1,8 +1,69 @@
-//! A policy engine for Kubernetes.
+//! A policy engine for Kubernetes. It runs ValidatingAdmissionPolicy, Kyverno's ValidatingPolicy
+//! and its own `celgate.dev/v1` policies, and says which field is at fault.
+//!
+//! Load policies into an [`Engine`], put an object or an AdmissionReview to it, and read the
+//! [`Decision`]:
+//!
+//! ```
+//! use celgate::{Engine, Manifest, Source, State};
+//!
+//! let policy = r#"
+//!   apiVersion: celgate.dev/v1
+//!   kind: ValidatingPolicy
+//!   metadata: {name: pinned-images}
+//!   spec:
+//!     matchConstraints:
+//!       resourceRules:
+//!         - {apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+//!     validations:
+//!       - expression: object.spec.containers.all(c, !c.image.endsWith(':latest'))
+//!         message: pin the image to a version
+//! "#;
+//! let engine = Engine::builder().source(Source::new("policy.yaml", policy)).build()?;
+//!
+//! let pod: Manifest = "{apiVersion: v1, kind: Pod, metadata: {name: web},
+//!                       spec: {containers: [{name: web, image: 'nginx:latest'}]}}".parse()?;
+//! let decision = engine.check(&pod, &State::default())?;
+//!
+//! assert!(!decision.allowed());
+//! let result = &decision.results()[0];
+//! assert_eq!(result.message(), "pin the image to a version");
+//! assert_eq!(result.fields()[0].path, "spec.containers[0].image");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! In a webhook, pass the request's body to [`Engine::review`] and answer with
+//! [`Decision::to_admission_review`].
+//!
+//! The crate does no network I/O. What rules need beyond the request, such as Namespaces,
+//! parameters and authorization, comes through the [`Cluster`] trait; [`State`] answers it from files.
 
+mod cluster;
+mod compile;
+mod decision;
 mod diagnostic;
 mod document;
+mod engine;
+mod evaluate;
+mod expression;
+mod files;
+mod load;
+mod manifest;
+mod model;
+mod request;
 mod schema;
+mod spec;
 
+pub use cluster::{
+    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,
+};
+pub use decision::{Action, Decision, Explanation, Field, Outcome, RuleResult, Step, Subject};
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use document::Source;
+pub use engine::Engine;
+pub use expression::evaluate;
+pub use files::files_under;
+pub use load::{EngineBuilder, LoadError};
+pub use manifest::Manifest;
+pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
+pub use spec::json_schemas;

@@ -1,0 +1,96 @@
+//! `celgate review`: answers each AdmissionReview as soon as it has been read.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+
+use celgate::{Diagnostic, MAX_REVIEW_BYTES, State};
+use clap::Args;
+
+use super::{Failure, Status};
+use crate::inputs::{PolicyArgs, is_stdin};
+use crate::output::{print, terminal};
+
+#[derive(Args)]
+pub(crate) struct Review {
+    /// AdmissionReviews in JSON, one after another; `-` is stdin
+    #[arg(default_value = "-")]
+    file: PathBuf,
+
+    #[command(flatten)]
+    policies: PolicyArgs,
+}
+
+impl Review {
+    pub(crate) fn run(self) -> Result<Status, Failure> {
+        self.policies.check_stdin([&self.file])?;
+        let engine = self.policies.builder()?.build()?;
+        terminal::report(engine.warnings());
+        let state = self.policies.fill(State::default())?;
+
+        let name =
+            if is_stdin(&self.file) { "<stdin>".into() } else { self.file.to_string_lossy() };
+        let unreadable = |error| Diagnostic::error(format!("cannot read {name}: {error}"));
+        let reader: Box<dyn BufRead> = match is_stdin(&self.file) {
+            true => Box::new(io::stdin().lock()),
+            false => Box::new(BufReader::new(File::open(&self.file).map_err(unreadable)?)),
+        };
+        let mut stream = Stream { reader, line: 1 };
+        let mut status = None;
+        while let Some((line, body)) = stream.next_value().map_err(unreadable)? {
+            status = status.max(Some(match engine.review(&body, &state) {
+                Ok(decision) => {
+                    decision.assumptions().iter().for_each(|assumption| terminal::note(assumption));
+                    print(|out| writeln!(out, "{}", decision.to_admission_review()))?;
+                    Status::Clean
+                }
+                Err(error) => {
+                    terminal::report(&[Diagnostic::error(format!("{name}:{line}: {error}"))]);
+                    Status::Incomplete
+                }
+            }));
+        }
+        Ok(status
+            .ok_or_else(|| Diagnostic::error(format!("no AdmissionReview was found in {name}")))?)
+    }
+}
+
+/// Cuts a stream into JSON values by counting brackets. The engine does the parsing.
+struct Stream {
+    reader: Box<dyn BufRead>,
+    line: usize,
+}
+
+impl Stream {
+    /// The next value and its first line. What does not start with a bracket runs to the line's
+    /// end. Of a value over the size limit, only enough is kept for the engine to refuse it.
+    fn next_value(&mut self) -> io::Result<Option<(usize, Vec<u8>)>> {
+        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+        let (mut value, mut first_line) = (Vec::new(), self.line);
+        let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+        for byte in io::Read::bytes(&mut self.reader) {
+            let byte = byte?;
+            self.line += usize::from(byte == b'\n');
+            if value.is_empty() && (byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(&byte)) {
+                first_line = self.line;
+                continue;
+            }
+            if value.len() <= MAX_REVIEW_BYTES {
+                value.push(byte);
+            }
+            match byte {
+                // No string holds a line break, so this value was cut short and the next is safe.
+                b'\n' if depth == 0 || in_string => break,
+                _ if in_string => {
+                    (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\')
+                }
+                b'"' => in_string = true,
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' if depth <= 1 => break,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+        }
+        Ok((!value.is_empty()).then_some((first_line, value)))
+    }
+}

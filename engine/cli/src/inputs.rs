@@ -1,0 +1,141 @@
+//! The options that choose policies and state, and reading the paths that they name.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use celgate::{Diagnostic, Engine, EngineBuilder, Manifest, Source, State, files_under};
+use clap::Args;
+
+use crate::commands::Failure;
+
+const STDIN: &str = "-";
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Policies")]
+pub(crate) struct PolicyArgs {
+    /// A file or folder of policies
+    #[arg(short = 'p', long = "policy", value_name = "PATH")]
+    pub(crate) policies: Vec<PathBuf>,
+
+    /// A built-in pack, such as pod-security/restricted
+    #[arg(long = "pack", value_name = "NAME")]
+    pub(crate) packs: Vec<String>,
+
+    /// Change one of a policy's params
+    #[arg(long = "set", value_name = "POLICY.KEY=VALUE", value_parser = parse_setting)]
+    settings: Vec<(String, String)>,
+
+    /// Objects that stand in for the cluster: Namespaces, parameters, CRDs, anything looked up
+    #[arg(long, value_name = "PATH")]
+    pub(crate) state: Vec<PathBuf>,
+
+    /// Fix the clock, as in 2030-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    now: Option<SystemTime>,
+}
+
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (target, value) = text.split_once('=').ok_or("expected POLICY.KEY=VALUE")?;
+    Ok((target.to_owned(), value.to_owned()))
+}
+
+fn parse_time(text: &str) -> Result<SystemTime, jiff::Error> {
+    text.parse::<jiff::Timestamp>()?.try_into()
+}
+
+impl PolicyArgs {
+    pub(crate) fn names_no_policy(&self) -> bool {
+        self.policies.is_empty() && self.packs.is_empty()
+    }
+
+    pub(crate) fn builder(&self) -> Result<EngineBuilder, Diagnostic> {
+        if self.names_no_policy() {
+            return Err(Diagnostic::error("no policies were given: pass -p PATH or --pack NAME"));
+        }
+        let mut builder = self.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        for path in &self.policies {
+            builder = if is_stdin(path) { builder.source(read(path)?) } else { builder.path(path) };
+        }
+        Ok(self
+            .settings
+            .iter()
+            .fold(builder, |builder, (target, value)| builder.set(target, value)))
+    }
+
+    /// Adds the objects of `--state` to `state`, and sets its clock.
+    pub(crate) fn fill(&self, mut state: State) -> Result<State, Failure> {
+        add_objects(&mut state, &self.state)?;
+        Ok(match self.now {
+            Some(now) => state.with_time(now),
+            None => state,
+        })
+    }
+
+    /// Refuses to read stdin twice, since the second read would find nothing.
+    pub(crate) fn check_stdin<'p>(
+        &'p self,
+        others: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Result<(), Diagnostic> {
+        match self
+            .policies
+            .iter()
+            .chain(&self.state)
+            .chain(others)
+            .filter(|path| is_stdin(path))
+            .count()
+        {
+            0 | 1 => Ok(()),
+            _ => Err(Diagnostic::error("stdin (`-`) can be read only once")),
+        }
+    }
+}
+
+/// Adds the objects at `paths`. Any fault fails the whole, since a verdict could hang on it.
+pub(crate) fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Failure> {
+    let mut faults = Vec::new();
+    for path in paths {
+        for manifest in files_at(path)?.iter().flat_map(|file| manifests_in(file)) {
+            match manifest {
+                Ok(manifest) if state.add(&manifest) => {}
+                Ok(manifest) => faults.extend(
+                    manifest
+                        .incomplete()
+                        .or_else(|| (!path.is_dir()).then(|| no_object(&manifest))),
+                ),
+                Err(fault) => faults.push(fault),
+            }
+        }
+    }
+    if faults.is_empty() { Ok(()) } else { Err(Failure(faults)) }
+}
+
+pub(crate) fn no_object(manifest: &Manifest) -> Diagnostic {
+    let mut fault =
+        Diagnostic::error("this is not a Kubernetes object: it needs an `apiVersion` and a `kind`");
+    fault.location = Some(Box::new(manifest.location()));
+    fault
+}
+
+pub(crate) fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == STDIN
+}
+
+pub(crate) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    if is_stdin(path) { Ok(vec![path.to_owned()]) } else { files_under(path) }
+}
+
+pub(crate) fn read(file: &Path) -> Result<Source, Diagnostic> {
+    if !is_stdin(file) {
+        return Source::read(file);
+    }
+    let mut bytes = Vec::new();
+    io::stdin()
+        .read_to_end(&mut bytes)
+        .map_err(|error| Diagnostic::error(format!("cannot read stdin: {error}")))?;
+    Source::from_bytes("<stdin>", bytes)
+}
+
+pub(crate) fn manifests_in(file: &Path) -> Vec<Result<Manifest, Diagnostic>> {
+    read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+}

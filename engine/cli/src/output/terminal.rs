@@ -1,0 +1,92 @@
+//! Text for a terminal: colour where it is wanted, source excerpts, and no control characters.
+
+use std::borrow::Cow;
+use std::env;
+use std::io::{IsTerminal, Write, stderr};
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use celgate::{Diagnostic, Location, Severity};
+
+/// A longer line, such as minified JSON, is not quoted.
+const MOST_LINE_BYTES: usize = 4000;
+
+pub(crate) fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub(crate) fn renderer(stream: &impl IsTerminal) -> Renderer {
+    if wants_colour(stream) { Renderer::styled() } else { Renderer::plain() }
+}
+
+/// Users' text on one line. White space becomes a space, and whatever could move the cursor,
+/// change colours or reorder text is spelt out.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut safe = String::new();
+    for character in Vec::from_iter(lines).join(" ").chars() {
+        match character {
+            '\t' => safe.push(' '),
+            _ if is_unsafe(character) => safe.extend(character.escape_unicode()),
+            _ => safe.push(character),
+        }
+    }
+    safe.into()
+}
+
+/// The place and its line, underlined and labelled. Without an excerpt, the label follows the place.
+pub(crate) fn excerpt<'a>(location: &'a Location, label: Option<String>) -> Vec<Element<'a>> {
+    let (file, label) =
+        (printable(&location.file), label.map(|label| printable(&label).into_owned()));
+    let before = location.column.saturating_sub(1);
+    let Some(line) = location.excerpt.as_deref().filter(|line| line.len() <= MOST_LINE_BYTES)
+    else {
+        let origin = Origin::path(file).line(location.line).char_column(location.column);
+        return [origin.into()]
+            .into_iter()
+            .chain(label.map(|label| Level::NOTE.no_name().message(label).into()))
+            .collect();
+    };
+    let line: String = line
+        .chars()
+        .map(
+            |character| {
+                if character.is_control() && character != '\t' { '\u{fffd}' } else { character }
+            },
+        )
+        .collect();
+    let [start, end] = [before, before + location.width]
+        .map(|count| line.char_indices().nth(count).map_or(line.len(), |(offset, _)| offset));
+    let annotation = AnnotationKind::Primary.span(start..end).label(label);
+    vec![Snippet::source(line).line_start(location.line).path(file).annotation(annotation).into()]
+}
+
+/// Prints diagnostics to stderr.
+pub(crate) fn report(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        let level =
+            if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let group = Group::with_title(level.primary_title(printable(&diagnostic.message)))
+            .elements(diagnostic.location.iter().flat_map(|location| excerpt(location, None)))
+            .elements(diagnostic.help.iter().map(|help| Level::HELP.message(printable(help))));
+        print_group(group, if diagnostic.location.is_some() { "\n" } else { "" });
+    }
+}
+
+/// Prints a remark to stderr.
+pub(crate) fn note(message: &str) {
+    print_group(Group::with_title(Level::NOTE.primary_title(printable(message))), "");
+}
+
+fn print_group(group: Group<'_>, spacing: &str) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(stderr(), "{}{spacing}", renderer(&stderr()).render(&[group]));
+}

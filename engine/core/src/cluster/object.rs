@@ -1,0 +1,44 @@
+//! A JSON value in the form that rules read.
+
+use std::fmt;
+use std::sync::Arc;
+
+use celgate_cel::{OwnedValue, Value, json};
+
+use crate::Diagnostic;
+use crate::document::Node;
+
+/// A parsed JSON value, usually a Kubernetes object, that a [`Cluster`](crate::Cluster) hands to
+/// rules. It is cheap to clone, so keep it rather than parse it again.
+#[derive(Clone)]
+pub struct Object(pub(crate) Arc<OwnedValue>);
+
+impl Object {
+    /// Parses JSON.
+    pub fn from_json(text: &str) -> Result<Object, Diagnostic> {
+        let value = OwnedValue::try_new(|arena| json::parse(arena.alloc_str(text), arena));
+        value
+            .map(|value| Object(Arc::new(value)))
+            .map_err(|error| Diagnostic::error(error.to_string()))
+    }
+
+    /// Writes it as JSON, a Secret's data included.
+    pub fn to_json(&self) -> String {
+        json::to_string(self.value(), usize::MAX).unwrap_or_default()
+    }
+
+    pub(crate) fn from_node(node: &Node) -> Object {
+        Object(Arc::new(OwnedValue::new(|arena| node.to_value(arena))))
+    }
+
+    pub(crate) fn value(&self) -> Value<'_> {
+        self.0.get()
+    }
+}
+
+/// The content stays out, since it may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Object").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,208 @@
+//! A decision as the webhook's answer.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Decision, Outcome, RuleResult};
+use crate::model::Format;
+use crate::spec::Reason;
+
+const MOST_PATHS: usize = 10;
+const MOST_AUDITED: usize = 50;
+const MOST_KEY_BYTES: usize = 63;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+struct Status {
+    status: &'static str,
+    code: u16,
+    reason: &'static str,
+    message: String,
+}
+
+/// An item of Kubernetes' `validation_failure` annotation.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Audited<'a> {
+    message: &'a str,
+    policy: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    binding: Option<&'a str>,
+    expression_index: usize,
+    validation_actions: Vec<&'static str>,
+}
+
+impl Decision<'_> {
+    /// The AdmissionReview that a webhook answers with, as JSON on one line.
+    ///
+    /// A denial lists every violation with the paths of its fields, and has the first one's code.
+    pub fn to_admission_review(&self) -> String {
+        let status = self.status();
+        let response = Response {
+            uid: &self.subject.uid,
+            allowed: status.is_none(),
+            status,
+            warnings: self.warnings(),
+            audit_annotations: self.audit_annotations(),
+        };
+        let api_version =
+            if self.is_beta_review { "admission.k8s.io/v1beta1" } else { "admission.k8s.io/v1" };
+        // Strings and numbers cannot fail to serialise.
+        serde_json::to_string(&Review { api_version, kind: "AdmissionReview", response })
+            .unwrap_or_default()
+    }
+
+    fn status(&self) -> Option<Status> {
+        let denials = self.results.iter().filter(|result| result.denies());
+        let first = denials.clone().next()?;
+        let (code, reason) = match first.reason {
+            _ if first.policy.format == Format::Kyverno => (400, "BadRequest"),
+            Reason::Invalid => (422, "Invalid"),
+            Reason::Forbidden => (403, "Forbidden"),
+            Reason::Unauthorized => (401, "Unauthorized"),
+            Reason::RequestEntityTooLarge => (413, "RequestEntityTooLarge"),
+        };
+        Some(Status {
+            status: "Failure",
+            code,
+            reason,
+            message: Vec::from_iter(denials.map(denial)).join("; "),
+        })
+    }
+
+    /// The API server drops a warning that has a control character, so those become spaces.
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for result in self
+            .results
+            .iter()
+            .filter(|result| result.is_violation() && result.actions.warn && !result.actions.deny)
+        {
+            let warning = match result.policy.format {
+                Format::Kubernetes => format!(
+                    "Validation failed for {}: {}",
+                    admission_policy(result),
+                    result.message
+                ),
+                _ => kyverno_wording(result),
+            };
+            let warning = warning.replace(char::is_control, " ");
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        warnings
+    }
+
+    fn audit_annotations(&self) -> BTreeMap<String, String> {
+        let mut values: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (policy, key, value) in &self.annotations {
+            let distinct = values.entry(annotation_key(policy, key)).or_default();
+            if !distinct.contains(&value.as_str()) {
+                distinct.push(value);
+            }
+        }
+        let mut annotations: BTreeMap<_, _> =
+            values.into_iter().map(|(key, values)| (key, values.join(", "))).collect();
+        let audited =
+            self.results.iter().filter(|result| result.is_violation() && result.actions.audit);
+        let audited = Vec::from_iter(audited.take(MOST_AUDITED).map(audited_failure));
+        if !audited.is_empty() {
+            annotations.insert(
+                "validation_failure".to_owned(),
+                serde_json::to_string(&audited).unwrap_or_default(),
+            );
+        }
+        annotations
+    }
+}
+
+fn denial(result: &RuleResult<'_>) -> String {
+    let mut text = match result.policy.format {
+        Format::Kubernetes => {
+            format!("{} denied request: {}", admission_policy(result), result.message)
+        }
+        _ => kyverno_wording(result),
+    };
+    let paths = result.fields.iter().take(MOST_PATHS).map(|field| match field.missing {
+        true => format!("{} is missing", field.path),
+        false => field.path.clone(),
+    });
+    let more = result
+        .fields
+        .len()
+        .checked_sub(MOST_PATHS + 1)
+        .map(|more| format!("and {} more", more + 1));
+    if !result.fields.is_empty() {
+        text += &format!(" ({})", Vec::from_iter(paths.chain(more)).join(", "));
+    }
+    text
+}
+
+fn admission_policy(result: &RuleResult<'_>) -> String {
+    let binding =
+        result.binding().map_or(String::new(), |binding| format!(" with binding '{binding}'"));
+    format!("ValidatingAdmissionPolicy '{}'{binding}", result.policy())
+}
+
+fn kyverno_wording(result: &RuleResult<'_>) -> String {
+    let what = if result.outcome == Outcome::Error { "error" } else { "failed" };
+    format!("Policy {} {what}: {}", result.policy(), result.message)
+}
+
+fn audited_failure<'a>(result: &'a RuleResult<'_>) -> Audited<'a> {
+    let actions = [
+        ("Deny", result.actions.deny),
+        ("Warn", result.actions.warn),
+        ("Audit", result.actions.audit),
+    ];
+    Audited {
+        message: &result.message,
+        policy: result.policy(),
+        binding: result.binding(),
+        expression_index: result.validation.unwrap_or(0),
+        validation_actions: actions
+            .into_iter()
+            .filter_map(|(name, is_set)| is_set.then_some(name))
+            .collect(),
+    }
+}
+
+/// `POLICY_KEY`. The API server puts the webhook's name and a slash in front, and drops a key
+/// that is then no qualified name, so one that does not fit is shortened and made unique by a hash.
+fn annotation_key(policy: &str, key: &str) -> String {
+    let whole = format!("{policy}_{key}");
+    let mut fitting = whole.replace(
+        |character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character),
+        "-",
+    );
+    if fitting != whole || whole.len() > MOST_KEY_BYTES || !whole.ends_with(char::is_alphanumeric) {
+        let hash = whole
+            .bytes()
+            .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        fitting.truncate(MOST_KEY_BYTES - 9);
+        fitting += &format!("-{hash:08x}");
+    }
+    fitting
+}

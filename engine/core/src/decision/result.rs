@@ -1,0 +1,166 @@
+//! What one rule made of one request.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::Location;
+use crate::model::{Actions, Binding, Policy};
+use crate::spec::Reason;
+
+/// What a rule came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    /// Every validation of the policy holds.
+    Pass,
+    /// A validation is false.
+    Fail,
+    /// An expression gave no value, or the policy is misconfigured.
+    Error,
+    /// The policy matched, but a condition or an exception set it aside.
+    Skip,
+}
+
+/// What a failure leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    /// The request is refused.
+    Deny,
+    /// The client is told.
+    Warn,
+    /// It is only recorded.
+    Audit,
+}
+
+/// In lower case, such as `fail`.
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Outcome::Pass => "pass",
+            Outcome::Fail => "fail",
+            Outcome::Error => "error",
+            Outcome::Skip => "skip",
+        })
+    }
+}
+
+/// In lower case, such as `deny`.
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Action::Deny => "deny",
+            Action::Warn => "warn",
+            Action::Audit => "audit",
+        })
+    }
+}
+
+/// One validation that failed or ended in an error, or one policy that passed or was skipped.
+#[derive(Clone)]
+pub struct RuleResult<'e> {
+    pub(crate) policy: &'e Policy,
+    /// `None` for an error in the policy's own configuration.
+    pub(crate) binding: Option<&'e Binding>,
+    pub(crate) outcome: Outcome,
+    /// None at all for an error that `failurePolicy` ignores.
+    pub(crate) actions: Actions,
+    pub(crate) message: Cow<'e, str>,
+    pub(crate) validation: Option<usize>,
+    pub(crate) reason: Reason,
+    pub(crate) fields: Vec<Field>,
+}
+
+/// A field that made a validation fail.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Such as `spec.containers[1].image`. In a controller it is the controller's own path.
+    pub path: String,
+    /// Whether the rule looked for it in vain.
+    pub missing: bool,
+    /// Its value as JSON, with a Secret's data redacted; `None` if it is missing or over 4 KiB.
+    pub value: Option<String>,
+    /// Where it is written, or else the nearest field that encloses it. `None` in a review.
+    pub location: Option<Location>,
+    /// Whether the file lacks it, and the value is the API server's default.
+    pub defaulted: bool,
+}
+
+impl<'e> RuleResult<'e> {
+    pub(crate) fn new(
+        policy: &'e Policy,
+        binding: Option<&'e Binding>,
+        outcome: Outcome,
+        message: Cow<'e, str>,
+        actions: Actions,
+    ) -> Self {
+        let actions = if policy.only_audits { Actions::AUDIT } else { actions };
+        RuleResult {
+            policy,
+            binding,
+            outcome,
+            actions,
+            message,
+            validation: None,
+            reason: Reason::Invalid,
+            fields: Vec::new(),
+        }
+    }
+
+    /// The policy's name.
+    pub fn policy(&self) -> &'e str {
+        &self.policy.name
+    }
+
+    /// The binding's name, for a ValidatingAdmissionPolicy.
+    pub fn binding(&self) -> Option<&'e str> {
+        self.binding?.name.as_deref()
+    }
+
+    /// The index in the policy's `validations`, if the result is that of one.
+    pub fn validation(&self) -> Option<usize> {
+        self.validation
+    }
+
+    /// Pass, fail, error or skip.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// What a failure leads to. An error that `failurePolicy` ignores is only audited.
+    pub fn action(&self) -> Action {
+        self.actions.strongest()
+    }
+
+    /// Whether it is a failure or an error.
+    pub fn is_violation(&self) -> bool {
+        matches!(self.outcome, Outcome::Fail | Outcome::Error)
+    }
+
+    /// Whether it refuses the request.
+    pub fn denies(&self) -> bool {
+        self.is_violation() && self.actions.deny
+    }
+
+    /// The policy's message, the error, or the reason for a skip. Empty for a plain pass.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The fields at fault, in order of their paths.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+}
+
+impl fmt::Debug for RuleResult<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter
+            .debug_struct("RuleResult")
+            .field("policy", &self.policy())
+            .field("outcome", &self.outcome))
+        .field("action", &self.action())
+        .field("message", &self.message)
+        .field("fields", &self.fields)
+        .finish_non_exhaustive()
+    }
+}

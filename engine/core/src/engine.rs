@@ -1,0 +1,190 @@
+//! A set of compiled policies, and the ways to put a request to it.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use celgate_cel::{Arena, Value};
+
+use crate::cluster::plausible_plurals;
+use crate::evaluate::{Held, Options, Outside, judge};
+use crate::model::{Enforced, Target};
+use crate::request::{Admission, ResourceName};
+use crate::{
+    Cluster, Decision, Diagnostic, EngineBuilder, Manifest, Operation, Request, ReviewError, State,
+};
+
+/// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
+pub struct Engine {
+    pub(crate) policies: Vec<Enforced>,
+    /// Parameter objects that were found among the policies.
+    pub(crate) parameters: State,
+    warnings: Vec<Diagnostic>,
+    /// Indexes into `policies`, in order: those that may match each plural that one of them lists,
+    /// those that may match any other, and all.
+    by_plural: HashMap<String, Vec<usize>>,
+    for_any_plural: Vec<usize>,
+    all: Vec<usize>,
+}
+
+impl Engine {
+    /// Starts gathering policies.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    pub(crate) fn new(
+        policies: Vec<Enforced>,
+        parameters: State,
+        warnings: Vec<Diagnostic>,
+    ) -> Engine {
+        let mut by_plural: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, enforced) in policies.iter().enumerate() {
+            let Target::Requests { matcher, controllers, .. } = &enforced.policy.target else {
+                continue;
+            };
+            let listed = matcher
+                .rules
+                .iter()
+                .flat_map(|rule| &rule.resources)
+                .map(|(plural, _)| plural.as_str());
+            for plural in listed.chain(controllers.iter().map(|controller| controller.plural)) {
+                by_plural.entry(plural.to_owned()).or_default().push(index);
+            }
+        }
+        let mut for_any_plural = by_plural.remove("*").unwrap_or_default();
+        for_any_plural.dedup();
+        for indexes in by_plural.values_mut() {
+            indexes.extend(&for_any_plural);
+            indexes.sort_unstable();
+            indexes.dedup();
+        }
+        Engine {
+            all: (0..policies.len()).collect(),
+            policies,
+            parameters,
+            warnings,
+            by_plural,
+            for_any_plural,
+        }
+    }
+
+    /// What loading found odd, such as a policy with no binding.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The policies' names, in the order in which they were loaded.
+    pub fn policy_names(&self) -> impl Iterator<Item = &str> {
+        self.policies.iter().map(|enforced| enforced.policy.name.as_str())
+    }
+
+    /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
+    pub fn review(&self, body: &[u8], cluster: &dyn Cluster) -> Result<Decision<'_>, ReviewError> {
+        let (arena, held) = (Arena::with_capacity((body.len() * 3).min(1 << 20)), Held::new());
+        let (admission, is_beta_review) = Admission::from_review(body, &arena)?;
+        let decision = judge(
+            self,
+            &admission,
+            Outside::new(cluster, false, &arena, &held),
+            Options::default(),
+        );
+        Ok(Decision { is_beta_review, ..decision })
+    }
+
+    /// Judges the creation of an object, as a cluster that holds `state` would.
+    ///
+    /// It fails if the API server could not have decoded the object.
+    pub fn check(&self, manifest: &Manifest, state: &State) -> Result<Decision<'_>, Diagnostic> {
+        self.judge(&Request::new(manifest), state)
+    }
+
+    /// [`Engine::check`], for any operation and user.
+    pub fn judge(&self, request: &Request, state: &State) -> Result<Decision<'_>, Diagnostic> {
+        self.judge_with(request, state, state)
+    }
+
+    /// [`Engine::judge`], with `cluster` answering the rules' questions. `state` still decides
+    /// how the manifest becomes a request, by its CRDs and its default namespace.
+    pub fn judge_with(
+        &self,
+        request: &Request,
+        state: &State,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, Diagnostic> {
+        let (arena, held) = (Arena::new(), Held::new());
+        let options = |manifest| Options {
+            manifest: Some(manifest),
+            is_payload: request.is_payload,
+            explain: request.explain,
+        };
+        if request.is_payload {
+            let admission = payload(request.manifest.node().to_value(&arena));
+            return Ok(judge(
+                self,
+                &admission,
+                Outside::new(cluster, true, &arena, &held),
+                options(request.manifest.clone()),
+            ));
+        }
+        let sent = request.send(state)?;
+        let mut admission =
+            Admission::of(sent.request.get()).map_err(|cause| request.manifest.error(cause))?;
+        let outside = Outside::new(cluster, true, &arena, &held);
+        if sent.is_guess {
+            let listed = plausible_plurals(sent.manifest.kind())
+                .into_iter()
+                .find_map(|plural| self.by_plural.get_key_value(&plural));
+            admission.resource.plural =
+                listed.map_or(admission.resource.plural, |(plural, _)| plural);
+            admission.requested = admission.resource;
+            outside.assume(format!(
+                "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
+                sent.manifest.kind(),
+                sent.manifest.api_version(),
+                if admission.is_namespaced() { "namespaced" } else { "cluster-scoped" },
+                admission.resource.plural,
+            ));
+        }
+        Ok(judge(self, &admission, outside, options(sent.manifest.clone())))
+    }
+
+    /// Whether any policy is for Kubernetes objects.
+    pub fn judges_objects(&self) -> bool {
+        self.policies
+            .iter()
+            .any(|enforced| matches!(enforced.policy.target, Target::Requests { .. }))
+    }
+
+    /// Whether any policy is in JSON mode, and so for a [`Request::payload`].
+    pub fn judges_payloads(&self) -> bool {
+        self.policies.iter().any(|enforced| matches!(enforced.policy.target, Target::Payloads))
+    }
+
+    /// The policies to try.
+    pub(crate) fn candidates(&self, admission: &Admission<'_>, options: &Options) -> &[usize] {
+        if options.explain || options.is_payload {
+            return &self.all;
+        }
+        self.by_plural.get(admission.resource.plural).unwrap_or(&self.for_any_plural)
+    }
+}
+
+fn payload(object: Value<'_>) -> Admission<'_> {
+    Admission {
+        request: Value::Null,
+        operation: Operation::Create,
+        resource: ResourceName::default(),
+        requested: ResourceName::default(),
+        subresource: "",
+        name: "",
+        namespace: "",
+        object,
+        old_object: Value::Null,
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Engine").field(&Vec::from_iter(self.policy_names())).finish()
+    }
+}

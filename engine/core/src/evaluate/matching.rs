@@ -1,0 +1,213 @@
+//! Whether a policy or binding applies to a request, and in what shape it sees the objects.
+
+use celgate_cel::{Arena, Path, Value};
+
+use super::outside::Outside;
+use super::versions;
+use crate::Operation;
+use crate::model::{Controller, Format, Matcher, Rule, Selector};
+use crate::request::{Admission, ResourceName, at};
+
+pub(super) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+const PODS: ResourceName<'static> = ResourceName { group: "", version: "v1", plural: "pods" };
+
+/// How the request's objects are shown to a policy.
+#[derive(Clone, Copy)]
+pub(super) enum View<'a> {
+    AsSent,
+    /// The Pod template of a controller, as a Pod.
+    Template(&'static Controller),
+    /// In the version that the policy lists.
+    Converted(ResourceName<'a>),
+}
+
+/// Why a request is not for a policy.
+#[derive(Clone, Copy)]
+pub(super) enum Mismatch {
+    Resource,
+    Excluded,
+    ObjectLabels,
+    NamespaceLabels,
+    OtherNamespace,
+    Exempt,
+    Mode,
+}
+
+pub(super) struct Matching<'a, 'r> {
+    pub(super) admission: &'a Admission<'r>,
+    pub(super) outside: &'a Outside<'r>,
+    pub(super) arena: &'a Arena,
+    pub(super) format: Format,
+}
+
+impl<'a> Matching<'a, '_> {
+    /// The outer error means that there was no telling.
+    pub(super) fn apply(
+        &self,
+        matcher: &'a Matcher,
+        controllers: &[&'static Controller],
+    ) -> Result<Result<View<'a>, Mismatch>, String> {
+        let listed = if matcher.rules.is_empty() {
+            Some(View::AsSent)
+        } else {
+            self.find(matcher, &matcher.rules)?
+        };
+        let Some(view) = listed.or_else(|| self.template(matcher, controllers)) else {
+            return Ok(Err(Mismatch::Resource));
+        };
+        let excludes_pods =
+            || matches!(view, View::Template(_)) && self.any_covers(&matcher.excluded, PODS);
+        Ok(if self.find(matcher, &matcher.excluded)?.is_some() || excludes_pods() {
+            Err(Mismatch::Excluded)
+        } else if !self.selects_object(&matcher.objects, view) {
+            Err(Mismatch::ObjectLabels)
+        } else if !self.selects_namespace(&matcher.namespaces)? {
+            Err(Mismatch::NamespaceLabels)
+        } else {
+            Ok(view)
+        })
+    }
+
+    fn find(&self, matcher: &Matcher, rules: &'a [Rule]) -> Result<Option<View<'a>>, String> {
+        let Admission { resource, requested, .. } = *self.admission;
+        let is_exact = !matcher.equivalent && self.format != Format::Kyverno;
+        if self.any_covers(rules, if is_exact { requested } else { resource }) {
+            return Ok(Some(View::AsSent));
+        }
+        for rule in rules.iter().filter(|rule| matcher.equivalent && self.is_named(rule)) {
+            if let Some(other) = versions::equivalent(rule, self.admission, self.outside)? {
+                return Ok(Some(View::Converted(other)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn any_covers(&self, rules: &[Rule], resource: ResourceName<'_>) -> bool {
+        rules.iter().any(|rule| rule.covers(self.admission, resource) && self.is_named(rule))
+    }
+
+    fn is_named(&self, rule: &Rule) -> bool {
+        let would_be_generated = |name: &str| {
+            let prefix = at(self.admission.object, &["metadata", "generateName"]).as_str();
+            self.format == Format::Kyverno
+                && self.admission.name.is_empty()
+                && prefix.is_some_and(|prefix| prefix.starts_with(name))
+        };
+        rule.names.is_empty()
+            || rule.names.iter().any(|name| name == self.admission.name || would_be_generated(name))
+    }
+
+    fn template(&self, matcher: &Matcher, controllers: &[&'static Controller]) -> Option<View<'a>> {
+        let Admission { resource, subresource, .. } = *self.admission;
+        let controller = controllers.iter().find(|controller| {
+            (controller.group, controller.plural) == (resource.group, resource.plural)
+        })?;
+        let is_for_pods = |rule: &Rule| {
+            rule.lists_pods() && rule.names.is_empty() && rule.covers(self.admission, PODS)
+        };
+        (subresource.is_empty() && matcher.rules.iter().any(is_for_pods))
+            .then_some(View::Template(controller))
+    }
+
+    fn selects_object(&self, selector: &Selector, view: View<'a>) -> bool {
+        let objects = [self.admission.object, self.admission.old_object];
+        selector.is_empty()
+            || objects.into_iter().any(|object| {
+                at(object, &["metadata"]).as_map().is_some()
+                    && selector.selects(view.show(object, self.arena))
+            })
+    }
+
+    fn selects_namespace(&self, selector: &Selector) -> Result<bool, String> {
+        let admission = self.admission;
+        if selector.is_empty() || admission.namespace.is_empty() && !admission.is_for_namespace() {
+            return Ok(true);
+        }
+        if admission.is_for_namespace() {
+            let is_written = matches!(admission.operation, Operation::Create | Operation::Update)
+                && admission.subresource.is_empty();
+            let namespace = if is_written { admission.object } else { admission.old_object };
+            if namespace.as_map().is_some() {
+                return Ok(selector.selects(namespace));
+            }
+        }
+        // The name label is known without a lookup, and often settles it.
+        let (by_name, by_others): (Vec<_>, Vec<_>) =
+            selector.0.iter().partition(|requirement| requirement.key == NAME_LABEL);
+        if !by_name.iter().all(|requirement| requirement.holds(Some(admission.namespace))) {
+            return Ok(false);
+        } else if by_others.is_empty() {
+            return Ok(true);
+        }
+        let namespace =
+            self.outside.namespace(admission.namespace, self.format == Format::Kyverno)?;
+        let labels = at(namespace.unwrap_or(Value::Null), &["metadata", "labels"]);
+        Ok(by_others.iter().all(|requirement| {
+            requirement.holds(labels.field(&requirement.key).and_then(Value::as_str))
+        }))
+    }
+}
+
+impl<'a> View<'a> {
+    pub(super) fn show(self, object: Value<'a>, arena: &'a Arena) -> Value<'a> {
+        match self {
+            View::AsSent => object,
+            View::Template(controller) => controller.as_pod(object, arena),
+            View::Converted(resource) => versions::convert(object, resource, arena),
+        }
+    }
+
+    /// The path in the object as sent, for one in the object as shown.
+    pub(super) fn own_path(self, shown: Path) -> Path {
+        match self {
+            View::Template(controller) => controller.own_path(shown),
+            View::AsSent | View::Converted(_) => shown,
+        }
+    }
+
+    pub(super) fn describe(self) -> String {
+        match self {
+            View::AsSent => "matches".to_owned(),
+            View::Template(_) => "matches the Pod template, which it sees as a Pod".to_owned(),
+            View::Converted(resource) => {
+                format!("matches through the equivalent version {}", resource.version)
+            }
+        }
+    }
+}
+
+impl Mismatch {
+    pub(super) fn describe(self, admission: &Admission<'_>) -> String {
+        let Admission {
+            operation,
+            resource: ResourceName { group, version, plural },
+            subresource,
+            ..
+        } = *admission;
+        let slash = if subresource.is_empty() { "" } else { "/" };
+        let cause = match self {
+            Mismatch::Resource => &format!(
+                "no resource rule covers {operation} of {plural}{slash}{subresource} (group '{group}', version {version})"
+            ),
+            Mismatch::Excluded => "one of its excludeResourceRules covers the request",
+            Mismatch::ObjectLabels => "its objectSelector does not select the object's labels",
+            Mismatch::NamespaceLabels => {
+                "its namespaceSelector does not select the namespace's labels"
+            }
+            Mismatch::OtherNamespace => "it is for another namespace",
+            Mismatch::Exempt => "Kubernetes exempts this resource from admission policies",
+            Mismatch::Mode => "its evaluation.mode is for another kind of input",
+        };
+        format!("does not match: {cause}")
+    }
+}
+
+/// What no ValidatingAdmissionPolicy sees, so that none can block its own repair.
+pub(super) fn is_exempt(resource: ResourceName<'_>) -> bool {
+    match resource.group {
+        "admissionregistration.k8s.io" => resource.plural.contains("admissionpolic"),
+        "authentication.k8s.io" | "authorization.k8s.io" => resource.plural.ends_with("reviews"),
+        _ => false,
+    }
+}

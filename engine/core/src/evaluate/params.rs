@@ -1,0 +1,120 @@
+//! The parameter objects that a binding selects.
+
+use celgate_cel::Value;
+
+use super::outside::Outside;
+use crate::model::ParamRef;
+use crate::request::{Admission, at};
+use crate::{Cluster, Collection, LookupError, Resource, State};
+
+/// Where a policy's parameters are: in the cluster, or else among the policy files.
+pub(super) struct ParamSource<'a, 'r> {
+    api_version: &'a str,
+    resource: Resource,
+    outside: &'a Outside<'r>,
+    beside_policies: &'a State,
+}
+
+impl<'a, 'r> ParamSource<'a, 'r> {
+    pub(super) fn of(
+        api_version: &'a str,
+        kind: &str,
+        outside: &'a Outside<'r>,
+        beside_policies: &'a State,
+    ) -> Result<Self, String> {
+        let resource = match outside.resource(api_version, kind) {
+            Ok(None) | Err(LookupError::Unanswered) => beside_policies.resource(api_version, kind),
+            known => known,
+        };
+        let slash = if api_version.contains('/') { "" } else { "/" };
+        let unknown = || {
+            format!(
+                "failed to find resource referenced by paramKind: '{slash}{api_version}, Kind={kind}'"
+            )
+        };
+        let resource =
+            resource.map_err(|error| format!("{}: {error}", unknown()))?.ok_or_else(unknown)?;
+        Ok(ParamSource { api_version, resource, outside, beside_policies })
+    }
+
+    /// The errors have Kubernetes' wording.
+    pub(super) fn select(
+        &self,
+        reference: &ParamRef,
+        admission: &Admission<'_>,
+    ) -> Result<Vec<Value<'r>>, String> {
+        let namespace = match (self.resource.namespaced, reference.namespace.as_str()) {
+            (true, "") if admission.namespace.is_empty() => {
+                return Err("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources".to_owned());
+            }
+            (true, "") => admission.namespace,
+            (true, namespace) | (false, namespace @ "") => namespace,
+            (false, _) => {
+                return Err(
+                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`"
+                        .to_owned(),
+                );
+            }
+        };
+        let collection = Collection::new(self.api_version, &self.resource.plural, namespace);
+        let mut found =
+            self.candidates(&collection, &reference.name).map_err(|error| match error {
+                LookupError::Unanswered => format!(
+                    "cannot look up its params among {}: no state was given",
+                    collection.plural
+                ),
+                error => format!("cannot look up its params: {error}"),
+            })?;
+        found.retain(|object| reference.selector.selects(*object));
+        if found.is_empty() && reference.required {
+            return Err(
+                "no params found for policy binding with `Deny` parameterNotFoundAction".to_owned()
+            );
+        } else if found.is_empty() && self.outside.is_offline {
+            self.outside.assume(format!(
+                "a binding found no parameter among the {} in the state, so it judges nothing",
+                collection.plural
+            ));
+        }
+        Ok(found)
+    }
+
+    /// The object of this name, or with no name all.
+    fn candidates(
+        &self,
+        collection: &Collection<'_>,
+        name: &str,
+    ) -> Result<Vec<Value<'r>>, LookupError> {
+        let (in_cluster, beside) = match name {
+            "" => (
+                self.outside.list(collection).map(<[_]>::to_vec),
+                self.beside_policies.list(collection),
+            ),
+            _ => (
+                self.outside
+                    .get(collection, name)
+                    .map(|object| Vec::from_iter(object.as_map().map(Value::Map))),
+                self.beside_policies.get(collection, name).map(Vec::from_iter),
+            ),
+        };
+        let beside =
+            Vec::from_iter(beside.into_iter().flatten().map(|object| self.outside.hold(object)));
+        let mut found = match in_cluster {
+            Err(_)
+                if !beside.is_empty()
+                    && (self.outside.is_offline
+                        || matches!(in_cluster, Err(LookupError::Unanswered))) =>
+            {
+                Vec::new()
+            }
+            found => found?,
+        };
+        let name_of = |object: &Value<'r>| at(*object, &["metadata", "name"]).as_str();
+        for object in beside {
+            if !found.iter().any(|other| name_of(other) == name_of(&object)) {
+                found.push(object);
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,203 @@
+//! Answers the CEL functions that reach outside.
+
+use std::time::UNIX_EPOCH;
+
+use celgate_cel::{AccessCheck, Arena, Error, Map, Question, Timestamp, Value, json};
+
+use super::outside::{Answer, Outside};
+use crate::request::{at, service_account_groups, text};
+use crate::{Access, Collection, HttpRequest, LookupError, Object};
+
+const MOST_BODY_BYTES: usize = 3 << 20;
+
+/// Who asks, and for which policy.
+pub(super) struct Asker<'a> {
+    pub(super) user_info: Value<'a>,
+    /// Where a namespaced policy's lookups go.
+    pub(super) namespace: &'a str,
+}
+
+impl<'r> Outside<'r> {
+    pub(super) fn answer(
+        &self,
+        question: &Question<'_>,
+        asker: &Asker<'_>,
+    ) -> Result<Value<'r>, Error> {
+        self.look_up(question, asker).map_err(|error| match (error, question) {
+            (LookupError::Unanswered, Question::Get { .. } | Question::List { .. }) => {
+                Error::new(format!(
+                    "{}: nobody answers it here, since no state was given",
+                    question.function()
+                ))
+            }
+            (error, _) => Error::new(format!("{}: {error}", question.function())),
+        })
+    }
+
+    fn look_up(&self, question: &Question<'_>, asker: &Asker<'_>) -> Answer<'r> {
+        match *question {
+            Question::Access(check) => self.authorize(check, asker.user_info),
+            Question::Get { collection, name } => {
+                let found = self.get(&within(collection, asker), name)?;
+                if matches!(found, Value::Null) {
+                    self.found_nothing(question, collection.resource);
+                }
+                Ok(found)
+            }
+            Question::List { collection, labels } => {
+                let (collection, wanted) = (within(collection, asker), labels.entries());
+                let key = format!("select {collection:?} {}", as_json(Value::Map(labels))?);
+                self.once(key, || {
+                    let all = self.list(&collection)?;
+                    if all.is_empty() {
+                        self.found_nothing(question, collection.plural);
+                    }
+                    Ok(with_labels(all, wanted, self.arena))
+                })
+            }
+            Question::Post { collection, body } => {
+                let (collection, body) = (within(collection, asker), as_json(body)?);
+                self.once(format!("post {collection:?} {body}"), || {
+                    let body = Object::from_json(&body)
+                        .map_err(|error| LookupError::Failed(error.message))?;
+                    Ok(self.hold(self.cluster.create(&collection, &body)?))
+                })
+            }
+            Question::Plural { api_version, kind } => match self.resource(api_version, kind)? {
+                Some(resource) => self.once(format!("plural {}", resource.plural), || {
+                    Ok(self.string(&resource.plural))
+                }),
+                None => Err(LookupError::Failed(format!(
+                    "no resource is known for {kind} in {api_version}"
+                ))),
+            },
+            Question::Http { url, body, headers, ca_bundle } => {
+                let body = body.map(as_json).transpose()?;
+                let headers = headers
+                    .entries()
+                    .iter()
+                    .filter_map(|(name, value)| Some((name.as_str()?, value.as_str()?)));
+                let method = if body.is_some() { "POST" } else { "GET" };
+                let request = HttpRequest {
+                    method,
+                    url,
+                    headers: headers.collect(),
+                    body: body.as_deref(),
+                    ca_bundle,
+                };
+                self.once(
+                    format!("http {url:?} {:?} {body:?} {ca_bundle:?}", request.headers),
+                    || {
+                        let (status, body) = self.cluster.http(&request)?;
+                        Ok(self.map([
+                            ("statusCode", Value::Int(status.into())),
+                            ("body", self.hold(body)),
+                        ]))
+                    },
+                )
+            }
+            Question::ImageMetadata(reference) => self.once(format!("image {reference:?}"), || {
+                Ok(self.hold(self.cluster.image_metadata(reference)?))
+            }),
+            Question::GlobalContext { name, projection } => self
+                .once(format!("context {name:?} {projection:?}"), || {
+                    Ok(self.hold(self.cluster.global_context(name, projection)?))
+                }),
+            Question::Now => {
+                let nanos = self.now().duration_since(UNIX_EPOCH).map_or_else(
+                    |before| -(before.duration().as_nanos() as i128),
+                    |since| since.as_nanos() as i128,
+                );
+                let now = Timestamp::from_unix_nanos(nanos).map(Value::Timestamp);
+                now.ok_or_else(|| LookupError::Failed("the clock is out of range".to_owned()))
+            }
+        }
+    }
+
+    /// It leaves the name out, which a rule may have made from a Secret's data.
+    fn found_nothing(&self, question: &Question<'_>, plural: &str) {
+        if self.is_offline {
+            self.assume(format!(
+                "{} found nothing among the {plural} in the state, though a cluster may have more",
+                question.function()
+            ));
+        }
+    }
+
+    fn authorize(&self, check: &AccessCheck<'_>, user_info: Value<'_>) -> Answer<'r> {
+        let mut access = Access {
+            user: text(user_info, "username"),
+            uid: text(user_info, "uid"),
+            groups: strings(at(user_info, &["groups"])),
+            extra: (at(user_info, &["extra"]).as_map().unwrap_or_default().entries().iter())
+                .filter_map(|(key, values)| Some((key.as_str()?, strings(*values))))
+                .collect(),
+            verb: check.verb,
+            path: check.path,
+            group: check.group,
+            resource: check.resource,
+            subresource: check.subresource,
+            namespace: check.namespace,
+            name: check.name,
+            field_selector: check.field_selector,
+            label_selector: check.label_selector,
+        };
+        let account = check.service_account.map(|(namespace, name)| {
+            (format!("system:serviceaccount:{namespace}:{name}"), service_account_groups(namespace))
+        });
+        if let Some((user, groups)) = &account {
+            access = Access {
+                user,
+                uid: "",
+                groups: groups.iter().map(String::as_str).collect(),
+                extra: Vec::new(),
+                ..access
+            };
+        }
+        self.once(format!("{access:?}"), || {
+            let answer = self.cluster.authorize(&access)?;
+            Ok(self.map([
+                ("allowed", Value::Bool(answer.allowed)),
+                ("reason", self.string(&answer.reason)),
+                ("error", self.string(&answer.error)),
+            ]))
+        })
+    }
+}
+
+fn within<'a>(collection: celgate_cel::Collection<'a>, asker: &Asker<'a>) -> Collection<'a> {
+    Collection::new(
+        collection.api_version,
+        collection.resource,
+        collection.namespace.unwrap_or(asker.namespace),
+    )
+}
+
+fn with_labels<'r>(
+    objects: &'r [Value<'r>],
+    wanted: &[(Value<'_>, Value<'_>)],
+    arena: &'r Arena,
+) -> Value<'r> {
+    if wanted.is_empty() {
+        return Value::List(objects);
+    }
+    let has_all = |object: &Value<'r>| {
+        let labels = at(*object, &["metadata", "labels"]).as_map().unwrap_or(Map::default());
+        wanted.iter().all(|(key, value)| {
+            key.as_str()
+                .and_then(|key| labels.field(key)?.as_str())
+                .is_some_and(|label| Some(label) == value.as_str())
+        })
+    };
+    Value::List(arena.alloc_slice_copy(&Vec::from_iter(objects.iter().copied().filter(has_all))))
+}
+
+fn strings(list: Value<'_>) -> Vec<&str> {
+    list.as_list().unwrap_or_default().iter().filter_map(|item| item.as_str()).collect()
+}
+
+fn as_json(value: Value<'_>) -> Result<String, LookupError> {
+    json::to_string(value, MOST_BODY_BYTES).ok_or_else(|| {
+        LookupError::Failed("the argument is larger than the limit of 3 MiB".to_owned())
+    })
+}

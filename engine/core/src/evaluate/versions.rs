@@ -1,0 +1,155 @@
+//! `matchPolicy: Equivalent`: a rule for one version of a resource also covers its other versions.
+
+use celgate_cel::{Arena, Map, Value};
+
+use super::outside::Outside;
+use crate::manifest::join_api_version;
+use crate::model::Rule;
+use crate::request::{Admission, ResourceName, at, text};
+use crate::schema::Kinds;
+use crate::{Collection, LookupError};
+
+/// The only resource that two groups serve.
+const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
+const AUTOSCALERS: &str = "horizontalpodautoscalers";
+
+/// Another served form of the request's resource that `rule` covers.
+pub(super) fn equivalent<'a, 'r: 'a>(
+    rule: &'a Rule,
+    admission: &Admission<'r>,
+    outside: &Outside<'r>,
+) -> Result<Option<ResourceName<'a>>, String> {
+    let sent = admission.resource;
+    let versions = rule
+        .versions
+        .iter()
+        .filter(|version| *version != "*")
+        .map(|version| ResourceName { version, ..sent });
+    let groups = EVENT_GROUPS
+        .into_iter()
+        .filter(|_| sent.plural == "events" && EVENT_GROUPS.contains(&sent.group));
+    for other in versions.chain(groups.map(|group| ResourceName { group, ..sent })) {
+        if other != sent
+            && rule.covers(admission, other)
+            && (other == admission.requested || is_served(other, sent, rule, outside)?)
+        {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
+fn is_served<'r>(
+    other: ResourceName<'_>,
+    sent: ResourceName<'_>,
+    rule: &Rule,
+    outside: &Outside<'r>,
+) -> Result<bool, String> {
+    let is_built_in = |name: ResourceName<'_>| {
+        Kinds::default()
+            .of_plural(&join_api_version(name.group, name.version), name.plural)
+            .is_some()
+    };
+    let name = format!("{}.{}", sent.plural, sent.group);
+    let unconverted = format!(
+        "a policy for {} of {name} sees the fields of {} unconverted",
+        other.version, sent.version
+    );
+    if is_built_in(sent) || is_built_in(other) {
+        // Alpha and beta versions are off unless a cluster turns them on.
+        let is_served = is_built_in(other) && !other.version.contains(['a', 'b']);
+        if is_served && sent.plural != AUTOSCALERS {
+            outside.assume(unconverted);
+        }
+        return Ok(is_served);
+    }
+    match outside
+        .get(&Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions", ""), &name)
+    {
+        Ok(Value::Null) | Err(LookupError::Unanswered) => {
+            // A rule that names the resource would hardly name a version that it does not have.
+            let is_named = rule.resources.iter().any(|(plural, _)| plural == sent.plural);
+            if is_named {
+                outside.assume(format!("no CRD is known, so {unconverted}"));
+            }
+            Ok(is_named)
+        }
+        Ok(definition) => {
+            let versions = at(definition, &["spec", "versions"]).as_list().unwrap_or_default();
+            let is_served = versions.iter().any(|version| {
+                text(*version, "name") == other.version
+                    && matches!(version.field("served"), Some(Value::Bool(true)))
+            });
+            if is_served && text(at(definition, &["spec", "conversion"]), "strategy") == "Webhook" {
+                outside.assume(unconverted);
+            }
+            Ok(is_served)
+        }
+        Err(error) => Err(format!("cannot look up the versions of {name}: {error}")),
+    }
+}
+
+/// The object in another version. As for a CRD without a conversion webhook, only `apiVersion`
+/// changes, except in a HorizontalPodAutoscaler.
+pub(super) fn convert<'a>(object: Value<'a>, to: ResourceName<'_>, arena: &'a Arena) -> Value<'a> {
+    if matches!(text(object, "kind"), "" | "Scale") {
+        return object;
+    }
+    let api_version = Value::String(arena.alloc_str(&join_api_version(to.group, to.version)));
+    let object = with(object, "apiVersion", Some(api_version), arena);
+    match (to.plural, object.field("spec")) {
+        (AUTOSCALERS, Some(spec)) => {
+            with(object, "spec", Some(autoscaler_spec(spec, to.version, arena)), arena)
+        }
+        _ => object,
+    }
+}
+
+/// v1 has a field for the one metric that it knows, where v2 has a list.
+fn autoscaler_spec<'a>(spec: Value<'a>, version: &str, arena: &'a Arena) -> Value<'a> {
+    const CPU_TARGET: &str = "targetCPUUtilizationPercentage";
+    if version == "v1" {
+        let mut resources = at(spec, &["metrics"])
+            .as_list()
+            .unwrap_or_default()
+            .iter()
+            .map(|metric| at(*metric, &["resource"]));
+        let target = resources.find_map(|resource| {
+            at(resource, &["target"])
+                .field("averageUtilization")
+                .filter(|_| text(resource, "name") == "cpu")
+        });
+        let spec = with(with(spec, "metrics", None, arena), "behavior", None, arena);
+        return with(spec, CPU_TARGET, target, arena);
+    }
+    let pair = |fields| Value::Map(Map::of_fields::<2>(arena, fields));
+    let target = pair([
+        ("type", Value::String("Utilization")),
+        ("averageUtilization", spec.field(CPU_TARGET).unwrap_or(Value::Int(80))),
+    ]);
+    let metric = pair([
+        ("type", Value::String("Resource")),
+        ("resource", pair([("name", Value::String("cpu")), ("target", target)])),
+    ]);
+    with(
+        with(spec, CPU_TARGET, None, arena),
+        "metrics",
+        Some(Value::List(arena.alloc([metric]))),
+        arena,
+    )
+}
+
+/// A copy of `map` with one field set, or with `None` removed.
+fn with<'a>(map: Value<'a>, key: &'a str, value: Option<Value<'a>>, arena: &'a Arena) -> Value<'a> {
+    let others = map
+        .as_map()
+        .unwrap_or_default()
+        .entries()
+        .iter()
+        .copied()
+        .filter(|entry| entry.0.as_str() != Some(key));
+    Value::Map(Map::new(
+        arena,
+        &Vec::from_iter(others.chain(value.map(|value| (Value::String(key), value)))),
+    ))
+}

@@ -1,0 +1,152 @@
+//! Files to an [`Engine`]: read, classify, apply settings, compile, and link.
+
+mod classify;
+mod link;
+mod settings;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use celgate_packs::PACKS;
+
+use self::classify::{Role, classify};
+use crate::model::Policy;
+use crate::{Diagnostic, Engine, Manifest, Severity, Source, files_under};
+
+/// Gathers policies. [`Engine::builder`] makes one.
+#[derive(Default)]
+#[must_use]
+pub struct EngineBuilder {
+    inputs: Vec<Input>,
+    settings: Vec<(String, String)>,
+    reusable: Vec<Arc<Policy>>,
+}
+
+enum Input {
+    Path(PathBuf),
+    Pack(String),
+    Source(Source),
+    Manifest(Manifest),
+}
+
+/// Why policies could not be loaded. It displays as one line for each fault.
+#[derive(Clone, Debug)]
+pub struct LoadError(Vec<Diagnostic>);
+
+impl EngineBuilder {
+    /// Adds a file, or the files that [`files_under`] finds in a folder.
+    pub fn path(self, path: impl AsRef<Path>) -> Self {
+        self.with(Input::Path(path.as_ref().to_owned()))
+    }
+
+    /// Adds a built-in pack, such as `pod-security/baseline`.
+    pub fn pack(self, name: impl Into<String>) -> Self {
+        self.with(Input::Pack(name.into()))
+    }
+
+    /// Adds the documents of a text.
+    pub fn source(self, source: Source) -> Self {
+        self.with(Input::Source(source))
+    }
+
+    /// Adds one document.
+    pub fn manifest(self, manifest: Manifest) -> Self {
+        self.with(Input::Manifest(manifest))
+    }
+
+    /// Changes one of a policy's `params`. `target` is `POLICY.KEY`, and `value` is YAML unless
+    /// the parameter is a string.
+    pub fn set(mut self, target: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((target.into(), value.into()));
+        self
+    }
+
+    /// Takes the policies that have not changed from `earlier`, rather than compile them again.
+    pub fn reusing(mut self, earlier: &Engine) -> Self {
+        self.reusable.extend(earlier.policies.iter().map(|enforced| Arc::clone(&enforced.policy)));
+        self
+    }
+
+    /// Compiles everything. Any fault fails the whole, and so does finding no policy.
+    pub fn build(self) -> Result<Engine, LoadError> {
+        let mut diagnostics = Vec::new();
+        let names = Vec::from_iter(self.inputs.iter().map(Input::name));
+        let mut documents: Vec<(Role, Manifest)> = (self.inputs.into_iter().flat_map(Input::read))
+            .map(|manifest| manifest.and_then(|manifest| Ok((classify(&manifest)?, manifest))))
+            .filter_map(|document| document.map_err(|fault| diagnostics.push(fault)).ok())
+            .collect();
+        link::drop_repeats(&mut documents, &mut diagnostics);
+        let policies = documents.iter_mut().filter(|(role, _)| matches!(role, Role::Policy(_)));
+        let mut policies = Vec::from_iter(policies.map(|(_, manifest)| manifest));
+        if policies.is_empty() && diagnostics.is_empty() {
+            let place =
+                if names.is_empty() { String::new() } else { format!(" in {}", names.join(", ")) };
+            diagnostics.push(Diagnostic::error(format!("no policy was found{place}")));
+        }
+        for (target, value) in &self.settings {
+            diagnostics.extend(settings::apply(&mut policies, target, value).err());
+        }
+        let (policies, parameters) = link::link(&documents, &self.reusable, &mut diagnostics);
+        if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+            diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
+            return Err(LoadError(diagnostics));
+        }
+        Ok(Engine::new(policies, parameters, diagnostics))
+    }
+
+    fn with(mut self, input: Input) -> Self {
+        self.inputs.push(input);
+        self
+    }
+}
+
+impl Input {
+    fn name(&self) -> String {
+        match self {
+            Input::Path(path) => path.display().to_string(),
+            Input::Pack(name) => name.clone(),
+            Input::Source(source) => source.name().to_owned(),
+            Input::Manifest(manifest) => manifest.source().name().to_owned(),
+        }
+    }
+
+    fn read(self) -> Vec<Result<Manifest, Diagnostic>> {
+        let read_file = |file: &PathBuf| {
+            Source::read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+        };
+        match self {
+            Input::Path(path) => files_under(&path).map_or_else(
+                |fault| vec![Err(fault)],
+                |files| files.iter().flat_map(read_file).collect(),
+            ),
+            Input::Pack(name) => read_pack(&name),
+            Input::Source(source) => source.manifests(),
+            Input::Manifest(manifest) => vec![Ok(manifest)],
+        }
+    }
+}
+
+fn read_pack(name: &str) -> Vec<Result<Manifest, Diagnostic>> {
+    let Some(pack) = PACKS.iter().find(|pack| pack.name == name) else {
+        let names = Vec::from_iter(PACKS.iter().map(|pack| pack.name)).join(", ");
+        return vec![Err(Diagnostic::error(format!("there is no pack '{name}'"))
+            .with_help(format!("there are: {names}")))];
+    };
+    pack.policies.iter().flat_map(|(path, text)| Source::new(*path, *text).manifests()).collect()
+}
+
+impl LoadError {
+    /// The faults, in the order of the input.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&Vec::from_iter(self.0.iter().map(Diagnostic::to_string)).join("\n"))
+    }
+}
+
+impl std::error::Error for LoadError {}

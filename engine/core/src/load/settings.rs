@@ -1,0 +1,61 @@
+//! `--set POLICY.KEY=VALUE`: changing a policy's `params` before it is compiled.
+
+use celgate_cel::{Arena, did_you_mean};
+
+use crate::document::{Content, Node, parse_yaml_value};
+use crate::{Diagnostic, Manifest};
+
+/// Applies one setting. Both the policy and the key must exist, so that a slip changes no verdict
+/// in silence.
+pub(super) fn apply(
+    policies: &mut [&mut Manifest],
+    target: &str,
+    value: &str,
+) -> Result<(), Diagnostic> {
+    let fault = |problem: String| Diagnostic::error(format!("cannot set {target}: {problem}"));
+    // A policy's name may hold dots too.
+    let key_after = |policy: &Manifest| target.strip_prefix(policy.name())?.strip_prefix('.');
+    let Some(key) =
+        policies.iter().filter_map(|policy| key_after(policy)).min_by_key(|key| key.len())
+    else {
+        let name = target.split('.').next().unwrap_or(target);
+        let help = did_you_mean(name, policies.iter().map(|policy| policy.name()));
+        return Err(fault(format!("no policy is named '{name}'"))
+            .with_help(help.or(Some("write POLICY.KEY=VALUE".to_owned()))));
+    };
+    for policy in policies.iter_mut().filter(|policy| key_after(policy) == Some(key)) {
+        let params = policy.node().get("spec").and_then(|spec| spec.get("params"));
+        let mut current = params
+            .ok_or_else(|| fault(format!("the policy '{}' has no `params`", policy.name())))?;
+        let keys = if current.get(key).is_some() { vec![key] } else { key.split('.').collect() };
+        for key in &keys {
+            current = current.get(key).ok_or_else(|| {
+                let known =
+                    Vec::from_iter(current.entries().iter().map(|entry| entry.key.as_str()));
+                let help = did_you_mean(key, known.iter().copied())
+                    .or((!known.is_empty()).then(|| format!("there are: {}", known.join(", "))));
+                fault(format!("the policy has no parameter `{key}`")).with_help(help)
+            })?;
+        }
+        let content = like(&current.content, value).map_err(fault)?;
+        let mut node = policy.node().clone();
+        node.set_at(&[&["spec", "params"][..], &keys].concat(), Some(content));
+        **policy = policy.with_node(node);
+    }
+    Ok(())
+}
+
+/// Reads `text` as a value of the same type as `default`.
+fn like(default: &Content, text: &str) -> Result<Content, String> {
+    if matches!(default, Content::String(_)) {
+        return Ok(Content::String(text.to_owned()));
+    }
+    let given = Node::from_value(parse_yaml_value(text, &Arena::new())?).content;
+    match (default, &given) {
+        (Content::Double(_), Content::Int(number)) => Ok(Content::Double(*number as f64)),
+        (Content::Null, _) => Ok(given),
+        _ if std::mem::discriminant(default) == std::mem::discriminant(&given) => Ok(given),
+        (Content::List(_), _) => Err("it takes a list, written as [a, b]".to_owned()),
+        _ => Err(format!("it takes {}, not {}", default.description(), given.description())),
+    }
+}

@@ -1,0 +1,69 @@
+//! The controllers that a rule for Pods also covers, and how they look to it.
+
+use celgate_cel::{Arena, Map, Path, Segment, Value};
+
+use crate::request::at;
+
+pub(crate) struct Controller {
+    pub(crate) group: &'static str,
+    pub(crate) plural: &'static str,
+    /// The way to its Pod template.
+    template: &'static [&'static str],
+}
+
+const TEMPLATE: &[&str] = &["spec", "template"];
+
+pub(crate) static CONTROLLERS: [Controller; 6] = [
+    Controller { group: "apps", plural: "deployments", template: TEMPLATE },
+    Controller { group: "apps", plural: "daemonsets", template: TEMPLATE },
+    Controller { group: "apps", plural: "replicasets", template: TEMPLATE },
+    Controller { group: "apps", plural: "statefulsets", template: TEMPLATE },
+    Controller { group: "batch", plural: "jobs", template: TEMPLATE },
+    Controller {
+        group: "batch",
+        plural: "cronjobs",
+        template: &["spec", "jobTemplate", "spec", "template"],
+    },
+];
+
+/// The Pod takes these from the controller's own metadata.
+const IDENTITY: [&str; 2] = ["name", "namespace"];
+
+impl Controller {
+    /// The template of `controller` as a Pod. Null stays null.
+    pub(crate) fn as_pod<'a>(&self, controller: Value<'a>, arena: &'a Arena) -> Value<'a> {
+        if controller.as_map().is_none() {
+            return controller;
+        }
+        let template = at(controller, self.template);
+        let mut metadata =
+            at(template, &["metadata"]).as_map().unwrap_or_default().entries().to_vec();
+        let identity = |key| Some((Value::String(key), at(controller, &["metadata"]).field(key)?));
+        metadata.extend(IDENTITY.into_iter().filter_map(identity));
+        let pod = [
+            ("apiVersion", Value::String("v1")),
+            ("kind", Value::String("Pod")),
+            ("metadata", Value::Map(Map::new(arena, &metadata))),
+            ("spec", template.field("spec").unwrap_or(Value::Map(Map::default()))),
+        ];
+        Value::Map(Map::of_fields(arena, pod))
+    }
+
+    /// The controller's own path for a field of [`Controller::as_pod`].
+    pub(crate) fn own_path(&self, in_pod: Path) -> Path {
+        match &in_pod.0[..] {
+            [Segment::Key(first), Segment::Key(second)]
+                if first == "metadata" && IDENTITY.contains(&second.as_str()) =>
+            {
+                in_pod
+            }
+            _ => Path(
+                self.template
+                    .iter()
+                    .map(|key| Segment::Key((*key).to_owned()))
+                    .chain(in_pod.0)
+                    .collect(),
+            ),
+        }
+    }
+}

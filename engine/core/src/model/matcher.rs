@@ -1,0 +1,50 @@
+//! Resource rules.
+
+use super::Selector;
+use crate::Operation;
+use crate::request::{Admission, ResourceName};
+
+#[derive(Default)]
+pub(crate) struct Matcher {
+    /// In a binding, none means all.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) excluded: Vec<Rule>,
+    pub(crate) namespaces: Selector,
+    pub(crate) objects: Selector,
+    /// Whether other versions of a listed resource match too.
+    pub(crate) equivalent: bool,
+}
+
+/// In each part, `*` stands for all.
+pub(crate) struct Rule {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) groups: Vec<String>,
+    pub(crate) versions: Vec<String>,
+    /// Plurals with their subresources, which are empty for the resource itself.
+    pub(crate) resources: Vec<(String, String)>,
+    /// With none, any name.
+    pub(crate) names: Vec<String>,
+    /// `None` for either scope.
+    pub(crate) namespaced: Option<bool>,
+}
+
+fn covers(pattern: &str, value: &str) -> bool {
+    pattern == value || pattern == "*"
+}
+
+impl Rule {
+    /// Whether it covers the request, were that for `resource`, leaving aside the object's name.
+    pub(crate) fn covers(&self, request: &Admission<'_>, resource: ResourceName<'_>) -> bool {
+        self.operations.contains(&request.operation)
+            && self.resources.iter().any(|(plural, sub)| {
+                covers(plural, resource.plural) && covers(sub, request.subresource)
+            })
+            && self.groups.iter().any(|group| covers(group, resource.group))
+            && self.versions.iter().any(|version| covers(version, resource.version))
+            && self.namespaced.is_none_or(|namespaced| namespaced == request.is_namespaced())
+    }
+
+    pub(crate) fn lists_pods(&self) -> bool {
+        self.resources.iter().any(|(plural, sub)| plural == "pods" && covers(sub, ""))
+    }
+}
