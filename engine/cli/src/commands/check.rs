@@ -34,6 +34,10 @@ pub(crate) struct Check {
     #[arg(long)]
     as_written: bool,
 
+    /// Exit with 0 even if something is denied
+    #[arg(long)]
+    exit_zero: bool,
+
     #[command(flatten)]
     request: RequestArgs,
 
@@ -96,7 +100,7 @@ impl Check {
         let status = report.status();
         // Freeing every document one by one takes a while, and the process is about to end.
         std::mem::forget(report);
-        Ok(status)
+        Ok(if self.exit_zero && status == Status::Denied { Status::Clean } else { status })
     }
 
     fn judge_all<'e>(&self, engine: &'e Engine) -> Result<Report<'e>, Failure> {

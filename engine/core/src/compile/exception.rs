@@ -28,7 +28,10 @@ pub(crate) fn exception(
     if written.policy_refs.is_empty() {
         site.error(&spec("policyRefs"), "must have at least one item");
     }
-    let expires = written.expires_at.map(|text| text.parse::<jiff::Timestamp>().and_then(SystemTime::try_from)).transpose();
+    let expires = written
+        .expires_at
+        .map(|text| text.parse::<jiff::Timestamp>().and_then(SystemTime::try_from))
+        .transpose();
     if expires.is_err() {
         site.error(&spec("expiresAt"), "must be an RFC 3339 time such as 2030-01-31T00:00:00Z");
     }

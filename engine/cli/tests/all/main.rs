@@ -1,0 +1,3 @@
+//! The `celgate` binary, run as users run it.
+
+mod support;
