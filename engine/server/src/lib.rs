@@ -1,0 +1,3 @@
+//! celgate's admission webhook: the server behind `celgate serve`.
+
+pub mod webhook;

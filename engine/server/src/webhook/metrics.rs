@@ -1,0 +1,84 @@
+//! What `/metrics` reports. Label values are fixed words, never anything from a request.
+
+use std::fmt;
+use std::time::Duration;
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+const LATENCY_BUCKETS: [f64; 14] = [
+    0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
+];
+
+type Labels<const COUNT: usize> = [(&'static str, &'static str); COUNT];
+
+/// How a request to `/validate` ended.
+#[derive(Clone, Copy)]
+pub(super) enum Verdict {
+    Allowed,
+    Denied,
+    /// With a 4xx status.
+    Refused,
+    /// With a 5xx status.
+    Error,
+}
+
+/// In the order of [`Verdict`].
+const VERDICTS: [&str; 4] = ["allowed", "denied", "refused", "error"];
+
+pub(super) struct Metrics {
+    registry: Registry,
+    /// Looked up once, so that a request takes no lock to be counted.
+    requests: [Counter; VERDICTS.len()],
+    latency: Histogram,
+    reloads: Family<Labels<2>, Counter>,
+    stale: Family<Labels<1>, Gauge>,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let requests = Family::<Labels<1>, Counter>::default();
+        let latency = Histogram::new(LATENCY_BUCKETS);
+        let (reloads, stale) = (Family::default(), Family::default());
+        let mut registry = Registry::with_prefix("celgate");
+        registry.register("requests", "Requests to /validate", requests.clone());
+        registry.register(
+            "request_duration_seconds",
+            "Time from a request's headers to its answer",
+            latency.clone(),
+        );
+        registry.register("reloads", "Attempts to load changed files", reloads.clone());
+        registry.register("stale", "1 while changed files fail to load", stale.clone());
+        let requests =
+            VERDICTS.map(|verdict| requests.get_or_create(&[("verdict", verdict)]).clone());
+        Metrics { registry, requests, latency, reloads, stale }
+    }
+
+    pub(super) fn count_request(&self, verdict: Verdict, took: Duration) {
+        self.requests[verdict as usize].inc();
+        self.latency.observe(took.as_secs_f64());
+    }
+
+    /// Starts a source's series at zero, since a rate misses the first event of a new series.
+    pub(super) fn expect_reloads(&self, source: &'static str) {
+        for result in ["success", "failure"] {
+            self.reloads.get_or_create(&[("source", source), ("result", result)]).inc_by(0);
+        }
+        self.stale.get_or_create(&[("source", source)]).set(0);
+    }
+
+    pub(super) fn count_reload(&self, source: &'static str, succeeded: bool) {
+        let result = if succeeded { "success" } else { "failure" };
+        self.stale.get_or_create(&[("source", source)]).set(i64::from(!succeeded));
+        self.reloads.get_or_create(&[("source", source), ("result", result)]).inc();
+    }
+
+    pub(super) fn to_text(&self) -> Result<String, fmt::Error> {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).map(|()| text)
+    }
+}

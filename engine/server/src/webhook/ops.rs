@@ -1,0 +1,33 @@
+//! Probes and metrics.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use tokio_util::sync::CancellationToken;
+
+use super::metrics::Metrics;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(super) fn routes(metrics: Arc<Metrics>, draining: CancellationToken) -> Router {
+    let readiness = move || async move {
+        match draining.is_cancelled() {
+            false => (StatusCode::OK, "ok\n"),
+            true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        }
+    };
+    let scrape = move || async move {
+        match metrics.to_text() {
+            Ok(text) => Ok(([(CONTENT_TYPE, OPEN_METRICS)], text)),
+            Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
+        }
+    };
+    Router::new()
+        .route("/livez", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(scrape))
+        .fallback(async || (StatusCode::NOT_FOUND, "GET /livez, /readyz or /metrics\n"))
+}

@@ -1,0 +1,120 @@
+//! Decides which thread runs a review.
+//!
+//! Most reviews take microseconds, about as long as a hand-off to another thread, but one can take
+//! seconds and there is no telling in advance. So a review runs on the async worker that read it,
+//! and two measures keep a slow one from holding up the rest:
+//!
+//! - One worker is always left free. Reviews that would take the last one are handed off.
+//! - Only one worker watches the sockets while the others sleep, and it may be the busy one. So a
+//!   watchdog wakes another for as long as a review is running.
+
+use std::io;
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
+
+const MOST_CORES: usize = 16;
+const MOST_HANDED_OFF: usize = 64;
+const WATCHDOG_PERIOD: Duration = Duration::from_millis(5);
+
+/// An async runtime that does not wait for a running review when it is dropped.
+pub(super) struct Threads {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Threads {
+    pub(super) fn start(name: &str, count: usize) -> io::Result<Self> {
+        let mut builder = Builder::new_multi_thread();
+        let runtime = builder.thread_name(name).worker_threads(count).enable_all().build()?;
+        Ok(Threads { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    pub(super) fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// The work panicked.
+pub(super) struct Panicked;
+
+/// Runs reviews on behalf of the tasks on the [`Threads`] that it was started with.
+pub(super) struct Workers {
+    in_place: Arc<Semaphore>,
+    handed_off: Arc<Semaphore>,
+    watchdog: Thread,
+}
+
+impl Workers {
+    pub(super) fn start() -> io::Result<(Threads, Workers)> {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_CORES);
+        // One more than the cores, so that a review that was merely preempted causes no hand-off.
+        let places = cores + 1;
+        let threads = Threads::start("review", places + 1)?;
+        let in_place = Arc::new(Semaphore::new(places));
+        let (watched, runtime) = (in_place.clone(), threads.handle().clone());
+        let watchdog = thread::Builder::new()
+            .name("watchdog".into())
+            .spawn(move || keep_sockets_watched(&watched, places, &runtime))?;
+        let handed_off = Arc::new(Semaphore::new(MOST_HANDED_OFF));
+        Ok((threads, Workers { in_place, handed_off, watchdog: watchdog.thread().clone() }))
+    }
+
+    /// On this thread if there is room, or else on another.
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Panicked> {
+        if let Ok(_place) = self.in_place.try_acquire() {
+            self.watchdog.unpark();
+            return catch_unwind(AssertUnwindSafe(work)).map_err(|_| Panicked);
+        }
+        self.hand_off(work).await
+    }
+
+    pub(super) async fn hand_off<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Panicked> {
+        // Waiting here, unlike in the pool's queue, ends if the client gives up.
+        let turn = self.handed_off.clone().acquire_owned().await;
+        let handed_off = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        handed_off.await.map_err(|_| Panicked)
+    }
+}
+
+impl Drop for Workers {
+    /// Lets the watchdog see that there is nothing left to watch.
+    fn drop(&mut self) {
+        self.in_place.close();
+        self.watchdog.unpark();
+    }
+}
+
+fn keep_sockets_watched(in_place: &Semaphore, places: usize, runtime: &Handle) {
+    while !in_place.is_closed() {
+        if in_place.available_permits() < places {
+            // The worker that wakes for this empty task then takes over the sockets.
+            runtime.spawn(async {});
+        } else {
+            thread::park();
+        }
+        thread::sleep(WATCHDOG_PERIOD);
+    }
+}
