@@ -137,6 +137,14 @@ impl<'e> Checker<'e, '_> {
     }
 }
 
+/// For a call that stands in for something that Kubernetes does another way, at no more cost.
+pub(super) fn free_of_cost(mut expr: Expr) -> Expr {
+    if let Kind::Call(call) = &mut expr.kind {
+        call.callee.cost = Cost::Fixed(0);
+    }
+    expr
+}
+
 fn call_of(overloads: &[&Overload], arguments: Vec<Expr>) -> Call {
     let mut natives: Vec<Native> = Vec::new();
     for overload in overloads {

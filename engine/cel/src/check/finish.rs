@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::library::{Arguments, Cost, Folding, Written};
 use crate::run::{Frame, invoke};
-use crate::tree::{Call, Expr, Kind, Member};
+use crate::tree::{Call, Expr, Key, Kind, Member};
 use crate::{Budget, CompileError, Map, Strictness, Type, Value, stack};
 
 impl<'p> Checker<'_, 'p> {
@@ -22,8 +22,11 @@ impl<'p> Checker<'_, 'p> {
         for child in expr.children_mut() {
             stack::deeper(|| self.finish(child, in_format))?;
         }
-        if !in_format && self.env.strictness == Strictness::Kubernetes {
-            self.require_one_type(&expr.kind)?;
+        if self.env.strictness == Strictness::Kubernetes {
+            self.require_usable_key(&expr.kind)?;
+            if !in_format {
+                self.require_one_type(&expr.kind)?;
+            }
         }
         let folded = match &mut expr.kind {
             Kind::List(members) => self.fold_list(members),
@@ -56,14 +59,49 @@ impl<'p> Checker<'_, 'p> {
             _ => Vec::new(),
         };
         for group in groups {
-            if let Some((odd, ty)) = group.iter().find(|(_, ty)| *ty != group[0].1) {
-                let message = format!("expected type '{}' but found '{ty}'", group[0].1);
+            let differs = |(member, ty): &&(&Expr, &Type)| {
+                *ty != group[0].1
+                    || (**ty == Type::Meta
+                        && self.in_full(member, ty) != self.in_full(group[0].0, ty))
+            };
+            if let Some(odd) = group.iter().find(differs) {
+                let [expected, found] =
+                    [group[0], *odd].map(|(member, ty)| self.in_full(member, ty));
+                let (odd, message) =
+                    (odd.0, format!("expected type '{expected}' but found '{found}'"));
                 let help =
                     "the members of a literal need one type: wrap each in `dyn(…)` to mix them";
                 return Err(CompileError::new(odd.span, message).with_help(Some(help.to_owned())));
             }
         }
         Ok(())
+    }
+
+    /// Among a literal's members, `int` and `string` have different types.
+    fn in_full(&self, member: &Expr, ty: &Type) -> String {
+        match (&member.kind, self.free_constant(member)) {
+            (_, Some(Value::Type(name))) if *ty == Type::Meta => format!("type({name})"),
+            (Kind::Call(call), _)
+                if call.callee.name == "type"
+                    && let [of] = &call.arguments[..] =>
+            {
+                format!("type({})", of.ty)
+            }
+            _ => ty.to_string(),
+        }
+    }
+
+    fn require_usable_key(&self, kind: &Kind) -> Result<(), CompileError> {
+        use Value::{Bool, Double, Int, String, Uint};
+        let Kind::Access(access) = kind else { return Ok(()) };
+        let Key::Computed(key) = &access.key else { return Ok(()) };
+        match self.free_constant(key) {
+            None | Some(Bool(_) | Int(_) | Uint(_) | Double(_) | String(_)) => Ok(()),
+            Some(other) => Err(CompileError::new(
+                key.span,
+                format!("a {} cannot be a key or an index", other.type_name()),
+            )),
+        }
     }
 
     /// The value, if Kubernetes too holds it as a constant.

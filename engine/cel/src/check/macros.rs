@@ -1,5 +1,6 @@
 //! Macros: the calls whose arguments are not plain values.
 
+use super::calls::free_of_cost;
 use super::{Checker, Typed};
 use crate::error::Span;
 use crate::syntax::{Form, Name, Syntax};
@@ -45,7 +46,7 @@ impl<'w, 's> Written<'w, 's> {
         let transforms = name.starts_with("transform");
         let (first, second, filter, body) = match (name, arguments) {
             ("filter", [first, filter]) => (first, None, Some(filter), None),
-            ("filter", _) => return None,
+            ("filter", _) | ("existsOne", [_, _]) => return None,
             ("map", [first, filter, body]) => (first, None, Some(filter), Some(body)),
             (_, [first, body]) if !transforms => (first, None, None, Some(body)),
             (_, [first, second, body]) => (first, Some(second), None, Some(body)),
@@ -97,7 +98,8 @@ impl Checker<'_, '_> {
             }
             (_, name, _) if NAMES[1..].contains(&name) => {
                 let message = format!("`{name}` does not take {} arguments", arguments.len());
-                let variables = if name.starts_with("transform") { "k, v" } else { "x" };
+                let variables =
+                    if name.starts_with("transform") || name == "existsOne" { "k, v" } else { "x" };
                 let help = format!("write `.{name}({variables}, …)`");
                 Err(CompileError::new(function.span, message).with_help(Some(help)))
             }
@@ -203,7 +205,8 @@ impl Checker<'_, '_> {
         self.bind(span, "@optional", target, |checker, target| {
             let mut method =
                 |text| checker.apply(target.span, Name { text, span }, true, vec![target.clone()]);
-            let (present, value) = (method("hasValue")?, method("value")?);
+            let (present, value) =
+                (free_of_cost(method("hasValue")?), free_of_cost(method("value")?));
             let mut mapped = checker.bind(span, name, value, |checker, _| checker.expr(body))?;
             if wrap {
                 mapped = checker.function(span, "optional.of", vec![mapped])?;
@@ -255,6 +258,9 @@ impl Checker<'_, '_> {
 
 fn variable_name<'s>(syntax: &Syntax<'s>) -> Result<&'s str, CompileError> {
     match syntax.form {
+        Form::Identifier { name: "__result__", .. } => {
+            Err(CompileError::new(syntax.span, "`__result__` is a reserved name"))
+        }
         Form::Identifier { name, global: false } => Ok(name),
         _ => Err(CompileError::new(syntax.span, "this argument must be a simple name")),
     }

@@ -1,5 +1,6 @@
 //! Names, fields and indexes.
 
+use super::calls::free_of_cost;
 use super::{Checker, Typed};
 use crate::error::Span;
 use crate::syntax::{Form, Name, Syntax};
@@ -28,6 +29,8 @@ const TYPE_NAMES: [&str; 15] = [
 
 impl Checker<'_, '_> {
     pub(super) fn identifier(&mut self, span: Span, name: &str, global: bool) -> Typed {
+        // In Kubernetes, a leading dot does not get past a loop variable.
+        let global = global && self.env.strictness != Strictness::Kubernetes;
         if let Some(slot) = self.slot_of(name).filter(|_| !global) {
             return Ok(Expr { span, ty: self.locals[slot].1.clone(), kind: Kind::Local(slot) });
         }
@@ -129,12 +132,16 @@ impl Checker<'_, '_> {
         let index = field_position(&self.env.variables, field)?;
         let ty = self.env.variables[index].1.clone();
         let value = Expr { span, ty, kind: Kind::Variable(index) };
+        if mode == Mode::Required {
+            return Ok(value);
+        }
+        // Even a test evaluates the variable, and fails if that does.
+        let optional = free_of_cost(self.function(span, "optional.of", vec![value])?);
         match mode {
-            Mode::Required => Ok(value),
-            Mode::Optional => self.function(span, "optional.of", vec![value]),
-            Mode::Test => {
-                Ok(Expr { span, ty: Type::Bool, kind: self.constant(Value::Bool(true), 1) })
-            }
+            Mode::Test => self
+                .apply(span, Name { text: "hasValue", span }, true, vec![optional])
+                .map(free_of_cost),
+            _ => Ok(optional),
         }
     }
 

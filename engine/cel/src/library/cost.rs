@@ -92,7 +92,7 @@ pub(super) fn size(value: &Value<'_>) -> u64 {
         Value::Bytes(bytes) => bytes.len(),
         Value::List(items) => items.len(),
         Value::Map(map) => map.entries().len(),
-        Value::Opaque(Opaque(Inner::Cidr(range))) => range.prefix_length.div_ceil(8) as usize,
+        Value::Opaque(Opaque(Inner::Cidr(range))) => usize::from(range.prefix_length > 0),
         _ => 1,
     }) as u64
 }

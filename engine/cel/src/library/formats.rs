@@ -37,9 +37,7 @@ static FORMATS: [Format; 13] = [
     named("format.dns1035LabelPrefix", 30, |text| dns1035_label(&completed(text))),
     named("format.qualifiedName", 60, qualified_name),
     named("format.labelValue", 40, label_value),
-    named("format.uri", 1103, |text| {
-        Vec::from_iter(url::check_request(text).err().map(str::to_owned))
-    }),
+    named("format.uri", 1103, uri),
     named("format.uuid", 70, |text| unless(is_uuid(text), "does not match the UUID format")),
     named("format.byte", 84, |text| unless(is_base64(text), "invalid base64")),
     named("format.date", 71, |text| unless(time::read_date(text).is_some(), "invalid date")),
@@ -167,6 +165,10 @@ fn label_value(text: &str) -> Vec<String> {
         'my_value',  or '12345', regex used for validation is \
         '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')";
     [too_long(text, 63), unless(text.is_empty() || is_name(text), fault)].concat()
+}
+
+fn uri(text: &str) -> Vec<String> {
+    Vec::from_iter(url::check_request(text).err().map(|cause| format!("parse {text:?}: {cause}")))
 }
 
 /// Each of the dashes may be left out.

@@ -109,12 +109,17 @@ fn declare_cidr(library: &mut Library) {
         .cost(Cost::Formula(|a| cidr_cost(a) + tenth(size_of_argument(a, 1))));
 }
 
+fn prefix_bytes(arguments: &[Value<'_>]) -> u64 {
+    only_cidr(arguments.get(..1).unwrap_or_default())
+        .map_or(1, |range| range.prefix_length.div_ceil(8).into())
+}
+
 fn ip_cost(arguments: &[Value<'_>]) -> u64 {
-    tenth(2 * size_of_argument(arguments, 0))
+    tenth(2 * prefix_bytes(arguments))
 }
 
 fn cidr_cost(arguments: &[Value<'_>]) -> u64 {
-    ip_cost(arguments) + tenth(size_of_argument(arguments, 0)) + 1
+    ip_cost(arguments) + tenth(prefix_bytes(arguments)) + 1
 }
 
 fn only_ip(arguments: &[Value<'_>]) -> Result<IpAddr, Error> {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::cost::{size, size_of_argument, tenth};
 use super::{A, B, Cost, Library, Native, built_in, time};
 use crate::run::{Frame, Outcome};
-use crate::value::{equal, order};
+use crate::value::{equal, order, refuses};
 use crate::{Error, Type, Value};
 
 const NUMBERS: [Type; 3] = [Type::Int, Type::Uint, Type::Double];
@@ -80,15 +80,9 @@ fn not<'a>(_: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     Ok(Value::Bool(!value))
 }
 
-/// In Kubernetes, a quantity or the like on the left refuses to be compared with another type.
 fn equals<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     match arguments {
-        [left @ Value::Opaque(_), right]
-            if !matches!(right, Value::Null) && left.type_name() != right.type_name() =>
-        {
-            Err(Error::NO_OVERLOAD)
-        }
-        [left, right] => equal(left, right, frame.budget).map(Value::Bool),
+        [left, right] if !refuses(left, right) => equal(left, right, frame.budget).map(Value::Bool),
         _ => Err(Error::NO_OVERLOAD),
     }
 }

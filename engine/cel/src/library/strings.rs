@@ -37,8 +37,9 @@ pub(super) fn declare(library: &mut Library) {
     library
         .method("split", [String, String, Int], Type::list(String), split)
         .cost(Cost::DOUBLE_SCAN);
-    library.method("join", [Type::list(String)], String, join).cost(Cost::Fixed(0));
-    library.method("join", [Type::list(String), String], String, join).cost(Cost::Fixed(0));
+    let by_result = Cost::Formula(|_| 0);
+    library.method("join", [Type::list(String)], String, join).cost(by_result);
+    library.method("join", [Type::list(String), String], String, join).cost(by_result);
     library.function("strings.quote", [String], String, quote).cost(Cost::SCAN);
 }
 

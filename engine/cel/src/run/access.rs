@@ -59,18 +59,24 @@ impl Chain {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn follow<'a>(&self, frame: &mut Frame<'a>) -> Result<End<'a>, Error> {
         frame.budget.add(self.start_cost);
-        let mut end = End::Plain(match &self.start {
+        let start = match &self.start {
             Start::Global(index) => frame.scope.global(*index)?,
             Start::Variable(index) => frame.scope.variable(*index)?,
             Start::Local(slot) => frame.local(*slot)?,
             Start::Computed(step) => step(frame)?,
-        });
+        };
+        // Kubernetes looks into an optional only at the start of a chain. One that is stored in a
+        // list, a map or `variables` has no fields, so `variables.maybe.?field` is always empty.
+        let mut end = match start {
+            Value::Optional(inner) if !matches!(self.start, Start::Variable(_)) => {
+                End::Optional(inner)
+            }
+            _ => End::Plain(start),
+        };
         for (link, mode) in &self.links {
             let (container, in_optional) = match end {
-                End::Plain(Value::Optional(inner)) | End::Optional(inner) => match inner {
-                    Some(container) => (*container, true),
-                    None => return Ok(End::Optional(None)),
-                },
+                End::Optional(Some(container)) => (*container, true),
+                End::Optional(None) => return Ok(End::Optional(None)),
                 End::Plain(container) => (container, false),
             };
             let may_miss = in_optional || *mode != Mode::Required;

@@ -1,6 +1,7 @@
 //! Calls. Their arguments are evaluated in order onto the stack, and the first error wins.
 
-use super::{Frame, Outcome, Step, lower, truth};
+use super::{Frame, Outcome, Step, lower, lower_uncharged, truth};
+use crate::library::Cost;
 use crate::tree::{Call, Callee, Kind};
 use crate::value::equal;
 use crate::{Error, Value};
@@ -27,7 +28,12 @@ pub(super) fn lower_call(call: &Call) -> Step {
             })
         }
         (_, [only]) => {
-            let only = lower(only);
+            // A free call only stands in for something else, so reading its argument is free too.
+            let only = if matches!(callee.cost, Cost::Fixed(0)) {
+                lower_uncharged(only)
+            } else {
+                lower(only)
+            };
             Box::new(move |frame| {
                 let arguments = [only(frame)?];
                 invoke(&callee, frame, &arguments)

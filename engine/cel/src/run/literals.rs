@@ -1,9 +1,12 @@
 //! List and map literals that are not constant.
 
+use std::cmp::Ordering;
+
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{Step, lower};
 use crate::tree::{Expr, Member};
+use crate::value::order;
 use crate::{Error, Map, Value};
 
 const LIST_COST: u64 = 10;
@@ -32,7 +35,12 @@ pub(super) fn lower_map(entries: &[(Expr, Member)]) -> Step {
         let mut entries = Vec::with_capacity(steps.len());
         for (key, member, optional) in &steps {
             let key = checked_key(key(frame)?)?;
-            entries.extend(present(member(frame)?, *optional)?.map(|value| (key, value)));
+            match present(member(frame)?, *optional)? {
+                Some(value) => entries.push((key, value)),
+                None => {
+                    entries.retain(|(earlier, _)| order(earlier, &key) != Some(Ordering::Equal))
+                }
+            }
         }
         Ok(Value::Map(Map::new(frame.arena, &entries)))
     })

@@ -16,6 +16,18 @@ pub(crate) fn equal(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Res
     }
 }
 
+/// In Kubernetes, a quantity or the like on the left refuses to be compared with another type.
+pub(crate) fn refuses(mut left: &Value<'_>, mut right: &Value<'_>) -> bool {
+    while let (Value::Optional(Some(inner_left)), Value::Optional(Some(inner_right))) =
+        (left, right)
+    {
+        (left, right) = (inner_left, inner_right);
+    }
+    matches!(left, Value::Opaque(_))
+        && !matches!(right, Value::Null)
+        && left.type_name() != right.type_name()
+}
+
 fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Result<bool, Error> {
     Ok(match (left, right) {
         (Value::Null, Value::Null) => true,
@@ -35,8 +47,8 @@ fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Resul
             left.entries().len() == right.entries().len() && all_equal(pairs, budget)?
         }
         (Value::Optional(None), Value::Optional(right)) => right.is_none(),
-        (Value::Optional(Some(left)), Value::Optional(right)) => {
-            all_equal([(*left, *right)].into_iter(), budget)?
+        (Value::Optional(Some(left)), Value::Optional(Some(right))) => {
+            stack::deeper(|| equal(left, right, budget))?
         }
         (Value::Type(left), Value::Type(right)) => left == right,
         (Value::Opaque(left), Value::Opaque(right)) => {
@@ -55,7 +67,8 @@ fn all_equal<'l, 'r>(
         for (left, right) in pairs {
             budget.work(2)?;
             match right {
-                Some(right) if equal(left, right, budget)? => {}
+                // Inside a list or map, Kubernetes overlooks the refusal.
+                Some(right) if refuses(left, right) || equal(left, right, budget)? => {}
                 _ => return Ok(false),
             }
         }

@@ -6,7 +6,7 @@ mod map;
 mod opaque;
 mod owned;
 
-pub(crate) use compare::{equal, order};
+pub(crate) use compare::{equal, order, refuses};
 pub use map::Map;
 pub(crate) use opaque::Inner;
 pub use opaque::Opaque;

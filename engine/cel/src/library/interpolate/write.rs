@@ -174,8 +174,14 @@ fn double(verb: char, precision: usize, number: f64) -> String {
     " ".repeat(width.saturating_sub(text.chars().count())) + &text
 }
 
+/// Go keeps the most digits in 16 bits and the fewest in 8. No double has over 1,074.
 fn fixed(size: f64, precision: usize) -> String {
-    let mut text = format!("{size:.*}", precision.min(u8::MAX.into()));
+    let most = usize::try_from(precision as i16).map(|most| most.min(1074));
+    let text = most.map_or_else(|_| size.to_string(), |most| format!("{size:.most$}"));
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), usize::from(precision as u8));
+    let mut text =
+        if fraction.is_empty() { whole.to_owned() } else { format!("{whole}.{fraction}") };
     let mut group = text.find('.').unwrap_or(text.len());
     while group > 3 {
         group -= 3;
@@ -190,5 +196,5 @@ fn scientific(size: f64) -> String {
     let (sign, exponent) = exponent.strip_prefix('-').map_or(("", exponent), |rest| ("⁻", rest));
     let raised = format!("{exponent:0>2}");
     let raised = raised.bytes().map(|digit| SUPERSCRIPTS[usize::from(digit - b'0')]);
-    format!("{digits}\u{202f}×\u{202f}10{sign}{}", String::from_iter(raised))
+    format!("{digits}×10{sign}{}", String::from_iter(raised))
 }

@@ -29,9 +29,7 @@ pub(super) fn declare(library: &mut Library) {
         .method("matches", [String, String], Bool, built_in)
         .cost(cost)
         .prepare(|arguments| prepare(arguments, matches));
-    library
-        .function("matches", [String, String], Bool, built_in)
-        .prepare(|arguments| prepare(arguments, matches));
+    library.function("matches", [String, String], Bool, built_in).prepare(prepare_function);
     library
         .method("find", [String, String], String, built_in)
         .cost(cost)
@@ -54,6 +52,18 @@ fn prepare(arguments: &Arguments<'_>, search: Search) -> Prepared {
         },
         _ => Ok(Some(with_cache(search))),
     }
+}
+
+/// In `matches(text, pattern)`, Kubernetes checks a literal text as if it were the pattern.
+fn prepare_function(arguments: &Arguments<'_>) -> Prepared {
+    if let ([Some(Value::String(text)), _], [first, _]) = (arguments.constants, arguments.written)
+        && arguments.may_refuse
+        && first.is_literal
+        && let Err(fault) = parse(text)
+    {
+        return Err((0, fault.quoting(text) + "; write `text.matches(pattern)`"));
+    }
+    prepare(arguments, matches)
 }
 
 fn with_constant(pattern: Pattern, search: Search) -> Specialized {
