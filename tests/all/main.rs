@@ -2,4 +2,5 @@
 #![cfg(test)]
 
 mod harness;
+mod manifests;
 mod support;

@@ -164,3 +164,9 @@ spec:
     requests:
       - {name: one, exactly: {deviceClassName: gpu}}
       - {name: all, exactly: {deviceClassName: gpu, allocationMode: All}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+data: {user: YWRtaW4=, password: b2xk, wrapped: "b25l\ndHdv"}
+stringData: {password: not-a-real-one}

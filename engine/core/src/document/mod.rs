@@ -8,6 +8,7 @@
 
 mod decode;
 mod encoding;
+mod hint;
 mod json;
 mod locate;
 mod node;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::encoding::BYTE_ORDER_MARK;
 use super::source::Tracker;
-use super::{Node, Position, Source, json, yaml};
+use super::{Node, Position, Source, hint, json, yaml};
 use crate::Diagnostic;
 
 pub(super) const MOST_DOCUMENT_BYTES: usize = 64 << 20;
@@ -42,7 +42,7 @@ impl Source {
                 start = end + line.len();
                 if !matches!(rest.trim_start().chars().next(), None | Some('#')) {
                     let cause = "only a comment may follow `---` on its line";
-                    reader.fail(Malformed::new(end, cause), None);
+                    reader.fail(Malformed::new(end, cause), "");
                 }
             }
             end += line.len();
@@ -66,8 +66,7 @@ impl Reader<'_> {
         if start == 0 && text.trim_start().starts_with('{') {
             self.json_values(end);
         } else if let Err(error) = self.yaml(end - text.len(), end) {
-            let hint = self.template_hint(&error, text);
-            self.fail(error, hint);
+            self.fail(error, text);
         }
     }
 
@@ -90,17 +89,11 @@ impl Reader<'_> {
             if count < 2 {
                 self.tracker = before.clone();
                 let Err(as_yaml) = self.yaml(offset, end) else { return };
-                if !text[offset..]
-                    .trim_start()
-                    .trim_start_matches('{')
-                    .trim_start()
-                    .starts_with('"')
-                {
-                    let hint = self.template_hint(&as_yaml, text);
-                    return self.fail(as_yaml, hint);
+                if !opens_like_json(&text[offset..]) {
+                    return self.fail(as_yaml, text);
                 }
             }
-            self.fail(error, None);
+            self.fail(error, "");
             (self.tracker, offset) = (before, resume);
             self.tracker.advance_to(resume);
         }
@@ -128,17 +121,19 @@ impl Reader<'_> {
         }
     }
 
-    fn fail(&mut self, error: Malformed, help: Option<String>) {
+    /// `yaml` is the text of the document at fault, or "" if that is no YAML.
+    fn fail(&mut self, error: Malformed, yaml: &str) {
         let position = self.source.position_of(error.offset);
-        self.documents.push(Err(self.source.error_at(position, error.cause).with_help(help)));
+        let help = Some(yaml)
+            .filter(|yaml| !yaml.is_empty())
+            .and_then(|yaml| hint::likely_cause(self.source.line(position.line), yaml));
+        let error = self.source.error_at(position, error.cause);
+        self.documents.push(Err(error.with_help(help.map(str::to_owned))));
     }
+}
 
-    fn template_hint(&self, error: &Malformed, document: &str) -> Option<String> {
-        let line = self.source.line(self.source.position_of(error.offset).line);
-        let opens_action = |line: &str| line.trim_start().starts_with("{{");
-        let hint = "this looks like a Helm template; pass the output of `helm template` instead";
-        (line.contains("{{") || document.lines().any(opens_action)).then(|| hint.to_owned())
-    }
+fn opens_like_json(text: &str) -> bool {
+    text.trim_start().trim_start_matches('{').trim_start().starts_with('"')
 }
 
 /// Where the next value seems to start, after one that starts at `start` and breaks at `error`:

@@ -101,9 +101,16 @@ fn errors_show_nothing_of_the_file() {
 }
 
 #[test]
-fn a_helm_template_is_recognised() {
-    for text in ["name: {{ .Release.Name }}\n", "{{- if .Values.on }}\na: 1\n{{- end }}\n"] {
-        assert!(outcomes(text)[0].ends_with("pass the output of `helm template` instead"));
+fn likely_causes_are_named() {
+    for (text, cause) in [
+        ("name: {{ .Release.Name }}\n", "`helm template`"),
+        ("{{- if .Values.on }}\na: 1\n{{- end }}\n", "`helm template`"),
+        ("```yaml\na: 1\n```\n", "Markdown fences"),
+        ("a:\u{a0}1\nb: 2\n", "no-break spaces"),
+        ("a: 1\r---\rb: 2\r", "not in CR alone"),
+        ("// note\n{\"a\": 1}", "JSON has no comments"),
+    ] {
+        assert!(outcomes(text)[0].contains(cause), "{:?}", outcomes(text));
     }
 }
 
