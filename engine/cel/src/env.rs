@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::library::Library;
-use crate::{CompileError, Program, Type};
+use crate::{CompileError, Foreign, Program, Type};
 
 /// How much the checker refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,7 @@ pub struct Env {
     pub(crate) library: Arc<Library>,
     pub(crate) globals: Vec<(String, usize, Type)>,
     pub(crate) variables: Vec<(String, Type)>,
+    pub(crate) foreign: Arc<[Foreign]>,
     pub(crate) strictness: Strictness,
     pub(crate) eager_or_value: bool,
 }
@@ -34,6 +35,7 @@ impl Env {
             library: Arc::new(library),
             globals: Vec::new(),
             variables: Vec::new(),
+            foreign: Arc::default(),
             strictness: Strictness::Kubernetes,
             eager_or_value: false,
         }
@@ -50,6 +52,11 @@ impl Env {
     /// the number of variables declared before it.
     pub fn declare_variable(&mut self, name: &str, ty: Type) {
         self.variables.push((name.to_owned(), ty));
+    }
+
+    /// Declares functions that the scope runs, as [`Question::Foreign`](crate::Question::Foreign).
+    pub fn with_foreign(self, functions: Vec<Foreign>) -> Self {
+        Env { foreign: functions.into(), ..self }
     }
 
     /// Checks more leniently than the API server.

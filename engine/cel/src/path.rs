@@ -1,8 +1,10 @@
 //! The way from an object's root to one of its fields.
 
 use std::fmt;
+use std::str::FromStr;
 
 use crate::Value;
+use crate::syntax::{Literal, read_quoted};
 
 /// One step of a [`Path`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,11 +41,70 @@ impl Path {
 
     /// What stands at this path in `root`.
     pub fn find<'a>(&self, root: Value<'a>) -> Option<Value<'a>> {
-        self.0.iter().try_fold(root, |value, segment| match segment {
-            Segment::Key(key) => value.field(key),
-            Segment::Index(index) => value.as_list()?.get(*index).copied(),
-        })
+        self.0.iter().try_fold(root, |value, segment| segment.find(value))
     }
+}
+
+impl Segment {
+    pub(crate) fn find<'a>(&self, container: Value<'a>) -> Option<Value<'a>> {
+        match self {
+            Segment::Key(key) => container.field(key),
+            Segment::Index(index) => container.as_list()?.get(*index).copied(),
+        }
+    }
+}
+
+/// Reads a path as it displays. A key after a dot may hold anything but `.` and `[`.
+impl FromStr for Path {
+    type Err = ();
+
+    fn from_str(mut text: &str) -> Result<Path, ()> {
+        let mut segments = Vec::new();
+        while !text.is_empty() {
+            let (segment, rest) = match text.strip_prefix('[') {
+                Some(inside) => bracketed(inside).ok_or(())?,
+                None => {
+                    let name =
+                        if segments.is_empty() { text } else { text.strip_prefix('.').ok_or(())? };
+                    let (name, rest) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
+                    (
+                        Segment::Key(
+                            Some(name).filter(|name| !name.is_empty()).ok_or(())?.to_owned(),
+                        ),
+                        rest,
+                    )
+                }
+            };
+            segments.push(segment);
+            text = rest;
+        }
+        Ok(Path(segments))
+    }
+}
+
+/// The index or quoted key at the start of `text`, and what follows its closing bracket.
+fn bracketed(text: &str) -> Option<(Segment, &str)> {
+    match read_quoted(text) {
+        Some(Ok((Literal::String(key), length))) => {
+            Some((Segment::Key(key), text[length..].strip_prefix(']')?))
+        }
+        _ => text
+            .split_once(']')
+            .and_then(|(digits, rest)| Some((Segment::Index(digits.parse().ok()?), rest))),
+    }
+}
+
+/// Writes a key as a CEL string.
+fn write_quoted(formatter: &mut fmt::Formatter<'_>, key: &str) -> fmt::Result {
+    formatter.write_str("['")?;
+    for character in key.chars() {
+        match character {
+            '\\' | '\'' => write!(formatter, "\\{character}")?,
+            _ if character.is_control() => write!(formatter, "\\u{:04x}", u32::from(character))?,
+            _ => write!(formatter, "{character}")?,
+        }
+    }
+    formatter.write_str("']")
 }
 
 impl fmt::Display for Path {
@@ -51,9 +112,7 @@ impl fmt::Display for Path {
         for (position, segment) in self.0.iter().enumerate() {
             match segment {
                 Segment::Index(index) => write!(formatter, "[{index}]")?,
-                Segment::Key(key) if !is_identifier(key) => {
-                    write!(formatter, "['{}']", key.escape_debug())?
-                }
+                Segment::Key(key) if !is_identifier(key) => write_quoted(formatter, key)?,
                 Segment::Key(key) if position == 0 => formatter.write_str(key)?,
                 Segment::Key(key) => write!(formatter, ".{key}")?,
             }

@@ -80,6 +80,13 @@ pub enum Question<'a> {
     },
     /// `time.now`. The answer is a timestamp.
     Now,
+    /// A call of a [`Foreign`](crate::Foreign) function. The answer is parsed JSON.
+    Foreign {
+        /// The name as the expression has it.
+        name: &'a str,
+        /// A JSON array.
+        arguments: &'a str,
+    },
 }
 
 /// The objects of one resource.
@@ -113,7 +120,7 @@ pub struct AccessCheck<'a> {
 
 impl Question<'_> {
     /// The function that asks.
-    pub fn function(&self) -> &'static str {
+    pub fn function(&self) -> &str {
         match self {
             Question::Access(_) => "authorizer",
             Question::Get { .. } => "resource.Get",
@@ -125,6 +132,7 @@ impl Question<'_> {
             Question::ImageMetadata(_) => "image.GetMetadata",
             Question::GlobalContext { .. } => "globalContext.Get",
             Question::Now => "time.now",
+            Question::Foreign { name, .. } => name,
         }
     }
 

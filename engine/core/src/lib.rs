@@ -50,6 +50,7 @@ mod files;
 mod load;
 mod manifest;
 mod model;
+mod plugin;
 mod request;
 mod schema;
 mod spec;
@@ -65,5 +66,8 @@ pub use expression::evaluate;
 pub use files::files_under;
 pub use load::{EngineBuilder, LoadError};
 pub use manifest::Manifest;
+pub use plugin::{
+    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+};
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
 pub use spec::json_schemas;

@@ -21,6 +21,17 @@ impl<'e> Checker<'e, '_> {
         // `sets.contains(…)` is a function with a dot in its name, not a method of `sets`.
         let dotted = target.and_then(Syntax::dotted_name).map(|path| path + "." + function.text);
         let (target, function) = match (target, &dotted) {
+            (Some(target), Some(text))
+                if let Some(foreign) =
+                    self.env.foreign.iter().find(|foreign| foreign.is_named(text)) =>
+            {
+                return self.foreign_call(
+                    span,
+                    Name { text, span: target.span.to(function.span) },
+                    foreign,
+                    arguments,
+                );
+            }
             (Some(target), Some(text)) if !self.env.library.overloads(text).is_empty() => {
                 (None, Name { text, span: target.span.to(function.span) })
             }
@@ -133,7 +144,8 @@ impl<'e> Checker<'e, '_> {
     }
 
     fn similar_function(&self, name: &str) -> Option<String> {
-        did_you_mean(name, self.env.library.names().chain(super::macros::NAMES))
+        let foreign = self.env.foreign.iter().map(|foreign| foreign.name.as_str());
+        did_you_mean(name, self.env.library.names().chain(super::macros::NAMES).chain(foreign))
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod calls;
 mod finish;
+mod foreign;
 mod macros;
 mod names;
 mod unify;

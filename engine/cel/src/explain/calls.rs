@@ -4,6 +4,7 @@ use super::origin::{Origin, Traced};
 use super::secrecy::Secrecy;
 use super::walk::{Context, Walk};
 use crate::Value;
+use crate::foreign::READS_SECRETS;
 use crate::run::invoke;
 use crate::tree::Call;
 use crate::value::equal;
@@ -25,6 +26,7 @@ impl<'a> Walk<'a> {
         }
         let is_open = match (&value, &values[..]) {
             (Ok(Value::Bool(_)), _) => true,
+            (Ok(_), _) if call.callee.name == READS_SECRETS => false,
             (Ok(Value::Int(_)), [Value::List(_) | Value::Map(_)]) if call.callee.name == "size" => {
                 true
             }
@@ -147,8 +149,16 @@ impl<'a> Walk<'a> {
     }
 
     fn descend(&mut self, container: &Traced<'a>, wanted: &str, found: &mut Vec<Traced<'a>>) {
-        if !matches!(container.value, Ok(Value::List(_) | Value::Map(_))) {
-            return;
+        match container.value {
+            Ok(Value::List(_) | Value::Map(_)) => {}
+            Ok(Value::Optional(Some(inner))) => {
+                return self.descend(
+                    &Traced { value: Ok(*inner), ..container.clone() },
+                    wanted,
+                    found,
+                );
+            }
+            _ => return,
         }
         for (key, member) in self.entries(container).unwrap_or_default() {
             if matches!(key.value, Ok(Value::String(key)) if key == wanted) {

@@ -14,10 +14,12 @@ mod walk;
 
 use bumpalo::Bump;
 
+use self::origin::Found;
 pub use self::secrecy::REDACTED;
+use self::secrecy::Secrecy;
 pub use self::steps::Step;
 use self::walk::Walk;
-use crate::{Budget, Path, Program, Scope};
+use crate::{Budget, Path, Program, Scope, Segment, Value};
 
 /// The most JSON that a field's value is shown with.
 const MOST_FIELD_BYTES: usize = 4096;
@@ -63,6 +65,24 @@ pub struct Explanation {
     pub redacted: Option<String>,
 }
 
+impl Field {
+    /// The field of `subject` at `path`.
+    pub fn at(subject: Value<'_>, path: Path) -> Field {
+        let found =
+            path.0.iter().try_fold((subject, Secrecy::Open), |(container, secrecy), segment| {
+                let key =
+                    if let Segment::Key(key) = segment { Value::String(key) } else { Value::Null };
+                Some((segment.find(container)?, secrecy.of_member(container, key)))
+            });
+        Field::new(path, found, &Bump::new())
+    }
+
+    fn new<'a>(path: Path, found: Found<'a>, arena: &'a Bump) -> Field {
+        let value = found.and_then(|(value, secrecy)| secrecy.show(value, arena, MOST_FIELD_BYTES));
+        Field { path, missing: found.is_none(), value }
+    }
+}
+
 impl Program {
     /// Evaluates the expression again, to say what lies behind its value.
     pub fn explain(&self, inquiry: &Inquiry<'_>) -> Explanation {
@@ -71,11 +91,8 @@ impl Program {
         let traced = walk.program(self);
         let places = traced.origin.places();
         let complete = walk.is_within_limits() && places.is_some();
-        let fields = places.into_iter().flatten().map(|(path, found)| Field {
-            path,
-            missing: found.is_none(),
-            value: found.and_then(|(value, secrecy)| secrecy.show(value, &arena, MOST_FIELD_BYTES)),
-        });
+        let fields =
+            places.into_iter().flatten().map(|(path, found)| Field::new(path, found, &arena));
         let reveals_secret = !complete || traced.reveals_secret(&budget);
         let redacted = match traced.value {
             Ok(value) if reveals_secret && complete => {

@@ -46,9 +46,9 @@ fn write(value: Value<'_>, out: &mut String, most_bytes: usize) -> Option<()> {
             out.push('{');
             for (index, (key, value)) in map.entries().iter().enumerate() {
                 out.push_str(if index == 0 { "" } else { "," });
-                match to_string(*key, most_bytes)? {
-                    key if key.starts_with('"') => out.push_str(&key),
-                    key => write_string(&key, out),
+                match key {
+                    Value::String(key) => write_string(key, out),
+                    _ => write_string(to_string(*key, most_bytes)?.trim_matches('"'), out),
                 }
                 out.push(':');
                 stack::deeper(|| write(*value, out, most_bytes))?;
@@ -63,6 +63,10 @@ fn write(value: Value<'_>, out: &mut String, most_bytes: usize) -> Option<()> {
 /// would allow, so the result is safe on a terminal.
 pub fn write_string(text: &str, out: &mut String) {
     out.push('"');
+    let plain =
+        text.bytes().position(|byte| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\');
+    let (plain, text) = text.split_at(plain.unwrap_or(text.len()));
+    out.push_str(plain);
     for character in text.chars() {
         match character {
             '"' => out.push_str("\\\""),

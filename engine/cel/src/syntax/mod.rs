@@ -5,6 +5,7 @@ mod parser;
 mod quoted;
 
 pub(crate) use parser::parse;
+pub(crate) use quoted::read as read_quoted;
 
 use crate::error::Span;
 

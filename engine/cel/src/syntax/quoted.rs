@@ -5,7 +5,7 @@ use crate::CompileError;
 use crate::error::Span;
 
 /// The literal at the start of `text` and its length; `None` if something else starts there.
-pub(super) fn read(text: &str) -> Option<Result<(Literal, usize), CompileError>> {
+pub(crate) fn read(text: &str) -> Option<Result<(Literal, usize), CompileError>> {
     let after_b = text.strip_prefix(['b', 'B']);
     let after_r = after_b.unwrap_or(text).strip_prefix(['r', 'R']);
     let quoted = after_r.or(after_b).unwrap_or(text);

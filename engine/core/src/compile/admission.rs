@@ -1,7 +1,7 @@
 //! ValidatingAdmissionPolicy and its Binding.
 
 use super::environment::{with_authorizer, with_params};
-use super::expressions::expressions;
+use super::expressions::{Compiler, expressions};
 use super::matching::{matcher, selector};
 use super::{Environments, Site, first_repeat, names, spec};
 use crate::manifest::split_api_version;
@@ -33,8 +33,14 @@ pub(crate) fn admission_policy(site: &mut Site<'_>, environments: &Environments)
         name: document.metadata.name,
         format: FORMAT,
         target: Target::Requests { matcher, controllers: Vec::new(), namespace: None },
-        expressions: expressions(site, &rules, FORMAT, with_authorizer(env.clone()), env),
+        expressions: expressions(
+            Compiler { site, format: FORMAT, plugins: &environments.plugins },
+            &rules,
+            with_authorizer(env.clone()),
+            env,
+        ),
         params: written.param_kind.map_or(Params::None, |written| param_kind(site, written)),
+        plugins: environments.plugins.clone(),
         ignores_errors: written.failure_policy == FailurePolicy::Ignore,
         tolerates_existing: false,
         actions: Actions::DENY,

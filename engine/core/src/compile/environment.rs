@@ -6,10 +6,12 @@ use celgate_cel::{Env, Library, Type};
 
 use crate::document::parse_yaml_value;
 use crate::model::{Format, global};
+use crate::plugin::Plugins;
 
 /// The environments, each made when a policy first needs it.
 #[derive(Default)]
 pub(crate) struct Environments {
+    pub(crate) plugins: Plugins,
     kubernetes: OnceCell<Env>,
     kyverno: OnceCell<Env>,
     kyverno_namespaced: OnceCell<Env>,
@@ -17,6 +19,10 @@ pub(crate) struct Environments {
 }
 
 impl Environments {
+    pub(crate) fn with(plugins: Plugins) -> Self {
+        Environments { plugins, ..Environments::default() }
+    }
+
     /// Has the functions and `object`, which is all that JSON mode sees.
     pub(crate) fn for_payloads(&self, format: Format, namespaced: bool) -> Env {
         let kyverno = || Library::kubernetes().with_kyverno(namespaced).with_yaml(parse_yaml_value);
@@ -25,7 +31,11 @@ impl Environments {
             Format::Kubernetes => self.kubernetes.get_or_init(|| Env::new(Library::kubernetes())),
             Format::Kyverno if namespaced => self.kyverno_namespaced.get_or_init(eager),
             Format::Kyverno => self.kyverno.get_or_init(eager),
-            Format::Celgate => self.celgate.get_or_init(|| Env::new(kyverno().with_descendants())),
+            Format::Celgate => self.celgate.get_or_init(|| {
+                let functions =
+                    self.plugins.0.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
+                Env::new(kyverno().with_descendants()).with_foreign(functions.collect())
+            }),
         };
         env.clone().with_global("object", global::OBJECT, Type::Dyn)
     }

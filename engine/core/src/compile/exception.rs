@@ -44,7 +44,8 @@ pub(crate) fn exception(
             format!("{}/{}", metadata.namespace, metadata.name)
         },
         reason: written.reason,
-        conditions: Compiler { site, format }.conditions(&env, &written.match_conditions),
+        conditions: Compiler { site, format, plugins: &environments.plugins }
+            .conditions(&env, &written.match_conditions),
         expires: expires.ok()?,
         images: written.images,
         values: written.allowed_values,

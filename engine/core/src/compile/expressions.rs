@@ -2,8 +2,10 @@
 
 use celgate_cel::{Env, Path, Program, Type};
 
+use super::plugin::plugin_check;
 use super::{Site, first_repeat, names, spec};
-use crate::model::{Actions, Expressions, Format, Validation};
+use crate::model::{Actions, Expressions, Format, Test, Validation};
+use crate::plugin::Plugins;
 use crate::spec::{self as written, Named, Reason, Rules};
 
 const MOST_CONDITIONS: usize = 64;
@@ -12,13 +14,12 @@ const MOST_ANNOTATION_BYTES: usize = 5 * 1024;
 
 /// Compiles a policy's expressions. `messages` is `env`, less what a message may not use.
 pub(super) fn expressions(
-    site: &mut Site<'_>,
+    mut compiler: Compiler<'_, '_>,
     rules: &Rules<'_>,
-    format: Format,
     mut env: Env,
     mut messages: Env,
 ) -> Expressions {
-    let mut compiler = Compiler { site, format };
+    let format = compiler.format;
     let without_variables = env.clone();
     let mut compiled = Expressions::default();
     for (index, variable) in rules.variables.iter().enumerate() {
@@ -58,6 +59,7 @@ pub(super) fn expressions(
 pub(super) struct Compiler<'s, 'a> {
     pub(super) site: &'s mut Site<'a>,
     pub(super) format: Format,
+    pub(super) plugins: &'s Plugins,
 }
 
 impl Compiler<'_, '_> {
@@ -140,7 +142,7 @@ impl Compiler<'_, '_> {
         if rule.action.is_some() && self.format != Format::Celgate {
             self.site.not_in_this_format(&path.key("action"));
         }
-        let program = self.program(env, &rule.expression, &path.key("expression"), &[Type::Bool]);
+        let test = self.test(env, rule, &path);
         let message_program = match rule.message_expression.as_str() {
             "" => None,
             source => {
@@ -152,17 +154,39 @@ impl Compiler<'_, '_> {
                 format!("CEL expression validation failed at index {index}")
             }
             Format::Kyverno => rule.message.clone(),
-            _ if trimmed.is_empty() => format!("failed expression: {}", rule.expression.trim()),
+            _ if trimmed.is_empty() && rule.plugin.is_none() => {
+                format!("failed expression: {}", rule.expression.trim())
+            }
             _ => trimmed.to_owned(),
         };
         let actions = rule.action.map(|action| Actions::of(&[action]));
         Some(Validation {
-            program: program?,
+            test: test?,
             message,
             message_program,
             reason: rule.reason.unwrap_or_default(),
             actions,
         })
+    }
+
+    fn test(&mut self, env: &Env, rule: &written::Validation, path: &Path) -> Option<Test> {
+        let Some(plugin) = &rule.plugin else {
+            return self
+                .program(env, &rule.expression, &path.key("expression"), &[Type::Bool])
+                .map(Test::Expression);
+        };
+        if self.format != Format::Celgate {
+            self.site.not_in_this_format(&path.key("plugin"));
+            return None;
+        }
+        for (key, text) in
+            [("expression", &rule.expression), ("messageExpression", &rule.message_expression)]
+        {
+            if !text.is_empty() {
+                self.site.error(&path.key(key), "cannot stand beside `plugin`");
+            }
+        }
+        plugin_check(self.site, self.plugins, plugin, &path.key("plugin")).map(Test::Plugin)
     }
 
     fn annotations(&mut self, env: &Env, rules: &Rules<'_>) -> Vec<(String, Program)> {

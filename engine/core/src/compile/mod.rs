@@ -8,6 +8,7 @@ mod exception;
 mod expressions;
 mod matching;
 mod names;
+mod plugin;
 mod validating;
 
 use celgate_cel::{CompileError, Path};
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::admission::{admission_policy, binding};
 pub(crate) use self::environment::Environments;
 pub(crate) use self::exception::exception;
+pub(crate) use self::plugin::plugin;
 pub(crate) use self::validating::validating_policy;
 use crate::document::from_node;
 use crate::spec::Document;

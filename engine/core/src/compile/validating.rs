@@ -3,7 +3,7 @@
 use celgate_cel::{Path, did_you_mean};
 
 use super::environment::{with_authorizer, with_exceptions, with_params};
-use super::expressions::expressions;
+use super::expressions::{Compiler, expressions};
 use super::matching::matcher;
 use super::{Environments, Site, spec};
 use crate::Object;
@@ -66,7 +66,13 @@ pub(crate) fn validating_policy(
         format,
         target,
         params: params.map_or(Params::None, |params| Params::Inline(Object::from_node(params))),
-        expressions: expressions(site, &rules, format, env.clone(), env),
+        expressions: expressions(
+            Compiler { site, format, plugins: &environments.plugins },
+            &rules,
+            env.clone(),
+            env,
+        ),
+        plugins: environments.plugins.clone(),
         ignores_errors: written.failure_policy == Some(FailurePolicy::Ignore),
         tolerates_existing: written.existing_violations == Some(AllowOrDeny::Allow),
         actions: if actions == Actions::NONE { Actions::DENY } else { actions },

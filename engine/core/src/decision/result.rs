@@ -152,6 +152,16 @@ impl<'e> RuleResult<'e> {
     }
 }
 
+impl Field {
+    /// Leaves only the path and the place.
+    pub(crate) fn redact(&mut self) {
+        self.value = (!self.missing).then(|| format!("{:?}", celgate_cel::REDACTED));
+        if let Some(location) = &mut self.location {
+            (location.excerpt, location.width) = (None, 1);
+        }
+    }
+}
+
 impl fmt::Debug for RuleResult<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         (formatter

@@ -44,6 +44,31 @@ pub(super) struct Activation<'a, 'r> {
     request: OnceCell<Value<'a>>,
 }
 
+impl<'a> Trial<'a, '_> {
+    /// The AdmissionRequest, without the empty strings that Kubernetes leaves out.
+    pub(super) fn request(&self, with_objects: bool) -> Value<'a> {
+        let entries = self.admission.request.as_map().unwrap_or_default().entries();
+        let mut entries =
+            Vec::from_iter(entries.iter().copied().filter(|(_, value)| value.as_str() != Some("")));
+        let objects = [("object", self.object), ("oldObject", self.old_object)];
+        entries.extend(objects.map(|(key, object)| {
+            (Value::String(key), if with_objects { object } else { Value::Null })
+        }));
+        Value::Map(Map::new(self.arena, &entries))
+    }
+
+    /// The object that fields are reported in: the new one, or on a delete the old.
+    pub(super) fn subject(&self) -> Value<'a> {
+        if matches!(self.object, Value::Null) { self.old_object } else { self.object }
+    }
+
+    /// For an update, the same trial of the object as it was.
+    pub(super) fn before(self) -> Option<Self> {
+        let is_update = self.object.as_map().is_some() && self.old_object.as_map().is_some();
+        is_update.then_some(Trial { object: self.old_object, ..self })
+    }
+}
+
 impl<'a, 'r> Activation<'a, 'r> {
     pub(super) fn new(trial: Trial<'a, 'r>, phase: Phase) -> Self {
         Activation {
@@ -90,18 +115,6 @@ impl<'a, 'r> Activation<'a, 'r> {
             Value::Null if self.is_of(Format::Kyverno) => Value::Map(Map::default()),
             _ => object,
         }
-    }
-
-    /// Kubernetes leaves out the empty strings.
-    fn request(&self) -> Value<'a> {
-        let entries = self.trial.admission.request.as_map().unwrap_or_default().entries();
-        let mut entries =
-            Vec::from_iter(entries.iter().copied().filter(|(_, value)| value.as_str() != Some("")));
-        let objects = [("object", self.trial.object), ("oldObject", self.trial.old_object)];
-        entries.extend(objects.map(|(key, object)| {
-            (Value::String(key), if self.is_of(Format::Kubernetes) { Value::Null } else { object })
-        }));
-        Value::Map(Map::new(self.trial.arena, &entries))
     }
 
     fn namespace_object(&self) -> Result<Value<'a>, Error> {
@@ -152,7 +165,9 @@ impl<'a> Scope for &'a Activation<'a, '_> {
         match index {
             global::OBJECT => Ok(self.present(trial.object)),
             global::OLD_OBJECT => Ok(self.present(trial.old_object)),
-            global::REQUEST => Ok(*self.request.get_or_init(|| self.request())),
+            global::REQUEST => {
+                Ok(*self.request.get_or_init(|| trial.request(!self.is_of(Format::Kubernetes))))
+            }
             global::PARAMS => Ok(trial.params),
             global::NAMESPACE_OBJECT => self.namespace_object(),
             global::AUTHORIZER => self.authorizer(AccessCheck::default()),
@@ -189,6 +204,9 @@ impl<'a> Scope for &'a Activation<'a, '_> {
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
+        if let Question::Foreign { name, arguments } = question {
+            return self.trial.call_plugin(name, arguments);
+        }
         let Trial { policy, admission, outside, .. } = self.trial;
         let namespace = match &policy.target {
             Target::Requests { namespace: Some(own), .. } if !own.is_empty() => own,

@@ -6,26 +6,39 @@ use celgate_cel::{Explanation, Path, Program, Segment, Value, json};
 
 use super::activation::{Activation, Phase, Trial};
 
+/// The fields at which the old object broke a validation, with how often each occurs.
+pub(super) struct Existing(HashMap<Path, usize>);
+
+impl Existing {
+    pub(super) fn of<'p>(paths: impl Iterator<Item = &'p Path>, old_object: Value<'_>) -> Existing {
+        let mut counts: HashMap<Path, usize> = HashMap::new();
+        for path in paths.filter(|path| !path.0.is_empty()) {
+            *counts.entry(identity(path, old_object)).or_default() += 1;
+        }
+        Existing(counts)
+    }
+
+    /// Whether a field of the new object is one of them. Each excuses only one.
+    pub(super) fn take(&mut self, path: &Path, object: Value<'_>) -> bool {
+        let left = self.0.get_mut(&identity(path, object)).filter(|left| **left > 0);
+        left.map(|left| *left -= 1).is_some()
+    }
+}
+
 /// Whether the old object broke `validation` at every field where the new one does.
 ///
 /// A failure that no field explains is not the object's own, and so is never tolerated.
 pub(super) fn is_existing(trial: Trial<'_, '_>, validation: &Program, new: &Explanation) -> bool {
-    let is_update = trial.object.as_map().is_some() && trial.old_object.as_map().is_some();
-    if !is_update || !new.complete || new.fields.is_empty() {
+    let Some(before) = trial.before().filter(|_| new.complete && !new.fields.is_empty()) else {
         return false;
-    }
-    let before = Activation::new(Trial { object: trial.old_object, ..trial }, Phase::Validations);
+    };
+    let before = Activation::new(before, Phase::Validations);
     if before.test(validation) != Ok(false) {
         return false;
     }
-    let mut old: HashMap<Path, usize> = HashMap::new();
-    for field in before.explain(validation, false).fields {
-        *old.entry(identity(&field.path, trial.old_object)).or_default() += 1;
-    }
-    new.fields.iter().all(|field| {
-        let left = old.entry(identity(&field.path, trial.object)).or_default();
-        left.checked_sub(1).map(|rest| *left = rest).is_some()
-    })
+    let old = before.explain(validation, false).fields;
+    let mut existing = Existing::of(old.iter().map(|field| &field.path), trial.old_object);
+    new.fields.iter().all(|field| existing.take(&field.path, trial.object))
 }
 
 /// The path with each index replaced by what identifies the element: its `name`, or if it is a

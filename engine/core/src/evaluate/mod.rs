@@ -11,11 +11,13 @@ mod existing;
 mod matching;
 mod outside;
 mod params;
+mod plugin_check;
+mod plugin_host;
 mod questions;
 mod rules;
 mod versions;
 
-use celgate_cel::{Arena, Explanation, Value};
+use celgate_cel::{Arena, Value};
 
 use self::activation::Trial;
 use self::matching::{Matching, Mismatch, View, is_exempt};
@@ -245,13 +247,12 @@ impl<'e> Report<'e> {
     }
 
     /// Rules test `kind` and `apiVersion` to choose a branch, so those are never at fault.
-    fn fields(&self, explanation: Explanation, view: View<'_>) -> Vec<Field> {
+    fn fields(&self, fields: Vec<celgate_cel::Field>, view: View<'_>) -> Vec<Field> {
         let is_at_fault = |path: &String| {
             !path.is_empty()
                 && (self.options.is_payload || !matches!(path.as_str(), "kind" | "apiVersion"))
         };
-        let fields =
-            explanation.fields.into_iter().filter(|field| is_at_fault(&field.path.to_string()));
+        let fields = fields.into_iter().filter(|field| is_at_fault(&field.path.to_string()));
         let fields = fields.map(|field| {
             let (path, manifest) = (view.own_path(field.path), self.options.manifest.as_ref());
             Field {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use celgate_cel::{Arena, Map, OwnedValue, Value};
 use elsa::FrozenVec;
@@ -28,6 +28,10 @@ pub(crate) struct Outside<'r> {
     /// reach outside: one may post something.
     replaying: Cell<bool>,
     now: OnceCell<SystemTime>,
+    /// Set by the first call of a plugin.
+    pub(super) plugin_deadline: OnceCell<Instant>,
+    /// The Secrets among the answers.
+    pub(super) secrets: RefCell<Vec<Value<'r>>>,
     pub(super) assumptions: RefCell<Vec<String>>,
 }
 
@@ -46,6 +50,8 @@ impl<'r> Outside<'r> {
             answers: RefCell::default(),
             replaying: Cell::new(false),
             now: OnceCell::new(),
+            plugin_deadline: OnceCell::new(),
+            secrets: RefCell::default(),
             assumptions: RefCell::default(),
         }
     }
@@ -87,7 +93,11 @@ impl<'r> Outside<'r> {
     }
 
     pub(super) fn hold(&self, object: Object) -> Value<'r> {
-        self.held.push_get(object.0).get()
+        let value = self.held.push_get(object.0).get();
+        if crate::request::text(value, "kind") == "Secret" {
+            self.secrets.borrow_mut().push(value);
+        }
+        value
     }
 
     pub(super) fn string(&self, text: &str) -> Value<'r> {

@@ -103,6 +103,7 @@ impl<'r> Outside<'r> {
                 .once(format!("context {name:?} {projection:?}"), || {
                     Ok(self.hold(self.cluster.global_context(name, projection)?))
                 }),
+            Question::Foreign { .. } => Err(LookupError::Unanswered),
             Question::Now => {
                 let nanos = self.now().duration_since(UNIX_EPOCH).map_or_else(
                     |before| -(before.duration().as_nanos() as i128),

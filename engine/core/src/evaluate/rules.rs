@@ -8,7 +8,7 @@ use super::Report;
 use super::activation::{Activation, Phase, Trial};
 use super::existing::is_existing;
 use super::matching::View;
-use crate::model::{Actions, Binding, Format, Policy, Validation};
+use crate::model::{Actions, Binding, Format, Policy, Test, Validation};
 use crate::{Outcome, RuleResult};
 
 const OUT_OF_BUDGET: &str =
@@ -85,17 +85,25 @@ impl<'e> Run<'_, 'e> {
     fn validate(&mut self, trial: Trial<'_, '_>) -> Result<(), String> {
         let activation = Activation::new(trial, Phase::Validations);
         for (index, validation) in self.policy.expressions.validations.iter().enumerate() {
-            let outcome = activation.test(&validation.program);
+            let program = match &validation.test {
+                Test::Expression(program) => program,
+                Test::Plugin(check) => {
+                    let results = self.plugin_results(trial, validation, check).into_iter();
+                    self.report.decision.results.extend(
+                        results.map(|result| RuleResult { validation: Some(index), ..result }),
+                    );
+                    continue;
+                }
+            };
+            let outcome = activation.test(program);
             if activation.budget.is_exhausted() {
                 return Err(OUT_OF_BUDGET.to_owned());
             }
-            self.trace(&activation, &validation.program, &outcome, || {
-                format!("validation {index}")
-            });
+            self.trace(&activation, program, &outcome, || format!("validation {index}"));
             if outcome == Ok(true) {
                 continue;
             }
-            let result = self.violation(&activation, validation, outcome.err());
+            let result = self.violation(&activation, validation, program, outcome.err());
             if activation.budget.is_exhausted() {
                 return Err(format!("failed messageExpression: {OUT_OF_BUDGET}"));
             }
@@ -112,6 +120,7 @@ impl<'e> Run<'_, 'e> {
         &self,
         activation: &'a Activation<'a, '_>,
         validation: &'e Validation,
+        program: &Program,
         error: Option<Error>,
     ) -> RuleResult<'e>
     where
@@ -120,31 +129,41 @@ impl<'e> Run<'_, 'e> {
         let actions = validation.actions.unwrap_or(self.binding.actions);
         let (mut result, explanation) = match error {
             Some(error) => {
-                let (text, explanation) = self.describe(activation, &validation.program, &error);
+                let (text, explanation) = self.describe(activation, program, &error);
                 (self.validation_error(text, actions), explanation)
             }
             None => {
-                let explanation = activation.explain(&validation.program, false);
+                let explanation = activation.explain(program, false);
                 let message = self.message(activation, validation);
-                let result = match self.policy.tolerates_existing
-                    && is_existing(activation.trial, &validation.program, &explanation)
-                {
-                    true => self.result(
-                        Outcome::Skip,
-                        format!("an existing violation is allowed to stay: {message}"),
-                        actions,
-                    ),
-                    false => RuleResult {
-                        reason: validation.reason,
-                        ..self.result(Outcome::Fail, message, actions)
-                    },
-                };
+                let is_tolerated = self.policy.tolerates_existing
+                    && is_existing(activation.trial, program, &explanation);
+                let result = self.failure(validation, message, is_tolerated);
                 (result, Some(explanation))
             }
         };
         result.fields = explanation
-            .map_or(Vec::new(), |explanation| self.report.fields(explanation, self.view));
+            .map_or(Vec::new(), |explanation| self.report.fields(explanation.fields, self.view));
         result
+    }
+
+    pub(super) fn failure(
+        &self,
+        validation: &Validation,
+        message: Cow<'e, str>,
+        is_tolerated: bool,
+    ) -> RuleResult<'e> {
+        let actions = validation.actions.unwrap_or(self.binding.actions);
+        match is_tolerated {
+            true => self.result(
+                Outcome::Skip,
+                format!("an existing violation is allowed to stay: {message}"),
+                actions,
+            ),
+            false => RuleResult {
+                reason: validation.reason,
+                ..self.result(Outcome::Fail, message, actions)
+            },
+        }
     }
 
     fn message<'a>(
@@ -245,7 +264,7 @@ impl<'e> Run<'_, 'e> {
     }
 
     /// In Kyverno, `failurePolicy` does not cover these.
-    fn validation_error(&self, text: String, actions: Actions) -> RuleResult<'e> {
+    pub(super) fn validation_error(&self, text: String, actions: Actions) -> RuleResult<'e> {
         match self.policy.format {
             Format::Kyverno => self.result(Outcome::Error, format!("error: {text}"), actions),
             _ => self.result(Outcome::Error, text, self.policy.on_error(actions)),

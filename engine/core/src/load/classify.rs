@@ -15,13 +15,14 @@ const EVERY_VERSION: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 pub(super) enum Role {
     Policy(Format),
     Binding,
+    Plugin,
     Exception(Format),
     /// Anything else, which may serve as a parameter.
     Other,
 }
 
 /// Each kind's group, versions, name and role.
-const KINDS: [(&str, &[&str], &str, Role); 7] = [
+const KINDS: [(&str, &[&str], &str, Role); 8] = [
     (KUBERNETES, EVERY_VERSION, "ValidatingAdmissionPolicy", Role::Policy(Format::Kubernetes)),
     (KUBERNETES, EVERY_VERSION, "ValidatingAdmissionPolicyBinding", Role::Binding),
     (KYVERNO, EVERY_VERSION, "ValidatingPolicy", Role::Policy(Format::Kyverno)),
@@ -29,6 +30,7 @@ const KINDS: [(&str, &[&str], &str, Role); 7] = [
     (KYVERNO, EVERY_VERSION, "PolicyException", Role::Exception(Format::Kyverno)),
     (CELGATE, &["v1"], "ValidatingPolicy", Role::Policy(Format::Celgate)),
     (CELGATE, &["v1"], "PolicyException", Role::Exception(Format::Celgate)),
+    (CELGATE, &["v1"], "Plugin", Role::Plugin),
 ];
 
 /// Groups that hold nothing but policies.
@@ -65,7 +67,8 @@ pub(super) fn classify(manifest: &Manifest) -> Result<Role, Diagnostic> {
         return Err(incomplete);
     }
     let is_policy = POLICY_GROUPS.contains(&group) && !HARMLESS.contains(&kind);
-    if !is_policy && named.clone().next().is_none() {
+    // Many operators have a kind named Plugin.
+    if !is_policy && named.clone().all(|known| known.3 == Role::Plugin) {
         return Ok(Role::Other);
     }
     let versions = Vec::from_iter(named.map(|known| format!("{}/v1", known.0)));

@@ -8,7 +8,8 @@ use celgate_cel::{Path, did_you_mean};
 use super::classify::Role;
 use crate::compile::{self, Environments, Site};
 use crate::model::{Binding, Enforced, Format, Params, Policy};
-use crate::{Diagnostic, Manifest, Object, State};
+use crate::plugin::Plugins;
+use crate::{Diagnostic, Manifest, Object, PluginLoader, State};
 
 /// A document that was given twice counts once. Two that differ cannot both be in a cluster.
 pub(super) fn drop_repeats(
@@ -48,11 +49,20 @@ fn is_same(left: &Manifest, right: &Manifest) -> bool {
 pub(super) fn link(
     documents: &[(Role, Manifest)],
     reusable: &[Arc<Policy>],
+    loader: Option<&dyn PluginLoader>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (Vec<Enforced>, State) {
-    let environments = Environments::default();
+    let plugins = documents.iter().filter(|(role, _)| *role == Role::Plugin);
+    let plugins = plugins.filter_map(|(_, manifest)| {
+        compile::plugin(&mut Site::new(manifest, diagnostics), loader).map(Arc::new)
+    });
+    let environments = Environments::with(Plugins(plugins.collect()));
+    // A policy holds on to its plugins, which may have changed though it has not.
+    let reusable = reusable
+        .iter()
+        .filter(|policy| policy.plugins.0.is_empty() && environments.plugins.0.is_empty());
     let reusable: HashMap<&str, &Arc<Policy>> =
-        reusable.iter().map(|policy| (policy.name.as_str(), policy)).collect();
+        reusable.map(|policy| (policy.name.as_str(), policy)).collect();
     let mut policies = Vec::new();
     for (role, manifest) in documents {
         let Role::Policy(format) = *role else { continue };
@@ -85,7 +95,7 @@ pub(super) fn link(
             {
                 parameters.add(manifest);
             }
-            Role::Other | Role::Policy(_) => {}
+            Role::Other | Role::Policy(_) | Role::Plugin => {}
         }
         if matches!(role, Role::Binding | Role::Policy(Format::Kubernetes))
             && !manifest.api_version().ends_with("/v1")

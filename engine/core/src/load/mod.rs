@@ -12,7 +12,7 @@ use celgate_packs::PACKS;
 
 use self::classify::{Role, classify};
 use crate::model::Policy;
-use crate::{Diagnostic, Engine, Manifest, Severity, Source, files_under};
+use crate::{Diagnostic, Engine, Manifest, PluginLoader, Severity, Source, files_under};
 
 /// Gathers policies. [`Engine::builder`] makes one.
 #[derive(Default)]
@@ -21,6 +21,7 @@ pub struct EngineBuilder {
     inputs: Vec<Input>,
     settings: Vec<(String, String)>,
     reusable: Vec<Arc<Policy>>,
+    loader: Option<Arc<dyn PluginLoader>>,
 }
 
 enum Input {
@@ -62,6 +63,11 @@ impl EngineBuilder {
         self
     }
 
+    /// Loads `Plugin` documents with `loader`. Without one, such a document is an error.
+    pub fn plugins(self, loader: Arc<dyn PluginLoader>) -> Self {
+        EngineBuilder { loader: Some(loader), ..self }
+    }
+
     /// Takes the policies that have not changed from `earlier`, rather than compile them again.
     pub fn reusing(mut self, earlier: &Engine) -> Self {
         self.reusable.extend(earlier.policies.iter().map(|enforced| Arc::clone(&enforced.policy)));
@@ -87,7 +93,8 @@ impl EngineBuilder {
         for (target, value) in &self.settings {
             diagnostics.extend(settings::apply(&mut policies, target, value).err());
         }
-        let (policies, parameters) = link::link(&documents, &self.reusable, &mut diagnostics);
+        let (policies, parameters) =
+            link::link(&documents, &self.reusable, self.loader.as_deref(), &mut diagnostics);
         if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
             diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
             return Err(LoadError(diagnostics));

@@ -12,6 +12,7 @@ use celgate_cel::Program;
 pub(crate) use self::controller::{CONTROLLERS, Controller};
 pub(crate) use self::matcher::{Matcher, Rule};
 pub(crate) use self::selector::{Requirement, Selector};
+use crate::plugin::{Loaded, Plugins};
 use crate::spec::{self, Reason};
 use crate::{Action, Manifest, Object};
 
@@ -43,6 +44,8 @@ pub(crate) struct Policy {
     pub(crate) target: Target,
     pub(crate) expressions: Expressions,
     pub(crate) params: Params,
+    /// Those that its expressions, and its exceptions', can call.
+    pub(crate) plugins: Plugins,
     pub(crate) ignores_errors: bool,
     pub(crate) tolerates_existing: bool,
     /// What a format without bindings does on a failure.
@@ -78,12 +81,24 @@ pub(crate) struct Expressions {
 }
 
 pub(crate) struct Validation {
-    pub(crate) program: Program,
-    /// Stands in where `message_program` gives none; never empty.
+    pub(crate) test: Test,
+    /// Stands in where `message_program` gives none, or leads a plugin's own messages.
     pub(crate) message: String,
     pub(crate) message_program: Option<Program>,
     pub(crate) reason: Reason,
     pub(crate) actions: Option<Actions>,
+}
+
+pub(crate) enum Test {
+    Expression(Program),
+    Plugin(PluginCheck),
+}
+
+pub(crate) struct PluginCheck {
+    pub(crate) plugin: Arc<Loaded>,
+    pub(crate) name: String,
+    /// JSON.
+    pub(crate) settings: String,
 }
 
 pub(crate) enum Params {

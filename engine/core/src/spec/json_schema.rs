@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Document;
 use super::exception::ExceptionSpec;
+use super::plugin::PluginDocumentSpec;
 use super::validating::PolicySpec;
 
 /// Each kind of `celgate.dev/v1` with its JSON Schema, for editors.
@@ -13,6 +14,7 @@ pub fn json_schemas() -> Vec<(&'static str, String)> {
     vec![
         schema_of::<Document<PolicySpec>>("ValidatingPolicy"),
         schema_of::<Document<ExceptionSpec>>("PolicyException"),
+        schema_of::<Document<PluginDocumentSpec>>("Plugin"),
     ]
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod admission;
 pub(crate) mod exception;
 mod json_schema;
 pub(crate) mod matching;
+pub(crate) mod plugin;
 pub(crate) mod validating;
 
 use std::collections::BTreeMap;
@@ -69,7 +70,9 @@ pub(crate) struct Named {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Validation {
     /// CEL that is true if the request is acceptable.
+    #[serde(default)]
     pub(crate) expression: String,
+    pub(crate) plugin: Option<plugin::PluginUse>,
     /// What to say when it is not.
     #[serde(default)]
     pub(crate) message: String,

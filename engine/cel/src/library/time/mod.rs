@@ -128,7 +128,7 @@ pub(super) fn shift(at: Timestamp, nanos: i128) -> Result<Timestamp, Error> {
     checked(at.unix_nanos() + nanos, at.offset_seconds)
 }
 
-pub(super) fn to_timestamp<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+pub(crate) fn to_timestamp<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let at = match *arguments {
         [Value::Timestamp(at)] => at,
         [Value::Int(seconds)] => checked(i128::from(seconds) * NANOS, 0)?,
@@ -144,7 +144,7 @@ pub(super) fn to_timestamp<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -
     Ok(Value::Timestamp(at))
 }
 
-pub(super) fn to_duration<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+pub(crate) fn to_duration<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     match *arguments {
         [Value::Duration(nanos)] => Ok(Value::Duration(nanos)),
         [Value::String(written)] => {

@@ -1,0 +1,136 @@
+//! Plugin documents, and the validations that use their checks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use celgate_cel::{Path, did_you_mean};
+
+use super::{Site, spec};
+use crate::model::PluginCheck;
+use crate::plugin::{Loaded, Plugins};
+use crate::spec::plugin::{PluginDocumentSpec, PluginUse};
+use crate::{PluginLoader, PluginSource, PluginSpec};
+
+const MOST_TIME: Duration = Duration::from_secs(30);
+
+pub(crate) fn plugin(site: &mut Site<'_>, loader: Option<&dyn PluginLoader>) -> Option<Loaded> {
+    let document = site.document::<PluginDocumentSpec>()?;
+    let lookups = document
+        .spec
+        .lookups
+        .iter()
+        .map(|lookup| (lookup.api_version.clone(), lookup.kind.clone()))
+        .collect();
+    let code_spec = code_spec(site, document.metadata.name, &document.spec)
+        .map_err(|(path, problem)| site.error(&path, problem))
+        .ok()?;
+    let Some(loader) = loader else {
+        site.error(
+            &spec("source"),
+            "cannot be loaded: this program was built without a plugin runtime",
+        );
+        return None;
+    };
+    let mut loaded = Loaded { code: loader.load(&code_spec), spec: code_spec, lookups };
+    if let Err(problem) = loaded.functions() {
+        loaded.code = Err(problem);
+    }
+    if let Err(problem) = &loaded.code {
+        site.warn(
+            &spec("source"),
+            &format!("did not load, so the rules that use it end in an error: {problem}"),
+        );
+    }
+    Some(loaded)
+}
+
+fn code_spec(
+    site: &Site<'_>,
+    name: String,
+    written: &PluginDocumentSpec,
+) -> Result<PluginSpec, (Path, &'static str)> {
+    let sha256 = written
+        .sha256
+        .as_ref()
+        .map(|digest| digest.trim_start_matches("sha256:").to_ascii_lowercase());
+    if sha256.as_ref().is_some_and(|digest| {
+        digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }) {
+        return Err((spec("sha256"), "must be 64 hex digits"));
+    }
+    let source = match written.source.split_once("://") {
+        Some(("oci", reference)) if sha256.is_some() || reference.contains("@sha256:") => {
+            PluginSource::Oci(reference.to_owned())
+        }
+        Some(("oci", _)) => {
+            return Err((
+                spec("source"),
+                "must be pinned: end it in `@sha256:…`, or set `spec.sha256`",
+            ));
+        }
+        Some(_) => return Err((spec("source"), "must be a file or start with `oci://`")),
+        None => PluginSource::File(
+            std::path::Path::new(site.manifest.source().name()).with_file_name(&written.source),
+        ),
+    };
+    let mut code = PluginSpec { sha256, ..PluginSpec::new(name, source) };
+    if let Some(text) = &written.limits.memory {
+        code.memory_bytes = memory_bytes(text)
+            .ok_or((spec("limits").key("memory"), "must be from 1Mi to 1Gi, written as in 64Mi"))?;
+    }
+    if let Some(text) = &written.limits.timeout {
+        code.timeout = timeout(text).ok_or((
+            spec("limits").key("timeout"),
+            "must be above 0 and at most 30s, written as in 500ms",
+        ))?;
+    }
+    Ok(code)
+}
+
+fn memory_bytes(text: &str) -> Option<usize> {
+    let units =
+        [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("M", 1_000_000), ("G", 1_000_000_000)];
+    let bytes = units.into_iter().find_map(|(suffix, unit)| {
+        text.strip_suffix(suffix)?.parse::<usize>().ok()?.checked_mul(unit)
+    });
+    bytes.filter(|bytes| (1 << 20..=1 << 30).contains(bytes))
+}
+
+fn timeout(text: &str) -> Option<Duration> {
+    let duration = Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
+    duration.filter(|duration| !duration.is_zero() && *duration <= MOST_TIME)
+}
+
+/// The check that `written`, at `path`, names.
+pub(super) fn plugin_check(
+    site: &mut Site<'_>,
+    plugins: &Plugins,
+    written: &PluginUse,
+    path: &Path,
+) -> Option<PluginCheck> {
+    let Some(plugin) = plugins.named(&written.name) else {
+        let help =
+            did_you_mean(&written.name, plugins.0.iter().map(|plugin| plugin.spec.name.as_str()));
+        site.report(site.at(&path.key("name"), "names no Plugin that is loaded").with_help(help));
+        return None;
+    };
+    let settings = serde_json::Value::Object(written.settings.clone()).to_string();
+    let mut name = written.check.clone().unwrap_or_default();
+    if let Ok(code) = &plugin.code {
+        match code.checks() {
+            [only] if name.is_empty() => name.clone_from(only),
+            checks if checks.contains(&name) => {}
+            [] => site.error(&path.key("name"), "names a plugin that has no checks"),
+            checks => site.error(
+                &path.key("check"),
+                &format!("must be one of the plugin's checks: {}", checks.join(", ")),
+            ),
+        }
+        if code.checks().contains(&name)
+            && let Err(problem) = code.validate_settings(&name, &settings)
+        {
+            site.error(&path.key("settings"), &format!("are refused by the plugin: {problem}"));
+        }
+    }
+    Some(PluginCheck { plugin: Arc::clone(plugin), name, settings })
+}

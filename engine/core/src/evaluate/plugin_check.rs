@@ -1,0 +1,78 @@
+//! A plugin's check as a validation: its findings become results like any other.
+
+use celgate_cel::{Path, json};
+
+use super::activation::Trial;
+use super::existing::Existing;
+use super::rules::Run;
+use crate::model::{PluginCheck, Validation};
+use crate::{Finding, MAX_REVIEW_BYTES, RuleResult};
+
+impl<'e> Run<'_, 'e> {
+    /// One result for each distinct message, with the fields of the findings that have it.
+    pub(super) fn plugin_results(
+        &mut self,
+        trial: Trial<'_, '_>,
+        validation: &Validation,
+        check: &PluginCheck,
+    ) -> Vec<RuleResult<'e>> {
+        let actions = validation.actions.unwrap_or(self.binding.actions);
+        let outcome = findings(trial, check);
+        self.note(|| match &outcome {
+            Ok(found) => format!(
+                "the check '{}' of the plugin '{}' gives {} findings",
+                check.name,
+                check.plugin.spec.name,
+                found.len()
+            ),
+            Err(error) => error.clone(),
+        });
+        let found = match outcome {
+            Ok(found) => found,
+            Err(error) => return vec![self.validation_error(error, actions)],
+        };
+        let before = trial.before().filter(|_| self.policy.tolerates_existing && !found.is_empty());
+        let old = before.and_then(|before| findings(before, check).ok()).unwrap_or_default();
+        let mut existing = Existing::of(old.iter().map(|(_, path)| path), trial.old_object);
+        let mut results: Vec<RuleResult<'e>> = Vec::new();
+        for (finding, path) in found {
+            let lead = if validation.message.is_empty() {
+                String::new()
+            } else {
+                format!("{}: ", validation.message)
+            };
+            let result = self.failure(
+                validation,
+                (lead + &finding.message).into(),
+                existing.take(&path, trial.object),
+            );
+            let index = results.iter().position(|other| {
+                (other.outcome, &other.message) == (result.outcome, &result.message)
+            });
+            let result = match index {
+                Some(index) => &mut results[index],
+                None => results.push_mut(result),
+            };
+            let mut fields =
+                self.report.fields(vec![celgate_cel::Field::at(trial.subject(), path)], self.view);
+            fields.iter_mut().filter(|_| finding.sensitive).for_each(|field| field.redact());
+            result.fields.append(&mut fields);
+        }
+        results
+    }
+}
+
+fn findings(trial: Trial<'_, '_>, check: &PluginCheck) -> Result<Vec<(Finding, Path)>, String> {
+    let request = json::to_string(trial.request(true), 2 * MAX_REVIEW_BYTES)
+        .ok_or("the request is too large to pass to a plugin")?;
+    trial.with_plugin(&check.plugin, |code, host| {
+        let found =
+            code.check(&check.name, &request, &check.settings, host)?.into_iter().map(|finding| {
+                let path = host.scrub(finding.path.clone()).parse().map_err(|()| {
+                    format!("its finding has the malformed path {:?}", finding.path)
+                })?;
+                Ok((Finding { message: host.scrub(finding.message), ..finding }, path))
+            });
+        found.collect()
+    })
+}

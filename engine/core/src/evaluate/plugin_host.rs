@@ -1,0 +1,165 @@
+//! Calls into plugins: the shared deadline, their lookups, and keeping Secrets out of what they say.
+
+use std::time::Instant;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use celgate_cel::{Error, REDACTED, Value, json};
+
+use super::activation::Trial;
+use crate::plugin::Loaded;
+use crate::request::{at, text};
+use crate::{Collection, LookupError, Object, Plugin, PluginHost};
+
+const MOST_LOOKUP_BYTES: usize = 32 << 20;
+/// A shorter value would be found in any sentence.
+const LEAST_SCRUBBED_BYTES: usize = 4;
+
+pub(super) struct Host<'h, 'a, 'r> {
+    trial: &'h Trial<'a, 'r>,
+    plugin: &'h Loaded,
+    deadline: Instant,
+}
+
+impl<'a, 'r> Trial<'a, 'r> {
+    /// Makes one call. The error names the plugin, and is safe to show.
+    pub(super) fn with_plugin<T>(
+        &self,
+        plugin: &Loaded,
+        call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let name = &plugin.spec.name;
+        let code = plugin
+            .code
+            .as_ref()
+            .map_err(|problem| format!("the plugin '{name}' did not load: {problem}"))?;
+        let now = Instant::now();
+        let shared =
+            *self.outside.plugin_deadline.get_or_init(|| now + self.policy.plugins.shared_time());
+        if now >= shared {
+            return Err(format!(
+                "the plugin '{name}' was not run: this request's plugins are past their shared deadline"
+            ));
+        }
+        let host = Host { trial: self, plugin, deadline: shared.min(now + plugin.spec.timeout) };
+        call(&**code, &host).map_err(|problem| match host.handles_secret() {
+            true => format!(
+                "the plugin '{name}' failed: {REDACTED}, since it could show a Secret's data"
+            ),
+            false => format!("the plugin '{name}' failed: {problem}"),
+        })
+    }
+
+    /// Answers `plugins.NAME.function(…)`.
+    pub(super) fn call_plugin(&self, dotted: &str, arguments: &str) -> Result<Value<'r>, Error> {
+        let (plugin, function) = self
+            .policy
+            .plugins
+            .function(dotted)
+            .ok_or_else(|| Error::new(format!("there is no function {dotted}")))?;
+        let answer = self.outside.once(format!("{dotted} {arguments}"), || {
+            let answer = self.with_plugin(plugin, |code, host| {
+                Object::from_json(&code.call(function, arguments, host)?)
+                    .map_err(|error| format!("its answer is malformed: {error}"))
+            });
+            Ok(self.outside.hold(answer.map_err(LookupError::Failed)?))
+        });
+        answer.map_err(|error| Error::new(error.to_string()))
+    }
+}
+
+impl<'a> Host<'_, 'a, '_> {
+    fn secrets(&self) -> Vec<Value<'a>> {
+        let sent = [self.trial.object, self.trial.old_object]
+            .into_iter()
+            .filter(|object| text(*object, "kind") == "Secret");
+        sent.chain(self.trial.outside.secrets.borrow().iter().copied()).collect()
+    }
+
+    /// `message` without the values of the Secrets that the call may have seen.
+    pub(super) fn scrub(&self, mut message: String) -> String {
+        let maps = self.secrets().into_iter().flat_map(|secret| {
+            ["data", "stringData"].map(|key| at(secret, &[key]).as_map().unwrap_or_default())
+        });
+        for written in maps.flat_map(|map| map.entries()).filter_map(|(_, value)| value.as_str()) {
+            let decoded = STANDARD
+                .decode(written)
+                .ok()
+                .and_then(|bytes| String::from_utf8(bytes).ok())
+                .unwrap_or_default();
+            for value in [written, &decoded]
+                .into_iter()
+                .chain(decoded.lines())
+                .map(str::trim)
+                .filter(|value| value.len() >= LEAST_SCRUBBED_BYTES)
+            {
+                message = message.replace(value, REDACTED);
+            }
+        }
+        message
+    }
+
+    fn look_up(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        find: impl FnOnce(&Collection<'_>) -> Result<Value<'a>, LookupError>,
+    ) -> Result<Option<String>, String> {
+        if !self
+            .plugin
+            .lookups
+            .iter()
+            .any(|listed| (listed.0.as_str(), listed.1.as_str()) == (api_version, kind))
+        {
+            return Err(format!(
+                "it may not look up {kind} in {api_version}, which the Plugin's `spec.lookups` does not list"
+            ));
+        }
+        let failed = |error| format!("cannot look up {kind}: {error}");
+        let resource = self.trial.outside.resource(api_version, kind).map_err(failed)?;
+        let resource =
+            resource.ok_or_else(|| format!("no resource is known for {kind} in {api_version}"))?;
+        match find(&Collection::new(
+            api_version,
+            &resource.plural,
+            if resource.namespaced { namespace } else { "" },
+        ))
+        .map_err(failed)?
+        {
+            Value::Null => Ok(None),
+            found => json::to_string(found, MOST_LOOKUP_BYTES)
+                .map(Some)
+                .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
+        }
+    }
+}
+
+impl PluginHost for Host<'_, '_, '_> {
+    fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    fn get(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<String>, String> {
+        self.look_up(api_version, kind, namespace, |collection| {
+            self.trial.outside.get(collection, name)
+        })
+    }
+
+    fn list(&self, api_version: &str, kind: &str, namespace: &str) -> Result<String, String> {
+        let list = self.look_up(api_version, kind, namespace, |collection| {
+            self.trial.outside.list(collection).map(Value::List)
+        });
+        list.map(Option::unwrap_or_default)
+    }
+
+    fn handles_secret(&self) -> bool {
+        !self.secrets().is_empty()
+    }
+}
