@@ -1,0 +1,142 @@
+//! What rules ask of the world outside.
+
+use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
+
+use celgate::{
+    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, State,
+};
+use serde_json::json;
+
+use crate::support::*;
+
+/// Records what it is asked.
+#[derive(Default)]
+struct Recorder(Mutex<Vec<String>>);
+
+impl Cluster for Recorder {
+    fn get(&self, _: &Collection<'_>, _: &str) -> Result<Option<Object>, LookupError> {
+        Err(LookupError::Failed("the API server is away".to_owned()))
+    }
+
+    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
+        let Access { user, groups, verb, resource, namespace, name, .. } = access;
+        self.0
+            .lock()
+            .map(|mut asked| {
+                asked.push(format!("{user} {groups:?} {verb} {resource} {namespace}/{name}"))
+            })
+            .ok();
+        Ok(Authorization::new(*verb == "get", "by the recorder"))
+    }
+
+    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
+        self.0
+            .lock()
+            .map(|mut asked| asked.push(format!("{} {}", request.method, request.url)))
+            .ok();
+        Ok((
+            200,
+            Object::from_json(r#"{"ok": false}"#)
+                .map_err(|error| LookupError::Failed(error.message))?,
+        ))
+    }
+}
+
+/// The results, and what was asked.
+fn recorded(policies: &str) -> (Vec<String>, Vec<String>) {
+    let (engine, recorder) = (engine(policies), Recorder::default());
+    let results = engine.review(&review(json!({})), &recorder).map(|decision| told(&decision));
+    (results.unwrap_or_default(), recorder.0.into_inner().unwrap_or_default())
+}
+
+#[test]
+fn the_authorizer_is_asked_as_the_user_or_as_a_service_account() {
+    let (results, asked) = recorded(&denying(&format!(
+        "{PODS}, {}",
+        rules(&[
+            "authorizer.requestResource.check('get').allowed()",
+            "authorizer.requestResource.check('get').reason() == 'by the recorder'",
+            "!authorizer.serviceAccount('ci', 'bot').group('').resource('secrets').namespace('a').check('list').allowed()",
+        ])
+    )));
+    assert_eq!(results, ["pass deny"]);
+    let bot = r#"system:serviceaccount:ci:bot ["system:serviceaccounts", "system:serviceaccounts:ci"] list secrets a/"#;
+    assert_eq!(asked, [r#"jane ["dev"] get pods shop/web"#, bot]);
+}
+
+#[test]
+fn a_question_that_nobody_answers_is_an_error_that_names_it() {
+    for (rule, name) in [
+        ("authorizer.path('/healthz').check('get').allowed()", "authorizer"),
+        ("http.Get('https://example.com').ok == true", "http.Get"),
+        ("image.GetMetadata('web:1').digest != ''", "image.GetMetadata"),
+        ("globalContext.Get('x') == 1", "globalContext.Get"),
+        ("resource.Post('v1', 'pods', {}).kind != ''", "resource.Post"),
+        ("resource.List('v1', 'pods', '').items == []", "resource.List"),
+    ] {
+        let told = check(&ours(&format!("{PODS}, {}", rules(&[rule]))), &plain_pod()).concat();
+        assert!(
+            told.starts_with("error deny")
+                && told.contains(&format!("error: {name}: nobody answers it here")),
+            "{told}"
+        );
+    }
+}
+
+#[test]
+fn explaining_a_failure_asks_nothing_again_and_nothing_new() {
+    let rule =
+        "http.Get('https://a.example').ok == true && http.Post('https://b.example', {}).ok == true";
+    let (results, asked) = recorded(&ours(&format!("{PODS}, {}", rules(&[rule]))));
+    assert!(results[0].starts_with("fail deny"), "{results:?}");
+    assert_eq!(asked, ["GET https://a.example"]);
+}
+
+#[test]
+fn a_failed_lookup_is_never_taken_for_not_found() {
+    let (results, _) = recorded(&ours(&format!(
+        "{PODS}, {}",
+        rules(&["resource.Get('v1', 'configmaps', 'a', 'b') == null"])
+    )));
+    assert!(results[0].ends_with("resource.Get: the API server is away"), "{results:?}");
+}
+
+#[test]
+fn the_state_answers_lookups_with_objects_as_the_cluster_stores_them() {
+    let state = state(
+        "{apiVersion: v1, kind: Service, metadata: {name: a, labels: {app: x}}, spec: {ports: [{port: 80}]}}\n---\n\
+         {apiVersion: v1, kind: Service, metadata: {name: b, namespace: other}}\n---\n\
+         {apiVersion: example.com/v1, kind: Gateway, metadata: {name: g}}",
+    );
+    for rule in [
+        "resource.Get('v1', 'services', 'default', 'a').spec.ports[0].protocol == 'TCP'",
+        "resource.Get('v1', 'services', 'other', 'a') == null",
+        "resource.List('v1', 'services', '').items.map(s, s.metadata.name) == ['a', 'b']",
+        "resource.List('v1', 'services', '', {'app': 'x'}).items.size() == 1",
+        "resource.List(resource.ToGVR('v1', 'Service'), 'other').items.size() == 1",
+        "resource.Get('example.com/v1', 'gateways', '', 'g').kind == 'Gateway'",
+    ] {
+        assert_eq!(
+            check_in(&ours(&format!("{PODS}, {}", rules(&[rule]))), &plain_pod(), &state),
+            ["pass deny"],
+            "{rule}"
+        );
+    }
+    let unknown = ours(&format!(
+        "{PODS}, {}",
+        rules(&["resource.List('example.com/v1', 'widgets', '').items == []"])
+    ));
+    assert!(
+        check_in(&unknown, &plain_pod(), &state)[0]
+            .ends_with("no CRD or object of widgets in example.com/v1 is known")
+    );
+}
+
+#[test]
+fn the_clock_is_the_clusters() {
+    let state = State::default().with_time(UNIX_EPOCH + Duration::from_secs(86_400));
+    let policy =
+        ours(&format!("{PODS}, {}", rules(&["time.now() == timestamp('1970-01-02T00:00:00Z')"])));
+    assert_eq!(check_in(&policy, &plain_pod(), &state), ["pass deny"]);
+}

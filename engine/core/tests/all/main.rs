@@ -1,0 +1,13 @@
+//! The library, through its public API.
+
+mod admission_policy;
+mod cluster;
+mod exceptions;
+mod fields;
+mod formats;
+mod loading;
+mod matching;
+mod plugins;
+mod reviews;
+mod secrets;
+mod support;

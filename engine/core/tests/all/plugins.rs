@@ -1,0 +1,245 @@
+//! The engine's side of plugins, against one written in plain Rust.
+
+#![allow(clippy::unwrap_used)]
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use celgate::{
+    Engine, Finding, LoadError, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSpec,
+    Request, State,
+};
+use serde_json::Value;
+
+use crate::support::*;
+
+struct Fake;
+
+impl PluginLoader for Fake {
+    fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
+        if spec.name == "gone" { Err("no such file".to_owned()) } else { Ok(Arc::new(Fake)) }
+    }
+}
+
+impl Plugin for Fake {
+    fn checks(&self) -> &[String] {
+        static CHECKS: LazyLock<[String; 4]> =
+            LazyLock::new(|| ["images", "echo", "lookup", "slow"].map(str::to_owned));
+        &*CHECKS
+    }
+
+    fn functions(&self) -> &[PluginFunction] {
+        static FUNCTIONS: LazyLock<[PluginFunction; 2]> = LazyLock::new(|| {
+            [
+                PluginFunction::new("seconds", vec!["int".to_owned()], "duration"),
+                PluginFunction::new("wrong", Vec::new(), "list(int)"),
+            ]
+        });
+        &*FUNCTIONS
+    }
+
+    fn validate_settings(&self, _: &str, settings: &str) -> Result<(), String> {
+        if settings.contains("nope") { Err("there is no setting nope".to_owned()) } else { Ok(()) }
+    }
+
+    fn check(
+        &self,
+        check: &str,
+        request: &str,
+        _: &str,
+        host: &dyn PluginHost,
+    ) -> Result<Vec<Finding>, String> {
+        let object = serde_json::from_str::<Value>(request).unwrap()["object"].take();
+        match check {
+            "images" => Ok((object["spec"]["containers"].as_array().unwrap().iter().enumerate())
+                .filter(|(_, container)| container["image"] != "fine")
+                .map(|(index, container)| {
+                    let mut finding =
+                        Finding::new("not fine", format!("spec.containers[{index}].image"));
+                    finding.sensitive = container["image"] == "token";
+                    finding
+                })
+                .collect()),
+            "echo" => {
+                Ok(vec![Finding::new(format!("saw {} or hunter2", object["data"]), "data['a.b']")])
+            }
+            "lookup" => Ok(vec![Finding::new(host.list("v1", "ConfigMap", "")?, "")]),
+            _ => {
+                std::thread::sleep(host.deadline().saturating_duration_since(Instant::now()));
+                Err("out of time".to_owned())
+            }
+        }
+    }
+
+    fn call(&self, function: &str, arguments: &str, _: &dyn PluginHost) -> Result<String, String> {
+        Ok(if function == "seconds" {
+            format!("\"{}s\"", arguments.trim_matches(['[', ']']))
+        } else {
+            "[\"a\"]".to_owned()
+        })
+    }
+}
+
+fn load(name: &str, plugin: &str, policy: &str) -> Result<Engine, LoadError> {
+    let plugin = document("celgate.dev/v1", "Plugin", name, &format!("source: x.wasm, {plugin}"));
+    builder(&(plugin + &ours(policy))).plugins(Arc::new(Fake)).build()
+}
+
+fn using(check: &str) -> String {
+    format!("{PODS}, validations: [{{plugin: {{name: my-fake, check: {check}}}}}]")
+}
+
+fn outcome(engine: Result<Engine, LoadError>) -> Vec<String> {
+    told(
+        &engine
+            .unwrap()
+            .check(&plain_pod(), &state("{apiVersion: v1, kind: Namespace, metadata: {name: a}}"))
+            .unwrap(),
+    )
+}
+
+#[test]
+fn findings_cover_controllers_and_are_explained() {
+    let engine = load("my-fake", "", &using("images")).unwrap();
+    let job = document(
+        "batch/v1",
+        "Job",
+        "j",
+        "template: {spec: {containers: [{image: bad}, {image: fine}, {image: token}]}}",
+    );
+    let decision = engine.check(&manifest(&job), &State::default()).unwrap();
+    assert_eq!(told(&decision), ["fail deny: not fine"]);
+    let fields = decision.results()[0].fields().iter().map(|field| {
+        (
+            field.path.as_str(),
+            field.value.as_deref().unwrap(),
+            field.location.as_ref().unwrap().excerpt.is_some(),
+        )
+    });
+    let expected = [
+        ("spec.template.spec.containers[0].image", "\"bad\"", true),
+        ("spec.template.spec.containers[2].image", "\"[redacted]\"", false),
+    ];
+    assert_eq!(Vec::from_iter(fields), expected);
+}
+
+#[test]
+fn an_existing_finding_may_stay() {
+    let engine = load("my-fake", "", &(using("images") + ", existingViolations: Allow")).unwrap();
+    let (old, new) = (pod("containers: [{name: a}]"), pod("containers: [{name: a}, {name: b}]"));
+    let allowed = [&old, &new].map(|object| {
+        engine.judge(&Request::new(object).replacing(&old), &State::default()).unwrap().allowed()
+    });
+    assert_eq!(allowed, [true, false]);
+}
+
+#[test]
+fn functions_are_typed_at_load_and_at_run_time() {
+    let calling = |rule| load("my-fake", "", &format!("{PODS}, {}", rules(&[rule])));
+    assert_eq!(outcome(calling("plugins.my_fake.seconds(90) == duration('90s')")), ["pass deny"]);
+    for (rule, reason) in [
+        ("plugins.my_fake.seconds('a') > duration('1s')", "expected type 'int' but found 'string'"),
+        ("plugins.my_fake.seconds(1) > 1", "applied to '(duration, int)'"),
+        ("plugins.my_fake.second(1) > duration('1s')", "did you mean `plugins.my_fake.seconds`?"),
+    ] {
+        assert!(calling(rule).unwrap_err().to_string().contains(reason), "{rule}");
+    }
+    assert!(
+        outcome(calling("plugins.my_fake.seconds(object.kind) > duration('1s')"))[0]
+            .ends_with("takes int, not this string")
+    );
+    assert!(
+        outcome(calling("plugins.my_fake.wrong() == []"))[0]
+            .ends_with("gave something other than list(int)")
+    );
+}
+
+#[test]
+fn a_plugin_that_does_not_load_fails_its_rules_under_their_failure_policy() {
+    let check = using("images").replace("my-fake", "gone");
+    assert!(
+        load("gone", "", &check).unwrap().warnings()[0]
+            .message
+            .ends_with("end in an error: no such file")
+    );
+    assert_eq!(
+        outcome(load("gone", "", &check)),
+        ["error deny: the plugin 'gone' did not load: no such file"]
+    );
+    assert!(
+        outcome(load("gone", "", &(check + ", failurePolicy: Ignore")))[0]
+            .starts_with("error audit")
+    );
+    assert!(
+        outcome(load("gone", "", &format!("{PODS}, {}", rules(&["plugins.gone.any(1)"]))))[0]
+            .ends_with("did not load: no such file")
+    );
+    assert_eq!(outcome(load("gone", "", &format!("{PODS}, {}", rules(&["true"])))), ["pass deny"]);
+}
+
+#[test]
+fn mistakes_in_the_documents_are_refused() {
+    for (plugin, policy, reason) in [
+        (
+            "",
+            using("images, settings: {nope: 1}"),
+            "are refused by the plugin: there is no setting nope",
+        ),
+        ("", using("image"), "must be one of the plugin's checks: images, echo"),
+        (
+            "",
+            using("images").replace("my-fake", "my-fak"),
+            "names no Plugin that is loaded; did you mean `my-fake`?",
+        ),
+        ("sha256: abc", using("images"), "must be 64 hex digits"),
+        ("limits: {memory: 2Gi}", using("images"), "must be from 1Mi to 1Gi"),
+        ("limits: {timeout: 1h}", using("images"), "at most 30s"),
+        ("source: 'oci://registry.example/x:1'", using("images"), "must be pinned"),
+    ] {
+        let error = load("my-fake", plugin, &policy).unwrap_err().to_string();
+        assert!(error.contains(reason), "{reason:?} is not in: {error}");
+    }
+    let document = document("celgate.dev/v1", "Plugin", "my-fake", "source: x.wasm");
+    assert!(
+        refusal(&(document + &ours(&using("images")))).contains("built without a plugin runtime")
+    );
+}
+
+#[test]
+fn a_plugin_looks_up_only_the_kinds_that_its_document_lists() {
+    assert_eq!(
+        outcome(load("my-fake", "lookups: [{apiVersion: v1, kind: ConfigMap}]", &using("lookup"))),
+        ["fail deny: []"]
+    );
+    assert!(
+        outcome(load("my-fake", "", &using("lookup")))[0]
+            .contains("it may not look up ConfigMap in v1")
+    );
+}
+
+#[test]
+fn the_calls_of_a_request_share_one_deadline() {
+    let twice = format!(
+        "{PODS}, validations: [{{plugin: {{name: my-fake, check: slow}}}}, {{plugin: {{name: my-fake, check: slow}}}}]"
+    );
+    let results = outcome(load("my-fake", "limits: {timeout: 5ms}", &twice));
+    assert!(
+        results[0].ends_with("out of time") && results[1].ends_with("past their shared deadline"),
+        "{results:?}"
+    );
+}
+
+#[test]
+fn a_finding_cannot_repeat_a_secrets_data() {
+    let engine = load("my-fake", "", &using("echo").replace(PODS, ANYTHING)).unwrap();
+    let decision = engine
+        .check(
+            &manifest(
+                "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a.b: hunter2}}",
+            ),
+            &State::default(),
+        )
+        .unwrap();
+    assert_eq!(told(&decision), [r#"fail deny: saw {"a.b":"[redacted]"} or [redacted]"#]);
+    assert_eq!(decision.results()[0].fields()[0].value.as_deref(), Some("\"[redacted]\""));
+}
