@@ -9,6 +9,7 @@ use celgate_cel::{Arena, Map, OwnedValue, Value};
 
 pub(crate) use self::admission::{Admission, ResourceName, at, text};
 pub use self::admission::{MAX_REVIEW_BYTES, ReviewError};
+use crate::document::Node;
 use crate::manifest::split_api_version;
 use crate::{Diagnostic, Manifest, State};
 
@@ -75,6 +76,10 @@ pub struct Request {
     pub(crate) old: Option<Manifest>,
     pub(crate) operation: Operation,
     pub(crate) subresource: String,
+    /// The API version and plural that the subresource belongs to, if they are not the object's.
+    pub(crate) parent: Option<(String, String)>,
+    /// The whole of `userInfo`, in place of `user` and `groups`.
+    pub(crate) user_info: Option<Node>,
     pub(crate) user: String,
     pub(crate) groups: Vec<String>,
     pub(crate) is_payload: bool,
@@ -98,6 +103,8 @@ impl Request {
             old: None,
             operation: Operation::Create,
             subresource: String::new(),
+            parent: None,
+            user_info: None,
             user: DEFAULT_USER.to_owned(),
             groups: Vec::new(),
             is_payload: false,
@@ -161,16 +168,19 @@ impl Request {
                 Operation::Delete => (Value::Null, object),
                 Operation::Create | Operation::Connect => (object, Value::Null),
             };
-            let (group, version) = split_api_version(new.manifest.api_version());
-            let typed = |key, name| {
+            let typed = |api_version, key, name| {
+                let (group, version) = split_api_version(api_version);
                 Value::Map(Map::of_fields(
                     arena,
                     [("group", string(group)), ("version", string(version)), (key, string(name))],
                 ))
             };
-            let (kind, resource) =
-                (typed("kind", new.manifest.kind()), typed("resource", &new.resource.plural));
-            let is_namespace = (group, new.manifest.kind()) == ("", "Namespace");
+            let kind = typed(new.manifest.api_version(), "kind", new.manifest.kind());
+            let resource = match &self.parent {
+                Some((api_version, plural)) => typed(api_version, "resource", plural),
+                None => typed(new.manifest.api_version(), "resource", &new.resource.plural),
+            };
+            let is_namespace = (new.manifest.group(), new.manifest.kind()) == ("", "Namespace");
             let fields = [
                 ("kind", kind),
                 ("resource", resource),
@@ -196,10 +206,17 @@ impl Request {
             ];
             Value::Map(Map::of_fields(arena, fields))
         });
-        Ok(Sent { request, manifest: new.manifest, is_guess: new.is_guess })
+        Ok(Sent {
+            request,
+            manifest: new.manifest,
+            is_guess: new.is_guess && self.parent.is_none(),
+        })
     }
 
     fn user_info<'a>(&self, arena: &'a Arena) -> Value<'a> {
+        if let Some(user_info) = &self.user_info {
+            return user_info.to_value(arena);
+        }
         let mut groups = match self
             .user
             .strip_prefix("system:serviceaccount:")
