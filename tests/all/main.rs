@@ -1,6 +1,8 @@
 //! End-to-end tests. Those that need outside tools are `#[ignore]`d, and `tests/run` runs them.
 #![cfg(test)]
 
+mod admission;
 mod harness;
 mod manifests;
+mod serve;
 mod support;

@@ -54,9 +54,9 @@ pub(crate) fn run(command: &mut Command, stdin: &str) -> Finished {
     }
 }
 
-/// Sends SIGTERM.
-pub(crate) fn terminate(child: &Child) {
-    run(Command::new("sh").arg("-c").arg(format!("kill -TERM {}", child.id())), "");
+/// Sends a signal, such as `TERM`.
+pub(crate) fn signal(child: &Child, name: &str) {
+    run(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", child.id())), "");
 }
 
 /// The path of an outside tool that `tests/tools` knows.

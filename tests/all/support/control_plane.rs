@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Finished, root, run, terminate, tool};
+use super::{Finished, root, run, signal, tool};
 
 /// Stops when dropped. See `tests/control-plane` for what it lacks.
 pub(crate) struct ControlPlane {
@@ -55,7 +55,7 @@ impl ControlPlane {
 
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        terminate(&self.script);
+        signal(&self.script, "TERM");
         let _ = self.script.wait();
     }
 }

@@ -2,13 +2,15 @@
 
 mod command;
 mod control_plane;
+mod webhook;
 
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub(crate) use command::{Finished, celgate, run, terminate, tool};
+pub(crate) use command::{Finished, celgate, run, signal, tool};
 pub(crate) use control_plane::ControlPlane;
+pub(crate) use webhook::{Webhook, exchange};
 
 /// The repository's root.
 pub(crate) fn root() -> &'static Path {

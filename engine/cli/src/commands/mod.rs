@@ -5,6 +5,7 @@ mod completions;
 mod eval;
 mod review;
 mod schema;
+mod serve;
 
 use std::io;
 use std::process::ExitCode;
@@ -31,6 +32,8 @@ enum Command {
     Check(check::Check),
     /// Answer a stream of AdmissionReviews as the webhook would, one a line
     Review(review::Review),
+    /// Run the admission webhook
+    Serve(serve::Serve),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Eval),
     /// Print the JSON Schema of a celgate.dev/v1 kind, for editors
@@ -54,6 +57,7 @@ pub(crate) fn run() -> Status {
     let outcome = match Cli::parse().command {
         Command::Check(command) => command.run(),
         Command::Review(command) => command.run(),
+        Command::Serve(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
