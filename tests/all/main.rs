@@ -4,5 +4,6 @@
 mod admission;
 mod harness;
 mod manifests;
+mod refusals;
 mod serve;
 mod support;

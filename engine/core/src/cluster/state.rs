@@ -109,7 +109,11 @@ impl State {
 
     /// The object as validating admission would see it when it is created.
     pub fn as_admitted(&self, manifest: &Manifest) -> Result<Manifest, Diagnostic> {
-        Ok(self.prepare(manifest)?.manifest)
+        Ok(self.prepare(manifest, true)?.manifest)
+    }
+
+    pub(crate) fn is_as_written(&self) -> bool {
+        self.as_written
     }
 
     fn namespace_of<'a>(&'a self, manifest: &'a Manifest) -> &'a str {
@@ -119,8 +123,13 @@ impl State {
         }
     }
 
-    /// Does to a manifest what kubectl and the API server do before admission.
-    pub(crate) fn prepare(&self, manifest: &Manifest) -> Result<Prepared, Diagnostic> {
+    /// Does to a manifest what kubectl and the API server do before admission. Only an object
+    /// that `is_new` loses its status and gets what is added on creation.
+    pub(crate) fn prepare(
+        &self,
+        manifest: &Manifest,
+        is_new: bool,
+    ) -> Result<Prepared, Diagnostic> {
         let known = self.kinds.of_kind(manifest.api_version(), manifest.kind());
         let resource = known.as_ref().map_or_else(
             || {
@@ -140,7 +149,9 @@ impl State {
             if manifest.name().is_empty() && !prefix.is_empty() {
                 node.set_at(&["metadata", "name"], Some(Content::String(format!("{prefix}xxxxx"))));
             }
-            self.kinds.normalize(&mut node).map_err(|fault| {
+            let outcome =
+                if is_new { self.kinds.normalize(&mut node) } else { self.kinds.decode(&mut node) };
+            outcome.map_err(|fault| {
                 Diagnostic::error(fault.message).at(manifest.locate(fault.position, 1))
             })?;
         }
@@ -178,7 +189,7 @@ impl State {
             .filter(|(key, _)| any_namespace || key.1 == namespace)
             .map(|(_, stored)| {
                 let made = stored.object.get_or_init(|| {
-                    Ok(Object::from_node(self.prepare(&stored.manifest)?.manifest.node()))
+                    Ok(Object::from_node(self.prepare(&stored.manifest, false)?.manifest.node()))
                 });
                 made.clone().map_err(|error| LookupError::Failed(error.to_string()))
             })

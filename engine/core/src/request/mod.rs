@@ -5,7 +5,7 @@ mod admission;
 use std::fmt;
 use std::str::FromStr;
 
-use celgate_cel::{Arena, Map, OwnedValue, Value};
+use celgate_cel::{Arena, Map, OwnedValue, Path, Value};
 
 pub(crate) use self::admission::{Admission, ResourceName, at, text};
 pub use self::admission::{MAX_REVIEW_BYTES, ReviewError};
@@ -156,8 +156,25 @@ impl Request {
             };
             return Err(self.manifest.incomplete().unwrap_or_else(no_object));
         }
-        let new = state.prepare(&self.manifest)?;
-        let old = self.old.as_ref().map(|old| state.prepare(old)).transpose()?;
+        let new = state.prepare(&self.manifest, self.operation == Operation::Create)?;
+        // No CRD can add to a group without a dot, so this is a slip, and no policy would match it.
+        let (group, version) = split_api_version(self.manifest.api_version());
+        if new.is_guess
+            && !group.contains('.')
+            && version == "v1"
+            && self.subresource.is_empty()
+            && !state.is_as_written()
+        {
+            let message = format!(
+                "Kubernetes has no kind {} in {}",
+                self.manifest.kind(),
+                self.manifest.api_version()
+            );
+            return Err(
+                Diagnostic::error(message).at(self.manifest.locate_field(&Path::of_keys("kind")))
+            );
+        }
+        let old = self.old.as_ref().map(|old| state.prepare(old, false)).transpose()?;
         let request = OwnedValue::new(|arena| {
             let string = |text: &str| Value::String(arena.alloc_str(text));
             let object = new.manifest.node().to_value(arena);

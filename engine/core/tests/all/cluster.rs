@@ -140,3 +140,12 @@ fn the_clock_is_the_clusters() {
         ours(&format!("{PODS}, {}", rules(&["time.now() == timestamp('1970-01-02T00:00:00Z')"])));
     assert_eq!(check_in(&policy, &plain_pod(), &state), ["pass deny"]);
 }
+
+#[test]
+fn stored_and_updated_objects_keep_their_status() {
+    let running = "{apiVersion: v1, kind: Pod, metadata: {name: web}, status: {phase: Running}}";
+    let phases = "[object, oldObject, resource.Get('v1', 'pods', 'default', 'web')].all(pod, pod.status.phase == 'Running')";
+    let engine = engine(&ours(&format!("{PODS}, {}", rules(&[phases]))));
+    let update = celgate::Request::new(&manifest(running)).replacing(&manifest(running));
+    assert_eq!(told(&engine.judge(&update, &state(running)).unwrap()), ["pass deny"]);
+}

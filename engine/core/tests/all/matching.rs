@@ -173,3 +173,11 @@ fn without_a_crd_the_plural_is_guessed_and_that_is_said() {
     let said = "no CRD is known for Gateway in example.com/v1, so it is taken to be the namespaced resource 'gateways', with no defaults";
     assert_eq!(decision.assumptions(), [said]);
 }
+
+#[test]
+fn a_kind_that_no_cluster_can_have_is_an_error() {
+    let error = engine(&policy("", "apps", "v1", "deployments"))
+        .check(&manifest(&document("v1", "Deployment", "d", "")), &State::default())
+        .unwrap_err();
+    assert_eq!(error.message, "Kubernetes has no kind Deployment in v1");
+}
