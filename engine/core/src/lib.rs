@@ -54,6 +54,7 @@ mod plugin;
 mod request;
 mod schema;
 mod spec;
+pub mod testing;
 
 pub use cluster::{
     Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,

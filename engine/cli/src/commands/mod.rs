@@ -6,6 +6,7 @@ mod eval;
 mod review;
 mod schema;
 mod serve;
+mod test;
 
 use std::io;
 use std::process::ExitCode;
@@ -36,6 +37,8 @@ enum Command {
     Serve(serve::Serve),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Eval),
+    /// Run policy tests: test.yaml and kyverno-test.yaml
+    Test(test::Test),
     /// Print the JSON Schema of a celgate.dev/v1 kind, for editors
     Schema(schema::Schema),
     /// Print a shell's completion script
@@ -59,6 +62,7 @@ pub(crate) fn run() -> Status {
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Eval(command) => command.run(),
+        Command::Test(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

@@ -4,6 +4,7 @@ mod json;
 mod junit;
 mod sarif;
 pub(crate) mod terminal;
+pub(crate) mod tests;
 mod text;
 
 use std::collections::HashSet;

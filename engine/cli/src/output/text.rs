@@ -134,6 +134,6 @@ fn summary(report: &Report<'_>) -> String {
     text + "."
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
+pub(super) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

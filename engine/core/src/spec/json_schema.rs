@@ -14,6 +14,7 @@ pub fn json_schemas() -> Vec<(&'static str, String)> {
     vec![
         schema_of::<Document<PolicySpec>>("ValidatingPolicy"),
         schema_of::<Document<ExceptionSpec>>("PolicyException"),
+        schema_of::<crate::testing::TestSpec>("Test"),
         schema_of::<Document<PluginDocumentSpec>>("Plugin"),
     ]
 }

@@ -1,0 +1,56 @@
+//! `celgate test`.
+
+use std::path::PathBuf;
+use std::{io, thread};
+
+use celgate::testing::{self, Report, Verdict};
+use celgate::{Engine, Severity};
+use clap::Args;
+
+use super::{Failure, Status};
+use crate::output::{print, terminal, tests};
+
+/// Room for documents that nest as deep as they may.
+const STACK_BYTES: usize = 16 << 20;
+
+#[derive(Args)]
+pub(crate) struct Test {
+    /// Test files, or folders to search for test.yaml and kyverno-test.yaml
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Also fail for an expectation that matched nothing, and for what --coverage lists
+    #[arg(long)]
+    strict: bool,
+
+    /// List the validations that no test made fail
+    #[arg(long)]
+    coverage: bool,
+}
+
+impl Test {
+    pub(crate) fn run(self) -> Result<Status, Failure> {
+        let paths = self.paths.clone();
+        let runner = thread::Builder::new().stack_size(STACK_BYTES);
+        let runner = runner.spawn(move || testing::run(&paths, &Engine::builder))?;
+        let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
+        terminal::report(&report.diagnostics);
+        let options = tests::Options { strict: self.strict, coverage: self.coverage };
+        print(|out| tests::write(out, &report, options))?;
+        Ok(self.status(&report))
+    }
+
+    fn status(&self, report: &Report) -> Status {
+        let has =
+            |verdict| report.expectations.iter().any(|expectation| expectation.verdict == verdict);
+        let has_gaps =
+            self.coverage && report.validations.iter().any(|validation| !validation.covered);
+        if report.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+            Status::Incomplete
+        } else if has(Verdict::Failed) || self.strict && (has(Verdict::Unmatched) || has_gaps) {
+            Status::Denied
+        } else {
+            Status::Clean
+        }
+    }
+}

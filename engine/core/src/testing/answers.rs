@@ -1,0 +1,148 @@
+//! The world as a test describes it.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,
+};
+
+/// A [`State`], and answers to the questions that files cannot answer.
+#[derive(Default)]
+pub(super) struct Answers {
+    pub(super) state: State,
+    /// Whether the state is the whole cluster even if it is empty.
+    pub(super) is_complete: bool,
+    pub(super) authorizer: Option<Vec<AccessRule>>,
+    pub(super) http: Vec<HttpAnswer>,
+    pub(super) images: BTreeMap<String, Value>,
+    pub(super) global_context: BTreeMap<String, Value>,
+}
+
+/// An answer for `authorizer`. A part that is left out matches anything.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AccessRule {
+    user: Option<String>,
+    verb: Option<String>,
+    /// The resource's API group.
+    group: Option<String>,
+    resource: Option<String>,
+    subresource: Option<String>,
+    namespace: Option<String>,
+    name: Option<String>,
+    /// A URL that is no resource, such as /healthz.
+    path: Option<String>,
+    allowed: bool,
+    #[serde(default)]
+    reason: String,
+}
+
+/// An answer for `http.Get` and `http.Post`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct HttpAnswer {
+    pub(super) url: String,
+    /// By default, either.
+    pub(super) method: Option<Method>,
+    /// The default is 200.
+    pub(super) status: Option<u16>,
+    #[serde(default)]
+    pub(super) body: Value,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum Method {
+    Get,
+    Post,
+}
+
+impl AccessRule {
+    fn covers(&self, access: &Access<'_>) -> bool {
+        let parts = [
+            (&self.user, access.user),
+            (&self.verb, access.verb),
+            (&self.group, access.group),
+            (&self.resource, access.resource),
+            (&self.subresource, access.subresource),
+            (&self.namespace, access.namespace),
+            (&self.name, access.name),
+            (&self.path, access.path),
+        ];
+        parts.iter().all(|(wanted, asked)| wanted.as_ref().is_none_or(|wanted| wanted == asked))
+    }
+}
+
+impl Answers {
+    fn or_nothing<T: Default>(&self, found: Result<T, LookupError>) -> Result<T, LookupError> {
+        match found {
+            Err(LookupError::Unanswered) if self.is_complete => Ok(T::default()),
+            found => found,
+        }
+    }
+}
+
+/// The errors leave the question out, since a rule may have made it from a Secret's data.
+impl Cluster for Answers {
+    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
+        self.state.resource(api_version, kind)
+    }
+
+    fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
+        self.or_nothing(self.state.get(collection, name))
+    }
+
+    fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
+        self.or_nothing(self.state.list(collection))
+    }
+
+    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
+        let rules = self.authorizer.as_ref().ok_or(LookupError::Unanswered)?;
+        let rule = rules.iter().find(|rule| rule.covers(access));
+        Ok(rule.map(|rule| Authorization::new(rule.allowed, &rule.reason)).unwrap_or_default())
+    }
+
+    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
+        let method = if request.body.is_some() { Method::Post } else { Method::Get };
+        let answer = [Some(method), None].into_iter().find_map(|method| {
+            self.http.iter().find(|answer| answer.url == request.url && answer.method == method)
+        });
+        let answer = answer.ok_or_else(|| lacking("this URL and method"))?;
+        Ok((answer.status.unwrap_or(200), object(&answer.body)?))
+    }
+
+    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
+        match self.images.get(reference) {
+            Some(metadata) => object(metadata),
+            None => self.state.image_metadata(reference).map_err(|error| match error {
+                LookupError::Unanswered => lacking("this image"),
+                error => error,
+            }),
+        }
+    }
+
+    fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
+        let entry = self.global_context.get(name).ok_or_else(|| lacking("this entry"))?;
+        match projection {
+            "" => object(entry),
+            _ => object(entry.get(projection).ok_or_else(|| lacking("this projection"))?),
+        }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.state.now()
+    }
+}
+
+fn lacking(what: &str) -> LookupError {
+    LookupError::Failed(format!("the test gives no answer for {what}"))
+}
+
+fn object(value: &Value) -> Result<Object, LookupError> {
+    Object::from_json(&value.to_string()).map_err(|fault| LookupError::Failed(fault.message))
+}

@@ -1,0 +1,49 @@
+//! Which validations a test has made fail.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use celgate_cel::Path;
+
+use super::Validation;
+use crate::{Manifest, Outcome, RuleResult};
+
+/// By the policy's file, line and column, since tests reach one file by many paths.
+#[derive(Default)]
+pub(super) struct Coverage(BTreeMap<(PathBuf, usize, usize), Vec<Validation>>);
+
+impl Coverage {
+    pub(super) fn add(&mut self, policy: &Manifest) {
+        let path = Path::of_keys("spec.validations");
+        let count = policy.node_at(&path).map_or(0, |list| list.items().len());
+        let validation = |index| Validation {
+            policy: policy.name().to_owned(),
+            location: policy.locate_field(&path.index(index)),
+            covered: false,
+        };
+        if let Some(key) = key(policy) {
+            self.0.entry(key).or_insert_with(|| (0..count).map(validation).collect());
+        }
+    }
+
+    pub(super) fn count(&mut self, results: &[&RuleResult<'_>]) {
+        for result in results.iter().filter(|result| result.outcome() == Outcome::Fail) {
+            let validations = key(&result.policy.manifest).and_then(|key| self.0.get_mut(&key));
+            if let Some(validation) = validations.and_then(|all| all.get_mut(result.validation()?))
+            {
+                validation.covered = true;
+            }
+        }
+    }
+
+    pub(super) fn into_validations(self) -> Vec<Validation> {
+        self.0.into_values().flatten().collect()
+    }
+}
+
+/// `None` for a built-in pack's policy, which is in no file and is not the user's to cover.
+fn key(policy: &Manifest) -> Option<(PathBuf, usize, usize)> {
+    let location = policy.location();
+    Some((fs::canonicalize(location.file).ok()?, location.line, location.column))
+}

@@ -1,0 +1,153 @@
+//! Runs a `Test` of `celgate.dev/v1`.
+
+mod expect;
+mod given;
+mod spec;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+pub(crate) use self::spec::TestSpec;
+use self::spec::{Case, Expected};
+use super::actual::Actual;
+use super::file::{Faults, TestFile, entries_of, is_data_file, there_is_no, title, unreadable};
+use super::{Runner, Verdict};
+use crate::document::{Content, Node};
+use crate::{Diagnostic, Engine, EngineBuilder};
+
+/// The fields of a case that may name files.
+const OBJECT_KEYS: [&str; 3] = ["object", "oldObject", "state"];
+
+struct Policies {
+    paths: Vec<PathBuf>,
+    packs: Vec<String>,
+}
+
+pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), Faults> {
+    let test: TestSpec = file.decode()?;
+    if test.api_version != "celgate.dev/v1" {
+        return Err(file.error("apiVersion", "must be celgate.dev/v1").into());
+    } else if test.kind != "Test" {
+        return Err(file.error("kind", "must be Test").into());
+    } else if test.cases.is_empty() {
+        return Err(file.error("cases", "must have at least one item").into());
+    }
+    let cases = Vec::from_iter(file.parts("cases").iter().map(|case| with_defaults(file, case)));
+    let paths = match test.policies.is_none() && test.packs.is_empty() {
+        true => files_beside(file, &cases)?,
+        false => file.parts("policies").iter().map(TestFile::path).collect::<Result<_, _>>()?,
+    };
+    let policies = Policies { paths, packs: test.packs };
+    let engine = runner
+        .build(policies.builder(runner))
+        .map_err(|faults| located(faults, file, "policies"))?;
+    runner.complain(engine.warnings().iter().cloned());
+    for case in &cases {
+        let outcome = run_case(runner, case, &policies, &engine);
+        runner.complain_of(outcome);
+    }
+    Ok(())
+}
+
+fn with_defaults(file: &TestFile, case: &TestFile) -> TestFile {
+    let defaults = file.document.node().get("defaults").map_or(&[][..], Node::entries);
+    let own = case.document.node();
+    case.with_node(Node {
+        position: own.position,
+        content: Content::map([defaults, own.entries()].concat()),
+    })
+}
+
+/// Those that hold a case's objects are left out: an object under test may itself be a policy.
+fn files_beside(file: &TestFile, cases: &[TestFile]) -> Result<Vec<PathBuf>, Diagnostic> {
+    let named = cases.iter().flat_map(|case| OBJECT_KEYS.map(|key| case.parts(key))).flatten();
+    let named = Vec::from_iter(named.filter_map(|part| part.path().ok()?.canonicalize().ok()));
+    let mut files = entries_of(&file.folder).map_err(|error| unreadable(&file.folder, &error))?;
+    files.retain(|path| {
+        is_data_file(path)
+            && !path.is_dir()
+            && !path.canonicalize().is_ok_and(|real| named.contains(&real))
+    });
+    Ok(files)
+}
+
+impl Policies {
+    fn builder(&self, runner: &Runner<'_>) -> EngineBuilder {
+        let builder = self.packs.iter().fold((runner.builder)(), EngineBuilder::pack);
+        self.paths.iter().fold(builder, EngineBuilder::path)
+    }
+}
+
+/// Places the faults that are in no file at `key`.
+fn located(mut faults: Faults, part: &TestFile, key: &str) -> Faults {
+    for fault in &mut faults.0 {
+        fault.location.get_or_insert_with(|| Box::new(part.locate(key)));
+    }
+    faults
+}
+
+fn run_case(
+    runner: &mut Runner<'_>,
+    part: &TestFile,
+    policies: &Policies,
+    engine: &Engine,
+) -> Result<(), Faults> {
+    let mut case: Case = part.decode()?;
+    let expected = expected(part, &case)?;
+    let objects = part.documents_at("object")?;
+    if objects.is_empty() {
+        return Err(part.error("object", "must give at least one object").into());
+    }
+    let changed = (!case.set.is_empty()).then(|| {
+        let builder = case.set.iter().fold(policies.builder(runner).reusing(engine), set);
+        builder.build().map_err(|error| located(error.into(), part, "set"))
+    });
+    let changed = changed.transpose()?;
+    let engine = changed.as_ref().unwrap_or(engine);
+    let answers = given::answers(part, &mut case)?;
+    for TestFile { document: object, .. } in &objects {
+        let name = match &case.name {
+            Some(name) if objects.len() == 1 => name.clone(),
+            Some(name) => format!("{name}: {}", title(object)),
+            None => title(object),
+        };
+        if let Some(policy) = &case.policy
+            && !engine.policy_names().any(|name| name == policy)
+        {
+            let details = vec![there_is_no("policy", policy, engine.policy_names())];
+            runner.record(name, part.locate("policy"), Verdict::Failed, details);
+            continue;
+        }
+        let request = given::request(part, &case, engine, object)?;
+        let decision = engine.judge_with(&request, &answers.state, &answers)?;
+        let actual = Actual::of(&decision, |result| {
+            case.policy.as_ref().is_none_or(|name| name == result.policy())
+        });
+        runner.coverage.count(&actual.results);
+        match expect::compare(&case, expected, &actual) {
+            Ok(()) => runner.record(name, part.locate("expect"), Verdict::Met, Vec::new()),
+            Err(difference) => {
+                let details = [difference.summary].into_iter().chain(actual.describe()).collect();
+                runner.record(name, part.locate(difference.key), Verdict::Failed, details);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn set(builder: EngineBuilder, (target, value): (&String, &Value)) -> EngineBuilder {
+    builder.set(target, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+fn expected(part: &TestFile, case: &Case) -> Result<Expected, Diagnostic> {
+    let expected = case
+        .expect
+        .ok_or_else(|| part.error("expect", "is required: pass, fail, error, skip or unmatched"))?;
+    let is_violation = matches!(expected, Expected::Fail | Expected::Error);
+    let details = [("action", case.action.is_some()), ("fields", case.fields.is_some())];
+    match details.into_iter().find(|(_, is_set)| *is_set && !is_violation) {
+        Some((key, _)) => Err(part.error(key, "is only for a case that expects fail or error")),
+        None => Ok(expected),
+    }
+}
