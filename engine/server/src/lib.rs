@@ -1,3 +1,4 @@
 //! celgate's admission webhook: the server behind `celgate serve`.
 
+pub mod cluster;
 pub mod webhook;

@@ -1,0 +1,1 @@
+//! The webhook inside a cluster: policies, state and its own registration through the API server.
