@@ -5,7 +5,7 @@ use std::fmt;
 use bumpalo::Bump;
 
 use crate::run::{Frame, Step, lower};
-use crate::tree::Expr;
+use crate::tree::{Expr, Kind};
 use crate::{
     Budget, CompileError, Env, Error, OwnedValue, Scope, Strictness, Type, Value, check, stack,
     syntax,
@@ -46,6 +46,23 @@ impl Program {
     /// The type of its value.
     pub fn result_type(&self) -> &Type {
         &self.tree.ty
+    }
+
+    /// Each call of a function, with those of its arguments that are constant strings.
+    pub fn calls(&self) -> Vec<(&str, Vec<Option<&str>>)> {
+        let constants = self.constants.get().as_list().unwrap_or_default();
+        let text = |argument: &Expr| match argument.kind {
+            Kind::Constant { index, .. } => constants[index].as_str(),
+            _ => None,
+        };
+        let (mut calls, mut pending) = (Vec::new(), vec![&self.tree]);
+        while let Some(expr) = pending.pop() {
+            if let Kind::Call(call) = &expr.kind {
+                calls.push((call.callee.name, call.arguments.iter().map(text).collect()));
+            }
+            pending.extend(expr.children());
+        }
+        calls
     }
 
     /// Evaluates it. New values go into `arena`.

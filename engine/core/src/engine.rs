@@ -10,7 +10,8 @@ use crate::evaluate::{Held, Options, Outside, judge};
 use crate::model::{Enforced, Target};
 use crate::request::{Admission, ResourceName};
 use crate::{
-    Cluster, Decision, Diagnostic, EngineBuilder, Manifest, Operation, Request, ReviewError, State,
+    Cluster, Decision, Diagnostic, DocumentStatus, EngineBuilder, Interest, Manifest, Operation,
+    Request, ReviewError, State,
 };
 
 /// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
@@ -19,6 +20,7 @@ pub struct Engine {
     /// Parameter objects that were found among the policies.
     pub(crate) parameters: State,
     warnings: Vec<Diagnostic>,
+    documents: Vec<DocumentStatus>,
     /// Indexes into `policies`, in order: those that may match each plural that one of them lists,
     /// those that may match any other, and all.
     by_plural: HashMap<String, Vec<usize>>,
@@ -36,6 +38,7 @@ impl Engine {
         policies: Vec<Enforced>,
         parameters: State,
         warnings: Vec<Diagnostic>,
+        documents: Vec<DocumentStatus>,
     ) -> Engine {
         let mut by_plural: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, enforced) in policies.iter().enumerate() {
@@ -63,6 +66,7 @@ impl Engine {
             policies,
             parameters,
             warnings,
+            documents,
             by_plural,
             for_any_plural,
         }
@@ -71,6 +75,24 @@ impl Engine {
     /// What loading found odd, such as a policy with no binding.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// What came of each policy, binding, exception and plugin.
+    pub fn documents(&self) -> &[DocumentStatus] {
+        &self.documents
+    }
+
+    /// The requests that its policies may match, for registering a webhook. Selectors, names and
+    /// exclusions narrow them further.
+    pub fn interests(&self) -> Vec<Interest> {
+        let bound = self.policies.iter().filter(|enforced| !enforced.bindings.is_empty());
+        let mut interests = Vec::new();
+        for interest in bound.flat_map(|enforced| Interest::of(&enforced.policy)) {
+            if !interests.contains(&interest) {
+                interests.push(interest);
+            }
+        }
+        interests
     }
 
     /// The policies' names, in the order in which they were loaded.

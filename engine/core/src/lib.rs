@@ -65,7 +65,7 @@ pub use document::Source;
 pub use engine::Engine;
 pub use expression::evaluate;
 pub use files::files_under;
-pub use load::{EngineBuilder, LoadError};
+pub use load::{DocumentStatus, EngineBuilder, Interest, LoadError, Named, Need};
 pub use manifest::Manifest;
 pub use plugin::{
     Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,

@@ -3,7 +3,7 @@
 mod object;
 mod state;
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 pub use self::object::Object;
 pub use self::state::State;
@@ -57,6 +57,11 @@ pub trait Cluster: Send + Sync {
     /// Answers `globalContext.Get`. `projection` is empty if none was given.
     fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
         Err(LookupError::Unanswered)
+    }
+
+    /// When the request must be answered. Plugins are stopped by then.
+    fn deadline(&self) -> Option<Instant> {
+        None
     }
 
     /// The time, for `time.now()` and the expiry of exceptions.

@@ -44,6 +44,7 @@ pub(crate) fn admission_policy(site: &mut Site<'_>, environments: &Environments)
         ignores_errors: written.failure_policy == FailurePolicy::Ignore,
         tolerates_existing: false,
         actions: Actions::DENY,
+        fault: None,
         only_audits: false,
     })
 }

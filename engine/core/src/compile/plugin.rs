@@ -68,7 +68,20 @@ fn code_spec(
                 "must be pinned: end it in `@sha256:…`, or set `spec.sha256`",
             ));
         }
-        Some(_) => return Err((spec("source"), "must be a file or start with `oci://`")),
+        Some(("configmap", place)) => {
+            match <[String; 3]>::try_from(Vec::from_iter(place.split('/').map(str::to_owned))) {
+                Ok([namespace, name, key]) => PluginSource::ConfigMap { namespace, name, key },
+                Err(_) => {
+                    return Err((spec("source"), "must be written configmap://NAMESPACE/NAME/KEY"));
+                }
+            }
+        }
+        Some(_) => {
+            return Err((
+                spec("source"),
+                "must be a file, or start with `oci://` or `configmap://`",
+            ));
+        }
         None => PluginSource::File(
             std::path::Path::new(site.manifest.source().name()).with_file_name(&written.source),
         ),

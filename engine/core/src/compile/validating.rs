@@ -76,6 +76,7 @@ pub(crate) fn validating_policy(
         ignores_errors: written.failure_policy == Some(FailurePolicy::Ignore),
         tolerates_existing: written.existing_violations == Some(AllowOrDeny::Allow),
         actions: if actions == Actions::NONE { Actions::DENY } else { actions },
+        fault: None,
         only_audits: evaluation.and_then(|evaluation| evaluation.admission.as_ref()?.enabled)
             == Some(false),
     })

@@ -16,6 +16,7 @@ pub struct Decision<'e> {
     /// The policy, the key and the value.
     pub(crate) annotations: Vec<(&'e str, &'e str, String)>,
     pub(crate) assumptions: Vec<String>,
+    pub(crate) failed_plugins: Vec<String>,
     pub(crate) explanations: Vec<Explanation<'e>>,
     pub(crate) is_beta_review: bool,
 }
@@ -78,6 +79,11 @@ impl<'e> Decision<'e> {
     /// What had to be guessed, so that a cluster's verdict could differ.
     pub fn assumptions(&self) -> &[String] {
         &self.assumptions
+    }
+
+    /// The plugin of each call that failed, whether of a check or of a function.
+    pub fn failed_plugins(&self) -> &[String] {
+        &self.failed_plugins
     }
 
     /// Why each policy matched or did not, and how each expression got its value. Empty unless

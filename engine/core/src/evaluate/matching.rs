@@ -196,16 +196,22 @@ impl Mismatch {
                 "its namespaceSelector does not select the namespace's labels"
             }
             Mismatch::OtherNamespace => "it is for another namespace",
-            Mismatch::Exempt => "Kubernetes exempts this resource from admission policies",
+            Mismatch::Exempt => {
+                "this resource is exempt, so that no policy can block its own repair"
+            }
             Mismatch::Mode => "its evaluation.mode is for another kind of input",
         };
         format!("does not match: {cause}")
     }
 }
 
-/// What no ValidatingAdmissionPolicy sees, so that none can block its own repair.
-pub(super) fn is_exempt(resource: ResourceName<'_>) -> bool {
+/// What no policy of this format sees, so that none can block its own repair.
+pub(super) fn is_exempt(format: Format, resource: ResourceName<'_>) -> bool {
     match resource.group {
+        "celgate.dev" if format != Format::Kubernetes => {
+            matches!(resource.plural, "validatingpolicies" | "plugins")
+        }
+        _ if format != Format::Kubernetes => false,
         "admissionregistration.k8s.io" => resource.plural.contains("admissionpolic"),
         "authentication.k8s.io" | "authorization.k8s.io" => resource.plural.ends_with("reviews"),
         _ => false,

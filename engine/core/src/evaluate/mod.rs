@@ -72,7 +72,11 @@ pub(crate) fn judge<'e, 'r>(
             .policy(&engine.policies[*index], &mut report);
         arena.reset();
     }
-    Decision { assumptions: outside.assumptions.into_inner(), ..report.decision }
+    Decision {
+        assumptions: outside.assumptions.into_inner(),
+        failed_plugins: outside.failed_plugins.into_inner(),
+        ..report.decision
+    }
 }
 
 impl<'a, 'r> Judgment<'a, 'r> {
@@ -93,6 +97,9 @@ impl<'a, 'r> Judgment<'a, 'r> {
             Err(error) => return report.misconfigured(policy, None, &error),
         };
         report.note(policy, || view.describe(), Vec::new);
+        if let Some(fault) = &policy.fault {
+            return report.misconfigured(policy, None, fault);
+        }
         let source = match &policy.params {
             Params::OfKind { api_version, kind } => {
                 match ParamSource::of(api_version, kind, self.outside, &self.engine.parameters) {
@@ -121,9 +128,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
             Target::Payloads if is_payload => Ok(View::AsSent),
             Target::Requests { matcher, controllers, namespace } if !is_payload => {
                 match namespace {
-                    _ if policy.format == Format::Kubernetes && is_exempt(admission.resource) => {
-                        Err(Mismatch::Exempt)
-                    }
+                    _ if is_exempt(policy.format, admission.resource) => Err(Mismatch::Exempt),
                     Some(own)
                         if !admission.is_namespaced()
                             || !own.is_empty() && own != admission.namespace =>

@@ -30,6 +30,8 @@ pub(crate) struct Outside<'r> {
     now: OnceCell<SystemTime>,
     /// Set by the first call of a plugin.
     pub(super) plugin_deadline: OnceCell<Instant>,
+    /// The plugin of each call that failed.
+    pub(super) failed_plugins: RefCell<Vec<String>>,
     /// The Secrets among the answers.
     pub(super) secrets: RefCell<Vec<Value<'r>>>,
     pub(super) assumptions: RefCell<Vec<String>>,
@@ -51,6 +53,7 @@ impl<'r> Outside<'r> {
             replaying: Cell::new(false),
             now: OnceCell::new(),
             plugin_deadline: OnceCell::new(),
+            failed_plugins: RefCell::default(),
             secrets: RefCell::default(),
             assumptions: RefCell::default(),
         }

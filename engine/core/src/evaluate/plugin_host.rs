@@ -28,14 +28,26 @@ impl<'a, 'r> Trial<'a, 'r> {
         plugin: &Loaded,
         call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
     ) -> Result<T, String> {
+        self.call(plugin, call).inspect_err(|_| {
+            self.outside.failed_plugins.borrow_mut().push(plugin.spec.name.clone())
+        })
+    }
+
+    fn call<T>(
+        &self,
+        plugin: &Loaded,
+        call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
+    ) -> Result<T, String> {
         let name = &plugin.spec.name;
         let code = plugin
             .code
             .as_ref()
             .map_err(|problem| format!("the plugin '{name}' did not load: {problem}"))?;
         let now = Instant::now();
-        let shared =
-            *self.outside.plugin_deadline.get_or_init(|| now + self.policy.plugins.shared_time());
+        let shared = *self.outside.plugin_deadline.get_or_init(|| {
+            let own = now + self.policy.plugins.shared_time();
+            self.outside.cluster.deadline().map_or(own, |deadline| deadline.min(own))
+        });
         if now >= shared {
             return Err(format!(
                 "the plugin '{name}' was not run: this request's plugins are past their shared deadline"

@@ -3,6 +3,7 @@
 mod classify;
 mod link;
 mod settings;
+mod status;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use celgate_packs::PACKS;
 
 use self::classify::{Role, classify};
+pub use self::status::{DocumentStatus, Interest, Named, Need};
+use crate::compile::Site;
 use crate::model::Policy;
 use crate::{Diagnostic, Engine, Manifest, PluginLoader, Severity, Source, files_under};
 
@@ -29,6 +32,14 @@ enum Input {
     Pack(String),
     Source(Source),
     Manifest(Manifest),
+}
+
+/// A document, and what loading has found out about it.
+struct Document {
+    role: Role,
+    manifest: Manifest,
+    diagnostics: Vec<Diagnostic>,
+    needs: Vec<Need>,
 }
 
 /// Why policies could not be loaded. It displays as one line for each fault.
@@ -76,35 +87,72 @@ impl EngineBuilder {
 
     /// Compiles everything. Any fault fails the whole, and so does finding no policy.
     pub fn build(self) -> Result<Engine, LoadError> {
+        let names = Vec::from_iter(self.inputs.iter().map(Input::name)).join(", ");
+        let engine = self.build_leniently();
+        let errors =
+            engine.warnings().iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let mut errors = Vec::from_iter(errors.cloned());
+        if engine.policies.is_empty() && errors.is_empty() {
+            let place = if names.is_empty() { "" } else { " in " };
+            errors.push(Diagnostic::error(format!("no policy was found{place}{names}")));
+        }
+        if errors.is_empty() { Ok(engine) } else { Err(LoadError(errors)) }
+    }
+
+    /// Compiles what it can, for a server that must not let one bad document stop the others.
+    ///
+    /// A broken policy stays in force as an error, under its own `failurePolicy`, for the requests
+    /// that it matches. A broken exception exempts nothing. The faults are in
+    /// [`Engine::documents`], and among [`Engine::warnings`].
+    pub fn build_leniently(self) -> Engine {
         let mut diagnostics = Vec::new();
-        let names = Vec::from_iter(self.inputs.iter().map(Input::name));
-        let mut documents: Vec<(Role, Manifest)> = (self.inputs.into_iter().flat_map(Input::read))
-            .map(|manifest| manifest.and_then(|manifest| Ok((classify(&manifest)?, manifest))))
-            .filter_map(|document| document.map_err(|fault| diagnostics.push(fault)).ok())
+        let mut documents: Vec<Document> = (self.inputs.into_iter().flat_map(Input::read))
+            .filter_map(|manifest| {
+                manifest.and_then(Document::new).map_err(|fault| diagnostics.push(fault)).ok()
+            })
             .collect();
         link::drop_repeats(&mut documents, &mut diagnostics);
-        let policies = documents.iter_mut().filter(|(role, _)| matches!(role, Role::Policy(_)));
-        let mut policies = Vec::from_iter(policies.map(|(_, manifest)| manifest));
-        if policies.is_empty() && diagnostics.is_empty() {
-            let place =
-                if names.is_empty() { String::new() } else { format!(" in {}", names.join(", ")) };
-            diagnostics.push(Diagnostic::error(format!("no policy was found{place}")));
-        }
+        let policies =
+            documents.iter_mut().filter(|document| matches!(document.role, Role::Policy(_)));
+        let mut policies = Vec::from_iter(policies.map(|document| &mut document.manifest));
         for (target, value) in &self.settings {
             diagnostics.extend(settings::apply(&mut policies, target, value).err());
         }
         let (policies, parameters) =
-            link::link(&documents, &self.reusable, self.loader.as_deref(), &mut diagnostics);
-        if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
-            diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
-            return Err(LoadError(diagnostics));
-        }
-        Ok(Engine::new(policies, parameters, diagnostics))
+            link::link(&mut documents, &self.reusable, self.loader.as_deref());
+        diagnostics
+            .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));
+        let statuses = documents
+            .into_iter()
+            .filter(|document| document.role != Role::Other)
+            .map(DocumentStatus::from);
+        Engine::new(policies, parameters, diagnostics, statuses.collect())
     }
 
     fn with(mut self, input: Input) -> Self {
         self.inputs.push(input);
         self
+    }
+}
+
+impl Document {
+    fn new(manifest: Manifest) -> Result<Document, Diagnostic> {
+        Ok(Document {
+            role: classify(&manifest)?,
+            manifest,
+            diagnostics: Vec::new(),
+            needs: Vec::new(),
+        })
+    }
+
+    fn site(&mut self) -> Site<'_> {
+        Site::new(&self.manifest, &mut self.diagnostics)
+    }
+
+    fn first_error(&self) -> Option<String> {
+        let error =
+            self.diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+        error.map(|error| error.message.clone())
     }
 }
 

@@ -52,6 +52,8 @@ pub(crate) struct Policy {
     pub(crate) actions: Actions,
     /// Turns every action into Audit.
     pub(crate) only_audits: bool,
+    /// Why it did not compile. It is then an error for every request that it matches.
+    pub(crate) fault: Option<String>,
 }
 
 impl Policy {

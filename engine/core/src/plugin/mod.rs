@@ -52,6 +52,15 @@ pub enum PluginSource {
     File(PathBuf),
     /// An OCI reference, without `oci://`. It has a digest, or the spec has a `sha256`.
     Oci(String),
+    /// A key of a ConfigMap, written `configmap://NAMESPACE/NAME/KEY`. Only a cluster has it.
+    ConfigMap {
+        /// The ConfigMap's namespace.
+        namespace: String,
+        /// Its name.
+        name: String,
+        /// A key of its `binaryData`.
+        key: String,
+    },
 }
 
 /// Loaded code. Its calls may come from many threads at once.

@@ -9,7 +9,8 @@ use super::Anything;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PluginDocumentSpec {
-    /// A file, from this document's folder, or `oci://registry/repository@sha256:…`.
+    /// A file, from this document's folder; `oci://registry/repository@sha256:…`; or in a cluster
+    /// `configmap://namespace/name/key`.
     pub(crate) source: String,
     /// The digest that the module must have. Required for an OCI source that has none of its own.
     pub(crate) sha256: Option<String>,

@@ -224,3 +224,64 @@ fn reusing_an_engine_never_keeps_a_changed_policy() {
         assert_eq!(second.check(&plain_pod(), &State::default()).unwrap().allowed(), allowed);
     }
 }
+
+#[test]
+fn leniently_a_broken_policy_is_an_error_for_what_it_matches() {
+    let other = document("celgate.dev/v1", "ValidatingPolicy", "q", &valid());
+    let exception = "policyRefs: [{kind: ValidatingPolicy, name: p}], matchConditions: [{name: c, expression: nope}], reason: r";
+    let exception = document("celgate.dev/v1", "PolicyException", "e", exception);
+    for broken in [valid().replace("true", "nope"), valid().replace("validations", "validation")] {
+        let engine = builder(&(ours(&broken) + &other + &exception)).build_leniently();
+        let results = told(&engine.check(&plain_pod(), &State::default()).unwrap());
+        assert!(
+            results[0]
+                .starts_with("error deny: failed to configure policy: ValidatingPolicy 'p': "),
+            "{results:?}"
+        );
+        assert_eq!(results[1..], ["pass deny"]);
+        assert!(
+            engine
+                .check(&manifest(&document("v1", "Service", "s", "")), &State::default())
+                .unwrap()
+                .allowed()
+        );
+        assert_eq!(
+            Vec::from_iter(
+                engine.documents().iter().map(|status| (status.name.as_str(), status.errors.len()))
+            ),
+            [("p", 1), ("q", 0), ("e", 1)]
+        );
+    }
+}
+
+#[test]
+fn an_exception_with_a_fault_exempts_nothing() {
+    let exception = "policyRefs: [{kind: ValidatingPolicy, name: p}], matchConditions: [{name: c, expression: nope}], reason: r";
+    let policies = ours(&valid().replace("true", "false"))
+        + &document("celgate.dev/v1", "PolicyException", "e", exception);
+    assert!(
+        !builder(&policies)
+            .build_leniently()
+            .check(&plain_pod(), &State::default())
+            .unwrap()
+            .allowed()
+    );
+}
+
+#[test]
+fn an_engine_tells_what_it_matches_and_what_it_looks_up() {
+    let lookup = rules(&["resource.Get('v1', 'configmaps', 'shop', object.metadata.name) != null"]);
+    let engine = engine(&ours(&format!(
+        "{PODS}, autogen: {{podControllers: {{controllers: [jobs]}}}}, {lookup}"
+    )));
+    let interests = engine
+        .interests()
+        .into_iter()
+        .map(|interest| format!("{:?} {:?}", interest.groups, interest.resources));
+    assert_eq!(Vec::from_iter(interests), [r#"[""] ["pods"]"#, r#"["batch"] ["jobs"]"#]);
+    let [need] = &engine.documents()[0].needs[..] else { panic!() };
+    assert_eq!(
+        (&need.resource, need.verb, need.namespace.as_deref()),
+        (&celgate::Named::Plural("configmaps".into()), "get", Some("shop"))
+    );
+}
