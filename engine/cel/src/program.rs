@@ -24,6 +24,11 @@ pub struct Program {
 
 impl Program {
     pub(crate) fn compile(env: &Env, source: &str) -> Result<Program, CompileError> {
+        // Dropping or cloning a tree recurses too, with no check on the way.
+        stack::with_room_for(source.len().min(syntax::MOST_DEPTH), || Program::build(env, source))
+    }
+
+    fn build(env: &Env, source: &str) -> Result<Program, CompileError> {
         let syntax = syntax::parse(source, env.strictness != Strictness::Kubernetes)?;
         let mut checked = None;
         let constants = OwnedValue::try_new(|arena| {
@@ -86,6 +91,16 @@ impl Program {
     ) -> Frame<'a> {
         let constants = self.constants.get().as_list().unwrap_or_default();
         Frame::new(scope, arena, budget, constants, self.slots)
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        stack::with_room_for(self.height, || {
+            self.tree.kind = Kind::Local(0);
+            self.tree.ty = Type::Dyn;
+            self.step = Box::new(|_| Ok(Value::Null));
+        });
     }
 }
 

@@ -43,9 +43,15 @@ impl<'e> Checker<'e, '_> {
                 CompileError { help: error.help.or(help), ..error }
             })
         });
+        let target = target.transpose()?;
+        // Before the arguments, or a misspelt macro would be blamed on its variable.
+        if self.env.library.overloads(function.text).is_empty() {
+            let help = self.similar_function(function.text);
+            return self.undeclared(function.span, function.text, help);
+        }
         let is_method = target.is_some();
         let arguments =
-            target.into_iter().chain(arguments.iter().map(|argument| self.expr(argument)));
+            target.map(Ok).into_iter().chain(arguments.iter().map(|argument| self.expr(argument)));
         let arguments = arguments.collect::<Result<_, _>>()?;
         self.apply(span, function, is_method, arguments)
     }
@@ -62,10 +68,6 @@ impl<'e> Checker<'e, '_> {
         is_method: bool,
         arguments: Vec<Expr>,
     ) -> Typed {
-        if self.env.library.overloads(function.text).is_empty() {
-            let help = self.similar_function(function.text);
-            return self.undeclared(function.span, function.text, help);
-        }
         let eager = self.env.eager_or_value && function.text == "orValue";
         let (ty, overloads) = match self.resolve(function, is_method, &Vec::from_iter(&arguments)) {
             Err(_) if eager && is_method && arguments.len() == 2 => (Type::Dyn, Vec::new()),

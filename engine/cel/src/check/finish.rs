@@ -22,11 +22,9 @@ impl<'p> Checker<'_, 'p> {
         for child in expr.children_mut() {
             stack::deeper(|| self.finish(child, in_format))?;
         }
-        if self.env.strictness == Strictness::Kubernetes {
-            self.require_usable_key(&expr.kind)?;
-            if !in_format {
-                self.require_one_type(&expr.kind)?;
-            }
+        self.require_usable_key(&expr.kind)?;
+        if !in_format && self.env.strictness == Strictness::Kubernetes {
+            self.require_one_type(&expr.kind)?;
         }
         let folded = match &mut expr.kind {
             Kind::List(members) => self.fold_list(members),
@@ -92,11 +90,11 @@ impl<'p> Checker<'_, 'p> {
     }
 
     fn require_usable_key(&self, kind: &Kind) -> Result<(), CompileError> {
-        use Value::{Bool, Double, Int, String, Uint};
         let Kind::Access(access) = kind else { return Ok(()) };
         let Key::Computed(key) = &access.key else { return Ok(()) };
-        match self.free_constant(key) {
-            None | Some(Bool(_) | Int(_) | Uint(_) | Double(_) | String(_)) => Ok(()),
+        match self.free_constant(key).filter(|_| self.env.strictness == Strictness::Kubernetes) {
+            None => Ok(()),
+            Some(key) if key.is_primitive() => Ok(()),
             Some(other) => Err(CompileError::new(
                 key.span,
                 format!("a {} cannot be a key or an index", other.type_name()),
@@ -194,11 +192,7 @@ impl<'p> Checker<'_, 'p> {
     fn fold_membership(&self, call: &mut Call) -> Option<(Value<'p>, u64)> {
         let list = call.arguments.get(1).filter(|list| matches!(list.ty, Type::List(_)))?;
         let items = self.free_constant(list)?.as_list()?;
-        let is_primitive = |item: &Value<'_>| {
-            use Value::{Bool, Double, Int, String, Uint};
-            matches!(item, Bool(_) | Int(_) | Uint(_) | Double(_) | String(_))
-        };
-        if items.iter().all(is_primitive) {
+        if items.iter().all(|item| item.is_primitive()) {
             call.callee.cost = Cost::Fixed(0);
         }
         items.is_empty().then_some((Value::Bool(false), 0))

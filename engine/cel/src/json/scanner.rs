@@ -39,7 +39,7 @@ pub enum Token<'a> {
 pub struct Scanner<'a> {
     text: &'a str,
     offset: usize,
-    depth: usize,
+    pub(super) depth: usize,
     just_opened: bool,
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bumpalo::Bump;
 
 use super::{JsonError, Scanner, Token};
-use crate::{Map, Value};
+use crate::{Map, Value, stack};
 
 /// Parses one JSON value. Only strings with escapes are copied.
 pub fn parse<'a>(text: &'a str, arena: &'a Bump) -> Result<Value<'a>, JsonError> {
@@ -39,9 +39,25 @@ impl<'a> Builder<'a> {
             Token::Int(number) => Value::Int(number),
             Token::Double(number) => Value::Double(number),
             Token::String(text) => self.string(text),
+            Token::List if self.is_deep() => self.deeper(Self::list)?,
+            Token::Map if self.is_deep() => self.deeper(Self::map)?,
             Token::List => self.list()?,
             Token::Map => self.map()?,
         })
+    }
+
+    /// Ordinary documents end above this depth, and so never pay for a look at the stack.
+    #[inline]
+    fn is_deep(&self) -> bool {
+        self.scanner.depth > 24
+    }
+
+    #[cold]
+    fn deeper(
+        &mut self,
+        read: fn(&mut Self) -> Result<Value<'a>, JsonError>,
+    ) -> Result<Value<'a>, JsonError> {
+        stack::deeper(|| read(self))
     }
 
     #[inline]

@@ -180,8 +180,16 @@ pub(super) fn double_text(number: f64) -> String {
     let scientific = format!("{number:e}");
     let parts = scientific.split_once('e');
     match parts.and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((_, -4..6)) => number.to_string(),
-        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
+        Some((digits, exponent)) => {
+            let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+            // Of two texts that are equally short and equally near, Go takes the even one.
+            let even = format!("{number:.places$e}");
+            let even = even.split_once('e').filter(|_| even.parse() == Ok(number));
+            match exponent {
+                -4..6 => format!("{number:.*}", (places as i32 - exponent).max(0) as usize),
+                _ => format!("{}e{exponent:+03}", even.map_or(digits, |(digits, _)| digits)),
+            }
+        }
         None if number.is_nan() => scientific,
         None => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
     }

@@ -131,3 +131,20 @@ fn hex(bytes: &[u8]) -> String {
     let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Library;
+
+    #[test]
+    fn the_reference_lists_every_function() {
+        let page = include_str!("../../../../docs/functions.md").to_lowercase();
+        let library = Library::kubernetes().with_kyverno(false).with_descendants();
+        for name in library.names().map(str::to_lowercase) {
+            assert!(
+                page.contains(&format!("`{name}(")) || page.contains(&format!("`.{name}(")),
+                "{name}"
+            );
+        }
+    }
+}

@@ -145,6 +145,9 @@ pub(crate) fn access<'a>(
     may_miss: bool,
 ) -> Result<Option<&'a Value<'a>>, Error> {
     let found = match container {
+        _ if !key.is_primitive() => {
+            return Err(Error::new(format!("invalid qualifier type: {}", key.type_name())));
+        }
         Value::Map(map) => map.get(key),
         Value::List(items) => {
             let index = list_index(key)?;

@@ -6,7 +6,7 @@ use crate::error::Span;
 use crate::{CompileError, stack};
 
 const MOST_CHARACTERS: usize = 100_000;
-const MOST_DEPTH: usize = 250;
+pub(crate) const MOST_DEPTH: usize = 250;
 
 const RESERVED: [&str; 17] = [
     "as",

@@ -88,6 +88,13 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether Kubernetes can look something up by it.
+    #[inline]
+    pub(crate) fn is_primitive(self) -> bool {
+        use Value::{Bool, Double, Int, String, Uint};
+        matches!(self, Bool(_) | Int(_) | Uint(_) | Double(_) | String(_))
+    }
+
     /// The name that `type(x)` gives.
     pub fn type_name(self) -> &'static str {
         match self {

@@ -20,7 +20,7 @@ pub(super) fn declare(library: &mut Library) {
 fn unmarshal<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let text = only_text(arguments)?;
     frame.reserve(text.len().saturating_mul(MOST_EXPANSION))?;
-    let value = stack::with_room_for(json::MAX_DEPTH, || json::parse(text, frame.arena));
+    let value = json::parse(text, frame.arena);
     with_doubles(frame, value.map_err(|cause| Error::new(format!("json.unmarshal: {cause}")))?)
 }
 

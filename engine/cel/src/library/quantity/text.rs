@@ -84,15 +84,23 @@ impl<'t> Parts<'t> {
         let digits = arena.alloc_slice_fill_copy(self.whole.len() + self.fraction.len(), 0);
         digits.iter_mut().zip(self.digits()).for_each(|(place, digit)| *place = digit);
         let point = -(self.fraction.len() as i64);
-        let size = if self.notation == Notation::Binary {
-            let size = Decimal::new(false, digits, point).shift_left(self.exponent as u32, arena);
-            let most = Decimal::of(i64::MAX, 0, arena.alloc(Buffer::default()));
-            if size.compare(most).is_gt() { most } else { size }
-        } else {
-            Decimal::new(false, digits, point + i64::from(self.exponent))
+        let (size, scale) = match self.notation {
+            Notation::Binary => {
+                (Decimal::new(false, digits, point).shift_left(self.exponent as u32, arena), point)
+            }
+            _ => {
+                let scale = point + i64::from(self.exponent);
+                (Decimal::new(false, digits, scale), scale)
+            }
         };
-        let number = size.round_up(NANO.into(), arena).with_sign(self.negative);
-        Ok(Quantity::Wide { number, scale: NANO })
+        let size = size.round_up(NANO.into(), arena);
+        let most = Decimal::of(i64::MAX, 0, arena.alloc(Buffer::default()));
+        let (size, scale) = match size.sign() {
+            0 => (size, scale as i32),
+            _ if self.notation == Notation::Binary && size.compare(most).is_gt() => (most, 0),
+            _ => (size, NANO),
+        };
+        Ok(Quantity::Wide { number: size.with_sign(self.negative), scale })
     }
 
     /// Kubernetes keeps a text that passes this quick test, though `+1` and `1.500` pass too.
