@@ -83,6 +83,27 @@ fn a_denial_is_logged_with_who_and_what_but_nothing_from_the_object() {
 }
 
 #[test]
+fn the_first_request_that_a_guess_lets_through_is_warned_of() {
+    let policy = "\
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata: {name: frozen}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {frozen: 'true'}}
+    resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]
+  validations: [{expression: 'false'}]
+";
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("policy.yaml"), policy).unwrap();
+    let webhook = Webhook::start(folder.path(), &["--no-tls", "-p", "policy.yaml"]);
+    for name in ["one", "two"] {
+        assert_eq!(webhook.review(&secret_with("token", name))["allowed"], true);
+    }
+    assert_eq!(webhook.log().matches("the namespace 'shop' is not in the state").count(), 1);
+}
+
+#[test]
 fn a_name_cannot_forge_a_log_line_or_drive_the_terminal() {
     for format in ["--log-format=text", "--log-format=json"] {
         let (webhook, _folder) = start(&[format]);

@@ -1,7 +1,7 @@
 //! One whole set of policies and state, and what is logged of its decisions.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use arc_swap::ArcSwap;
 use celgate::{Cluster, Decision, Diagnostic, Engine, Outcome, ReviewError};
@@ -13,6 +13,7 @@ use super::reload::{Reloadable, Reloaders};
 pub(super) struct Policies {
     engine: Engine,
     cluster: Box<dyn Cluster>,
+    first_assumption: Once,
 }
 
 pub(super) struct Answer {
@@ -28,7 +29,7 @@ pub(super) fn keep_loaded<C: Cluster + 'static>(
 ) -> Result<Arc<ArcSwap<Policies>>, ServeError> {
     let load = move |in_force: Option<&Policies>| {
         let (engine, cluster) = load(in_force.map(|policies| &policies.engine))?;
-        Ok(Policies { engine, cluster: Box::new(cluster) })
+        Ok(Policies { engine, cluster: Box::new(cluster), first_assumption: Once::new() })
     };
     reloaders.keep_loaded(watched, Box::new(load))
 }
@@ -37,6 +38,12 @@ impl Policies {
     pub(super) fn answer(&self, body: &[u8]) -> Result<Answer, ReviewError> {
         let decision = self.engine.review(body, &*self.cluster)?;
         log(&decision);
+        // A guess can let a request through unjudged, and allowed requests are not logged.
+        if let Some(assumed) = decision.assumptions().first() {
+            self.first_assumption.call_once(|| {
+                tracing::warn!(assumed, "a verdict rests on a guess; only the first is warned of");
+            });
+        }
         Ok(Answer { allowed: decision.allowed(), review: decision.to_admission_review() })
     }
 }
