@@ -17,7 +17,7 @@ mod server;
 mod signals;
 #[cfg(test)]
 mod tests;
-mod tls;
+pub(crate) mod tls;
 mod validate;
 mod workers;
 

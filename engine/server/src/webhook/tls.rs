@@ -1,5 +1,7 @@
 //! The serving certificate: the user's, kept up to date, or a throwaway one.
 
+mod clients;
+
 use std::error::Error;
 use std::io;
 use std::net::IpAddr;
@@ -14,7 +16,7 @@ use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
@@ -26,6 +28,15 @@ pub(super) fn acceptor(
     config: &Config,
     reloaders: &mut Reloaders,
 ) -> Result<Option<TlsAcceptor>, ServeError> {
+    let resolver = resolver(config, reloaders)?;
+    resolver.map(|resolver| acceptor_for(resolver, None, None, reloaders)).transpose()
+}
+
+/// The certificate that `config.tls` asks for; `None` if TLS is off.
+pub(super) fn resolver(
+    config: &Config,
+    reloaders: &mut Reloaders,
+) -> Result<Option<Arc<dyn ResolvesServerCert>>, ServeError> {
     let in_force = match config.tls.clone() {
         Tls::Off => return Ok(None),
         Tls::Throwaway => {
@@ -37,17 +48,39 @@ pub(super) fn acceptor(
             Box::new(move |_| from_files(&certificate, &key)),
         )?,
     };
-    let mut tls = ServerConfig::builder_with_provider(Arc::new(cryptography()))
+    Ok(Some(Arc::new(Latest(in_force))))
+}
+
+/// With `client_ca`, a client must show a certificate from it that `client_crl` does not revoke.
+/// Both files are reloaded when they change.
+pub(super) fn acceptor_for(
+    resolver: Arc<dyn ResolvesServerCert>,
+    client_ca: Option<&Path>,
+    client_crl: Option<&Path>,
+    reloaders: &mut Reloaders,
+) -> Result<TlsAcceptor, ServeError> {
+    let builder = ServerConfig::builder_with_provider(Arc::new(cryptography()))
         .with_safe_default_protocol_versions()
-        .map_err(io::Error::other)?
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(Latest(in_force)));
+        .map_err(io::Error::other)?;
+    let mut tls = match (client_ca, client_crl) {
+        (None, None) => builder.with_no_client_auth().with_cert_resolver(resolver),
+        (None, Some(_)) => {
+            return Err(ServeError::Load(fault("a revocation list needs a client CA".into())));
+        }
+        (Some(ca), revocations) => {
+            let verifier = clients::verifier(ca, revocations, reloaders)?;
+            let mut tls = builder.with_client_cert_verifier(verifier).with_cert_resolver(resolver);
+            // A resumed session skips verification, and so would outlive a revocation.
+            tls.session_storage = Arc::new(NoServerSessionStorage {});
+            tls
+        }
+    };
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(Some(Arc::new(tls).into()))
+    Ok(Arc::new(tls).into())
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-pub(super) fn cryptography() -> CryptoProvider {
+pub(crate) fn cryptography() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
@@ -69,10 +102,7 @@ impl Reloadable for CertifiedKey {
 }
 
 fn from_files(certificate: &Path, key: &Path) -> Result<CertifiedKey, Vec<Diagnostic>> {
-    let chain = CertificateDer::pem_file_iter(certificate)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
-        .map_err(|error| pem_fault(certificate, "certificate", &error))?;
+    let chain = read_all::<CertificateDer>(certificate, "certificate")?;
     let private = PrivateKeyDer::from_pem_file(key)
         .map_err(|error| pem_fault(key, "unencrypted private key", &error))?;
     CertifiedKey::from_der(chain, private, &cryptography()).map_err(|error| {
@@ -85,6 +115,14 @@ fn from_files(certificate: &Path, key: &Path) -> Result<CertifiedKey, Vec<Diagno
             error => format!("cannot use the key in {key}: {error}"),
         })
     })
+}
+
+/// At least one.
+fn read_all<T: PemObject>(file: &Path, wanted: &str) -> Result<Vec<T>, Vec<Diagnostic>> {
+    T::pem_file_iter(file)
+        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+        .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
+        .map_err(|error| pem_fault(file, wanted, &error))
 }
 
 fn pem_fault(file: &Path, wanted: &str, error: &pem::Error) -> Vec<Diagnostic> {

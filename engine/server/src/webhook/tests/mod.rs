@@ -5,6 +5,7 @@ mod certificates;
 mod client;
 mod drain;
 mod fixture;
+mod mutual;
 mod protocols;
 mod refusals;
 mod reloading;
