@@ -71,4 +71,4 @@ pub use plugin::{
     Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
 };
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
-pub use spec::json_schemas;
+pub use spec::{custom_resource_definitions, json_schemas};

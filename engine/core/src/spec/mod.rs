@@ -4,6 +4,7 @@
 //! on the types of `celgate.dev/v1` are also the descriptions in their JSON Schemas.
 
 pub(crate) mod admission;
+mod definitions;
 pub(crate) mod exception;
 mod json_schema;
 pub(crate) mod matching;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::definitions::custom_resource_definitions;
 pub use self::json_schema::json_schemas;
 
 type Anything = serde_json::Value;
