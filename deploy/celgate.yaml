@@ -1,0 +1,890 @@
+# Written by deploy/generate: the chart with its default values.
+---
+apiVersion: "apiextensions.k8s.io/v1"
+kind: "CustomResourceDefinition"
+metadata:
+  annotations:
+    helm.sh/resource-policy: "keep"
+  name: "validatingpolicies.celgate.dev"
+spec:
+  group: "celgate.dev"
+  names:
+    categories: ["celgate"]
+    kind: "ValidatingPolicy"
+    plural: "validatingpolicies"
+  scope: "Cluster"
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: "Ready"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: "Reason"
+      type: "string"
+    - jsonPath: ".metadata.creationTimestamp"
+      name: "Age"
+      type: "date"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: "Message"
+      priority: 1
+      type: "string"
+    name: "v1"
+    schema:
+      openAPIV3Schema:
+        description: "What a policy judges, and by which rules."
+        properties:
+          spec:
+            description: "What a policy judges, and by which rules."
+            properties:
+              auditAnnotations:
+                items:
+                  description: "A value for the API server's audit log."
+                  properties:
+                    key:
+                      type: "string"
+                    valueExpression:
+                      description: "CEL that gives a string, or null for no annotation."
+                      type: "string"
+                  required: ["key","valueExpression"]
+                  type: "object"
+                type: "array"
+              autogen:
+                description: "How a policy for Pods extends to their controllers."
+                properties:
+                  podControllers:
+                    properties:
+                      controllers:
+                        description: "The plurals of the controllers to cover: by default all, and with `[]` none."
+                        items:
+                          type: "string"
+                        type: "array"
+                    type: "object"
+                  validatingAdmissionPolicy:
+                    description: "Accepted for Kyverno's sake; it has no effect."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                type: "object"
+              evaluation:
+                description: "When and on what the policy runs."
+                properties:
+                  admission:
+                    description: "Turned off, failures are only audited."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  background:
+                    description: "Accepted for Kyverno's sake; it has no effect."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  mode:
+                    description: "With JSON, `object` is any document, and nothing is matched."
+                    enum: ["Kubernetes","JSON"]
+                    type: "string"
+                type: "object"
+              existingViolations:
+                description: "With Allow, an update passes a validation that the old object broke too, unless it adds an offending field. The default is Deny."
+                enum: ["Allow","Deny"]
+                type: "string"
+              failurePolicy:
+                description: "Whether an expression that ends in an error counts as a failure. The default is Fail."
+                enum: ["Fail","Ignore"]
+                type: "string"
+              matchConditions:
+                description: "CEL that must all be true for the policy to apply."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
+              matchConstraints:
+                description: "Required, except in JSON mode."
+                properties:
+                  excludeResourceRules:
+                    description: "A request must match none of these."
+                    items:
+                      description: "Resources and operations. `*` stands for all."
+                      properties:
+                        apiGroups:
+                          description: "The core group is ''."
+                          items:
+                            type: "string"
+                          type: "array"
+                        apiVersions:
+                          items:
+                            type: "string"
+                          type: "array"
+                        operations:
+                          items:
+                            enum: ["CREATE","UPDATE","DELETE","CONNECT","*"]
+                            type: "string"
+                          type: "array"
+                        resourceNames:
+                          description: "Only objects of these names."
+                          items:
+                            type: "string"
+                          type: "array"
+                        resources:
+                          description: "Plurals, such as `pods`, or with a subresource, such as `pods/exec`."
+                          items:
+                            type: "string"
+                          type: "array"
+                        scope:
+                          enum: ["Cluster","Namespaced","*"]
+                          type: "string"
+                      required: ["apiGroups","apiVersions","operations","resources"]
+                      type: "object"
+                    type: "array"
+                  matchPolicy:
+                    description: "With Equivalent, the default, other versions of a listed resource match too."
+                    enum: ["Exact","Equivalent"]
+                    type: "string"
+                  namespaceSelector:
+                    description: "Selects by the labels of the object's namespace."
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: "string"
+                            operator:
+                              enum: ["In","NotIn","Exists","DoesNotExist"]
+                              type: "string"
+                            values:
+                              items:
+                                type: "string"
+                              type: "array"
+                          required: ["key","operator"]
+                          type: "object"
+                        type: "array"
+                      matchLabels:
+                        additionalProperties:
+                          type: "string"
+                        type: "object"
+                    type: "object"
+                  objectSelector:
+                    description: "Selects by the labels of the new or the old object."
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: "string"
+                            operator:
+                              enum: ["In","NotIn","Exists","DoesNotExist"]
+                              type: "string"
+                            values:
+                              items:
+                                type: "string"
+                              type: "array"
+                          required: ["key","operator"]
+                          type: "object"
+                        type: "array"
+                      matchLabels:
+                        additionalProperties:
+                          type: "string"
+                        type: "object"
+                    type: "object"
+                  resourceRules:
+                    description: "A request must match one of these."
+                    items:
+                      description: "Resources and operations. `*` stands for all."
+                      properties:
+                        apiGroups:
+                          description: "The core group is ''."
+                          items:
+                            type: "string"
+                          type: "array"
+                        apiVersions:
+                          items:
+                            type: "string"
+                          type: "array"
+                        operations:
+                          items:
+                            enum: ["CREATE","UPDATE","DELETE","CONNECT","*"]
+                            type: "string"
+                          type: "array"
+                        resourceNames:
+                          description: "Only objects of these names."
+                          items:
+                            type: "string"
+                          type: "array"
+                        resources:
+                          description: "Plurals, such as `pods`, or with a subresource, such as `pods/exec`."
+                          items:
+                            type: "string"
+                          type: "array"
+                        scope:
+                          enum: ["Cluster","Namespaced","*"]
+                          type: "string"
+                      required: ["apiGroups","apiVersions","operations","resources"]
+                      type: "object"
+                    type: "array"
+                type: "object"
+              params:
+                description: "Settings that expressions read as `params.KEY`, and that `--set` can change."
+                type: "object"
+                x-kubernetes-preserve-unknown-fields: true
+              validationActions:
+                description: "What a failed validation leads to. The default is Deny."
+                items:
+                  enum: ["Deny","Warn","Audit"]
+                  type: "string"
+                type: "array"
+              validations:
+                items:
+                  description: "A rule that a request must satisfy."
+                  properties:
+                    action:
+                      description: "Replaces the policy's `validationActions` for this rule."
+                      enum: ["Deny","Warn","Audit"]
+                      type: "string"
+                    expression:
+                      description: "CEL that is true if the request is acceptable."
+                      type: "string"
+                    message:
+                      description: "What to say when it is not."
+                      type: "string"
+                    messageExpression:
+                      description: "CEL that gives the message. `message` stands in if it fails."
+                      type: "string"
+                    plugin:
+                      description: "A plugin's check, run in place of an expression."
+                      properties:
+                        check:
+                          description: "Which of its checks; needed only if it has several."
+                          type: "string"
+                        name:
+                          description: "The name of a Plugin."
+                          type: "string"
+                        settings:
+                          description: "Passed to the check, which validates them when the policy loads."
+                          type: "object"
+                          x-kubernetes-preserve-unknown-fields: true
+                      required: ["name"]
+                      type: "object"
+                    reason:
+                      description: "The status of a denial. The default is Invalid."
+                      enum: ["Unauthorized","Forbidden","Invalid","RequestEntityTooLarge"]
+                      type: "string"
+                  type: "object"
+                type: "array"
+              variables:
+                description: "CEL that other expressions read as `variables.NAME`, evaluated when first read."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
+              webhookConfiguration:
+                description: "Accepted for Kyverno's sake; it has no effect."
+                properties:
+                  timeoutSeconds:
+                    type: "integer"
+                type: "object"
+            type: "object"
+          status:
+            description: "Written by celgate."
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: "date-time"
+                      type: "string"
+                    message:
+                      type: "string"
+                    observedGeneration:
+                      format: "int64"
+                      type: "integer"
+                    reason:
+                      type: "string"
+                    status:
+                      enum: ["True","False","Unknown"]
+                      type: "string"
+                    type:
+                      type: "string"
+                  required: ["type","status"]
+                  type: "object"
+                type: "array"
+                x-kubernetes-list-map-keys: ["type"]
+                x-kubernetes-list-type: "map"
+              observedGeneration:
+                format: "int64"
+                type: "integer"
+            type: "object"
+        required: ["spec"]
+        type: "object"
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: "apiextensions.k8s.io/v1"
+kind: "CustomResourceDefinition"
+metadata:
+  annotations:
+    helm.sh/resource-policy: "keep"
+  name: "policyexceptions.celgate.dev"
+spec:
+  group: "celgate.dev"
+  names:
+    categories: ["celgate"]
+    kind: "PolicyException"
+    plural: "policyexceptions"
+  scope: "Namespaced"
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: "Ready"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: "Reason"
+      type: "string"
+    - jsonPath: ".metadata.creationTimestamp"
+      name: "Age"
+      type: "date"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: "Message"
+      priority: 1
+      type: "string"
+    name: "v1"
+    schema:
+      openAPIV3Schema:
+        description: "Which requests are exempt from which policies."
+        properties:
+          spec:
+            description: "Which requests are exempt from which policies."
+            properties:
+              allowedValues:
+                description: "Instead of exempting, passes these to the policy as `exceptions.allowedValues`."
+                items:
+                  type: "string"
+                type: "array"
+              evaluationMode:
+                description: "Accepted for Kyverno's sake; the policy's own mode counts."
+                enum: ["Kubernetes","JSON"]
+                type: "string"
+              expiresAt:
+                description: "An RFC 3339 time from which it no longer applies."
+                type: "string"
+              images:
+                description: "Instead of exempting, passes these to the policy as `exceptions.allowedImages`."
+                items:
+                  type: "string"
+                type: "array"
+              matchConditions:
+                description: "CEL that must all be true for the exception to apply. With none, it always does."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
+              policyRefs:
+                items:
+                  description: "A policy, by its kind and name."
+                  properties:
+                    kind:
+                      description: "ValidatingPolicy, NamespacedValidatingPolicy or ValidatingAdmissionPolicy."
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["kind","name"]
+                  type: "object"
+                type: "array"
+              properties:
+                additionalProperties:
+                  type: "string"
+                description: "Free-form notes, such as a ticket."
+                type: "object"
+              reason:
+                description: "Why the exception is needed."
+                type: "string"
+              reportResult:
+                description: "How an exempt request is reported. The default is skip."
+                enum: ["skip","pass"]
+                type: "string"
+            required: ["policyRefs","reason"]
+            type: "object"
+          status:
+            description: "Written by celgate."
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: "date-time"
+                      type: "string"
+                    message:
+                      type: "string"
+                    observedGeneration:
+                      format: "int64"
+                      type: "integer"
+                    reason:
+                      type: "string"
+                    status:
+                      enum: ["True","False","Unknown"]
+                      type: "string"
+                    type:
+                      type: "string"
+                  required: ["type","status"]
+                  type: "object"
+                type: "array"
+                x-kubernetes-list-map-keys: ["type"]
+                x-kubernetes-list-type: "map"
+              observedGeneration:
+                format: "int64"
+                type: "integer"
+            type: "object"
+        required: ["spec"]
+        type: "object"
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: "apiextensions.k8s.io/v1"
+kind: "CustomResourceDefinition"
+metadata:
+  annotations:
+    helm.sh/resource-policy: "keep"
+  name: "plugins.celgate.dev"
+spec:
+  group: "celgate.dev"
+  names:
+    categories: ["celgate"]
+    kind: "Plugin"
+    plural: "plugins"
+  scope: "Cluster"
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: "Ready"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: "Reason"
+      type: "string"
+    - jsonPath: ".metadata.creationTimestamp"
+      name: "Age"
+      type: "date"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: "Message"
+      priority: 1
+      type: "string"
+    name: "v1"
+    schema:
+      openAPIV3Schema:
+        description: "A WebAssembly module, and what it may do."
+        properties:
+          spec:
+            description: "A WebAssembly module, and what it may do."
+            properties:
+              limits:
+                description: "The limits on one call."
+                properties:
+                  memory:
+                    description: "From 1Mi to 1Gi. The default is 64Mi."
+                    type: "string"
+                  timeout:
+                    description: "At most 30s. The default is 1s."
+                    type: "string"
+                type: "object"
+              lookups:
+                description: "The kinds that it may look up. By default none."
+                items:
+                  properties:
+                    apiVersion:
+                      type: "string"
+                    kind:
+                      type: "string"
+                  required: ["apiVersion","kind"]
+                  type: "object"
+                type: "array"
+              sha256:
+                description: "The digest that the module must have. Required for an OCI source that has none of its own."
+                type: "string"
+              source:
+                description: "A file, from this document's folder; `oci://registry/repository@sha256:…`; or in a cluster `configmap://namespace/name/key`."
+                type: "string"
+            required: ["source"]
+            type: "object"
+          status:
+            description: "Written by celgate."
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: "date-time"
+                      type: "string"
+                    message:
+                      type: "string"
+                    observedGeneration:
+                      format: "int64"
+                      type: "integer"
+                    reason:
+                      type: "string"
+                    status:
+                      enum: ["True","False","Unknown"]
+                      type: "string"
+                    type:
+                      type: "string"
+                  required: ["type","status"]
+                  type: "object"
+                type: "array"
+                x-kubernetes-list-map-keys: ["type"]
+                x-kubernetes-list-type: "map"
+              observedGeneration:
+                format: "int64"
+                type: "integer"
+            type: "object"
+        required: ["spec"]
+        type: "object"
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: celgate
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+    celgate.dev/rbac-profile: controller
+rules:
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: ["celgate"]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [celgate.dev]
+  resources: [validatingpolicies, plugins]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [validatingpolicies/status, plugins/status]
+  verbs: [update, patch]
+- apiGroups: [celgate.dev]
+  resources: [policyexceptions]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [policyexceptions/status]
+  verbs: [update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: celgate-lookups
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+    celgate.dev/rbac-profile: controller
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      celgate.dev/aggregate-to-lookups: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "celgate"
+subjects:
+- kind: ServiceAccount
+  name: "celgate"
+  namespace: "celgate"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "celgate-lookups"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "celgate-lookups"
+subjects:
+- kind: ServiceAccount
+  name: "celgate"
+  namespace: "celgate"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+    celgate.dev/rbac-profile: controller
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: ["celgate"]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: ["celgate-tls"]
+  verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "celgate"
+subjects:
+- kind: ServiceAccount
+  name: "celgate"
+  namespace: "celgate"
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: "celgate-tls"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: celgate
+      app.kubernetes.io/instance: "celgate"
+  policyTypes: [Ingress, Egress]
+  ingress:
+  - ports: [{port: 8443}]
+  - ports: [{port: 8080}]
+  egress: [{}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: ops, port: 8080, targetPort: ops}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: celgate
+      app.kubernetes.io/instance: "celgate"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "celgate"
+  namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: celgate
+      app.kubernetes.io/instance: "celgate"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: celgate
+        app.kubernetes.io/name: celgate
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: "celgate"
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 35
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+      - topologyKey: "kubernetes.io/hostname"
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: celgate
+            app.kubernetes.io/instance: "celgate"
+      - topologyKey: "topology.kubernetes.io/zone"
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: celgate
+            app.kubernetes.io/instance: "celgate"
+      containers:
+      - name: celgate
+        image: "celgate:0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - "serve"
+        - "--cluster"
+        - "--certificate-lifetime=2160h"
+        - "--drain-delay=5s"
+        - "--listen=0.0.0.0:8443"
+        - "--log-format=json"
+        - "--log-level=info"
+        - "--name=celgate"
+        - "--namespace=celgate"
+        - "--ops-listen=0.0.0.0:8080"
+        - "--webhook-timeout=10"
+        - "--exclude-namespace=kube-system"
+        env:
+        - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
+        - {name: TMPDIR, value: /var/cache/celgate}
+        ports:
+        - {name: webhook, containerPort: 8443}
+        - {name: ops, containerPort: 8080}
+        startupProbe:
+          httpGet: {path: /livez, port: ops}
+          periodSeconds: 1
+          failureThreshold: 300
+        livenessProbe:
+          httpGet: {path: /livez, port: ops}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: ops}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          limits:
+            cpu: "2"
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: cache, mountPath: /var/cache/celgate}
+      volumes:
+      - name: cache
+        emptyDir: {sizeLimit: "512Mi"}

@@ -1,0 +1,124 @@
+{{- define "celgate.selector" -}}
+app.kubernetes.io/name: celgate
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "celgate.labels" -}}
+{{ include "celgate.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* The metadata of an object in the release's namespace. Takes the context and a name suffix. */}}
+{{- define "celgate.metadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ print $root.Release.Name (last .) | quote }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "celgate.labels" $root | nindent 4 }}
+{{- end }}
+
+{{/* The Secret that someone else writes the certificate to, or nothing if celgate does. */}}
+{{- define "celgate.foreignSecret" -}}
+{{- if and .Values.tls.existingSecret .Values.tls.certManager.enabled }}
+{{- fail "set only one of tls.existingSecret and tls.certManager.enabled" }}
+{{- else if .Values.tls.certManager.enabled }}
+{{- .Release.Name }}-issued-tls
+{{- else if eq .Values.tls.existingSecret (print .Release.Name "-tls") }}
+{{- fail (print "tls.existingSecret cannot be " .Release.Name "-tls, which is the chart's own Secret") }}
+{{- else }}
+{{- .Values.tls.existingSecret }}
+{{- end }}
+{{- end }}
+
+{{/* The container's arguments, as a JSON list. */}}
+{{- define "celgate.arguments" -}}
+{{- $all := list "serve" "--cluster" }}
+{{- $foreignSecret := include "celgate.foreignSecret" . }}
+{{- $clientCA := .Values.tls.clientCA }}
+{{- if and $clientCA.revocationList (not $clientCA.configMap) }}
+{{- fail "tls.clientCA.revocationList needs tls.clientCA.configMap" }}
+{{- end }}
+{{- range $flag, $value := dict
+  "namespace" .Release.Namespace
+  "name" .Release.Name
+  "listen" (print .Values.listenAddress ":" (int .Values.ports.webhook))
+  "ops-listen" (print .Values.listenAddress ":" (int .Values.ports.ops))
+  "drain-delay" "5s"
+  "log-level" .Values.log.level
+  "log-format" .Values.log.format
+  "webhook-timeout" (int .Values.webhook.timeoutSeconds)
+  "webhook-url" .Values.webhook.url
+  "tls-secret" $foreignSecret
+  "certificate-lifetime" (empty $foreignSecret | ternary .Values.tls.lifetime "")
+  "client-ca" (empty $clientCA.configMap | ternary "" "/etc/celgate/client-ca/ca.crt")
+  "client-crl" ($clientCA.revocationList | ternary "/etc/celgate/client-ca/ca.crl" "")
+}}
+{{- if $value }}{{ $all = append $all (print "--" $flag "=" $value) }}{{ end }}
+{{- end }}
+{{- /* With no --exclude-namespace at all, kube-system would be left out. */}}
+{{- range $flag, $values := dict
+  "pack" .Values.packs
+  "watch-namespace" .Values.watchNamespaces
+  "exclude-namespace" (.Values.excludeNamespaces | default (list .Release.Namespace))
+  "exception-namespace" .Values.exceptionNamespaces
+  "allow-host" .Values.allowHosts
+}}
+{{- range $values }}{{ $all = append $all (print "--" $flag "=" .) }}{{ end }}
+{{- end }}
+{{- range $policy, $params := .Values.params }}
+{{- range $key, $value := $params }}
+{{- $all = append $all (print "--set=" $policy "." $key "=" (kindIs "string" $value | ternary $value (toRawJson $value))) }}
+{{- end }}
+{{- end }}
+{{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}{{ end }}
+{{- toJson $all }}
+{{- end }}
+
+{{/* Takes the context, the binding's name and namespace (or ""), and the role's kind and name. */}}
+{{- define "celgate.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ .name | quote }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "celgate.labels" .root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .kind }}
+  name: {{ .name | quote }}
+subjects:
+- kind: ServiceAccount
+  name: {{ .root.Release.Name | quote }}
+  namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "celgate.roleLabels" -}}
+{{ include "celgate.labels" . }}
+celgate.dev/rbac-profile: controller
+{{- end }}
+
+{{- define "celgate.exceptionRules" -}}
+- apiGroups: [celgate.dev]
+  resources: [policyexceptions]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [policyexceptions/status]
+  verbs: [update, patch]
+{{- if .Values.kyvernoPolicies }}
+- apiGroups: [policies.kyverno.io]
+  resources: [namespacedvalidatingpolicies, policyexceptions]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "celgate.lookupRules" -}}
+{{- range .Values.lookups }}
+- apiGroups: {{ toJson .apiGroups }}
+  resources: {{ toJson .resources }}
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}

@@ -1,0 +1,111 @@
+apiVersion: apps/v1
+kind: Deployment
+{{ include "celgate.metadata" (list . "") }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    {{- /* On the host's network, a new Pod may have to wait for an old one's ports. */}}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}}
+  selector:
+    matchLabels:
+      {{- include "celgate.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "celgate.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ quote .Release.Name }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 35
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.spreadAcross }}
+      topologySpreadConstraints:
+      {{- range . }}
+      - topologyKey: {{ quote . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            {{- include "celgate.selector" $ | nindent 12 }}
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: celgate
+        {{- with .Values.image }}
+        image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+        imagePullPolicy: {{ .pullPolicy }}
+        {{- end }}
+        args:
+        {{- /* The kubelet expands $(NAME), and reads $$ as $. */}}
+        {{- range include "celgate.arguments" . | fromJsonArray }}
+        - {{ replace "$" "$$" . | quote }}
+        {{- end }}
+        env:
+        - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
+        - {name: TMPDIR, value: /var/cache/celgate}
+        ports:
+        - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
+        - {name: ops, containerPort: {{ .Values.ports.ops }}}
+        startupProbe:
+          httpGet: {path: /livez, port: ops}
+          periodSeconds: 1
+          failureThreshold: 300
+        livenessProbe:
+          httpGet: {path: /livez, port: ops}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: ops}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          {{- toYaml .Values.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: cache, mountPath: /var/cache/celgate}
+        {{- if .Values.tls.clientCA.configMap }}
+        - {name: client-ca, mountPath: /etc/celgate/client-ca, readOnly: true}
+        {{- end }}
+      volumes:
+      - name: cache
+        emptyDir: {sizeLimit: {{ quote .Values.cacheSizeLimit }}}
+      {{- with .Values.tls.clientCA.configMap }}
+      - name: client-ca
+        configMap: {name: {{ quote . }}}
+      {{- end }}
+{{- if .Values.disruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "celgate.metadata" (list . "") }}
+spec:
+  maxUnavailable: {{ .Values.disruptionBudget.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "celgate.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- /*
+RBAC cannot limit `create` by name, so these are created here. Their contents must go unmentioned,
+even as empty, or an upgrade would reset them.
+*/}}
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+{{ include "celgate.metadata" (list . "") }}
+{{- if not (include "celgate.foreignSecret" .) }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "celgate.metadata" (list . "-tls") }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ quote .Release.Name }}
+  labels:
+    {{- include "celgate.labels" . | nindent 4 }}

@@ -1,0 +1,99 @@
+{{- $name := .Release.Name }}
+{{- $foreignSecret := include "celgate.foreignSecret" . }}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "celgate.metadata" (list . "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $name }}
+  labels:
+    {{- include "celgate.roleLabels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [{{ quote $name }}]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [celgate.dev]
+  resources: [validatingpolicies, plugins]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [validatingpolicies/status, plugins/status]
+  verbs: [update, patch]
+{{- if .Values.kyvernoPolicies }}
+- apiGroups: [policies.kyverno.io]
+  resources: [validatingpolicies]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if not .Values.watchNamespaces }}
+{{ include "celgate.exceptionRules" . }}
+{{- include "celgate.lookupRules" . }}
+{{- end }}
+---
+{{ include "celgate.binding" (dict "root" . "name" $name "kind" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "celgate.roleLabels" . | nindent 4 }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote $name }}]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ $foreignSecret | default (print $name "-tls") | quote }}]
+  verbs: [get, list, watch{{ if not $foreignSecret }}, update{{ end }}]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+---
+{{ include "celgate.binding" (dict "root" . "name" $name "kind" "Role" "namespace" .Release.Namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-lookups
+  labels:
+    {{- include "celgate.roleLabels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      celgate.dev/aggregate-to-lookups: "true"
+{{- range .Values.watchNamespaces | uniq | default (list "") }}
+---
+{{ include "celgate.binding" (dict "root" $ "name" (print $name "-lookups") "kind" "ClusterRole" "namespace" .) }}
+{{- end }}
+{{- if .Values.watchNamespaces }}
+{{- range concat .Values.watchNamespaces .Values.exceptionNamespaces | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-watch
+  namespace: {{ quote . }}
+  labels:
+    {{- include "celgate.roleLabels" $ | nindent 4 }}
+rules:
+{{ include "celgate.exceptionRules" $ }}
+{{- if has . $.Values.watchNamespaces }}
+{{- include "celgate.lookupRules" $ }}
+{{- end }}
+---
+{{ include "celgate.binding" (dict "root" $ "name" (print $name "-watch") "kind" "Role" "namespace" .) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,110 @@
+image:
+  # No image is published. docs/install.md shows how to build and push one.
+  repository: celgate
+  # By default the chart's appVersion.
+  tag: ""
+  # Such as sha256:...; it wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+replicas: 2
+
+# Built-in packs to enforce, such as pod-security/baseline.
+packs: []
+# Their parameters, as POLICY: {KEY: VALUE}.
+params: {}
+
+# Judge only these namespaces, and hold namespaced permissions only there. Empty means all.
+watchNamespaces: []
+# Never judged. celgate's own namespace and node leases never are either.
+excludeNamespaces: [kube-system]
+# PolicyExceptions count only in these.
+exceptionNamespaces: []
+# Also enforce the cluster's policies.kyverno.io resources.
+kyvernoPolicies: false
+# The hosts that rules and plugin downloads may reach.
+allowHosts: []
+# What rules may read, as in [{apiGroups: [""], resources: [services]}].
+lookups: []
+
+crds:
+  # They stay, with all policies, when the release is uninstalled.
+  install: true
+
+webhook:
+  timeoutSeconds: 10
+  # Where the API server reaches /validate, if not through the Service.
+  url: ""
+
+# By default celgate makes and renews its own certificate.
+tls:
+  # In seconds, minutes or hours.
+  lifetime: 2160h
+  # Or take tls.crt, tls.key and ca.crt from this Secret.
+  existingSecret: ""
+  # Or ask cert-manager for one.
+  certManager:
+    enabled: false
+    # {name, kind, group} of an issuer that fills in ca.crt. By default a self-signed one.
+    issuerRef: {}
+  # Mutual TLS. Set up the API server's client certificate first.
+  clientCA:
+    # A ConfigMap with the key ca.crt.
+    configMap: ""
+    # Whether it also has the key ca.crl.
+    revocationList: false
+
+log:
+  level: info
+  format: json
+
+# Use "[::]" where Pods have IPv6 addresses.
+listenAddress: 0.0.0.0
+ports:
+  webhook: 8443
+  ops: 8080
+# For API servers that cannot reach the Pod network. No Pod Security level below privileged allows it.
+hostNetwork: false
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {cpu: "2", memory: 1Gi}
+# For downloaded and compiled plugins.
+cacheSizeLimit: 512Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+# Replicas prefer to differ in each of these node labels.
+spreadAcross: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers. Empty means anyone, since the API server's address differs by cluster.
+  webhookFrom: []
+  metricsFrom: []
+  # NetworkPolicy egress rules, which must let it reach the API server. Empty means no limit.
+  egress: []
+
+# Needs the Prometheus operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
