@@ -2,6 +2,8 @@
 
 mod command;
 mod control_plane;
+mod release;
+mod service;
 mod webhook;
 
 use std::path::Path;
@@ -10,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use command::{Finished, celgate, run, signal, tool};
 pub(crate) use control_plane::ControlPlane;
+pub(crate) use release::{Release, Replica, helm};
 pub(crate) use webhook::{Webhook, exchange};
 
 /// The repository's root.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -20,10 +20,16 @@ pub(crate) struct Webhook {
 impl Webhook {
     /// Runs in `folder`, and returns once it listens. `arguments` are added to `serve`'s.
     pub(crate) fn start(folder: &Path, arguments: &[&str]) -> Self {
-        let log = NamedTempFile::new().unwrap();
         let mut command = celgate();
         command.args(["serve", "--listen=127.0.0.1:0", "--ops-listen=127.0.0.1:0"]).args(arguments);
-        command.current_dir(folder).stdin(Stdio::null()).stderr(File::create(&log).unwrap());
+        command.current_dir(folder);
+        Webhook::spawn(command)
+    }
+
+    /// Runs a whole `serve` command, and returns once it listens.
+    pub(super) fn spawn(mut command: Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        command.stdin(Stdio::null()).stderr(File::create(&log).unwrap());
         let mut webhook = Webhook { process: command.spawn().unwrap(), log };
         eventually("the webhook listens", || {
             assert_eq!(webhook.process.try_wait().unwrap(), None, "{}", webhook.log());
