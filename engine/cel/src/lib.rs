@@ -43,6 +43,7 @@ pub use error::{CompileError, Error, did_you_mean};
 pub use explain::{Explanation, Field, Inquiry, REDACTED, Step};
 pub use foreign::Foreign;
 pub use library::Library;
+pub use library::kyverno::image::image_parts;
 pub use library::quantity::{canonical_quantity, canonical_resource_quantity};
 pub use path::{Path, Segment};
 pub use program::Program;

@@ -174,7 +174,7 @@ fn an_unbound_policy_and_a_stray_binding_get_warnings() {
         &denying(&format!("{PODS}, {}", rules(&["false"])))
             .replace("policyName: p", "policyName: q"),
     );
-    let [stray, unbound] = engine.warnings() else { panic!("{:?}", engine.warnings()) };
+    let [unbound, stray] = engine.warnings() else { panic!("{:?}", engine.warnings()) };
     assert!(
         stray.message.ends_with(
             "names no ValidatingAdmissionPolicy that it can apply to; did you mean `p`?"

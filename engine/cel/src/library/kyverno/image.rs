@@ -10,6 +10,7 @@ use crate::{Error, Opaque, Type, Value};
 pub(crate) const NAME: &str = "kyverno.image";
 const IMAGE: Type = Type::Opaque(NAME);
 const DOCKER_HUB: &str = "index.docker.io";
+const OFFICIAL: &str = "library/";
 /// More than the longest host name, repository, tag and digest together.
 const LONGEST: usize = 1024;
 
@@ -20,6 +21,13 @@ pub(crate) struct Image<'a> {
     repository: &'a str,
     tag: &'a str,
     digest: &'a str,
+}
+
+impl Image<'_> {
+    /// Whether it is written without the folder that Docker Hub keeps it in.
+    fn is_official(&self) -> bool {
+        self.registry == DOCKER_HUB && !self.repository.contains('/')
+    }
 }
 
 impl fmt::Display for Image<'_> {
@@ -63,10 +71,21 @@ fn only<'a>(arguments: &[Value<'a>]) -> Result<&'a Image<'a>, Error> {
 fn image<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let mut image =
         read(only_text(arguments)?).ok_or_else(|| Error::new("could not parse image reference"))?;
-    if image.registry == DOCKER_HUB && !image.repository.contains('/') {
-        image.repository = frame.arena.alloc_str(&format!("library/{}", image.repository));
+    if image.is_official() {
+        image.repository = frame.arena.alloc_str(&format!("{OFFICIAL}{}", image.repository));
     }
     Ok(frame.opaque(Inner::Image(frame.arena.alloc(image))))
+}
+
+/// The registry, the repository, and the tag or digest of an image reference, as `image(…)` reads it.
+pub fn image_parts(reference: &str) -> Option<[String; 3]> {
+    let image = read(reference)?;
+    let prefix = if image.is_official() { OFFICIAL } else { "" };
+    Some([
+        image.registry.to_owned(),
+        format!("{prefix}{}", image.repository),
+        image.tag.max(image.digest).to_owned(),
+    ])
 }
 
 fn consists_of(
