@@ -8,8 +8,8 @@ use std::cell::Cell;
 
 use bumpalo::Bump;
 
-use crate::Error;
 use crate::error::CANCELLED;
+use crate::{Error, Value};
 
 const COST_PER_EXPRESSION: u64 = 1_000_000;
 /// A unit is one element visited or 32 bytes moved.
@@ -97,6 +97,12 @@ impl Budget {
     #[inline]
     pub(crate) fn work_on_bytes(&self, bytes: usize) -> Result<(), Error> {
         self.work(bytes / 32)
+    }
+
+    /// Records a search in a map, which may compare the key with a few others of its length.
+    #[inline]
+    pub(crate) fn work_on_key(&self, key: &Value<'_>) -> Result<(), Error> {
+        self.work(key.as_str().map_or(0, str::len) / 8)
     }
 
     /// Asks to hold `bytes` more, beside `arena` and `elsewhere` bytes in enclosing arenas.

@@ -152,10 +152,10 @@ impl<'p> Checker<'_, 'p> {
             return Ok(());
         };
         let constants: Vec<_> = call.arguments.iter().map(|arg| self.free_constant(arg)).collect();
-        let may_refuse = self.env.strictness == Strictness::Kubernetes;
-        match prepare(&Arguments { constants: &constants, written, may_refuse }) {
+        match prepare(&Arguments { constants: &constants, written, work: &self.preparation }) {
+            Ok(None) => {}
             Ok(specialized) => call.callee.specialized = specialized,
-            Err(_) if !may_refuse => {}
+            Err(_) if self.env.strictness != Strictness::Kubernetes => {}
             Err((index, message)) => {
                 return Err(CompileError::new(call.arguments[index].span, message));
             }

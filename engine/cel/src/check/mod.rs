@@ -10,6 +10,8 @@ mod macros;
 mod names;
 mod unify;
 
+use std::cell::Cell;
+
 use bumpalo::Bump;
 
 use self::unify::Inference;
@@ -39,6 +41,7 @@ pub(crate) fn check<'p>(
         inference: Inference::default(),
         locals: Vec::new(),
         slots: 0,
+        preparation: Cell::new(0),
     };
     let mut tree = checker.expr(syntax)?;
     checker.finish(&mut tree, false)?;
@@ -53,6 +56,8 @@ struct Checker<'e, 'p> {
     /// The names of loop variables in scope. Each one's position is its slot.
     locals: Vec<(String, Type)>,
     slots: usize,
+    /// The work spent on preparing calls, such as compiling patterns.
+    preparation: Cell<usize>,
 }
 
 type Typed = Result<Expr, CompileError>;

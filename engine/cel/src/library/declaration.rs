@@ -1,5 +1,6 @@
 //! How a library declares a function.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Cost, Library};
@@ -21,8 +22,8 @@ pub(crate) type Prepare = fn(&Arguments<'_>) -> Result<Option<Specialized>, (usi
 pub(crate) struct Arguments<'a> {
     pub(crate) constants: &'a [Option<Value<'a>>],
     pub(crate) written: &'a [Written],
-    /// Whether an error refuses the expression. If not, it is ignored.
-    pub(crate) may_refuse: bool,
+    /// The work that preparing this expression's calls has taken so far.
+    pub(crate) work: &'a Cell<usize>,
 }
 
 /// An argument as it stands in the source.
@@ -74,6 +75,11 @@ impl Overload {
 
     pub(super) fn folding(&mut self, folding: Folding) -> &mut Self {
         self.folding = folding;
+        self
+    }
+
+    pub(super) fn specialized(&mut self, specialized: Specialized) -> &mut Self {
+        self.specialized = Some(specialized);
         self
     }
 

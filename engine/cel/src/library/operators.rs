@@ -238,7 +238,9 @@ fn is_in<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
             }
             frame.budget.work(items.len()).map(|()| Value::Bool(false))
         }
-        [key, Value::Map(map)] => Ok(Value::Bool(map.get(key).is_some())),
+        [key, Value::Map(map)] => {
+            frame.budget.work_on_key(key).map(|()| Value::Bool(map.get(key).is_some()))
+        }
         _ => Err(Error::NO_OVERLOAD),
     }
 }

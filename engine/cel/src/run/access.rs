@@ -86,9 +86,10 @@ impl Chain {
                     found => Ok(found),
                 },
                 (Link::Field(name), _) => access(container, &Value::String(name), may_miss),
-                (Link::Computed(key), _) => {
-                    key(frame).and_then(|key| access(container, &key, may_miss))
-                }
+                (Link::Computed(key), _) => key(frame).and_then(|key| {
+                    frame.budget.work_on_key(&key)?;
+                    access(container, &key, may_miss)
+                }),
             };
             frame.budget.add(u64::from(*mode == Mode::Test || !matches!(found, Ok(None))));
             end = match found? {

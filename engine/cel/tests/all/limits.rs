@@ -185,7 +185,7 @@ fn patterns_are_bounded() {
     for (pattern, reason) in [
         (r"\pL{1000}".repeat(20), "expression too large"),
         (r"\pL".repeat(20_000), "expression too large"),
-        ("(".repeat(5000) + &")".repeat(5000), "expression nests too deeply"),
+        ("(".repeat(5000) + &")*".repeat(5000), "expression nests too deeply"),
     ] {
         let object = json!({"pattern": pattern}).to_string();
         run_on(&kubernetes(), "'a'.matches(object.pattern)", &object).assert_error(reason);
@@ -197,6 +197,22 @@ fn patterns_are_bounded() {
         &object,
     )
     .assert_error(WORK);
+}
+
+#[test]
+fn the_constant_patterns_of_an_expression_are_bounded_together() {
+    // Each level counts as a copy of what is inside it.
+    let pattern = "(?:".repeat(1800) + &"b".repeat(2000) + &")".repeat(1800);
+    let source = |count| vec![format!("'a'.matches(r'{pattern}')"); count].join(" || ");
+    assert_eq!(run(&kubernetes(), &source(1)).value(), "false");
+    assert_refused(&source(8), "too large together");
+}
+
+#[test]
+fn many_groups_take_no_more_memory_than_a_few() {
+    let object = json!({"pattern": "(a?)".repeat(10_000)}).to_string();
+    let source = r"'a'.find(object.pattern) + regex.replace('a', object.pattern, r'\1\1')";
+    assert_eq!(run_on(&everything(), source, &object).value(), r#""aaa""#);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! `regex.extract`, `regex.extractAll` and `regex.replace`.
 
+use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::util::captures::Captures;
 
-use crate::library::regex::{Pattern, with_cache};
+use crate::library::regex::{Cache, Pattern, Search, with_cache};
 use crate::library::strings::limit;
 use crate::library::{Library, built_in};
 use crate::run::{Frame, Outcome};
@@ -10,16 +11,17 @@ use crate::{Error, Type, Value};
 
 pub(super) fn declare(library: &mut Library) {
     use Type::{Int, String};
-    library
-        .function("regex.extract", [String, String], Type::optional(String), built_in)
-        .prepare(|_| Ok(Some(with_cache(extract))));
-    library
-        .function("regex.extractAll", [String, String], Type::list(String), built_in)
-        .prepare(|_| Ok(Some(with_cache(extract_all))));
-    for parameters in [&[String, String, String][..], &[String, String, String, Int]] {
+    let cache = Cache::new(WhichCaptures::All);
+    let functions: [(_, &[Type], _, Search); 4] = [
+        ("regex.extract", &[String, String], Type::optional(String), extract),
+        ("regex.extractAll", &[String, String], Type::list(String), extract_all),
+        ("regex.replace", &[String, String, String], String, replace),
+        ("regex.replace", &[String, String, String, Int], String, replace),
+    ];
+    for (name, parameters, result, search) in functions {
         library
-            .function("regex.replace", parameters, String, built_in)
-            .prepare(|_| Ok(Some(with_cache(replace))));
+            .function(name, parameters, result, built_in)
+            .specialized(with_cache(&cache, search));
     }
 }
 

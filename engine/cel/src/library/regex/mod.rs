@@ -6,8 +6,9 @@ mod syntax;
 
 use std::sync::Arc;
 
-use self::pattern::Cache;
-pub(super) use self::pattern::Pattern;
+use regex_automata::nfa::thompson::WhichCaptures;
+
+pub(super) use self::pattern::{Cache, Pattern};
 pub(super) use self::syntax::parse;
 use super::cost::{size_of_argument, tenth};
 use super::strings::limit;
@@ -18,25 +19,35 @@ use crate::{Error, Type, Value};
 /// A function of a pattern, the text to search, and the arguments after those two.
 pub(super) type Search = for<'a> fn(&Frame<'a>, &Pattern, &'a str, &[Value<'a>]) -> Outcome<'a>;
 
-pub(super) type Prepared = Result<Option<Specialized>, (usize, String)>;
+/// For all the constant patterns of one expression. A unit is about a byte of compiled pattern.
+const MOST_WORK_AHEAD: usize = 64 << 20;
+
+type Prepared = Result<Option<Specialized>, (usize, String)>;
 
 pub(super) fn declare(library: &mut Library) {
     use Type::{Bool, Int, String};
     let cost = Cost::Formula(|arguments| {
         tenth(1 + size_of_argument(arguments, 0)) * size_of_argument(arguments, 1).div_ceil(4)
     });
+    let cache = Cache::new(WhichCaptures::Implicit);
     library
         .method("matches", [String, String], Bool, built_in)
+        .specialized(with_cache(&cache, matches))
         .cost(cost)
         .prepare(|arguments| prepare(arguments, matches));
-    library.function("matches", [String, String], Bool, built_in).prepare(prepare_function);
+    library
+        .function("matches", [String, String], Bool, built_in)
+        .specialized(with_cache(&cache, matches))
+        .prepare(prepare_function);
     library
         .method("find", [String, String], String, built_in)
+        .specialized(with_cache(&cache, find))
         .cost(cost)
         .prepare(|arguments| prepare(arguments, find));
     for parameters in [&[String, String][..], &[String, String, Int]] {
         library
             .method("findAll", parameters, Type::list(String), built_in)
+            .specialized(with_cache(&cache, find_all))
             .cost(cost)
             .prepare(|arguments| prepare(arguments, find_all));
     }
@@ -44,20 +55,20 @@ pub(super) fn declare(library: &mut Library) {
 
 /// Compiles a constant pattern now, and refuses a bad one.
 fn prepare(arguments: &Arguments<'_>, search: Search) -> Prepared {
-    match arguments.constants.get(1) {
-        Some(Some(Value::String(text))) => match Pattern::constant(text) {
-            Ok(pattern) => Ok(Some(with_constant(pattern, search))),
-            Err(fault) if arguments.may_refuse => Err((1, fault.quoting(text))),
-            Err(_) => Ok(Some(with_cache(search))),
-        },
-        _ => Ok(Some(with_cache(search))),
+    let Some(Some(Value::String(text))) = arguments.constants.get(1) else { return Ok(None) };
+    if arguments.work.get() > MOST_WORK_AHEAD {
+        return Err((1, "the patterns in this expression are too large together".to_owned()));
     }
+    let compiled = Pattern::constant(text);
+    let work = compiled.as_ref().map_or_else(|fault| fault.work, |(_, work)| *work);
+    arguments.work.update(|before| before + work);
+    let (pattern, _) = compiled.map_err(|fault| (1, fault.quoting(text)))?;
+    Ok(Some(with_constant(pattern, search)))
 }
 
 /// In `matches(text, pattern)`, Kubernetes checks a literal text as if it were the pattern.
 fn prepare_function(arguments: &Arguments<'_>) -> Prepared {
     if let ([Some(Value::String(text)), _], [first, _]) = (arguments.constants, arguments.written)
-        && arguments.may_refuse
         && first.is_literal
         && let Err(fault) = parse(text)
     {
@@ -74,9 +85,9 @@ fn with_constant(pattern: Pattern, search: Search) -> Specialized {
     })
 }
 
-/// A call that remembers the patterns that it has compiled.
-pub(super) fn with_cache(search: Search) -> Specialized {
-    let cache = Cache::default();
+/// A call whose pattern is known only when it runs.
+pub(super) fn with_cache(cache: &Arc<Cache>, search: Search) -> Specialized {
+    let cache = Arc::clone(cache);
     Arc::new(move |frame, arguments| {
         let [Value::String(text), Value::String(pattern), rest @ ..] = arguments else {
             return Err(Error::NO_OVERLOAD);

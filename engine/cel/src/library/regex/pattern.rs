@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use regex_automata::meta::{Config, Regex};
+use regex_automata::nfa::thompson::WhichCaptures;
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::syntax::{Fault, TOO_LARGE, parse};
 use crate::{Budget, Error, stack};
 
 const MOST_COMPILED_BYTES: usize = 16 << 20;
-/// For the patterns that one call site remembers.
-const MOST_CACHED_BYTES: usize = 64 << 20;
+const MOST_CACHED_BYTES: usize = 128 << 20;
 /// What a search with a remembered pattern may keep of the states that it has seen.
-const STATE_BYTES: usize = 128 << 10;
+const STATE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Pattern {
     pub(crate) regex: Regex,
@@ -24,8 +24,8 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    pub(super) fn constant(text: &str) -> Result<Pattern, Fault> {
-        Pattern::compile(text, Config::new()).map(|(pattern, _)| pattern)
+    pub(super) fn constant(text: &str) -> Result<(Pattern, usize), Fault> {
+        Pattern::compile(text, Config::new().which_captures(WhichCaptures::Implicit))
     }
 
     /// The pattern, and the work that it took.
@@ -40,7 +40,7 @@ impl Pattern {
             work: MOST_COMPILED_BYTES,
         })?;
         let work = work + regex.memory_usage();
-        Ok((Pattern { regex, steps: node.steps, reads_ahead: reads_ahead(&node.hir) }, work))
+        Ok((Pattern { regex, steps: node.steps.max(1), reads_ahead: reads_ahead(&node.hir) }, work))
     }
 
     #[inline]
@@ -76,9 +76,11 @@ fn reads_ahead(mut hir: &Hir) -> bool {
     }
 }
 
-/// The patterns that one call site has met. It starts afresh when it is full.
-#[derive(Default)]
-pub(super) struct Cache(RwLock<Remembered>);
+/// The patterns that a library's functions have met at run time. It starts afresh when full.
+pub(crate) struct Cache {
+    config: Config,
+    remembered: RwLock<Remembered>,
+}
 
 #[derive(Default)]
 struct Remembered {
@@ -87,22 +89,27 @@ struct Remembered {
 }
 
 impl Cache {
+    /// Groups make a search slower and larger, so only functions that report them ask for them.
+    pub(crate) fn new(groups: WhichCaptures) -> Arc<Cache> {
+        let config = Config::new().which_captures(groups).hybrid_cache_capacity(STATE_BYTES);
+        Arc::new(Cache { config, remembered: RwLock::default() })
+    }
+
     pub(super) fn compiled(&self, text: &str, budget: &Budget) -> Result<Arc<Pattern>, Error> {
         budget.work_on_bytes(text.len())?;
         if let Some(known) =
-            self.0.read().unwrap_or_else(PoisonError::into_inner).patterns.get(text)
+            self.remembered.read().unwrap_or_else(PoisonError::into_inner).patterns.get(text)
         {
             return known.clone();
         }
-        let (result, work) =
-            match Pattern::compile(text, Config::new().hybrid_cache_capacity(STATE_BYTES)) {
-                Ok((pattern, work)) => (Ok(Arc::new(pattern)), work),
-                Err(fault) => (Err(fault.unquoted()), fault.work),
-            };
+        let (result, work) = match Pattern::compile(text, self.config.clone()) {
+            Ok((pattern, work)) => (Ok(Arc::new(pattern)), work),
+            Err(fault) => (Err(fault.unquoted()), fault.work),
+        };
         let bytes = text.len()
             + STATE_BYTES
             + result.as_ref().map_or(0, |found| found.regex.memory_usage());
-        let mut remembered = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut remembered = self.remembered.write().unwrap_or_else(PoisonError::into_inner);
         if remembered.bytes + bytes > MOST_CACHED_BYTES {
             *remembered = Remembered::default();
         }

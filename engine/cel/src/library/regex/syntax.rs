@@ -10,6 +10,8 @@ use crate::Error;
 use crate::library::{is_plain_number, split_digits};
 
 const MOST_REPEATS: u32 = 1000;
+/// No function can name a later group, and each takes memory for every state of a search.
+const LAST_GROUP: u32 = 9;
 const MOST_HEIGHT: usize = 1000;
 /// A unit is an item, a range of a class, or a few characters whose case is folded.
 const MOST_EFFORT: usize = 1 << 20;
@@ -257,7 +259,7 @@ impl Parser<'_> {
         }
         let capture = if is_named || !self.take("?") {
             self.captures += 1;
-            Some(self.captures)
+            Some(self.captures).filter(|index| *index <= LAST_GROUP)
         } else if self.set_flags()? == ':' {
             None
         } else {
