@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admission;
+mod cluster;
 mod harness;
 mod manifests;
 mod refusals;

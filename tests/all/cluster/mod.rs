@@ -1,0 +1,4 @@
+//! `serve --cluster`, installed by the chart.
+
+mod chart_values;
+mod permissions;
