@@ -21,7 +21,7 @@ spec:
   variables:
     - name: containers
       expression: >-
-        object.spec.?containers.orValue([])
+        object.spec.containers
         + object.spec.?initContainers.orValue([])
         + object.spec.?ephemeralContainers.orValue([])
   validations:
