@@ -17,6 +17,8 @@ pub(super) struct Answers {
     pub(super) state: State,
     /// Whether the state is the whole cluster even if it is empty.
     pub(super) is_complete: bool,
+    /// Whether an object of an unknown kind, and an unknown global context, are null as in Kyverno.
+    pub(super) unknown_is_null: bool,
     pub(super) authorizer: Option<Vec<AccessRule>>,
     pub(super) http: Vec<HttpAnswer>,
     pub(super) images: BTreeMap<String, Value>,
@@ -94,7 +96,8 @@ impl Cluster for Answers {
     }
 
     fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        self.or_nothing(self.state.get(collection, name))
+        let found = self.or_nothing(self.state.get(collection, name));
+        found.or_else(|error| if self.unknown_is_null { Ok(None) } else { Err(error) })
     }
 
     fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
@@ -127,10 +130,13 @@ impl Cluster for Answers {
     }
 
     fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
-        let entry = self.global_context.get(name).ok_or_else(|| lacking("this entry"))?;
-        match projection {
-            "" => object(entry),
-            _ => object(entry.get(projection).ok_or_else(|| lacking("this projection"))?),
+        match (self.global_context.get(name), projection) {
+            (None, _) if self.unknown_is_null => object(&Value::Null),
+            (None, _) => Err(lacking("this entry")),
+            (Some(entry), "") => object(entry),
+            (Some(entry), _) => {
+                object(entry.get(projection).ok_or_else(|| lacking("this projection"))?)
+            }
         }
     }
 

@@ -24,6 +24,7 @@ impl World {
         let answers = Answers {
             state: State::default().as_written(),
             is_complete: true,
+            unknown_is_null: true,
             http: remote::http(file)?,
             global_context: remote::global_context(file)?,
             ..Answers::default()
@@ -57,7 +58,10 @@ impl World {
     }
 
     fn add_context(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
-        for image in file.decode::<Context>()?.spec.images {
+        for mut image in file.decode::<Context>()?.spec.images {
+            for always_present in ["resolvedImage", "registry", "repository"] {
+                image.entry(always_present).or_insert("".into());
+            }
             let reference = image.get("image").and_then(|name| name.as_str()).unwrap_or_default();
             self.answers.images.insert(reference.to_owned(), image.into());
         }

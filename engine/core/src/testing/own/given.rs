@@ -22,6 +22,7 @@ pub(super) fn answers(part: &TestFile, case: &mut Case) -> Result<Answers, Diagn
     Ok(Answers {
         state,
         is_complete: case.state.is_some(),
+        unknown_is_null: false,
         authorizer: case.authorizer.take(),
         http: take(&mut case.http),
         images: take(&mut case.images),
