@@ -1,3 +1,6 @@
 //! The `celgate` binary, run as users run it.
 
+mod packs;
 mod support;
+mod test_command;
+mod tutorial;
