@@ -24,7 +24,7 @@ pub(crate) struct PolicyArgs {
 
     /// Change one of a policy's params
     #[arg(long = "set", value_name = "POLICY.KEY=VALUE", value_parser = parse_setting)]
-    settings: Vec<(String, String)>,
+    pub(crate) settings: Vec<(String, String)>,
 
     /// Objects that stand in for the cluster: Namespaces, parameters, CRDs, anything looked up
     #[arg(long, value_name = "PATH")]

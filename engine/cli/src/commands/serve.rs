@@ -1,16 +1,21 @@
 //! `celgate serve`: the admission webhook's options and its log.
 
+mod cluster;
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use celgate::{Diagnostic, Engine, State};
+use celgate_server::cluster::LocalPolicies;
 use celgate_server::webhook::{Config, ServeError, Tls, serve};
 use clap::{Args, ValueEnum};
 use tracing::Level;
+use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use self::cluster::ClusterArgs;
 use super::{Failure, Status};
 use crate::inputs::PolicyArgs;
 
@@ -37,6 +42,14 @@ pub(crate) struct Serve {
     #[arg(long, conflicts_with_all = ["tls_cert", "tls_key"])]
     no_tls: bool,
 
+    /// Answer only clients with a certificate from one of these CAs, in PEM
+    #[arg(long, value_name = "FILE", conflicts_with = "no_tls")]
+    client_ca: Option<PathBuf>,
+
+    /// Revocation lists for the clients' certificates, in PEM
+    #[arg(long, value_name = "FILE", requires = "client_ca")]
+    client_crl: Option<PathBuf>,
+
     /// On SIGTERM, how long to keep accepting connections after /readyz fails [default: 0s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     drain_delay: Option<Duration>,
@@ -55,6 +68,9 @@ pub(crate) struct Serve {
 
     #[command(flatten)]
     policies: PolicyArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -75,9 +91,16 @@ impl Serve {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         start_logging(self.log_format, self.log_level);
         let (config, inputs) = (self.config(), self.policies);
-        let watched = inputs.policies.iter().chain(&inputs.state).cloned().collect();
-        let reload = move |in_force: Option<&Engine>| load(&inputs, in_force).map_err(|all| all.0);
-        match serve(&config, watched, reload) {
+        let served = match self.cluster.settings() {
+            Some(settings) => celgate_server::cluster::serve(&config, &settings, local(inputs)),
+            None => {
+                let watched = inputs.policies.iter().chain(&inputs.state).cloned().collect();
+                serve(&config, watched, move |in_force| {
+                    load(&inputs, in_force).map_err(|all| all.0)
+                })
+            }
+        };
+        match served {
             Ok(()) => Ok(Status::Clean),
             Err(ServeError::Load(diagnostics)) => Err(Failure(diagnostics)),
             Err(error) => Err(Diagnostic::error(error.to_string()).into()),
@@ -93,6 +116,8 @@ impl Serve {
             None if self.no_tls => Tls::Off,
             None => Tls::Throwaway,
         };
+        config.client_ca = self.client_ca.clone();
+        config.client_crl = self.client_crl.clone();
         config.drain_delay = self.drain_delay.unwrap_or(config.drain_delay);
         config.drain_timeout = self.drain_timeout.unwrap_or(config.drain_timeout);
         config
@@ -107,6 +132,14 @@ fn load(inputs: &PolicyArgs, in_force: Option<&Engine>) -> Result<(Engine, State
     Ok((builder.build()?, inputs.fill(State::default())?))
 }
 
+fn local(inputs: PolicyArgs) -> LocalPolicies {
+    let mut local = LocalPolicies::default();
+    local.paths = inputs.policies;
+    local.packs = inputs.packs;
+    local.settings = inputs.settings;
+    local
+}
+
 fn start_logging(format: LogFormat, level: LogLevel) {
     let own_level = match level {
         LogLevel::Error => Level::ERROR,
@@ -117,6 +150,8 @@ fn start_logging(format: LogFormat, level: LogLevel) {
     // Libraries' debug output is no help to a user, and nothing keeps requests' bytes out of it.
     let filter =
         Targets::new().with_default(own_level.min(Level::WARN)).with_target("celgate", own_level);
+    // kube logs a body that it cannot parse, which may be a Secret. celgate reports its errors.
+    let filter = filter.with_target("kube", LevelFilter::OFF);
     // With stderr gone, reporting that a line was lost would panic.
     let lines = tracing_subscriber::fmt::layer().log_internal_errors(false);
     let lines = lines.with_writer(std::io::stderr).with_target(false);

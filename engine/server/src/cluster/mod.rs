@@ -1,5 +1,67 @@
-//! The webhook inside a cluster: policies, state and its own registration through the API server.
+//! The webhook inside a cluster: policies, state and its own registration all go through the API
+//! server. See [`serve`].
+//!
+//! ```text
+//! documents (watched) + local (files, packs) -> compiler -> the engine in force
+//! request -> admission -> the engine -> lookups -> state (watched, else asked), outbound
+//! lease -> leader -> registration, then statuses
+//! lease -> certificates (one Secret) -> TLS on every replica, and the registration's CA
+//! ```
 
+mod admission;
+mod api;
+mod authorization;
 mod certificates;
+mod compiler;
+mod discovery;
+mod documents;
+mod gauges;
+mod leader;
 mod lease;
+mod local;
+mod lookups;
+mod mirror;
 mod outbound;
+mod permissions;
+mod plugins;
+mod registration;
+mod replica;
+mod rules;
+mod settings;
+mod startup;
+mod state;
+mod status;
+
+pub use self::local::LocalPolicies;
+use self::replica::Replica;
+pub use self::settings::Settings;
+use crate::webhook::server::Server;
+use crate::webhook::workers::Threads;
+use crate::webhook::{Config, ServeError};
+
+/// Runs the webhook until SIGTERM or SIGINT, drains it, and returns. Logs go to `tracing`.
+///
+/// The cluster is that of `KUBECONFIG` or `~/.kube/config`, or else the one that this runs in. The
+/// certificate comes from a Secret, so `config.tls` is not used. The addresses open at once, and
+/// `/readyz` fails until everything has loaded.
+///
+/// This blocks, and brings its own threads, so call it from outside any async runtime.
+///
+/// ```no_run
+/// use celgate_server::cluster::{LocalPolicies, Settings, serve};
+/// use celgate_server::webhook::Config;
+///
+/// let mut local = LocalPolicies::default();
+/// local.packs.push("pod-security/baseline".to_owned());
+/// serve(&Config::default(), &Settings::default(), local)?;
+/// # Ok::<(), celgate_server::webhook::ServeError>(())
+/// ```
+pub fn serve(config: &Config, settings: &Settings, local: LocalPolicies) -> Result<(), ServeError> {
+    settings.check().map_err(ServeError::Cluster)?;
+    // Apart from the reviews' threads, so that no load of requests can cost a watch or the Lease.
+    let threads = Threads::start("cluster", 2)?;
+    let _on_those_threads = threads.handle().enter();
+    let (replica, parts) = Replica::new(config, settings, local)?;
+    let server = Server::assemble(config, parts)?;
+    server.run(replica.start())
+}

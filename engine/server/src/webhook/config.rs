@@ -14,12 +14,16 @@ pub struct Config {
     pub ops_listen: Option<SocketAddr>,
     /// The certificate for `listen`.
     pub tls: Tls,
+    /// A PEM file of CAs. If given, a client of `listen` must show a certificate from one of them.
+    pub client_ca: Option<PathBuf>,
+    /// A PEM file of revocation lists for those certificates. Both files are reloaded.
+    pub client_crl: Option<PathBuf>,
     /// How long new connections are still accepted once readiness fails. None by default.
     pub drain_delay: Duration,
     /// How long requests in flight then get to finish; 20 seconds by default.
     pub drain_timeout: Duration,
     /// How often files are checked for changes.
-    pub(super) poll_interval: Duration,
+    pub(crate) poll_interval: Duration,
     /// For a TLS handshake, for a connection's first headers, and for each body.
     pub(super) read_timeout: Duration,
     /// For a connection's later headers.
@@ -32,6 +36,8 @@ impl Default for Config {
             listen: (Ipv4Addr::LOCALHOST, 8443).into(),
             ops_listen: None,
             tls: Tls::Throwaway,
+            client_ca: None,
+            client_crl: None,
             drain_delay: Duration::ZERO,
             drain_timeout: Duration::from_secs(20),
             poll_interval: Duration::from_millis(500),

@@ -12,6 +12,9 @@ pub enum ServeError {
     /// The policies, the state or the certificate could not be loaded.
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
     Load(Vec<Diagnostic>),
+    /// There is no cluster to talk to, or a setting for it is invalid.
+    #[error("{0}")]
+    Cluster(String),
     /// An address could not be bound.
     #[error("cannot listen on {address}: {cause}")]
     Listen {

@@ -1,14 +1,18 @@
-//! What `/metrics` reports. Label values are fixed words, never anything from a request.
+//! What `/metrics` reports. Label values are fixed words or the names of what is loaded, never
+//! anything from a request.
 
 use std::fmt;
 use std::time::Duration;
 
+use celgate::Decision;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+
+use super::decisions::Decisions;
 
 const LATENCY_BUCKETS: [f64; 14] = [
     0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
@@ -30,17 +34,22 @@ pub(super) enum Verdict {
 /// In the order of [`Verdict`].
 const VERDICTS: [&str; 4] = ["allowed", "denied", "refused", "error"];
 
-pub(super) struct Metrics {
+pub(crate) struct Metrics {
     registry: Registry,
     /// Looked up once, so that a request takes no lock to be counted.
     requests: [Counter; VERDICTS.len()],
     latency: Histogram,
     reloads: Family<Labels<2>, Counter>,
     stale: Family<Labels<1>, Gauge>,
+    decisions: Decisions,
 }
 
 impl Metrics {
     pub(super) fn new() -> Self {
+        Metrics::with(|_| {})
+    }
+
+    pub(crate) fn with(register_more: impl FnOnce(&mut Registry)) -> Self {
         let requests = Family::<Labels<1>, Counter>::default();
         let latency = Histogram::new(LATENCY_BUCKETS);
         let (reloads, stale) = (Family::default(), Family::default());
@@ -51,11 +60,23 @@ impl Metrics {
             "Time from a request's headers to its answer",
             latency.clone(),
         );
-        registry.register("reloads", "Attempts to load changed files", reloads.clone());
+        registry.register("reloads", "Attempts to load what has changed", reloads.clone());
         registry.register("stale", "1 while changed files fail to load", stale.clone());
+        let decisions = Decisions::default();
+        decisions.register(&mut registry);
+        register_more(&mut registry);
         let requests =
             VERDICTS.map(|verdict| requests.get_or_create(&[("verdict", verdict)]).clone());
-        Metrics { registry, requests, latency, reloads, stale }
+        Metrics { registry, requests, latency, reloads, stale, decisions }
+    }
+
+    /// Names the policies in force, which are the ones whose results are counted.
+    pub(crate) fn expect_policies<'n>(&self, names: impl Iterator<Item = &'n str>) {
+        self.decisions.expect(names);
+    }
+
+    pub(super) fn count_results(&self, decision: &Decision<'_>) {
+        self.decisions.count(decision);
     }
 
     pub(super) fn count_request(&self, verdict: Verdict, took: Duration) {
@@ -64,14 +85,14 @@ impl Metrics {
     }
 
     /// Starts a source's series at zero, since a rate misses the first event of a new series.
-    pub(super) fn expect_reloads(&self, source: &'static str) {
+    pub(crate) fn expect_reloads(&self, source: &'static str) {
         for result in ["success", "failure"] {
             self.reloads.get_or_create(&[("source", source), ("result", result)]).inc_by(0);
         }
         self.stale.get_or_create(&[("source", source)]).set(0);
     }
 
-    pub(super) fn count_reload(&self, source: &'static str, succeeded: bool) {
+    pub(crate) fn count_reload(&self, source: &'static str, succeeded: bool) {
         let result = if succeeded { "success" } else { "failure" };
         self.stale.get_or_create(&[("source", source)]).set(i64::from(!succeeded));
         self.reloads.get_or_create(&[("source", source), ("result", result)]).inc();

@@ -8,18 +8,19 @@
 
 mod config;
 mod connections;
+mod decisions;
 mod error;
-mod metrics;
+pub(crate) mod metrics;
 mod ops;
-mod policies;
-mod reload;
-mod server;
+pub(crate) mod policies;
+pub(crate) mod reload;
+pub(crate) mod server;
 mod signals;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tls;
-mod validate;
-mod workers;
+pub(crate) mod validate;
+pub(crate) mod workers;
 
 use std::path::PathBuf;
 
@@ -28,7 +29,6 @@ pub use config::{Config, Tls};
 pub use error::ServeError;
 
 use self::server::Server;
-use self::signals::StopSignals;
 
 /// Runs the webhook until SIGTERM or SIGINT, drains it, and returns. Logs go to `tracing`.
 ///
@@ -53,16 +53,5 @@ pub fn serve<C: Cluster + 'static>(
     watched: Vec<PathBuf>,
     load: impl FnMut(Option<&Engine>) -> Result<(Engine, C), Vec<Diagnostic>> + Send + 'static,
 ) -> Result<(), ServeError> {
-    let server = Server::start(config, watched, load)?;
-    server.block_on(async {
-        let mut signals = StopSignals::listen()?;
-        // Only now, so that whoever waits for this line can count on a drain.
-        tracing::info!(webhook = server.webhook_url(), ops = server.ops_url(), "listening");
-        signals.next().await;
-        tokio::select! {
-            () = server.drain() => {}
-            () = signals.next() => tracing::warn!("stopping at once on a second signal"),
-        }
-        Ok(())
-    })
+    Server::start(config, watched, load)?.run(async {})
 }

@@ -6,17 +6,23 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) fn routes(metrics: Arc<Metrics>, draining: CancellationToken) -> Router {
+pub(super) fn routes(
+    metrics: Arc<Metrics>,
+    awaited: watch::Receiver<Option<&'static str>>,
+    draining: CancellationToken,
+) -> Router {
     let readiness = move || async move {
-        match draining.is_cancelled() {
-            false => (StatusCode::OK, "ok\n"),
-            true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        match (draining.is_cancelled(), *awaited.borrow()) {
+            (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "draining\n".to_owned()),
+            (_, Some(what)) => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {what}\n")),
+            (false, None) => (StatusCode::OK, "ok\n".to_owned()),
         }
     };
     let scrape = move || async move {

@@ -3,41 +3,64 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
-use arc_swap::ArcSwap;
-use celgate::{Cluster, Decision, Diagnostic, Engine, Outcome, ReviewError};
+use celgate::{Cluster, Decision, Diagnostic, Engine, Outcome};
 
 use super::ServeError;
+use super::metrics::Metrics;
 use super::reload::{Reloadable, Reloaders};
+use super::validate::{Endpoint, Refusal};
 
 /// Swapped as one, so that no request sees new policies with old state.
-pub(super) struct Policies {
+struct Policies {
     engine: Engine,
     cluster: Box<dyn Cluster>,
+    judge: Judge,
+}
+
+/// Puts reviews to an engine, and logs and counts its decisions.
+pub(crate) struct Judge {
+    metrics: Arc<Metrics>,
     first_assumption: Once,
 }
 
-pub(super) struct Answer {
-    pub(super) allowed: bool,
+pub(crate) struct Answer {
+    pub(crate) allowed: bool,
     /// The AdmissionReview to send back.
-    pub(super) review: String,
+    pub(crate) review: String,
 }
 
+/// Gives `/validate`, answered by whatever has last loaded.
 pub(super) fn keep_loaded<C: Cluster + 'static>(
     reloaders: &mut Reloaders,
+    metrics: Arc<Metrics>,
     watched: Vec<PathBuf>,
     mut load: impl FnMut(Option<&Engine>) -> Result<(Engine, C), Vec<Diagnostic>> + Send + 'static,
-) -> Result<Arc<ArcSwap<Policies>>, ServeError> {
+) -> Result<Endpoint, ServeError> {
     let load = move |in_force: Option<&Policies>| {
         let (engine, cluster) = load(in_force.map(|policies| &policies.engine))?;
-        Ok(Policies { engine, cluster: Box::new(cluster), first_assumption: Once::new() })
+        Ok(Policies { engine, cluster: Box::new(cluster), judge: Judge::new(metrics.clone()) })
     };
-    reloaders.keep_loaded(watched, Box::new(load))
+    let in_force = reloaders.keep_loaded(watched, Box::new(load))?;
+    Ok(Endpoint::computing("/validate", move |body| {
+        let policies = in_force.load_full();
+        policies.judge.answer(&policies.engine, &*policies.cluster, body)
+    }))
 }
 
-impl Policies {
-    pub(super) fn answer(&self, body: &[u8]) -> Result<Answer, ReviewError> {
-        let decision = self.engine.review(body, &*self.cluster)?;
+impl Judge {
+    pub(crate) fn new(metrics: Arc<Metrics>) -> Self {
+        Judge { metrics, first_assumption: Once::new() }
+    }
+
+    pub(crate) fn answer(
+        &self,
+        engine: &Engine,
+        cluster: &dyn Cluster,
+        body: &[u8],
+    ) -> Result<Answer, Refusal> {
+        let decision = engine.review(body, cluster)?;
         log(&decision);
+        self.metrics.count_results(&decision);
         // A guess can let a request through unjudged, and allowed requests are not logged.
         if let Some(assumed) = decision.assumptions().first() {
             self.first_assumption.call_once(|| {
@@ -52,6 +75,7 @@ impl Reloadable for Policies {
     const SOURCE: &'static str = "policies";
 
     fn announce(&self) {
+        self.judge.metrics.expect_policies(self.engine.policy_names());
         for warning in self.engine.warnings() {
             tracing::warn!(problem = warning.to_string(), "policy warning");
         }

@@ -24,7 +24,7 @@ const POLLS_BETWEEN_RETRIES: u32 = 120;
 const TRIES_AT_START: usize = 10;
 
 /// What is loaded from files.
-pub(super) trait Reloadable: Send + Sync + 'static {
+pub(crate) trait Reloadable: Send + Sync + 'static {
     /// Its name in logs and metrics.
     const SOURCE: &'static str;
 
@@ -35,19 +35,19 @@ pub(super) trait Reloadable: Send + Sync + 'static {
 type Load<T> = Box<dyn FnMut(Option<&T>) -> Result<T, Vec<Diagnostic>> + Send>;
 
 /// The polling threads, which end when this is dropped.
-pub(super) struct Reloaders {
+pub(crate) struct Reloaders {
     interval: Duration,
     metrics: Arc<Metrics>,
     keep_alive: Vec<Sender<()>>,
 }
 
 impl Reloaders {
-    pub(super) fn new(interval: Duration, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(interval: Duration, metrics: Arc<Metrics>) -> Self {
         Reloaders { interval, metrics, keep_alive: Vec::new() }
     }
 
     /// Loads a value now, and again whenever the files under `paths` change.
-    pub(super) fn keep_loaded<T: Reloadable>(
+    pub(crate) fn keep_loaded<T: Reloadable>(
         &mut self,
         paths: Vec<PathBuf>,
         load: Load<T>,

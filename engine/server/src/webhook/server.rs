@@ -5,19 +5,34 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use celgate::{Cluster, Diagnostic, Engine};
+use rustls::server::ResolvesServerCert;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::connections::Listener;
 use super::metrics::Metrics;
-use super::reload::Reloaders;
-use super::validate::Validator;
+use super::reload::{Reloaders, fault};
+use super::signals::StopSignals;
+use super::validate::{Endpoint, Validator};
 use super::workers::{Threads, Workers};
-use super::{Config, ServeError, Tls, ops, policies, tls};
+use super::{Config, ServeError, ops, policies, tls};
+
+/// What a server is made of, wherever its policies come from.
+pub(crate) struct Parts {
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) reloaders: Reloaders,
+    pub(crate) endpoints: Vec<Endpoint>,
+    /// `None` for plain HTTP.
+    pub(crate) certificate: Option<Arc<dyn ResolvesServerCert>>,
+    /// What readiness still waits for.
+    pub(crate) awaited: watch::Receiver<Option<&'static str>>,
+}
 
 /// A running webhook. Dropping it stops it at once.
-pub(super) struct Server {
+pub(crate) struct Server {
     config: Config,
+    scheme: &'static str,
     webhook: Listener,
     ops: Option<Listener>,
     draining: CancellationToken,
@@ -35,26 +50,42 @@ impl Server {
     ) -> Result<Self, ServeError> {
         let metrics = Arc::new(Metrics::new());
         let mut reloaders = Reloaders::new(config.poll_interval, metrics.clone());
-        let policies = policies::keep_loaded(&mut reloaders, watched, load)?;
-        let acceptor = tls::acceptor(config, &mut reloaders)?;
+        let endpoints =
+            vec![policies::keep_loaded(&mut reloaders, metrics.clone(), watched, load)?];
+        let certificate = tls::resolver(config, &mut reloaders)?;
+        let (_, awaited) = watch::channel(None);
+        Server::assemble(config, Parts { metrics, reloaders, endpoints, certificate, awaited })
+    }
+
+    pub(crate) fn assemble(config: &Config, parts: Parts) -> Result<Self, ServeError> {
+        let Parts { metrics, mut reloaders, endpoints, certificate, awaited } = parts;
+        let (ca, revocations) = (config.client_ca.as_deref(), config.client_crl.as_deref());
+        let acceptor = match certificate {
+            Some(certificate) => {
+                Some(tls::acceptor_for(certificate, ca, revocations, &mut reloaders)?)
+            }
+            None if ca.or(revocations).is_none() => None,
+            None => return Err(ServeError::Load(fault("client certificates need TLS".into()))),
+        };
+        let scheme = if acceptor.is_some() { "https" } else { "http" };
 
         let draining = CancellationToken::new();
         let (review_threads, workers) = Workers::start()?;
         let validator = Validator {
-            policies,
             workers,
             metrics: metrics.clone(),
             draining: draining.clone(),
             body_timeout: config.read_timeout,
         };
-        let routes = validator.into_routes();
+        let routes = validator.into_routes(endpoints);
         let webhook = Listener::start(&review_threads, config.listen, routes, acceptor, config)?;
 
         let ops_thread = Threads::start("ops", 1)?;
-        let routes = ops::routes(metrics, draining.clone());
+        let routes = ops::routes(metrics, awaited, draining.clone());
         let start_ops = |address| Listener::start(&ops_thread, address, routes, None, config);
         Ok(Server {
             config: config.clone(),
+            scheme,
             webhook,
             ops: config.ops_listen.map(start_ops).transpose()?,
             draining,
@@ -73,16 +104,26 @@ impl Server {
     }
 
     pub(super) fn webhook_url(&self) -> String {
-        let scheme = if matches!(self.config.tls, Tls::Off) { "http" } else { "https" };
-        format!("{scheme}://{}/validate", self.webhook_address())
+        format!("{}://{}/validate", self.scheme, self.webhook_address())
     }
 
     pub(super) fn ops_url(&self) -> Option<String> {
         self.ops_address().map(|address| format!("http://{address}"))
     }
 
-    pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        self.ops_thread.handle().block_on(future)
+    /// Serves until a signal, and then drains while it awaits `at_stop`.
+    pub(crate) fn run(&self, at_stop: impl Future<Output = ()>) -> Result<(), ServeError> {
+        self.ops_thread.handle().block_on(async {
+            let mut signals = StopSignals::listen()?;
+            // Only now, so that whoever waits for this line can count on a drain.
+            tracing::info!(webhook = self.webhook_url(), ops = self.ops_url(), "listening");
+            signals.next().await;
+            tokio::select! {
+                _ = async { tokio::join!(self.drain(), at_stop) } => {}
+                () = signals.next() => tracing::warn!("stopping at once on a second signal"),
+            }
+            Ok(())
+        })
     }
 
     /// Fails readiness, waits for clients to notice, then lets the requests in flight finish.

@@ -23,15 +23,6 @@ use tokio_rustls::TlsAcceptor;
 use super::reload::{Reloadable, Reloaders, fault};
 use super::{Config, ServeError, Tls};
 
-/// `None` if TLS is off.
-pub(super) fn acceptor(
-    config: &Config,
-    reloaders: &mut Reloaders,
-) -> Result<Option<TlsAcceptor>, ServeError> {
-    let resolver = resolver(config, reloaders)?;
-    resolver.map(|resolver| acceptor_for(resolver, None, None, reloaders)).transpose()
-}
-
 /// The certificate that `config.tls` asks for; `None` if TLS is off.
 pub(super) fn resolver(
     config: &Config,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwap;
 use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
@@ -13,18 +12,20 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use celgate::{MAX_REVIEW_BYTES, ReviewError};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::metrics::{Metrics, Verdict};
-use super::policies::{Answer, Policies};
+use super::policies::Answer;
 use super::workers::{Panicked, Workers};
 
 const JSON: &str = "application/json";
+/// The longest that the API server waits for a webhook.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Why a request got no verdict. The API server then applies the webhook's `failurePolicy`.
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+pub(crate) enum Refusal {
     #[error("the Content-Type must be {JSON}")]
     NotJson,
     #[error("the body is over the limit of {} MiB", MAX_REVIEW_BYTES >> 20)]
@@ -35,6 +36,12 @@ enum Refusal {
     Unreadable(axum::BoxError),
     #[error(transparent)]
     Malformed(#[from] ReviewError),
+    #[error("the body is not an AdmissionReview of a policy, an exception or a plugin")]
+    NoDocument,
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("no verdict was reached within the timeout of {0:?}")]
+    TimedOut(Duration),
     #[error("celgate failed while judging this request, which is a bug")]
     Panicked,
 }
@@ -45,7 +52,11 @@ impl Refusal {
             Refusal::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::TooSlow(_) => StatusCode::REQUEST_TIMEOUT,
-            Refusal::Unreadable(_) | Refusal::Malformed(_) => StatusCode::BAD_REQUEST,
+            Refusal::Unreadable(_) | Refusal::Malformed(_) | Refusal::NoDocument => {
+                StatusCode::BAD_REQUEST
+            }
+            Refusal::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
             Refusal::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
@@ -55,8 +66,36 @@ impl Refusal {
     }
 }
 
+/// Takes a body, and the time at which to stop waiting for anything.
+type Review = dyn Fn(&[u8], Instant) -> Result<Answer, Refusal> + Send + Sync;
+
+/// A path that takes AdmissionReviews.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    path: &'static str,
+    judge: Arc<Review>,
+    may_wait: bool,
+}
+
+impl Endpoint {
+    /// For a judge that has all it needs in memory.
+    pub(super) fn computing(
+        path: &'static str,
+        judge: impl Fn(&[u8]) -> Result<Answer, Refusal> + Send + Sync + 'static,
+    ) -> Self {
+        Endpoint { path, judge: Arc::new(move |body, _| judge(body)), may_wait: false }
+    }
+
+    /// For one that blocks on the network. It never runs on an async worker.
+    pub(crate) fn waiting(
+        path: &'static str,
+        judge: impl Fn(&[u8], Instant) -> Result<Answer, Refusal> + Send + Sync + 'static,
+    ) -> Self {
+        Endpoint { path, judge: Arc::new(judge), may_wait: true }
+    }
+}
+
 pub(super) struct Validator {
-    pub(super) policies: Arc<ArcSwap<Policies>>,
     pub(super) workers: Workers,
     pub(super) metrics: Arc<Metrics>,
     pub(super) draining: CancellationToken,
@@ -64,27 +103,35 @@ pub(super) struct Validator {
 }
 
 impl Validator {
-    pub(super) fn into_routes(self) -> Router {
+    pub(super) fn into_routes(self, endpoints: Vec<Endpoint>) -> Router {
         const HINT: &str = "POST an AdmissionReview to /validate\n";
-        Router::new()
-            .route("/validate", post(validate))
+        let add = |routes: Router<_>, endpoint: Endpoint| {
+            let path = endpoint.path;
+            let handle = move |State(validator), request| validate(validator, endpoint, request);
+            routes.route(path, post(handle))
+        };
+        (endpoints.into_iter().fold(Router::new(), add))
             .method_not_allowed_fallback(async || (StatusCode::METHOD_NOT_ALLOWED, HINT))
             .fallback(async || (StatusCode::NOT_FOUND, HINT))
             .with_state(Arc::new(self))
     }
 
-    async fn answer(&self, request: Request) -> Result<Answer, Refusal> {
+    /// Lookups end at 80% of the API server's wait, so that each is an error of its own policy,
+    /// under that policy's `failurePolicy`. At 90%, a review that was handed off is given up.
+    async fn answer(&self, endpoint: Endpoint, request: Request) -> Result<Answer, Refusal> {
+        let (started, wait) = (Instant::now(), wait_of(request.uri().query()));
         let multiplexed = request.version() == Version::HTTP_2;
         let body = self.read(request).await?;
-        let policies = self.policies.load_full();
-        let review = move || policies.answer(&body);
+        let review = move || (endpoint.judge)(&body, started + wait * 8 / 10);
         // An HTTP/2 connection has a task of its own, which reading the body may have queued where
         // only this worker can run it. Its other requests must not wait there for a slow review.
-        let answer = match multiplexed {
-            true => self.workers.hand_off(review).await,
+        let answer = match multiplexed || endpoint.may_wait {
+            true => timeout_at((started + wait * 9 / 10).into(), self.workers.hand_off(review))
+                .await
+                .map_err(|_| Refusal::TimedOut(wait))?,
             false => self.workers.run(review).await,
         };
-        Ok(answer.map_err(|Panicked| Refusal::Panicked)??)
+        answer.map_err(|Panicked| Refusal::Panicked)?
     }
 
     async fn read(&self, request: Request) -> Result<Bytes, Refusal> {
@@ -107,9 +154,9 @@ impl Validator {
     }
 }
 
-async fn validate(State(validator): State<Arc<Validator>>, request: Request) -> Response {
+async fn validate(validator: Arc<Validator>, endpoint: Endpoint, request: Request) -> Response {
     let (started, version) = (Instant::now(), request.version());
-    let (verdict, mut response) = match validator.answer(request).await {
+    let (verdict, mut response) = match validator.answer(endpoint, request).await {
         Ok(Answer { allowed, review }) => {
             let verdict = if allowed { Verdict::Allowed } else { Verdict::Denied };
             (verdict, ([(CONTENT_TYPE, HeaderValue::from_static(JSON))], review).into_response())
@@ -126,6 +173,14 @@ async fn validate(State(validator): State<Arc<Validator>>, request: Request) -> 
     }
     validator.metrics.count_request(verdict, started.elapsed());
     response
+}
+
+/// The API server says how long it will wait in whole seconds, as in `?timeout=10s`.
+fn wait_of(query: Option<&str>) -> Duration {
+    let mut parameters = query.unwrap_or_default().split('&');
+    let seconds =
+        parameters.find_map(|it| it.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok());
+    seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT)
 }
 
 fn is_json(headers: &HeaderMap) -> bool {

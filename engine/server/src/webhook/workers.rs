@@ -23,19 +23,19 @@ const MOST_HANDED_OFF: usize = 64;
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(5);
 
 /// An async runtime that does not wait for a running review when it is dropped.
-pub(super) struct Threads {
+pub(crate) struct Threads {
     handle: Handle,
     runtime: Option<Runtime>,
 }
 
 impl Threads {
-    pub(super) fn start(name: &str, count: usize) -> io::Result<Self> {
+    pub(crate) fn start(name: &str, count: usize) -> io::Result<Self> {
         let mut builder = Builder::new_multi_thread();
         let runtime = builder.thread_name(name).worker_threads(count).enable_all().build()?;
         Ok(Threads { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
-    pub(super) fn handle(&self) -> &Handle {
+    pub(crate) fn handle(&self) -> &Handle {
         &self.handle
     }
 }

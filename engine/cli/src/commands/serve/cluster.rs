@@ -1,0 +1,86 @@
+//! The options of `celgate serve --cluster`.
+
+use std::time::Duration;
+
+use celgate_server::cluster::Settings;
+use clap::{ArgGroup, Args};
+
+use super::parse_duration;
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+#[command(group = ArgGroup::new("in_cluster").multiple(true).requires("cluster"))]
+#[group(skip)]
+pub(super) struct ClusterArgs {
+    /// Take policies and state from the cluster (KUBECONFIG or in a Pod), and register there
+    #[arg(long, conflicts_with_all = ["tls_cert", "no_tls", "state", "now"])]
+    cluster: bool,
+
+    /// celgate's own namespace, which is never judged [default: the Pod's or the context's]
+    #[arg(long, value_name = "NS", group = "in_cluster")]
+    namespace: Option<String>,
+
+    /// The name of the Service, the Lease and the webhook configuration [default: celgate]
+    #[arg(long, value_name = "NAME", group = "in_cluster")]
+    name: Option<String>,
+
+    /// Where the API server reaches celgate, as in https://127.0.0.1:8443 [default: the Service]
+    #[arg(long, value_name = "URL", group = "in_cluster")]
+    webhook_url: Option<String>,
+
+    /// How long the API server waits for an answer, from 1 to 30 [default: 10]
+    #[arg(long, value_name = "SECONDS", group = "in_cluster")]
+    webhook_timeout: Option<u64>,
+
+    /// Judge and watch only these namespaces [default: all]
+    #[arg(long = "watch-namespace", value_name = "NS", group = "in_cluster")]
+    watch_namespaces: Vec<String>,
+
+    /// Do not judge these namespaces; '' for none [default: kube-system]
+    #[arg(long = "exclude-namespace", value_name = "NS", group = "in_cluster")]
+    exclude_namespaces: Vec<String>,
+
+    /// Count the PolicyExceptions in these namespaces [default: none]
+    #[arg(long = "exception-namespace", value_name = "NS", group = "in_cluster")]
+    exception_namespaces: Vec<String>,
+
+    /// Also enforce the cluster's policies.kyverno.io resources
+    #[arg(long, group = "in_cluster")]
+    kyverno_policies: bool,
+
+    /// Let `http` and `image.GetMetadata` reach this host [default: none]
+    #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
+    allowed_hosts: Vec<String>,
+
+    /// Serve this Secret's tls.crt and tls.key, and register its ca.crt [default: its own NAME-tls]
+    #[arg(long, value_name = "NAME", group = "in_cluster")]
+    tls_secret: Option<String>,
+
+    /// How long a certificate that celgate makes is valid [default: 2160h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, group = "in_cluster")]
+    certificate_lifetime: Option<Duration>,
+}
+
+impl ClusterArgs {
+    /// `None` without `--cluster`.
+    pub(super) fn settings(self) -> Option<Settings> {
+        let mut settings = Settings::default();
+        settings.namespace = self.namespace;
+        settings.name = self.name.unwrap_or(settings.name);
+        settings.webhook_url = self.webhook_url;
+        settings.webhook_timeout =
+            self.webhook_timeout.map_or(settings.webhook_timeout, Duration::from_secs);
+        settings.watch_namespaces = self.watch_namespaces;
+        if !self.exclude_namespaces.is_empty() {
+            settings.exclude_namespaces = self.exclude_namespaces;
+            settings.exclude_namespaces.retain(|name| !name.is_empty());
+        }
+        settings.exception_namespaces = self.exception_namespaces;
+        settings.kyverno_policies = self.kyverno_policies;
+        settings.allowed_hosts = self.allowed_hosts;
+        settings.tls_secret = self.tls_secret;
+        settings.certificate_lifetime =
+            self.certificate_lifetime.unwrap_or(settings.certificate_lifetime);
+        self.cluster.then_some(settings)
+    }
+}

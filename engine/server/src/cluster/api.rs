@@ -1,0 +1,110 @@
+//! Single calls to the API server, on objects of any kind, with errors as text.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
+use kube::{Api, Client, Error};
+use serde_json::Value;
+
+const PAGE_SIZE: u32 = 500;
+const LONGEST_CALL: Duration = Duration::from_secs(30);
+
+pub(super) fn resource(api_version: &str, kind: &str, plural: &str) -> ApiResource {
+    let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+    let [group, version, api_version, kind, plural] =
+        [group, version, api_version, kind, plural].map(str::to_owned);
+    ApiResource { group, version, api_version, kind, plural }
+}
+
+/// The objects of one resource, in one namespace or with "" in all.
+#[derive(Clone)]
+pub(super) struct Objects {
+    pub(super) api: Api<DynamicObject>,
+    resource: ApiResource,
+}
+
+impl Objects {
+    /// `namespace` becomes part of a URL as it is, so it must be a valid name.
+    pub(super) fn new(client: &Client, resource: ApiResource, namespace: &str) -> Self {
+        let api = match namespace {
+            "" => Api::all_with(client.clone(), &resource),
+            _ => Api::namespaced_with(client.clone(), namespace, &resource),
+        };
+        Objects { api, resource }
+    }
+
+    /// `None` only if the API server says that this very object is missing. It also answers 404
+    /// for a resource that it does not serve, and so may a proxy.
+    pub(super) async fn find(&self, name: &str) -> Result<Option<DynamicObject>, String> {
+        let found = async {
+            match self.api.get(name).await {
+                Ok(object) => Ok(Some(self.tidy(object))),
+                Err(Error::Api(status))
+                    if status.is_not_found()
+                        && status.details.as_ref().is_some_and(|about| about.name == name) =>
+                {
+                    Ok(None)
+                }
+                Err(error) => Err(error),
+            }
+        };
+        call(found).await
+    }
+
+    pub(super) async fn list(&self) -> Result<Vec<DynamicObject>, String> {
+        let (mut all, mut next) = (Vec::new(), ListParams::default().limit(PAGE_SIZE));
+        loop {
+            let page = call(self.api.list(&next)).await?;
+            all.extend(page.items.into_iter().map(|object| self.tidy(object)));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => next = next.continue_token(&token),
+                None => return Ok(all),
+            }
+        }
+    }
+
+    pub(super) async fn create(&self, body: Value, dry_run: bool) -> Result<DynamicObject, String> {
+        let body = serde_json::from_value(body).map_err(|_| "the body is not an object")?;
+        let options = PostParams { dry_run, ..PostParams::default() };
+        call(self.api.create(&options, &self.tidy(body))).await.map(|made| self.tidy(made))
+    }
+
+    /// Drops `managedFields`, and adds the type, which the items of a list can lack.
+    pub(super) fn tidy(&self, mut object: DynamicObject) -> DynamicObject {
+        object.metadata.managed_fields = None;
+        object.types.get_or_insert_with(|| TypeMeta {
+            api_version: self.resource.api_version.clone(),
+            kind: self.resource.kind.clone(),
+        });
+        object
+    }
+}
+
+/// Awaits a call, which the client itself would let take for ever.
+pub(super) async fn call<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, String> {
+    match tokio::time::timeout(LONGEST_CALL, call).await {
+        Ok(answer) => answer.map_err(|error| describe(&error)),
+        Err(_) => Err(format!("the API server did not answer within {LONGEST_CALL:?}")),
+    }
+}
+
+pub(super) fn describe(error: &Error) -> String {
+    match error {
+        Error::Api(status) => status.message.clone(),
+        // The parser's own message can quote a Secret.
+        Error::SerdeError(_) => "the API server's answer could not be read".to_owned(),
+        _ => {
+            let first_cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+            format!("cannot reach the API server: {}", first_cause.unwrap_or(error))
+        }
+    }
+}
+
+/// As kubectl and RBAC's messages write it, such as `deployments.apps`.
+pub(super) fn qualified_name(resource: &ApiResource) -> String {
+    match resource.group.as_str() {
+        "" => resource.plural.clone(),
+        group => format!("{}.{group}", resource.plural),
+    }
+}

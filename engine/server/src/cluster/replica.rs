@@ -1,0 +1,202 @@
+//! Puts the parts of one replica together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Client;
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::admission::Admission;
+use super::certificates::{self, CertificateSettings, Served};
+use super::compiler::Compiler;
+use super::documents::Documents;
+use super::gauges::Gauges;
+use super::leader::Leader;
+use super::local::Local;
+use super::outbound::Outbound;
+use super::permissions::Permissions;
+use super::plugins::Plugins;
+use super::registration::{DOCUMENTS_PATH, OBJECTS_PATH, Registration};
+use super::startup::Startup;
+use super::state::LiveState;
+use super::status::Statuses;
+use super::{LocalPolicies, Settings, lease};
+use crate::webhook::metrics::Metrics;
+use crate::webhook::policies::Judge;
+use crate::webhook::reload::Reloaders;
+use crate::webhook::server::Parts;
+use crate::webhook::validate::Endpoint;
+use crate::webhook::{Config, ServeError};
+
+/// Past this, the Lease is left to run out.
+const LONGEST_RESIGNATION: Duration = Duration::from_secs(3);
+
+/// It only reads the cluster until it is started, so one that cannot listen changes nothing.
+pub(super) struct Replica {
+    client: Client,
+    namespace: String,
+    compiler: Arc<Compiler>,
+    state: Arc<LiveState>,
+    gauges: Gauges,
+    leading: watch::Sender<bool>,
+    certificate: watch::Receiver<Option<Arc<Served>>>,
+    awaited: watch::Sender<Option<&'static str>>,
+}
+
+impl Replica {
+    /// Call it with the cluster's runtime entered, but not from a task.
+    pub(super) fn new(
+        config: &Config,
+        settings: &Settings,
+        local: LocalPolicies,
+    ) -> Result<(Replica, Parts), ServeError> {
+        let client = connect()?;
+        let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
+        let gauges = Gauges::default();
+        let metrics = Arc::new(Metrics::with(|registry| gauges.register(registry)));
+        let mut reloaders = Reloaders::new(config.poll_interval, metrics.clone());
+        let compiler = start_compiler(&client, settings, local, &mut reloaders, &metrics)?;
+        let state = Arc::new(LiveState::new(&client, namespace, settings));
+        let leading = watch::Sender::new(false);
+        let certificate = certificates::follow(
+            client.clone(),
+            certificate_settings(settings, namespace),
+            leading.subscribe(),
+            // The certificate is needed to the very end of a drain.
+            CancellationToken::new(),
+        );
+        let awaited = watch::Sender::new(Some("the start"));
+        let admission = Arc::new(Admission {
+            runtime: Handle::current(),
+            compiler: compiler.clone(),
+            state: state.clone(),
+            outbound: Outbound::new(settings.allowed_hosts.clone()),
+            judge: Judge::new(metrics.clone()),
+        });
+        let parts = Parts {
+            metrics,
+            reloaders,
+            endpoints: endpoints(admission),
+            certificate: Some(Arc::new(FromSecret(certificate.clone()))),
+            awaited: awaited.subscribe(),
+        };
+        let namespace = namespace.to_owned();
+        let replica =
+            Replica { client, namespace, compiler, state, gauges, leading, certificate, awaited };
+        Ok((replica, parts))
+    }
+
+    /// Gives what to await at the stop, which hands the Lease on.
+    pub(super) fn start(self) -> impl Future<Output = ()> {
+        let Replica { client, namespace, compiler, state, gauges, leading, certificate, awaited } =
+            self;
+        let registration = Arc::new(Registration::new(&client, &namespace, &compiler.settings));
+        let permissions = Permissions::new(state.clone());
+        let leader = Leader {
+            leading: leading.subscribe(),
+            certificate: certificate.clone(),
+            registration: registration.clone(),
+            statuses: Statuses { client: client.clone(), compiler: compiler.clone(), permissions },
+        };
+        tokio::spawn(leader.run());
+        tokio::spawn(state.clone().sweep());
+        tokio::spawn(gauges.follow(state.clone(), leading.subscribe(), certificate.clone()));
+        let in_force = compiler.in_force.subscribe();
+        tokio::spawn(Startup { in_force, state, certificate, registration, awaited }.run());
+        let stop = CancellationToken::new();
+        let standing = tokio::spawn(stand(client, namespace, compiler, leading, stop.clone()));
+        async move {
+            stop.cancel();
+            let _ = tokio::time::timeout(LONGEST_RESIGNATION, standing).await;
+        }
+    }
+}
+
+fn connect() -> Result<Client, ServeError> {
+    Handle::current().block_on(Client::try_default()).map_err(|error| {
+        ServeError::Cluster(format!(
+            "cannot find a cluster; set KUBECONFIG or run in a Pod: {error}"
+        ))
+    })
+}
+
+fn start_compiler(
+    client: &Client,
+    settings: &Settings,
+    mut local: LocalPolicies,
+    reloaders: &mut Reloaders,
+    metrics: &Arc<Metrics>,
+) -> Result<Arc<Compiler>, ServeError> {
+    let (changed, modules_changed) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let wrap = |inner| Arc::new(Plugins::new(inner, client, modules_changed.clone()));
+    let plugins = local.plugins.take().map(wrap);
+    local.plugins = plugins.clone().map(|plugins| plugins as _);
+    let compiler = Arc::new(Compiler {
+        settings: Arc::new(settings.clone()),
+        local: Local::keep_loaded(reloaders, local, changed.clone())?,
+        documents: Documents::watch(client, settings, &changed),
+        plugins,
+        in_force: watch::Sender::new(None),
+    });
+    tokio::spawn(compiler.clone().run(changed, modules_changed, metrics.clone()));
+    Ok(compiler)
+}
+
+fn certificate_settings(settings: &Settings, namespace: &str) -> CertificateSettings {
+    CertificateSettings {
+        namespace: namespace.to_owned(),
+        secret: settings.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", settings.name)),
+        managed: settings.tls_secret.is_none(),
+        dns_names: settings.host_names(namespace),
+        lifetime: settings.certificate_lifetime,
+    }
+}
+
+fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
+    let vetting = admission.clone();
+    vec![
+        Endpoint::waiting(OBJECTS_PATH, move |body, deadline| admission.judge(body, deadline)),
+        Endpoint::waiting(DOCUMENTS_PATH, move |body, deadline| vetting.vet(body, deadline)),
+    ]
+}
+
+/// Stands for election once the policies have loaded, since a leader without them could register
+/// nothing. Returns when the Lease has been given up.
+async fn stand(
+    client: Client,
+    namespace: String,
+    compiler: Arc<Compiler>,
+    leading: watch::Sender<bool>,
+    stop: CancellationToken,
+) {
+    let mut in_force = compiler.in_force.subscribe();
+    let loaded = async { in_force.wait_for(Option::is_some).await.is_ok() };
+    if stop.run_until_cancelled(loaded).await == Some(true) {
+        let mut elected = lease::elect(client, &namespace, &compiler.settings.name, stop);
+        loop {
+            leading.send_replace(*elected.borrow_and_update());
+            if elected.changed().await.is_err() {
+                break;
+            }
+        }
+    }
+    leading.send_replace(false);
+}
+
+struct FromSecret(watch::Receiver<Option<Arc<Served>>>);
+
+impl ResolvesServerCert for FromSecret {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.borrow().as_ref().map(|served| served.certified.clone())
+    }
+}
+
+impl std::fmt::Debug for FromSecret {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("FromSecret").finish_non_exhaustive()
+    }
+}
