@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
@@ -11,6 +12,7 @@ use super::{Finished, root, run, signal, tool};
 /// Stops when dropped. See `tests/control-plane` for what it lacks.
 pub(crate) struct ControlPlane {
     script: Child,
+    announcements: Mutex<BufReader<ChildStdout>>,
     kubectl: PathBuf,
     folder: TempDir,
 }
@@ -22,11 +24,22 @@ impl ControlPlane {
         let mut command = Command::new(root().join("tests/control-plane"));
         let mut script =
             command.arg(folder.path()).args(flags).stdout(Stdio::piped()).spawn().unwrap();
-        let mut line = String::new();
-        BufReader::new(script.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let plane = ControlPlane { script, kubectl, folder };
-        assert!(line.starts_with("ready "), "the control plane did not start; see stderr");
+        let announcements = Mutex::new(BufReader::new(script.stdout.take().unwrap()));
+        let plane = ControlPlane { script, announcements, kubectl, folder };
+        plane.await_ready();
         plane
+    }
+
+    /// Kills the API server, and returns once another is ready at the same address.
+    pub(crate) fn restart_api_server(&self) {
+        signal(&self.script, "USR1");
+        self.await_ready();
+    }
+
+    fn await_ready(&self) {
+        let mut line = String::new();
+        self.announcements.lock().unwrap().read_line(&mut line).unwrap();
+        assert!(line.starts_with("ready "), "the control plane did not start; see stderr");
     }
 
     /// Holds `kubeconfig`, the logs, and whatever the test puts there.
