@@ -3,6 +3,8 @@
 mod check;
 mod completions;
 mod eval;
+#[cfg(feature = "plugins")]
+mod plugin;
 mod review;
 mod schema;
 mod serve;
@@ -39,6 +41,10 @@ enum Command {
     Eval(eval::Eval),
     /// Run policy tests: test.yaml and kyverno-test.yaml
     Test(test::Test),
+    /// Write, build, inspect and publish WebAssembly plugins
+    #[cfg(feature = "plugins")]
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     /// Print the JSON Schema of a celgate.dev/v1 kind, for editors
     Schema(schema::Schema),
     /// Print a shell's completion script
@@ -63,6 +69,8 @@ pub(crate) fn run() -> Status {
         Command::Serve(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
+        #[cfg(feature = "plugins")]
+        Command::Plugin(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

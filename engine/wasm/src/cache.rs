@@ -1,0 +1,131 @@
+//! Downloads and compiled code on disk.
+//!
+//! Compiled code runs outside the sandbox's checks, so an entry counts only if nobody but this
+//! user can have written it, and if it opens with the checksum of its name and contents. Anything
+//! else is a miss, and is made again.
+
+use std::env;
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+const CHECKSUM_BYTES: usize = 32;
+/// Each build of a plugin leaves code behind. Downloads are kept: they may be needed offline.
+const COMPILED_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+pub(crate) struct Cache {
+    wanted: Option<PathBuf>,
+    usable: OnceLock<bool>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shelf {
+    Compiled,
+    Downloaded,
+}
+
+impl Cache {
+    pub(crate) fn new(folder: Option<PathBuf>) -> Cache {
+        Cache { wanted: folder, usable: OnceLock::new() }
+    }
+
+    pub(crate) fn default_folder() -> Option<PathBuf> {
+        let folder = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let base = folder("CELGATE_CACHE_DIR")
+            .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("celgate")))
+            .or_else(|| Some(folder("HOME")?.join(".cache/celgate")))?;
+        Some(base.join("plugins"))
+    }
+
+    /// `key` is made of digests, so it is safe as a file's name.
+    pub(crate) fn get(&self, shelf: Shelf, key: &str) -> Option<Vec<u8>> {
+        let name = shelf.file_name(key);
+        let mut file = File::open(self.folder()?.join(&name)).ok()?;
+        // Asking the open file leaves no moment in which to swap the folder.
+        file.metadata().ok().filter(is_private)?;
+        let (mut stored, mut contents) = ([0; CHECKSUM_BYTES], Vec::new());
+        file.read_exact(&mut stored).ok()?;
+        file.read_to_end(&mut contents).ok()?;
+        (stored == checksum(&name, &contents)).then_some(contents)
+    }
+
+    pub(crate) fn put(&self, shelf: Shelf, key: &str, contents: &[u8]) {
+        let Some(folder) = self.folder() else { return };
+        remove_old_code(folder);
+        if let Err(error) = write(folder, &shelf.file_name(key), contents) {
+            tracing::warn!("cannot write to the plugin cache {}: {error}", folder.display());
+        }
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        let folder = self.wanted.as_deref()?;
+        let warn = |error: &io::Error| {
+            tracing::warn!("plugins are not cached in {}: {error}", folder.display());
+        };
+        self.usable.get_or_init(|| prepare(folder).inspect_err(warn).is_ok()).then_some(folder)
+    }
+}
+
+impl Shelf {
+    fn prefix(self) -> &'static str {
+        match self {
+            Shelf::Compiled => "compiled-",
+            Shelf::Downloaded => "downloaded-",
+        }
+    }
+
+    fn file_name(self, key: &str) -> String {
+        format!("{}{key}", self.prefix())
+    }
+}
+
+fn prepare(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    if !is_private(&fs::metadata(folder)?) {
+        return Err(io::Error::other("other users may be able to write there"));
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn is_private(metadata: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+}
+
+#[cfg(not(unix))]
+fn is_private(_: &Metadata) -> bool {
+    false
+}
+
+fn checksum(name: &str, contents: &[u8]) -> [u8; CHECKSUM_BYTES] {
+    Sha256::new().chain_update(name).chain_update([0]).chain_update(contents).finalize().into()
+}
+
+/// Other processes see the whole file or none of it.
+fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&checksum(name, contents))?;
+    file.write_all(contents)?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}
+
+fn remove_old_code(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let written = entry.metadata().and_then(|metadata| metadata.modified()).ok();
+        let age = written.and_then(|written| written.elapsed().ok()).unwrap_or_default();
+        let is_code = entry.file_name().to_string_lossy().starts_with(Shelf::Compiled.prefix());
+        if is_code && age > COMPILED_LIFETIME {
+            // Another process may have been quicker.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}

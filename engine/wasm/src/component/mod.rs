@@ -1,0 +1,166 @@
+//! celgate's own protocol: the world in sdk/wit.
+
+mod answer;
+
+use std::borrow::Cow;
+
+use celgate::Finding;
+use tracing::Level;
+use wasmparser::Parser;
+use wasmtime::Store;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, HasSelf, Linker};
+use wit_component::ComponentEncoder;
+
+use self::bindings::celgate::plugin::{cluster, report};
+use self::bindings::exports::celgate::plugin::guest::Guest;
+use self::bindings::{Plugin, PluginPre};
+use crate::program::{Exports, Imports, Program};
+use crate::sandbox::{Call, Compiler, State, bounded, clipped, fault};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../sdk/wit",
+        imports: { default: trappable },
+    });
+}
+
+const PROTOCOL: &str = "celgate:plugin@1.0.0";
+
+pub(crate) struct ComponentProgram(PluginPre<State>);
+
+impl ComponentProgram {
+    pub(crate) fn new(
+        compiler: &Compiler<'_>,
+        bytes: &[u8],
+        imports: &Imports<'_>,
+    ) -> Result<ComponentProgram, String> {
+        if let Some((module, name)) = imports.iter().find(|(module, _)| !is_ours(module)) {
+            return Err(format!(
+                "it imports `{module}.{name}`, which is no part of {PROTOCOL}; \
+                 a plugin is built for wasm32-unknown-unknown, without WASI or JavaScript"
+            ));
+        }
+        let component: Component = compiler.compile(|| as_component(bytes))?;
+        let link = || {
+            let mut linker = Linker::new(component.engine());
+            Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            PluginPre::new(linker.instantiate_pre(&component)?)
+        };
+        link().map(ComponentProgram).map_err(|error| not_a_plugin(format_args!("{error:#}")))
+    }
+
+    /// Makes one call on a fresh instance. The guest's own error is an error like any other.
+    fn run<T>(
+        &self,
+        call: Call<'_>,
+        body: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, String>>,
+    ) -> Result<T, String> {
+        let answer = call.run((), |store| {
+            let instance = self.0.instantiate(&mut *store)?;
+            body(instance.celgate_plugin_guest(), store)
+        })?;
+        answer.map_err(|message| clipped(&message))
+    }
+}
+
+fn is_ours(module: &str) -> bool {
+    module.starts_with("celgate:plugin/")
+}
+
+fn not_a_plugin(cause: std::fmt::Arguments<'_>) -> String {
+    format!("it does not follow {PROTOCOL}: {cause}")
+}
+
+/// `cargo build` gives a core module, with its world in a custom section.
+fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+    if Parser::is_component(bytes) {
+        return Ok(bytes.into());
+    }
+    let encoded = ComponentEncoder::default().module(bytes).and_then(|mut parts| parts.encode());
+    encoded.map(Cow::Owned).map_err(|error| not_a_plugin(format_args!("{error:#}")))
+}
+
+impl Program for ComponentProgram {
+    fn protocol(&self) -> &'static str {
+        PROTOCOL
+    }
+
+    fn imports(&self) -> Vec<String> {
+        let (engine, mut imports) = (self.0.engine(), Vec::new());
+        for (interface, item) in self.0.instance_pre().component().component_type().imports(engine)
+        {
+            let ComponentItem::ComponentInstance(instance) = item.ty else { continue };
+            let functions = instance
+                .exports(engine)
+                .filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
+            imports.extend(functions.map(|(name, _)| format!("{interface}#{name}")));
+        }
+        imports
+    }
+
+    fn describe(&self, call: Call<'_>) -> Result<Exports, String> {
+        answer::exports(&bounded(
+            self.run(call, |guest, store| guest.call_describe(store).map(Ok))?,
+        )?)
+    }
+
+    fn validate_settings(&self, call: Call<'_>, check: &str, settings: &str) -> Result<(), String> {
+        self.run(call, |guest, store| guest.call_validate_settings(store, check, settings))
+    }
+
+    fn check(
+        &self,
+        call: Call<'_>,
+        check: &str,
+        request: &str,
+        settings: &str,
+    ) -> Result<Vec<Finding>, String> {
+        let json =
+            self.run(call, |guest, store| guest.call_check(store, check, request, settings))?;
+        answer::findings(&bounded(json)?)
+    }
+
+    fn call(&self, call: Call<'_>, function: &str, arguments: &str) -> Result<String, String> {
+        let json = self.run(call, |guest, store| guest.call_call(store, function, arguments))?;
+        answer::value(bounded(json)?)
+    }
+}
+
+impl report::Host for State {
+    fn log(&mut self, level: report::Level, message: String) -> wasmtime::Result<()> {
+        let level = match level {
+            report::Level::Debug => Level::DEBUG,
+            report::Level::Info => Level::INFO,
+            report::Level::Warn => Level::WARN,
+            report::Level::Error => Level::ERROR,
+        };
+        State::log(self, level, &message);
+        Ok(())
+    }
+
+    fn abort(&mut self, message: String) -> wasmtime::Result<()> {
+        Err(fault(clipped(&message)))
+    }
+}
+
+impl cluster::Host for State {
+    fn get(
+        &mut self,
+        api_version: String,
+        kind: String,
+        namespace: String,
+        name: String,
+    ) -> wasmtime::Result<Option<String>> {
+        self.look_up(|host| host.get(&api_version, &kind, &namespace, &name))
+    }
+
+    fn list(
+        &mut self,
+        api_version: String,
+        kind: String,
+        namespace: String,
+    ) -> wasmtime::Result<String> {
+        self.look_up(|host| host.list(&api_version, &kind, &namespace))
+    }
+}

@@ -1,0 +1,38 @@
+//! Runs celgate's WebAssembly plugins in a sandbox.
+//!
+//! ```text
+//! source (file, registry) -> bytes -> protocol, by the imports -> compiled code (cached)
+//! each call: a slot -> a fresh instance, under limits -> a checked answer
+//! ```
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! let builder = celgate::Engine::builder().plugins(Arc::new(celgate_wasm::Loader::new()));
+//! let engine = builder.path("policies").build()?;
+//! # Ok::<(), celgate::LoadError>(())
+//! ```
+
+mod cache;
+mod component;
+mod loader;
+mod program;
+mod sandbox;
+mod source;
+
+pub use loader::{Inspection, Loader};
+
+/// Runs `work` on a thread of its own, away from the caller's runtime or pool. A panic in a
+/// library that was fed a bad module or a bad response becomes an error.
+fn apart<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| format!("cannot start a thread: {error}"))?;
+        thread.join().unwrap_or_else(|_| Err("an internal error occurred".to_owned()))
+    })
+}
+
+fn sha256_hex(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,203 @@
+//! From a `Plugin` document to something that the engine can call.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use celgate::{
+    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+};
+
+use crate::apart;
+use crate::cache::Cache;
+use crate::program::{self, Exports, Program};
+use crate::sandbox::{Call, Compiler, Sandbox};
+use crate::source::{self, Wasm, registry};
+
+/// No request waits on a load, and a busy moment should not cost a policy its plugin.
+const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many compiled modules stay in memory even if no engine uses them.
+const RECENT_MODULES: usize = 8;
+
+/// Loads plugins from files and registries. It costs nothing until the first one; keep it across
+/// reloads, so that unchanged modules stay compiled.
+pub struct Loader {
+    cache: Cache,
+    sandbox: OnceLock<Result<Arc<Sandbox>, String>>,
+    /// By the module's digest, the most recently loaded last.
+    compiled: Mutex<Vec<(String, Arc<dyn Program>)>>,
+}
+
+/// What a module is, offers and needs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The digest of its bytes, in hex.
+    pub sha256: String,
+    /// Its size in bytes.
+    pub size: usize,
+    /// The protocol that it speaks.
+    pub protocol: &'static str,
+    /// The names of its checks.
+    pub checks: Vec<String>,
+    /// Its functions.
+    pub functions: Vec<PluginFunction>,
+    /// The host functions that it can call.
+    pub imports: Vec<String>,
+}
+
+struct Loaded {
+    sandbox: Arc<Sandbox>,
+    spec: PluginSpec,
+    program: Arc<dyn Program>,
+    exports: Exports,
+}
+
+impl Loader {
+    /// A loader that caches under `$CELGATE_CACHE_DIR`, else `$XDG_CACHE_HOME/celgate`, else
+    /// `~/.cache/celgate`.
+    pub fn new() -> Loader {
+        Loader::with_cache(Cache::default_folder())
+    }
+
+    /// A loader that caches in this folder, or not on disk at all. A folder that other users can
+    /// write to is not used.
+    pub fn with_cache(folder: Option<PathBuf>) -> Loader {
+        Loader { cache: Cache::new(folder), sandbox: OnceLock::new(), compiled: Mutex::default() }
+    }
+
+    /// Loads a module to describe it. A reference need not be pinned for this.
+    pub fn inspect(&self, source: PluginSource) -> Result<Inspection, String> {
+        let spec = PluginSpec::new("inspected", source);
+        let wasm = Wasm::fetch(&spec, &self.cache)?;
+        let Loaded { program, exports, .. } = self.start(&spec, &wasm)?;
+        Ok(Inspection {
+            sha256: wasm.sha256,
+            size: wasm.bytes.len(),
+            protocol: program.protocol(),
+            checks: exports.checks,
+            functions: exports.functions,
+            imports: program.imports(),
+        })
+    }
+
+    /// Publishes a module that loads as `HOST/REPOSITORY:TAG`, and gives that reference pinned by
+    /// digest.
+    pub fn push(&self, file: &Path, reference: &str) -> Result<String, String> {
+        let parsed = registry::parse(reference)?;
+        if parsed.digest().is_some() {
+            return Err("a module is pushed to a tag; its digest follows from its bytes".to_owned());
+        }
+        let spec = PluginSpec::new("pushed", PluginSource::File(file.to_owned()));
+        let wasm = Wasm::fetch(&spec, &self.cache)?;
+        self.start(&spec, &wasm)?;
+        Ok(format!("{}@{}", parsed.whole(), registry::push(&parsed, wasm.bytes)?))
+    }
+
+    fn start(&self, spec: &PluginSpec, wasm: &Wasm) -> Result<Loaded, String> {
+        let sandbox = self.sandbox.get_or_init(|| Sandbox::new().map(Arc::new)).clone()?;
+        let program = self.compile(&sandbox, wasm)?;
+        let exports = while_loading(&sandbox, spec, |call| program.describe(call))?;
+        Ok(Loaded { sandbox, spec: spec.clone(), program, exports })
+    }
+
+    fn compile(&self, sandbox: &Sandbox, wasm: &Wasm) -> Result<Arc<dyn Program>, String> {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let program = match compiled.iter().position(|(sha256, _)| *sha256 == wasm.sha256) {
+            Some(position) => compiled.remove(position).1,
+            None => {
+                let compiler = Compiler { sandbox, cache: &self.cache, sha256: &wasm.sha256 };
+                apart(|| program::compile(&compiler, &wasm.bytes))?.into()
+            }
+        };
+        compiled.push((wasm.sha256.clone(), program.clone()));
+        let older = ..compiled.len().saturating_sub(RECENT_MODULES);
+        compiled.extract_if(older, |(_, program)| Arc::strong_count(program) == 1).for_each(drop);
+        Ok(program)
+    }
+}
+
+impl Default for Loader {
+    fn default() -> Loader {
+        Loader::new()
+    }
+}
+
+impl PluginLoader for Loader {
+    fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
+        if !source::is_pinned(spec) {
+            return Err("a remote plugin must be pinned by digest".to_owned());
+        }
+        Ok(Arc::new(self.start(spec, &Wasm::fetch(spec, &self.cache)?)?))
+    }
+}
+
+impl Loaded {
+    fn call_for<'a>(&'a self, host: &'a dyn PluginHost) -> Call<'a> {
+        Call { sandbox: &self.sandbox, spec: &self.spec, host }
+    }
+}
+
+impl Plugin for Loaded {
+    fn checks(&self) -> &[String] {
+        &self.exports.checks
+    }
+
+    fn functions(&self) -> &[PluginFunction] {
+        &self.exports.functions
+    }
+
+    fn validate_settings(&self, check: &str, settings_json: &str) -> Result<(), String> {
+        while_loading(&self.sandbox, &self.spec, |call| {
+            self.program.validate_settings(call, check, settings_json)
+        })
+    }
+
+    fn check(
+        &self,
+        check: &str,
+        request_json: &str,
+        settings_json: &str,
+        host: &dyn PluginHost,
+    ) -> Result<Vec<Finding>, String> {
+        self.program.check(self.call_for(host), check, request_json, settings_json)
+    }
+
+    fn call(
+        &self,
+        function: &str,
+        arguments_json: &str,
+        host: &dyn PluginHost,
+    ) -> Result<String, String> {
+        self.program.call(self.call_for(host), function, arguments_json)
+    }
+}
+
+/// Makes a call that belongs to no request.
+fn while_loading<T>(sandbox: &Sandbox, spec: &PluginSpec, body: impl FnOnce(Call<'_>) -> T) -> T {
+    let mut spec = spec.clone();
+    spec.timeout = spec.timeout.max(SHORTEST_LOAD_TIMEOUT);
+    body(Call { sandbox, spec: &spec, host: &NoRequest(Instant::now() + spec.timeout) })
+}
+
+struct NoRequest(Instant);
+
+const NO_LOOKUPS: &str = "it cannot look anything up while a policy loads";
+
+impl PluginHost for NoRequest {
+    fn deadline(&self) -> Instant {
+        self.0
+    }
+
+    fn get(&self, _: &str, _: &str, _: &str, _: &str) -> Result<Option<String>, String> {
+        Err(NO_LOOKUPS.to_owned())
+    }
+
+    fn list(&self, _: &str, _: &str, _: &str) -> Result<String, String> {
+        Err(NO_LOOKUPS.to_owned())
+    }
+
+    fn handles_secret(&self) -> bool {
+        false
+    }
+}

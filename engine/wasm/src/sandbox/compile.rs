@@ -1,0 +1,83 @@
+//! Machine code for a module: from the cache, or else from Cranelift.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Result};
+
+use super::{Sandbox, clipped};
+use crate::cache::{Cache, Shelf};
+
+/// Compiles the module that has `sha256`.
+pub(crate) struct Compiler<'a> {
+    pub(crate) sandbox: &'a Sandbox,
+    pub(crate) cache: &'a Cache,
+    pub(crate) sha256: &'a str,
+}
+
+/// A component or a core module.
+pub(crate) trait Artifact: Sized + Send {
+    fn compile(engine: &Engine, wasm: &[u8]) -> Result<Self>;
+    fn save(&self) -> Result<Vec<u8>>;
+    fn restore(engine: &Engine, saved: &Saved) -> Result<Self>;
+}
+
+/// Bytes that [`Artifact::save`] wrote. Only this file can make one.
+pub(crate) struct Saved(Vec<u8>);
+
+macro_rules! artifact {
+    ($type:ty) => {
+        impl Artifact for $type {
+            fn compile(engine: &Engine, wasm: &[u8]) -> Result<Self> {
+                Self::from_binary(engine, wasm)
+            }
+
+            fn save(&self) -> Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            #[allow(unsafe_code)]
+            fn restore(engine: &Engine, saved: &Saved) -> Result<Self> {
+                // SAFETY: wasmtime asks for bytes that it serialised itself. The cache gives back
+                // only what this user stored under the same key, unchanged.
+                unsafe { Self::deserialize(engine, &saved.0) }
+            }
+        }
+    };
+}
+
+artifact!(Component);
+artifact!(Module);
+
+impl Compiler<'_> {
+    /// `wasm` is asked only if the cache has nothing.
+    pub(crate) fn compile<'b, A: Artifact>(
+        &self,
+        wasm: impl FnOnce() -> Result<Cow<'b, [u8]>, String>,
+    ) -> Result<A, String> {
+        let (engine, key) = (&self.sandbox.engine, self.key());
+        let saved = self.cache.get(Shelf::Compiled, &key).map(Saved);
+        if let Some(artifact) = saved.and_then(|saved| A::restore(engine, &saved).ok()) {
+            return Ok(artifact);
+        }
+        let wasm = wasm()?;
+        // The global pool's threads may all be waiting for this very module.
+        let pool = rayon::ThreadPoolBuilder::new().build();
+        let pool = pool.map_err(|error| format!("cannot start a thread: {error}"))?;
+        let artifact = pool.install(|| A::compile(engine, &wasm));
+        let artifact =
+            artifact.map_err(|error| clipped(&format!("cannot compile it: {error:#}")))?;
+        if let Ok(saved) = artifact.save() {
+            self.cache.put(Shelf::Compiled, &key, &saved);
+        }
+        Ok(artifact)
+    }
+
+    fn key(&self) -> String {
+        let mut hasher = DefaultHasher::new();
+        self.sandbox.engine.precompile_compatibility_hash().hash(&mut hasher);
+        env!("CARGO_PKG_VERSION").hash(&mut hasher);
+        format!("{}-{:016x}", self.sha256, hasher.finish())
+    }
+}

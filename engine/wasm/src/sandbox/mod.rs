@@ -1,0 +1,83 @@
+//! The wasmtime engine and the limits around it, shared by every protocol.
+
+mod call;
+mod compile;
+mod memory;
+mod slots;
+mod state;
+
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+pub(crate) use self::call::{Call, bounded, clipped, fault};
+pub(crate) use self::compile::Compiler;
+use self::slots::Slots;
+pub(crate) use self::state::State;
+
+const GUEST_STACK_BYTES: usize = 512 << 10;
+const MOST_TABLE_ELEMENTS: usize = 200_000;
+const MOST_TABLES: u32 = 4;
+const MOST_CORE_INSTANCES: u32 = 16;
+/// Each reserves 4 GiB of address space, which spares the guest's code its bounds checks.
+const POOLED_MEMORIES: u32 = 64;
+const FEWEST_SLOTS: usize = 16;
+
+pub(crate) struct Sandbox {
+    engine: Engine,
+    slots: Slots,
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Result<Sandbox, String> {
+        let engine = Engine::new(&pooled()).or_else(|error| {
+            tracing::info!("plugins run without a memory pool, and more slowly: {error:#}");
+            Engine::new(&frugal())
+        });
+        let engine = engine.map_err(|error| format!("cannot start wasmtime: {error:#}"))?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let count = (2 * cores).clamp(FEWEST_SLOTS, POOLED_MEMORIES as usize);
+        Ok(Sandbox { slots: Slots::new(count, engine.clone())?, engine })
+    }
+}
+
+fn common() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .max_wasm_stack(GUEST_STACK_BYTES)
+        .wasm_backtrace_max_frames(None)
+        .wasm_multi_memory(false)
+        .wasm_memory64(false)
+        .relaxed_simd_deterministic(true);
+    config
+}
+
+fn pooled() -> Config {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(POOLED_MEMORIES)
+        .total_memories(POOLED_MEMORIES)
+        .total_tables(POOLED_MEMORIES * MOST_TABLES)
+        .total_core_instances(POOLED_MEMORIES * MOST_CORE_INSTANCES)
+        .max_memories_per_component(1)
+        .max_tables_per_component(MOST_TABLES)
+        .max_core_instances_per_component(MOST_CORE_INSTANCES)
+        .max_component_instance_size(16 << 20)
+        .max_core_instance_size(16 << 20)
+        .table_elements(MOST_TABLE_ELEMENTS)
+        // Clearing the pages that a call touched is cheaper than faulting them in again.
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    let mut config = common();
+    config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
+    config
+}
+
+/// For a process whose address space is capped.
+fn frugal() -> Config {
+    let mut config = common();
+    config
+        .memory_reservation(0)
+        .memory_reservation_for_growth(16 << 20)
+        .memory_guard_size(64 << 10);
+    config
+}
