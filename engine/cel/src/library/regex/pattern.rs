@@ -54,7 +54,7 @@ impl Pattern {
 
     /// Charges for going on to the next match, somewhere in `rest`.
     pub(crate) fn charge_next(&self, budget: &Budget, rest: &str) -> Result<(), Error> {
-        budget.work(8 + if self.reads_ahead { rest.len() / 32 } else { 0 })
+        budget.work(8 + if self.reads_ahead { rest.len() / 8 } else { 0 })
     }
 }
 
