@@ -2,7 +2,7 @@
 //!
 //! A block marked `file=NAME` is saved, and the commands of a `console` block are run.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 use std::fs;
 
