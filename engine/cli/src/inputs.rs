@@ -98,23 +98,13 @@ pub(crate) fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Fa
         for manifest in files_at(path)?.iter().flat_map(|file| manifests_in(file)) {
             match manifest {
                 Ok(manifest) if state.add(&manifest) => {}
-                Ok(manifest) => faults.extend(
-                    manifest
-                        .incomplete()
-                        .or_else(|| (!path.is_dir()).then(|| no_object(&manifest))),
-                ),
+                Ok(manifest) if path.is_dir() => faults.extend(manifest.incomplete()),
+                Ok(manifest) => faults.extend(manifest.require_object().err()),
                 Err(fault) => faults.push(fault),
             }
         }
     }
     if faults.is_empty() { Ok(()) } else { Err(Failure(faults)) }
-}
-
-pub(crate) fn no_object(manifest: &Manifest) -> Diagnostic {
-    let mut fault =
-        Diagnostic::error("this is not a Kubernetes object: it needs an `apiVersion` and a `kind`");
-    fault.location = Some(Box::new(manifest.location()));
-    fault
 }
 
 pub(crate) fn is_stdin(path: &Path) -> bool {

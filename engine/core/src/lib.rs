@@ -72,3 +72,8 @@ pub use plugin::{
 };
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
 pub use spec::{custom_resource_definitions, json_schemas};
+
+/// The example in the manual compiles.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::origin::{Origin, Traced};
 use super::secrecy::Secrecy;
-use super::walk::{Context, Votes, Walk};
+use super::votes::Votes;
+use super::walk::{Context, Walk};
 use crate::run::{Range, truth};
 use crate::tree::{Loop, LoopKind};
 use crate::{Error, Value};

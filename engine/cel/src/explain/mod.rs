@@ -7,9 +7,11 @@
 
 mod calls;
 mod loops;
+mod members;
 mod origin;
 mod secrecy;
 mod steps;
+mod votes;
 mod walk;
 
 use bumpalo::Bump;

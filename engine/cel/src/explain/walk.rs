@@ -1,6 +1,4 @@
-//! The walk over the checked tree: names, fields, logic and literals.
-
-use std::rc::Rc;
+//! The walk over the checked tree: names, logic and conditions.
 
 use bumpalo::Bump;
 
@@ -8,8 +6,9 @@ use super::Inquiry;
 use super::origin::{Origin, Place, Traced};
 use super::secrecy::Secrecy;
 use super::steps::Steps;
-use crate::run::{Frame, access, checked_key, present, truth, wrap};
-use crate::tree::{Access, Expr, Key, Kind, Member, Mode};
+use super::votes::Votes;
+use crate::run::{Frame, truth};
+use crate::tree::{Expr, Kind};
 use crate::{Budget, Error, Map, Program, Value, stack};
 
 /// Bounds the walk's time and memory, since it does not stop where the evaluator does.
@@ -129,73 +128,11 @@ impl<'a> Walk<'a> {
         self.variables[index].insert(traced).clone()
     }
 
-    fn chained(&mut self, context: &mut Context<'a>, operand: &'a Expr) -> Traced<'a> {
+    pub(super) fn chained(&mut self, context: &mut Context<'a>, operand: &'a Expr) -> Traced<'a> {
         match operand.kind {
             Kind::Access(_) | Kind::Local(_) => self.quietly(context, operand),
             _ => self.expr(context, operand),
         }
-    }
-
-    fn access(&mut self, context: &mut Context<'a>, field: &'a Access) -> Traced<'a> {
-        let mut container = self.chained(context, &field.operand);
-        let key = match &field.key {
-            Key::Field(name) => Traced::plain(Ok(Value::String(name))),
-            Key::Computed(key) => self.expr(context, key),
-        };
-        let in_optional = matches!(container.value, Ok(Value::Optional(_)));
-        let found = match (&container.value, &key.value) {
-            (Err(error), _) => Err(error.clone()),
-            (Ok(Value::Optional(None)), _) => Ok(None),
-            (_, Err(_)) => return key,
-            (&Ok(Value::Optional(Some(&value)) | value), Ok(key)) => {
-                container.value = Ok(value);
-                access(value, key, in_optional || field.mode != Mode::Required)
-            }
-        };
-        let member = self.member(&container, &key, found.as_ref().ok().copied().flatten());
-        let value = found.and_then(|found| wrap(found, field.mode, in_optional));
-        // An error quotes the key and nothing of the container, unless it is the container's own.
-        let secrecy = match (&value, &container.value) {
-            (Ok(_), _) if field.mode == Mode::Test => Secrecy::Open,
-            (Ok(_), _) => member.secrecy,
-            (Err(_), Err(_)) => container.secrecy,
-            (Err(_), Ok(_)) => key.secrecy,
-        };
-        Traced { value, origin: member.origin, secrecy }
-    }
-
-    /// The history of what `container` holds under `key`, given that `found` is that value.
-    pub(super) fn member(
-        &self,
-        container: &Traced<'a>,
-        key: &Traced<'a>,
-        found: Option<&'a Value<'a>>,
-    ) -> Traced<'a> {
-        let [whole, name] =
-            [container, key].map(|traced| *traced.value.as_ref().unwrap_or(&Value::Null));
-        let secrecy = container.secrecy.of_member(whole, name);
-        let origin = match &container.origin {
-            Origin::Built(built)
-                if let Some(member) =
-                    position(whole, found).and_then(|at| built.members.get(at)) =>
-            {
-                let member = member.clone();
-                let origin =
-                    if member.origin.is_somewhere() { member.origin } else { key.origin.whole() };
-                return Traced { origin, ..member };
-            }
-            // A key made from a Secret's data must not become part of a path.
-            Origin::At(place)
-                if key.secrecy == Secrecy::Open
-                    && key.value.is_ok()
-                    && is_itself(place, whole, found) =>
-            {
-                let found = found.map(|value| (*value, secrecy));
-                Origin::At(self.arena.alloc(Place { parent: Some((place, name)), found }))
-            }
-            other => Origin::from([other.whole(), key.origin.whole()]),
-        };
-        Traced { value: Ok(found.copied().unwrap_or(Value::Null)), origin, secrecy }
     }
 
     fn logic(
@@ -206,7 +143,7 @@ impl<'a> Walk<'a> {
     ) -> Traced<'a> {
         let mut votes = Votes::default();
         for term in terms {
-            let (mark, was_decided) = (self.steps.mark(), !votes.deciding.is_empty());
+            let (mark, was_decided) = (self.steps.mark(), votes.is_decided());
             if !votes.count(self.expr(context, term), decided_by) && was_decided {
                 self.steps.forget(mark);
             }
@@ -259,137 +196,8 @@ impl<'a> Walk<'a> {
             _ => Traced { value: Ok(value), ..optional },
         }
     }
-
-    fn literal(
-        &mut self,
-        context: &mut Context<'a>,
-        written: impl Iterator<Item = (Option<&'a Expr>, &'a Member)>,
-        is_map: bool,
-    ) -> Traced<'a> {
-        let mut entries = Vec::new();
-        for (key, member) in written {
-            let key = key.map_or(Traced::plain(Ok(Value::Null)), |key| self.expr(context, key));
-            if let Err(error) = key.value.clone().and_then(checked_key) {
-                return Traced { value: Err(error), ..key };
-            }
-            let traced = self.expr(context, &member.value);
-            match traced.value.clone().and_then(|value| present(value, member.optional)) {
-                Ok(value) => {
-                    entries.extend(value.map(|value| (key, Traced { value: Ok(value), ..traced })))
-                }
-                Err(error) => return Traced { value: Err(error), ..traced },
-            }
-        }
-        let whole = Origin::from(
-            entries.iter().flat_map(|(key, member)| [key.origin.whole(), member.origin.whole()]),
-        );
-        self.container(entries, is_map, whole)
-    }
-
-    /// A list of the entries' values, or a map of them.
-    pub(super) fn container(
-        &self,
-        entries: Vec<(Traced<'a>, Traced<'a>)>,
-        is_map: bool,
-        whole: Origin<'a>,
-    ) -> Traced<'a> {
-        let value_of = |traced: &Traced<'a>| *traced.value.as_ref().unwrap_or(&Value::Null);
-        if !is_map {
-            let items = self
-                .arena
-                .alloc_slice_fill_iter(entries.iter().map(|(_, member)| value_of(member)));
-            return Traced::built(
-                Ok(Value::List(items)),
-                entries.into_iter().map(|(_, member)| member).collect(),
-                whole,
-            );
-        }
-        // A map orders its own entries, so one that holds their numbers tells where each went.
-        let numbered = entries
-            .iter()
-            .enumerate()
-            .map(|(number, (key, _))| (value_of(key), Value::Uint(number as u64)));
-        let numbered = Map::new(self.arena, &Vec::from_iter(numbered));
-        let (pairs, members): (Vec<_>, Vec<_>) = (numbered.entries().iter())
-            .filter_map(|(key, number)| match number {
-                Value::Uint(number) => Some((*key, &entries.get(*number as usize)?.1)),
-                _ => None,
-            })
-            .map(|(key, member)| ((key, value_of(member)), member.clone()))
-            .unzip();
-        let map = Ok(Value::Map(Map::new(self.arena, &pairs)));
-        match entries.iter().all(|(key, _)| key.secrecy == Secrecy::Open) {
-            true => Traced::built(map, members, whole),
-            false => Traced { value: map, origin: whole, secrecy: Secrecy::Hidden },
-        }
-    }
 }
 
-/// The terms of `&&` or `||`, or the turns of `all` or `exists`, sorted by what they came to.
-#[derive(Default)]
-pub(super) struct Votes<'a> {
-    deciding: Vec<Origin<'a>>,
-    others: Vec<Origin<'a>>,
-    errors: Vec<Traced<'a>>,
-}
-
-impl<'a> Votes<'a> {
-    /// Counts one term, and says whether it decides.
-    pub(super) fn count(&mut self, term: Traced<'a>, decided_by: bool) -> bool {
-        let outcome = truth(term.value);
-        match &outcome {
-            Ok(value) if *value == decided_by => self.deciding.push(term.origin),
-            Ok(_) => self.others.push(term.origin),
-            Err(error) => self.errors.push(Traced { value: Err(error.clone()), ..term }),
-        }
-        outcome == Ok(decided_by)
-    }
-
-    /// If no term decides, all count; `undecided` may restate them.
-    pub(super) fn result(
-        mut self,
-        decided_by: bool,
-        undecided: impl FnOnce(Origin<'a>) -> Origin<'a>,
-    ) -> Traced<'a> {
-        let errors = Origin::from(self.errors.iter().map(|error| error.origin.clone()));
-        if !self.deciding.is_empty() {
-            let deciding = Origin::from(self.deciding);
-            let origin = if errors.is_somewhere() {
-                Origin::Refined(Rc::new([deciding, errors]))
-            } else {
-                deciding
-            };
-            Traced::truth(decided_by, origin)
-        } else if self.errors.is_empty() {
-            Traced::truth(!decided_by, undecided(Origin::from(self.others)))
-        } else {
-            Traced { origin: errors, ..self.errors.swap_remove(0) }
-        }
-    }
-}
-
-pub(super) fn cut_short<'a>() -> Traced<'a> {
+fn cut_short<'a>() -> Traced<'a> {
     Traced::plain(Err(Error::new("the explanation stops here, at its limit")))
-}
-
-/// Which of the container's members `found` is.
-fn position(container: Value<'_>, found: Option<&Value<'_>>) -> Option<usize> {
-    let (start, size) = match container {
-        Value::List(items) => (items.as_ptr().addr(), size_of::<Value<'_>>()),
-        Value::Map(map) => (map.entries().as_ptr().addr(), size_of::<(Value<'_>, Value<'_>)>()),
-        _ => return None,
-    };
-    Some(std::ptr::from_ref(found?).addr().checked_sub(start)? / size)
-}
-
-/// Whether `value` is what stands at `place`, rather than something computed from it. A default
-/// for a missing field counts as that field, as long as nothing is found inside it.
-fn is_itself(place: &Place<'_>, value: Value<'_>, found_inside: Option<&Value<'_>>) -> bool {
-    match (place.found, value) {
-        (None, _) => found_inside.is_none(),
-        (Some((Value::List(own), _)), Value::List(items)) => std::ptr::eq(own, items),
-        (Some((Value::Map(own), _)), Value::Map(map)) => std::ptr::eq(own.entries(), map.entries()),
-        (Some((Value::Null, _)), Value::Null) => true,
-        _ => false,
-    }
 }

@@ -187,7 +187,7 @@ impl Check {
         } else if engine.judges_payloads() {
             Request::payload(&manifest)
         } else if is_named && manifest.kind().is_empty() {
-            return Err(inputs::no_object(&manifest));
+            return manifest.require_object().map(|()| None);
         } else {
             return Ok(None);
         };

@@ -41,8 +41,9 @@ impl Eval {
         }
         if self.as_cluster {
             let mut state = State::default();
-            if let Some(other) = documents.iter().find(|document| !state.add(document)) {
-                return Err(inputs::no_object(other).into());
+            for document in &documents {
+                document.require_object()?;
+                state.add(document);
             }
             documents = documents
                 .iter()

@@ -7,9 +7,6 @@ use std::io::{IsTerminal, Write, stderr};
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use celgate::{Diagnostic, Location, Severity};
 
-/// A longer line, such as minified JSON, is not quoted.
-const MOST_LINE_BYTES: usize = 4000;
-
 pub(crate) fn wants_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -47,8 +44,7 @@ pub(crate) fn excerpt<'a>(location: &'a Location, label: Option<String>) -> Vec<
     let (file, label) =
         (printable(&location.file), label.map(|label| printable(&label).into_owned()));
     let before = location.column.saturating_sub(1);
-    let Some(line) = location.excerpt.as_deref().filter(|line| line.len() <= MOST_LINE_BYTES)
-    else {
+    let Some(line) = &location.excerpt else {
         let origin = Origin::path(file).line(location.line).char_column(location.column);
         return [origin.into()]
             .into_iter()

@@ -1,6 +1,9 @@
 //! The `celgate` binary, run as users run it.
 
+mod check;
+mod output;
 mod packs;
+mod review_and_eval;
 mod support;
 mod test_command;
 mod tutorial;

@@ -7,7 +7,7 @@ use std::time::{Instant, SystemTime};
 
 pub use self::object::Object;
 pub use self::state::State;
-pub(crate) use self::state::plausible_plurals;
+pub(crate) use self::state::{Prepared, plausible_plurals};
 use crate::schema::Kinds;
 
 /// The world outside a request: other objects, authorization, remote data and the clock.

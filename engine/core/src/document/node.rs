@@ -136,6 +136,30 @@ impl Node {
         keys.iter().try_fold(self, |node, key| node.get(key)).and_then(Node::as_str).unwrap_or("")
     }
 
+    /// Sets the field at the end of `keys`, making maps on the way, or with `None` removes it.
+    pub(crate) fn set_at(&mut self, keys: &[&str], content: Option<Content>) {
+        let Some((key, rest)) = keys.split_first() else { return };
+        if self.is_null() && content.is_some() {
+            self.content = Content::Map(Vec::new());
+        }
+        let Content::Map(entries) = &mut self.content else { return };
+        let index = entries.iter().position(|entry| entry.key == *key);
+        let entry = match (index, &content) {
+            (Some(index), None) if rest.is_empty() => return drop(entries.remove(index)),
+            (None, None) => return,
+            (Some(index), _) => &mut entries[index],
+            (None, Some(_)) => entries.push_mut(Entry {
+                key: (*key).to_owned(),
+                position: None,
+                value: Content::Null.into(),
+            }),
+        };
+        match content {
+            Some(content) if rest.is_empty() => entry.value.content = content,
+            content => entry.value.set_at(rest, content),
+        }
+    }
+
     pub(crate) fn child(&self, segment: &Segment) -> Option<&Node> {
         match segment {
             Segment::Key(key) => self.get(key),

@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use celgate_cel::{AccessCheck, Arena, Error, Map, Question, Timestamp, Value, json};
+use celgate_cel::{AccessCheck, Arena, Error, Question, Timestamp, Value, json};
 
 use super::outside::{Answer, Outside};
 use crate::request::{at, service_account_groups, text};
@@ -183,7 +183,7 @@ fn with_labels<'r>(
         return Value::List(objects);
     }
     let has_all = |object: &Value<'r>| {
-        let labels = at(*object, &["metadata", "labels"]).as_map().unwrap_or(Map::default());
+        let labels = at(*object, &["metadata", "labels"]).as_map().unwrap_or_default();
         wanted.iter().all(|(key, value)| {
             key.as_str()
                 .and_then(|key| labels.field(key)?.as_str())

@@ -101,11 +101,7 @@ impl TestFile {
 }
 
 pub(super) fn require_object(document: Manifest) -> Result<Manifest, Diagnostic> {
-    match document.is_object() {
-        true => Ok(document),
-        false => Err(document
-            .error("this is not a Kubernetes object: it needs an `apiVersion` and a `kind`")),
-    }
+    document.require_object().map(|()| document)
 }
 
 /// `a/b/../c` as `a/c`, unless a symbolic link makes that another file.
