@@ -749,8 +749,8 @@ spec:
       app.kubernetes.io/instance: "celgate"
   policyTypes: [Ingress, Egress]
   ingress:
-  - ports: [{port: 8443}]
-  - ports: [{port: 8080}]
+  - ports: [{protocol: TCP, port: 8443}]
+  - ports: [{protocol: TCP, port: 8080}]
   egress: [{}]
 ---
 apiVersion: v1

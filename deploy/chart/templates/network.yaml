@@ -19,11 +19,11 @@ spec:
       {{- include "celgate.selector" $ | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
-  - ports: [{port: {{ $.Values.ports.webhook }}}]
+  - ports: [{protocol: TCP, port: {{ $.Values.ports.webhook }}}]
     {{- with .webhookFrom }}
     from: {{ toJson . }}
     {{- end }}
-  - ports: [{port: {{ $.Values.ports.ops }}}]
+  - ports: [{protocol: TCP, port: {{ $.Values.ports.ops }}}]
     {{- with .metricsFrom }}
     from: {{ toJson . }}
     {{- end }}

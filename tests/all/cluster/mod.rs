@@ -1,5 +1,7 @@
 //! `celgate serve --cluster`, run with the chart's own arguments under the chart's own account.
 
+mod certificates;
+mod chart;
 mod chart_values;
 mod permissions;
 mod policies;
