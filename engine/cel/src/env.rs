@@ -26,6 +26,7 @@ pub struct Env {
     pub(crate) foreign: Arc<[Foreign]>,
     pub(crate) strictness: Strictness,
     pub(crate) eager_or_value: bool,
+    pub(crate) opens_optional_variables: bool,
 }
 
 impl Env {
@@ -38,6 +39,7 @@ impl Env {
             foreign: Arc::default(),
             strictness: Strictness::Kubernetes,
             eager_or_value: false,
+            opens_optional_variables: false,
         }
     }
 
@@ -68,6 +70,11 @@ impl Env {
     /// where it is not needed.
     pub fn with_eager_or_value(self) -> Self {
         Env { eager_or_value: true, ..self }
+    }
+
+    /// Lets `variables.maybe.?field` look into an optional. In Kubernetes that is always empty.
+    pub fn with_open_optional_variables(self) -> Self {
+        Env { opens_optional_variables: true, ..self }
     }
 
     /// Parses, checks and lowers an expression.

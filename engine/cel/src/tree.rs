@@ -67,6 +67,8 @@ pub(crate) struct Access {
     pub(crate) operand: Expr,
     pub(crate) key: Key,
     pub(crate) mode: Mode,
+    /// Whether the operand is a member of `variables` that has no fields if it is an optional.
+    pub(crate) is_on_closed_variable: bool,
 }
 
 #[derive(Clone)]

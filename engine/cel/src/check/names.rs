@@ -124,7 +124,7 @@ impl Checker<'_, '_> {
             ty if in_optional || mode == Mode::Optional => Type::optional(ty),
             ty => ty,
         };
-        let access = Access { operand, key: Key::Field(field.text.into()), mode };
+        let access = self.access(operand, Key::Field(field.text.into()), mode);
         Ok(Expr { span, ty, kind: Kind::Access(Box::new(access)) })
     }
 
@@ -143,6 +143,12 @@ impl Checker<'_, '_> {
                 .map(free_of_cost),
             _ => Ok(optional),
         }
+    }
+
+    fn access(&self, operand: Expr, key: Key, mode: Mode) -> Access {
+        let is_on_closed_variable =
+            matches!(operand.kind, Kind::Variable(_)) && !self.env.opens_optional_variables;
+        Access { operand, key, mode, is_on_closed_variable }
     }
 
     fn field_type(&mut self, container: &Type, field: Name<'_>) -> Result<Type, CompileError> {
@@ -181,7 +187,7 @@ impl Checker<'_, '_> {
             }
             _ => Key::Computed(key),
         };
-        Ok(Expr { span, ty, kind: Kind::Access(Box::new(Access { operand, key, mode })) })
+        Ok(Expr { span, ty, kind: Kind::Access(Box::new(self.access(operand, key, mode))) })
     }
 }
 

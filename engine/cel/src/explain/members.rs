@@ -1,25 +1,43 @@
 //! The walk through taking a member out of a list or map, and putting members into one.
 
+use std::cmp::Ordering;
+
 use super::origin::{Origin, Place, Traced};
 use super::secrecy::Secrecy;
 use super::walk::{Context, Walk};
 use crate::run::{access, checked_key, present, wrap};
-use crate::tree::{Access, Expr, Key, Member, Mode};
-use crate::{Map, Value};
+use crate::tree::{Access, Expr, Key, Kind, Member, Mode};
+use crate::value::order;
+use crate::{Map, Value, stack};
 
 impl<'a> Walk<'a> {
-    pub(super) fn access(&mut self, context: &mut Context<'a>, field: &'a Access) -> Traced<'a> {
-        let mut container = self.chained(context, &field.operand);
+    /// The value, and whether it is an optional of the chain's own making. One that was merely
+    /// stored has no fields, as in the evaluator.
+    pub(super) fn access(
+        &mut self,
+        context: &mut Context<'a>,
+        field: &'a Access,
+    ) -> (Traced<'a>, bool) {
+        let (mut container, may_open) = match &field.operand.kind {
+            Kind::Access(inner) if self.visit(1) => {
+                let (traced, is_optional) = stack::deeper(|| self.access(context, inner));
+                (self.rooted(traced), is_optional)
+            }
+            _ => (self.chained(context, &field.operand), !field.is_on_closed_variable),
+        };
         let key = match &field.key {
             Key::Field(name) => Traced::plain(Ok(Value::String(name))),
             Key::Computed(key) => self.expr(context, key),
         };
-        let in_optional = matches!(container.value, Ok(Value::Optional(_)));
+        let in_optional = may_open && matches!(container.value, Ok(Value::Optional(_)));
         let found = match (&container.value, &key.value) {
             (Err(error), _) => Err(error.clone()),
-            (Ok(Value::Optional(None)), _) => Ok(None),
-            (_, Err(_)) => return key,
-            (&Ok(Value::Optional(Some(&value)) | value), Ok(key)) => {
+            (Ok(Value::Optional(None)), _) if in_optional => Ok(None),
+            (_, Err(_)) => return (key, false),
+            (&Ok(mut value), Ok(key)) => {
+                if let (Value::Optional(Some(inner)), true) = (value, in_optional) {
+                    value = *inner;
+                }
                 container.value = Ok(value);
                 access(value, key, in_optional || field.mode != Mode::Required)
             }
@@ -33,7 +51,10 @@ impl<'a> Walk<'a> {
             (Err(_), Err(_)) => container.secrecy,
             (Err(_), Ok(_)) => key.secrecy,
         };
-        Traced { value, origin: member.origin, secrecy }
+        (
+            Traced { value, origin: member.origin, secrecy },
+            in_optional || field.mode == Mode::Optional,
+        )
     }
 
     /// The history of what `container` holds under `key`, given that `found` is that value.
@@ -84,9 +105,8 @@ impl<'a> Walk<'a> {
             }
             let traced = self.expr(context, &member.value);
             match traced.value.clone().and_then(|value| present(value, member.optional)) {
-                Ok(value) => {
-                    entries.extend(value.map(|value| (key, Traced { value: Ok(value), ..traced })))
-                }
+                Ok(Some(value)) => entries.push((key, Traced { value: Ok(value), ..traced })),
+                Ok(None) => entries.retain(|(earlier, _)| !is_map || !is_same_key(earlier, &key)),
                 Err(error) => return Traced { value: Err(error), ..traced },
             }
         }
@@ -133,6 +153,10 @@ impl<'a> Walk<'a> {
             false => Traced { value: map, origin: whole, secrecy: Secrecy::Hidden },
         }
     }
+}
+
+fn is_same_key(left: &Traced<'_>, right: &Traced<'_>) -> bool {
+    matches!((&left.value, &right.value), (Ok(left), Ok(right)) if order(left, right).is_some_and(Ordering::is_eq))
 }
 
 /// Which of the container's members `found` is.

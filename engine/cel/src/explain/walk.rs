@@ -83,7 +83,7 @@ impl<'a> Walk<'a> {
             Kind::Global(index) => Traced::plain(self.inquiry.scope.global(*index)),
             Kind::Variable(index) => self.variable(*index),
             Kind::Local(slot) => context.locals[*slot].clone(),
-            Kind::Access(field) => self.access(context, field),
+            Kind::Access(field) => self.access(context, field).0,
             Kind::Call(call) => self.call(context, call),
             Kind::Logic { decided_by, terms } => self.logic(context, *decided_by, terms),
             Kind::Conditional(operands) => self.conditional(context, operands),
@@ -107,7 +107,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The subject is known by its address, which also finds it as `request.object`.
-    fn rooted(&self, traced: Traced<'a>) -> Traced<'a> {
+    pub(super) fn rooted(&self, traced: Traced<'a>) -> Traced<'a> {
         match (&traced.value, self.subject) {
             (&Ok(value @ Value::Map(map)), Some(subject))
                 if std::ptr::eq(map.entries(), subject.entries()) =>

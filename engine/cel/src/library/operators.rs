@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::cost::{size, size_of_argument, tenth};
 use super::{A, B, Cost, Library, Native, built_in, time};
-use crate::run::{Frame, Outcome};
+use crate::run::{Frame, Outcome, truth};
 use crate::value::{equal, order, refuses};
 use crate::{Error, Type, Value};
 
@@ -76,8 +76,8 @@ fn declare_order(library: &mut Library, name: &'static str, native: Native) {
 }
 
 fn not<'a>(_: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let [Value::Bool(value)] = arguments else { return Err(Error::NO_OVERLOAD) };
-    Ok(Value::Bool(!value))
+    let [value] = arguments else { return Err(Error::NO_OVERLOAD) };
+    Ok(Value::Bool(!truth(Ok(*value))?))
 }
 
 fn equals<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {

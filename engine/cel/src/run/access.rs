@@ -19,6 +19,8 @@ enum Link {
 struct Chain {
     start: Start,
     start_cost: u64,
+    /// Whether an optional at the start has fields.
+    opens_start: bool,
     links: Box<[(Link, Mode)]>,
 }
 
@@ -30,7 +32,7 @@ enum End<'a> {
 
 impl Chain {
     fn of(mut expr: &Expr, name_cost: u64) -> Chain {
-        let mut links = Vec::new();
+        let (mut links, mut opens_start) = (Vec::new(), true);
         while let Kind::Access(access) = &expr.kind
             && (links.is_empty() || access.mode != Mode::Test)
         {
@@ -39,7 +41,7 @@ impl Chain {
                 Key::Computed(key) => Link::Computed(lower_uncharged(key)),
             };
             links.push((link, access.mode));
-            expr = &access.operand;
+            (expr, opens_start) = (&access.operand, !access.is_on_closed_variable);
         }
         let is_test = links.first().is_some_and(|(_, mode)| *mode == Mode::Test);
         links.reverse();
@@ -53,7 +55,7 @@ impl Chain {
         let is_free = is_test || matches!(expr.kind, Kind::Conditional(_));
         let start_cost =
             if is_free { 0 } else { name_cost } + u64::from(matches!(start, Start::Variable(_)));
-        Chain { start, start_cost, links: links.into() }
+        Chain { start, start_cost, opens_start, links: links.into() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -68,9 +70,7 @@ impl Chain {
         // Kubernetes looks into an optional only at the start of a chain. One that is stored in a
         // list, a map or `variables` has no fields, so `variables.maybe.?field` is always empty.
         let mut end = match start {
-            Value::Optional(inner) if !matches!(self.start, Start::Variable(_)) => {
-                End::Optional(inner)
-            }
+            Value::Optional(inner) if self.opens_start => End::Optional(inner),
             _ => End::Plain(start),
         };
         for (link, mode) in &self.links {
@@ -121,7 +121,12 @@ pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eag
     let fallback = lower(fallback);
     let chain = match &optional.kind {
         Kind::Access(access) if access.mode != Mode::Test => Chain::of(optional, 1),
-        _ => Chain { start: Start::Computed(lower(optional)), start_cost: 0, links: Box::new([]) },
+        _ => Chain {
+            start: Start::Computed(lower(optional)),
+            start_cost: 0,
+            opens_start: true,
+            links: Box::new([]),
+        },
     };
     Box::new(move |frame| {
         let value = match chain.follow(frame)? {

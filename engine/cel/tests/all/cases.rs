@@ -16,6 +16,7 @@ use std::path::Path;
 
 use celgate_cel::Env;
 
+use crate::explain::assert_explained_alike;
 use crate::support::{Outcome, everything, kubernetes, run};
 
 fn holds(env: &Env, line: &str) -> Result<(), Outcome> {
@@ -25,6 +26,7 @@ fn holds(env: &Env, line: &str) -> Result<(), Outcome> {
         _ => rest.trim().rsplit_once("  // ").map(|(source, reason)| (reason, source)).unwrap(),
     };
     let outcome = run(env, source);
+    assert_explained_alike(env, source);
     let is_right = match &outcome {
         Outcome::Error(message) => expected == "error" && message.contains(detail),
         Outcome::Refused(message) => expected == "refused" && message.contains(detail),

@@ -6,6 +6,7 @@ mod cases;
 mod certificates;
 mod diagnostics;
 mod documentation;
+mod explain;
 mod json_reader;
 mod limits;
 mod lookups;

@@ -71,7 +71,11 @@ const GRAMMAR: [(char, &[&str], &[&str]); 7] = [
     ('M', &["{'a': 1}", "{'ab': 2, '': 0}"], &["{S: I}", "{'a': I, 'é': I}"]),
 ];
 
-fn generate(form: &str, depth: usize, choices: &mut impl Iterator<Item = usize>) -> String {
+pub(crate) fn generate(
+    form: &str,
+    depth: usize,
+    choices: &mut impl Iterator<Item = usize>,
+) -> String {
     let mut text = String::new();
     for character in form.chars() {
         let Some((_, leaves, others)) = GRAMMAR.iter().find(|(initial, ..)| *initial == character)

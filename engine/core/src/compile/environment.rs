@@ -34,7 +34,9 @@ impl Environments {
             Format::Celgate => self.celgate.get_or_init(|| {
                 let functions =
                     self.plugins.0.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
-                Env::new(kyverno().with_descendants()).with_foreign(functions.collect())
+                Env::new(kyverno().with_descendants())
+                    .with_foreign(functions.collect())
+                    .with_open_optional_variables()
             }),
         };
         env.clone().with_global("object", global::OBJECT, Type::Dyn)

@@ -159,3 +159,15 @@ fn a_request_carries_its_user_and_operation() {
         .user("system:serviceaccount:ci:bot");
     assert_eq!(told(&engine.judge(&request, &State::default()).unwrap()), ["pass deny"]);
 }
+
+#[test]
+fn only_our_format_looks_into_an_optional_variable() {
+    let spec = format!(
+        "{PODS}, variables: [{{name: maybe, expression: 'object.?metadata'}}], {}",
+        rules(&["variables.maybe.?name.orValue('') != 'web'"])
+    );
+    let engine = engine(&ours(&spec));
+    let decision = engine.check(&plain_pod(), &State::default()).unwrap();
+    assert_eq!(decision.results()[0].fields()[0].path, "metadata.name");
+    assert_eq!(check(&denying(&spec), &plain_pod()), ["pass deny"], "as in kube-apiserver");
+}
