@@ -170,6 +170,20 @@ impl State {
         }
         let group = split_api_version(api_version).0;
         let known = self.kinds.of_plural(api_version, plural);
+        // A live cluster refuses these too.
+        match known.map(|known| known.namespaced) {
+            Some(true) if namespace.is_empty() && name.is_some() => {
+                return Err(LookupError::Failed(format!(
+                    "{plural} are in namespaces, and none was given"
+                )));
+            }
+            Some(false) if !namespace.is_empty() => {
+                return Err(LookupError::Failed(format!(
+                    "{plural} are in no namespace, but one was given"
+                )));
+            }
+            _ => {}
+        }
         let is_it = |kind: &str| match &known {
             Some(known) => known.kind == kind,
             None => plausible_plurals(kind).iter().any(|candidate| candidate == plural),
@@ -183,10 +197,9 @@ impl State {
                 )));
             }
         };
-        let any_namespace = namespace.is_empty() || known.is_some_and(|known| !known.namespaced);
         let from = (name.unwrap_or_default().to_owned(), String::new());
         (objects.range(from..).take_while(|(key, _)| name.is_none_or(|name| key.0 == name)))
-            .filter(|(key, _)| any_namespace || key.1 == namespace)
+            .filter(|(key, _)| namespace.is_empty() || key.1 == namespace)
             .map(|(_, stored)| {
                 let made = stored.object.get_or_init(|| {
                     Ok(Object::from_node(self.prepare(&stored.manifest, false)?.manifest.node()))

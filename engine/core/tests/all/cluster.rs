@@ -134,6 +134,21 @@ fn the_state_answers_lookups_with_objects_as_the_cluster_stores_them() {
 }
 
 #[test]
+fn a_lookup_in_the_wrong_scope_is_an_error_as_in_a_cluster() {
+    let state = state("{apiVersion: v1, kind: Service, metadata: {name: a}}");
+    for (lookup, error) in [
+        ("'services', '', 'a'", "and none was given"),
+        ("'nodes', 'default', 'a'", "but one was given"),
+    ] {
+        let policy = ours(&format!(
+            "{PODS}, {}",
+            rules(&[&format!("resource.Get('v1', {lookup}) != null")])
+        ));
+        assert!(check_in(&policy, &plain_pod(), &state)[0].ends_with(error), "{lookup}");
+    }
+}
+
+#[test]
 fn the_clock_is_the_clusters() {
     let state = State::default().with_time(UNIX_EPOCH + Duration::from_secs(86_400));
     let policy =
