@@ -15,6 +15,7 @@
 
 mod cache;
 mod component;
+mod kubewarden;
 mod loader;
 mod program;
 mod sandbox;

@@ -4,6 +4,7 @@ use celgate::{Finding, PluginFunction};
 use wasmparser::{Parser, Payload};
 
 use crate::component::ComponentProgram;
+use crate::kubewarden::KubewardenProgram;
 use crate::sandbox::{Call, Compiler};
 
 /// One protocol's way of talking to a module. Each method runs a fresh instance through its `Call`.
@@ -44,6 +45,9 @@ pub(crate) fn compile(compiler: &Compiler<'_>, bytes: &[u8]) -> Result<Box<dyn P
         return Err("it is not a WebAssembly module".to_owned());
     }
     let imports = core_imports(bytes).map_err(|error| format!("the module is damaged: {error}"))?;
+    if KubewardenProgram::is_called_for(&imports) {
+        return Ok(Box::new(KubewardenProgram::new(compiler, bytes)?));
+    }
     Ok(Box::new(ComponentProgram::new(compiler, bytes, &imports)?))
 }
 
