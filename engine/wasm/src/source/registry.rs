@@ -109,9 +109,9 @@ fn connect<T: Send>(
 }
 
 fn client(registry: &str) -> Fallible<Client> {
-    // The HTTP client needs the process to have a crypto provider. Unless it has one already, this
-    // installs the one that rustls was built with.
-    let _ = rustls::ClientConfig::builder();
+    // The HTTP client takes the process's provider. One that is there already will do.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     Ok(Client::try_from(ClientConfig {
         protocol: if is_loopback(registry) { ClientProtocol::Http } else { ClientProtocol::Https },
         connect_timeout: Some(CONNECT_TIMEOUT),

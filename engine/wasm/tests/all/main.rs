@@ -1,0 +1,9 @@
+//! The host, with guests written in WebAssembly's text format, so that no toolchain is needed.
+#![cfg(test)]
+
+mod abi;
+mod cache;
+mod faults;
+mod loading;
+mod logs;
+mod support;
