@@ -16,6 +16,12 @@ pub mod bindings {
     });
 }
 
+/// Unlike the standard library's, this starts on the heap that `celgate plugin build` links in.
+/// Growing the memory instead would cost each call two system calls that stall other threads.
+#[cfg(feature = "allocator")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 pub trait Definition {
     fn define() -> Plugin;
 }

@@ -15,6 +15,8 @@ use crate::output::print;
 use crate::output::terminal::printable;
 
 const TARGET: &str = "wasm32-unknown-unknown";
+/// Room for most calls, so that they need not grow their memory. Untouched pages cost nothing.
+const INITIAL_HEAP: &str = "-Clink-arg=--initial-heap=524288";
 
 #[derive(Args)]
 #[command(after_help = "The variables CARGO and RUSTC choose the toolchain.")]
@@ -73,8 +75,9 @@ impl Build {
     /// Gives the path of the module.
     fn compile(&self, manifest: &Path) -> Result<PathBuf, Failure> {
         let mut cargo = self.tool("CARGO", "cargo");
-        cargo.args(["build", "--release", "--target", TARGET]);
-        let messages = stdout_of(cargo.arg("--message-format=json-render-diagnostics"))?;
+        cargo.args(["rustc", "--lib", "--release", "--target", TARGET]);
+        cargo.arg("--message-format=json-render-diagnostics");
+        let messages = stdout_of(cargo.args(["--", INITIAL_HEAP]))?;
         let module = messages.lines().find_map(|line| module_in(line, manifest));
         module.ok_or_else(|| {
             let help = "the crate needs `crate-type = [\"cdylib\"]` under `[lib]` in Cargo.toml";
