@@ -1,0 +1,90 @@
+//! Times a plugin's checks in the sandbox and natively. `bench/plugins` builds the module and
+//! judges the result.
+//!
+//! usage: call MODULE.wasm THREADS
+//!
+//! Prints a line a check: its name, and the mean nanoseconds for a call in the sandbox and natively.
+
+#[path = "../../../bench/guest/src/lib.rs"]
+mod guest;
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::hint::black_box;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use celgate::{PluginHost, PluginLoader, PluginSource, PluginSpec};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const REVIEW: &str = include_str!("../../../bench/review.json");
+const SETTINGS: &str = r#"{"registry": "elsewhere.example/"}"#;
+const MEASURE: Duration = Duration::from_millis(200);
+
+struct Host;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|text| text != "--bench"));
+    let [module, threads] = arguments.as_slice() else {
+        println!("run bench/plugins, which builds the module that this needs");
+        return Ok(());
+    };
+    let threads = threads.parse()?;
+    let request = serde_json::from_str::<HashMap<&str, &RawValue>>(REVIEW)?["request"].get();
+    let spec = PluginSpec::new("bench", PluginSource::File(module.into()));
+    let plugin = celgate_wasm::Loader::new().load(&spec)?;
+    for check in plugin.checks() {
+        let sandboxed = || plugin.check(check, black_box(request), SETTINGS, &Host);
+        let native = || guest::plugin().run_check(check, black_box(request), SETTINGS);
+
+        let expected: Value = serde_json::from_str(&native().map_err(|error| error.to_string())?)?;
+        let found = Vec::from_iter(sandboxed()?.into_iter().map(|finding| {
+            json!({"message": finding.message, "path": finding.path, "sensitive": finding.sensitive})
+        }));
+        if found.is_empty() || expected["findings"] != json!(found) {
+            return Err(format!("{check} finds {found:?}, but natively {expected}").into());
+        }
+        let sandboxed = mean_nanoseconds(threads, || sandboxed().is_ok())?;
+        println!("{check} {sandboxed} {}", mean_nanoseconds(threads, || native().is_ok())?);
+    }
+    Ok(())
+}
+
+/// The wall time for each call that the threads finish between them.
+fn mean_nanoseconds(threads: usize, call: impl Fn() -> bool + Sync) -> Result<u128, &'static str> {
+    let started = Instant::now();
+    let count_calls = || {
+        let mut count = 0;
+        while started.elapsed() < MEASURE {
+            count += call().then_some(1)?;
+        }
+        Some(count)
+    };
+    let total: Option<u128> = thread::scope(|scope| {
+        let workers = Vec::from_iter((0..threads).map(|_| scope.spawn(count_calls)));
+        workers.into_iter().map(|worker| worker.join().ok()?).sum()
+    });
+    total.and_then(|total| started.elapsed().as_nanos().checked_div(total)).ok_or("a call failed")
+}
+
+impl PluginHost for Host {
+    fn deadline(&self) -> Instant {
+        Instant::now() + Duration::from_secs(10)
+    }
+
+    fn get(&self, _: &str, _: &str, _: &str, _: &str) -> Result<Option<String>, String> {
+        Err("the benchmark has no cluster".to_owned())
+    }
+
+    fn list(&self, _: &str, _: &str, _: &str) -> Result<String, String> {
+        Err("the benchmark has no cluster".to_owned())
+    }
+
+    fn handles_secret(&self) -> bool {
+        false
+    }
+}
