@@ -33,7 +33,7 @@ fn pod(name: &str, policy: &str, image: &str) -> String {
 }
 
 /// Starts celgate on its throwaway certificate, and registers it as docs/webhook.md says.
-fn register(plane: &ControlPlane, policies: &str) -> Webhook {
+pub(crate) fn register(plane: &ControlPlane, policies: &str) -> Webhook {
     fs::write(plane.folder().join("policies.yaml"), policies).unwrap();
     let webhook = Webhook::start(plane.folder(), &["-p", "policies.yaml"]);
     let trust = webhook.logged("throwaway", "ca_bundle");

@@ -5,6 +5,7 @@ mod admission;
 mod cluster;
 mod harness;
 mod manifests;
+mod plugins;
 mod refusals;
 mod serve;
 mod support;

@@ -70,6 +70,7 @@ pub(crate) fn celgate() -> Command {
         LazyLock::new(|| std::env::var_os("CELGATE_BINARY").map_or_else(build, PathBuf::from));
     let mut command = Command::new(&*BINARY);
     command.current_dir(root()).env("KUBECONFIG", "/dev/null");
+    command.env("CELGATE_CACHE_DIR", root().join("target/test-cache"));
     command
 }
 
