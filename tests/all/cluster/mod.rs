@@ -7,6 +7,7 @@ mod permissions;
 mod policies;
 mod registration;
 mod resilience;
+mod start;
 mod state;
 
 use serde_json::{Value, json};

@@ -99,8 +99,11 @@ fn a_replica_that_cannot_list_the_policies_is_not_ready_and_changes_nothing() {
     replica.await_line(r#"cannot list resource \"validatingpolicies\""#);
     assert!(replica.probe("/readyz").ends_with("waiting for the policies\n"));
     assert!(!replica.leads());
+    let stale = r#"celgate_stale{source="watches"}"#;
+    assert_eq!(replica.metric(stale), Some(1.0));
 
     release.upgrade("");
     eventually("the replica is ready", || replica.is_ready());
     assert_eq!(registered(&release)["Fail"][0], "pods");
+    eventually("its watches are current", || replica.metric(stale) == Some(0.0));
 }

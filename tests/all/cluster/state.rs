@@ -71,7 +71,7 @@ fn what_was_made_a_moment_ago_is_found_and_lists_are_whole() {
     let expressions = [
         HAS_TICKET,
         "namespaceObject.metadata.labels.tier == 'gold'",
-        "!has(namespaceObject.metadata.managedFields)",
+        "!has(dyn(namespaceObject).metadata.managedFields)",
         "resource.List('v1', 'configmaps', 'default').items.filter(each, each.kind == 'ConfigMap' \
            && !has(each.metadata.managedFields)).size() == 520",
     ];

@@ -137,6 +137,10 @@ fn local(inputs: PolicyArgs) -> LocalPolicies {
     local.paths = inputs.policies;
     local.packs = inputs.packs;
     local.settings = inputs.settings;
+    #[cfg(feature = "plugins")]
+    {
+        local.plugins = Some(std::sync::Arc::new(celgate_wasm::Loader::default()));
+    }
     local
 }
 

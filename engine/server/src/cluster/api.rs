@@ -1,14 +1,34 @@
 //! Single calls to the API server, on objects of any kind, with errors as text.
 
+use std::env;
 use std::error::Error as _;
 use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
-use kube::{Api, Client, Error};
+use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::{Api, Client, Config, Error};
 use serde_json::Value;
 
 const PAGE_SIZE: u32 = 500;
 const LONGEST_CALL: Duration = Duration::from_secs(30);
+
+/// Unlike kube's own choice, this never takes a faulty `KUBECONFIG` as a reason to use the Pod's
+/// cluster instead.
+pub(super) async fn connect() -> Result<Client, String> {
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let config = if is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG") {
+        Config::incluster().map_err(|error| format!("cannot use the Pod's account: {error}"))?
+    } else {
+        let read = Config::from_kubeconfig(&KubeConfigOptions::default()).await;
+        read.map_err(|error| match error {
+            // The parser's own message can quote a token.
+            KubeconfigError::Parse(_) => "cannot use the kubeconfig: it is not well-formed".into(),
+            error => format!("cannot use the kubeconfig: {error}"),
+        })?
+    };
+    Client::try_from(config)
+        .map_err(|error| format!("cannot make a client for the cluster: {error}"))
+}
 
 pub(super) fn resource(api_version: &str, kind: &str, plural: &str) -> ApiResource {
     let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));

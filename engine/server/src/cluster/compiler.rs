@@ -39,19 +39,15 @@ pub(super) struct Compiler {
     pub(super) documents: Documents,
     pub(super) local: Arc<ArcSwap<Local>>,
     pub(super) plugins: Option<Arc<Plugins>>,
+    pub(super) metrics: Arc<Metrics>,
     /// `None` until everything has loaded once.
     pub(super) in_force: watch::Sender<Option<Arc<Compiled>>>,
 }
 
 impl Compiler {
     /// Runs for ever. `changed` is told of documents and files, and `modules_changed` of ConfigMaps.
-    pub(super) async fn run(
-        self: Arc<Self>,
-        changed: Arc<Notify>,
-        modules_changed: Arc<Notify>,
-        metrics: Arc<Metrics>,
-    ) {
-        metrics.expect_reloads(SOURCE);
+    pub(super) async fn run(self: Arc<Self>, changed: Arc<Notify>, modules_changed: Arc<Notify>) {
+        self.metrics.expect_reloads(SOURCE);
         let mut must_retry = false;
         loop {
             let is_forced = tokio::select! {
@@ -59,10 +55,10 @@ impl Compiler {
                 () = modules_changed.notified() => true,
                 () = sleep(RETRY_PAUSE), if must_retry => true,
             };
-            let (compiler, counted) = (self.clone(), metrics.clone());
-            if spawn_blocking(move || compiler.update(is_forced, &counted)).await.is_err() {
+            let compiler = self.clone();
+            if spawn_blocking(move || compiler.update(is_forced)).await.is_err() {
                 tracing::error!("celgate failed while loading policies, which is a bug");
-                metrics.count_reload(SOURCE, false);
+                self.metrics.count_reload(SOURCE, false);
                 must_retry = true;
             } else {
                 must_retry =
@@ -96,7 +92,7 @@ impl Compiler {
         Compiled { engine, documents, local }
     }
 
-    fn update(&self, is_forced: bool, metrics: &Metrics) {
+    fn update(&self, is_forced: bool) {
         let Some(stored) = self.documents.all() else { return };
         let documents = Vec::from_iter(stored.into_iter().map(|stored| stored.document));
         let earlier = self.current();
@@ -107,7 +103,7 @@ impl Compiler {
             return;
         }
         let compiled = Arc::new(self.compile(documents, self.loader()));
-        metrics.expect_policies(compiled.engine.policy_names());
+        self.metrics.expect_policies(compiled.engine.policy_names());
         self.in_force.send_replace(Some(compiled.clone()));
         if let Some(plugins) = &self.plugins {
             plugins.keep_only(|name| compiled.plugins().any(|plugin| plugin.name == name));
@@ -118,7 +114,7 @@ impl Compiler {
         }
         tracing::info!(count = compiled.engine.policy_names().count(), "policies loaded");
         if earlier.is_some() {
-            metrics.count_reload(SOURCE, true);
+            self.metrics.count_reload(SOURCE, true);
         }
     }
 }

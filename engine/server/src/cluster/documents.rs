@@ -8,7 +8,7 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::mirror::{Mirror, Target};
+use super::mirror::{Health, Mirror, Target};
 use super::{Settings, api};
 
 pub(super) const OWN_GROUP: &str = "celgate.dev";
@@ -167,6 +167,10 @@ impl Documents {
             })
         });
         Documents(mirrors.collect())
+    }
+
+    pub(super) fn are_current(&self) -> bool {
+        self.0.iter().all(|mirror| mirror.contents.borrow().health == Health::Current)
     }
 
     /// `None` until every kind has been listed. While a watch is broken, it is what was last seen.

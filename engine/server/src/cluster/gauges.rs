@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::certificates::Served;
+use super::compiler::Compiler;
 use super::state::LiveState;
 
 const PERIOD: Duration = Duration::from_millis(500);
@@ -37,12 +38,14 @@ impl Gauges {
     /// Runs for ever.
     pub(super) async fn follow(
         self,
+        compiler: Arc<Compiler>,
         state: Arc<LiveState>,
         leading: watch::Receiver<bool>,
         certificate: watch::Receiver<Option<Arc<Served>>>,
     ) {
         let mut reported = BTreeMap::new();
         loop {
+            compiler.metrics.set_stale("watches", !compiler.documents.are_current());
             self.leader.set(i64::from(*leading.borrow()));
             let not_after = certificate.borrow().as_ref().map(|served| served.not_after);
             let expiry = not_after.and_then(|time| time.duration_since(UNIX_EPOCH).ok());

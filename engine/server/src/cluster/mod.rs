@@ -41,7 +41,7 @@ use crate::webhook::{Config, ServeError};
 
 /// Runs the webhook until SIGTERM or SIGINT, drains it, and returns. Logs go to `tracing`.
 ///
-/// The cluster is that of `KUBECONFIG` or `~/.kube/config`, or else the one that this runs in. The
+/// The cluster is that of `KUBECONFIG`, or else of the Pod, or else of `~/.kube/config`. The
 /// certificate comes from a Secret, so `config.tls` is not used. The addresses open at once, and
 /// `/readyz` fails until everything has loaded.
 ///

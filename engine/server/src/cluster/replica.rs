@@ -24,7 +24,7 @@ use super::registration::{DOCUMENTS_PATH, OBJECTS_PATH, Registration};
 use super::startup::Startup;
 use super::state::LiveState;
 use super::status::Statuses;
-use super::{LocalPolicies, Settings, lease};
+use super::{LocalPolicies, Settings, api, lease};
 use crate::webhook::metrics::Metrics;
 use crate::webhook::policies::Judge;
 use crate::webhook::reload::Reloaders;
@@ -54,7 +54,7 @@ impl Replica {
         settings: &Settings,
         local: LocalPolicies,
     ) -> Result<(Replica, Parts), ServeError> {
-        let client = connect()?;
+        let client = Handle::current().block_on(api::connect()).map_err(ServeError::Cluster)?;
         let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
         let gauges = Gauges::default();
         let metrics = Arc::new(Metrics::with(|registry| gauges.register(registry)));
@@ -104,7 +104,12 @@ impl Replica {
         };
         tokio::spawn(leader.run());
         tokio::spawn(state.clone().sweep());
-        tokio::spawn(gauges.follow(state.clone(), leading.subscribe(), certificate.clone()));
+        tokio::spawn(gauges.follow(
+            compiler.clone(),
+            state.clone(),
+            leading.subscribe(),
+            certificate.clone(),
+        ));
         let in_force = compiler.in_force.subscribe();
         tokio::spawn(Startup { in_force, state, certificate, registration, awaited }.run());
         let stop = CancellationToken::new();
@@ -114,14 +119,6 @@ impl Replica {
             let _ = tokio::time::timeout(LONGEST_RESIGNATION, standing).await;
         }
     }
-}
-
-fn connect() -> Result<Client, ServeError> {
-    Handle::current().block_on(Client::try_default()).map_err(|error| {
-        ServeError::Cluster(format!(
-            "cannot find a cluster; set KUBECONFIG or run in a Pod: {error}"
-        ))
-    })
 }
 
 fn start_compiler(
@@ -140,9 +137,10 @@ fn start_compiler(
         local: Local::keep_loaded(reloaders, local, changed.clone())?,
         documents: Documents::watch(client, settings, &changed),
         plugins,
+        metrics: metrics.clone(),
         in_force: watch::Sender::new(None),
     });
-    tokio::spawn(compiler.clone().run(changed, modules_changed, metrics.clone()));
+    tokio::spawn(compiler.clone().run(changed, modules_changed));
     Ok(compiler)
 }
 

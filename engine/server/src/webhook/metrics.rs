@@ -61,7 +61,7 @@ impl Metrics {
             latency.clone(),
         );
         registry.register("reloads", "Attempts to load what has changed", reloads.clone());
-        registry.register("stale", "1 while changed files fail to load", stale.clone());
+        registry.register("stale", "1 while changes fail to come into force", stale.clone());
         let decisions = Decisions::default();
         decisions.register(&mut registry);
         register_more(&mut registry);
@@ -89,13 +89,17 @@ impl Metrics {
         for result in ["success", "failure"] {
             self.reloads.get_or_create(&[("source", source), ("result", result)]).inc_by(0);
         }
-        self.stale.get_or_create(&[("source", source)]).set(0);
+        self.set_stale(source, false);
     }
 
     pub(crate) fn count_reload(&self, source: &'static str, succeeded: bool) {
         let result = if succeeded { "success" } else { "failure" };
-        self.stale.get_or_create(&[("source", source)]).set(i64::from(!succeeded));
+        self.set_stale(source, !succeeded);
         self.reloads.get_or_create(&[("source", source), ("result", result)]).inc();
+    }
+
+    pub(crate) fn set_stale(&self, source: &'static str, is_stale: bool) {
+        self.stale.get_or_create(&[("source", source)]).set(i64::from(is_stale));
     }
 
     pub(super) fn to_text(&self) -> Result<String, fmt::Error> {

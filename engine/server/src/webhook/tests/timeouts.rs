@@ -1,9 +1,11 @@
-//! Clients that stop halfway. `until_closed` fails the test if the server never closes.
+//! Clients and reviews that stop halfway. `until_closed` fails the test if the server never closes.
 
 use std::time::Duration;
 
+use axum::http::{Request, Version};
+
 use super::client::{head, until_closed};
-use super::fixture::{Fixture, config, review};
+use super::fixture::{Fixture, STALLS, config, review};
 use crate::webhook::{Config, Tls};
 
 const SHORT: Duration = Duration::from_millis(500);
@@ -44,4 +46,15 @@ async fn a_connection_that_falls_idle_is_closed() {
     let body = review("default", "good");
     let request = head(&format!("content-length: {}", body.len())) + &body;
     assert!(until_closed(fixture.address(), request).await.starts_with("HTTP/1.1 200"));
+}
+
+#[tokio::test]
+async fn a_review_that_stalls_is_given_up_within_the_api_servers_timeout() {
+    let fixture = Fixture::start(config());
+    let request = Request::post("http://localhost/validate?timeout=1s");
+    let request = request.header("content-type", "application/json");
+    let request = request.body(review(STALLS, "good").into()).unwrap();
+    let reply = fixture.connect(Version::HTTP_2).await.send(request).await;
+    reply.assert_is(504, "no verdict was reached within the timeout of 1s");
+    fixture.stall.release();
 }
