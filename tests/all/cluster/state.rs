@@ -70,6 +70,10 @@ fn what_was_made_a_moment_ago_is_found_and_lists_are_whole() {
     let replica = release.start_replica();
     let expressions = [
         HAS_TICKET,
+        "['', '..', '../configmaps/old-1', 'old-1?', 'old%2D1', 'old-1#'].all(name, \
+           resource.Get('v1', 'configmaps', 'default', name) == null)",
+        "['default/', 'a/../default'].all(space, \
+           resource.Get('v1', 'configmaps', space, 'old-1') == null)",
         "namespaceObject.metadata.labels.tier == 'gold'",
         "!has(dyn(namespaceObject).metadata.managedFields)",
         "resource.List('v1', 'configmaps', 'default').items.filter(each, each.kind == 'ConfigMap' \
@@ -135,6 +139,23 @@ fn the_authorizer_is_the_clusters_own() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_post_is_answered_but_stores_nothing() {
+    let plane = ControlPlane::start(&[]);
+    let release = Release::install(&plane, "");
+    let _replica = release.start_replica();
+    let post = "resource.Post('v1', 'configmaps', 'default', {'metadata': {'name': 'posted'}})";
+    let has_no_uid = format!("!has({post}.metadata.uid)");
+    apply(&plane, &policy("posts", "pods", &has_no_uid, Value::Null)).succeeded();
+    let missing = await_reason(&plane, "validatingpolicy/posts", "MissingPermissions");
+    assert_says(&missing, "celgate may not create configmaps in default");
+
+    grant(&plane, "configmaps", &["create"]);
+    await_denied(&plane, "default", "web", "Policy posts failed");
+    plane.kubectl(&["get", "configmap", "posted"], "").failed_with("NotFound");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_host_that_never_answers_is_an_error_of_the_one_policy() {
     let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let address = silent.local_addr().unwrap();
@@ -147,7 +168,7 @@ fn a_host_that_never_answers_is_an_error_of_the_one_policy() {
     };
 
     apply(&plane, &calling(&format!("localhost:{}", address.port()), "Fail")).succeeded();
-    await_denied(&plane, "default", "web", "allow");
+    await_denied(&plane, "default", "web", "is not among the hosts that --allow-host lists");
 
     apply(&plane, &calling(&address.to_string(), "Ignore")).succeeded();
     apply(&plane, &policy_against("no-bad", "bad")).succeeded();
