@@ -11,7 +11,8 @@ use crate::Result;
 /// An admission request. `T` is the object's type: a struct with just the fields that the check
 /// reads (the fastest), or by default any JSON.
 ///
-/// Where a Pod rule covers a controller, the objects are its template, presented as a Pod.
+/// Where a Pod rule covers a controller, the objects are its template, presented as a Pod, and
+/// `kind` and `resource` are a Pod's.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

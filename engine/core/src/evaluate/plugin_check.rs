@@ -1,9 +1,10 @@
 //! A plugin's check as a validation: its findings become results like any other.
 
-use celgate_cel::{Path, json};
+use celgate_cel::{Map, Path, Value, json};
 
 use super::activation::Trial;
 use super::existing::Existing;
+use super::matching::View;
 use super::rules::Run;
 use crate::model::{PluginCheck, Validation};
 use crate::{Finding, MAX_REVIEW_BYTES, RuleResult};
@@ -17,7 +18,7 @@ impl<'e> Run<'_, 'e> {
         check: &PluginCheck,
     ) -> Vec<RuleResult<'e>> {
         let actions = validation.actions.unwrap_or(self.binding.actions);
-        let outcome = findings(trial, check);
+        let outcome = findings(trial, self.view, check);
         self.note(|| match &outcome {
             Ok(found) => format!(
                 "the check '{}' of the plugin '{}' gives {} findings",
@@ -32,7 +33,8 @@ impl<'e> Run<'_, 'e> {
             Err(error) => return vec![self.validation_error(error, actions)],
         };
         let before = trial.before().filter(|_| self.policy.tolerates_existing && !found.is_empty());
-        let old = before.and_then(|before| findings(before, check).ok()).unwrap_or_default();
+        let old =
+            before.and_then(|before| findings(before, self.view, check).ok()).unwrap_or_default();
         let mut existing = Existing::of(old.iter().map(|(_, path)| path), trial.old_object);
         let mut results: Vec<RuleResult<'e>> = Vec::new();
         for (finding, path) in found {
@@ -62,8 +64,12 @@ impl<'e> Run<'_, 'e> {
     }
 }
 
-fn findings(trial: Trial<'_, '_>, check: &PluginCheck) -> Result<Vec<(Finding, Path)>, String> {
-    let request = json::to_string(trial.request(true), 2 * MAX_REVIEW_BYTES)
+fn findings(
+    trial: Trial<'_, '_>,
+    view: View<'_>,
+    check: &PluginCheck,
+) -> Result<Vec<(Finding, Path)>, String> {
+    let request = json::to_string(request_for_plugin(trial, view), 2 * MAX_REVIEW_BYTES)
         .ok_or("the request is too large to pass to a plugin")?;
     trial.with_plugin(&check.plugin, |code, host| {
         let found =
@@ -75,4 +81,20 @@ fn findings(trial: Trial<'_, '_>, check: &PluginCheck) -> Result<Vec<(Finding, P
             });
         found.collect()
     })
+}
+
+/// Where a controller is shown as a Pod, `kind` and `resource` say so too: a check that heeds only
+/// Pods would pass it otherwise. `requestKind` and `requestResource` stay the controller's.
+fn request_for_plugin<'a>(trial: Trial<'a, '_>, view: View<'_>) -> Value<'a> {
+    let request = trial.request(true);
+    if !matches!(view, View::Template(_)) {
+        return request;
+    }
+    let mut entries = request.as_map().unwrap_or_default().entries().to_vec();
+    for (key, name) in [("kind", "Pod"), ("resource", "pods")] {
+        let fields = [("group", ""), ("version", "v1"), (key, name)];
+        let fields = fields.map(|(field, text)| (field, Value::String(text)));
+        entries.push((Value::String(key), Value::Map(Map::of_fields(trial.arena, fields))));
+    }
+    Value::Map(Map::new(trial.arena, &entries))
 }

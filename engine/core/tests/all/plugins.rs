@@ -23,8 +23,8 @@ impl PluginLoader for Fake {
 
 impl Plugin for Fake {
     fn checks(&self) -> &[String] {
-        static CHECKS: LazyLock<[String; 4]> =
-            LazyLock::new(|| ["images", "echo", "lookup", "slow"].map(str::to_owned));
+        static CHECKS: LazyLock<[String; 5]> =
+            LazyLock::new(|| ["images", "echo", "kinds", "lookup", "slow"].map(str::to_owned));
         &*CHECKS
     }
 
@@ -49,7 +49,8 @@ impl Plugin for Fake {
         _: &str,
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
-        let object = serde_json::from_str::<Value>(request).unwrap()["object"].take();
+        let request: Value = serde_json::from_str(request).unwrap();
+        let object = &request["object"];
         match check {
             "images" => Ok((object["spec"]["containers"].as_array().unwrap().iter().enumerate())
                 .filter(|(_, container)| container["image"] != "fine")
@@ -62,6 +63,11 @@ impl Plugin for Fake {
                 .collect()),
             "echo" => {
                 Ok(vec![Finding::new(format!("saw {} or hunter2", object["data"]), "data['a.b']")])
+            }
+            "kinds" => {
+                let names = ["/kind/kind", "/resource/resource", "/requestKind/kind"];
+                let names = names.map(|name| request.pointer(name).unwrap().as_str().unwrap());
+                Ok(vec![Finding::new(names.join(" "), "")])
             }
             "lookup" => Ok(vec![Finding::new(host.list("v1", "ConfigMap", "")?, "")]),
             _ => {
@@ -121,6 +127,16 @@ fn findings_cover_controllers_and_are_explained() {
         ("spec.template.spec.containers[2].image", "\"[redacted]\"", false),
     ];
     assert_eq!(Vec::from_iter(fields), expected);
+}
+
+#[test]
+fn a_controller_that_is_shown_as_a_pod_is_called_one() {
+    let job = manifest(&document("batch/v1", "Job", "j", "template: {spec: {containers: []}}"));
+    for (rules, kinds) in [(PODS, "fail deny: Pod pods Job"), (ANYTHING, "fail deny: Job jobs Job")]
+    {
+        let engine = load("my-fake", "", &using("kinds").replace(PODS, rules)).unwrap();
+        assert_eq!(told(&engine.check(&job, &State::default()).unwrap()), [kinds]);
+    }
 }
 
 #[test]
