@@ -11,7 +11,7 @@ use crate::admission::register;
 use crate::support::{ControlPlane, Finished, celgate, root, run, tool};
 
 /// Runs a command that builds a guest. Guests share their compiled dependencies, one at a time.
-fn building(command: &mut Command) -> Finished {
+pub(super) fn building(command: &mut Command) -> Finished {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     command

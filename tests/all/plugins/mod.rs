@@ -2,7 +2,9 @@
 
 mod authoring;
 mod commands;
+mod kubewarden;
 mod registry;
+mod shipped;
 
 use std::fs;
 use std::path::PathBuf;

@@ -4,6 +4,7 @@
 mod abi;
 mod cache;
 mod faults;
+mod kubewarden;
 mod loading;
 mod logs;
 mod support;
