@@ -92,8 +92,22 @@ fn write_duration(duration: Duration) -> Result<String> {
 }
 
 fn read_timestamp(text: String) -> Result<SystemTime> {
-    humantime::parse_rfc3339(&text)
-        .map_err(|_| Error::new(format!("{text} is not a timestamp from 1970 on")))
+    let time = humantime::parse_rfc3339(&text).ok().or_else(|| read_with_offset(&text));
+    time.ok_or_else(|| Error::new(format!("{text} is not a timestamp from 1970 on")))
+}
+
+/// humantime reads only UTC.
+fn read_with_offset(text: &str) -> Option<SystemTime> {
+    let (local, offset) = text.split_at_checked(text.len().checked_sub("+00:00".len())?)?;
+    let (sign, offset) = offset.split_at_checked(1)?;
+    let (hours, minutes) = offset.split_once(':')?;
+    let minutes = 60 * hours.parse::<u64>().ok()? + minutes.parse::<u64>().ok()?;
+    let local = humantime::parse_rfc3339(&format!("{local}Z")).ok()?;
+    match sign {
+        "+" => local.checked_sub(Duration::from_secs(60 * minutes)),
+        "-" => local.checked_add(Duration::from_secs(60 * minutes)),
+        _ => None,
+    }
 }
 
 fn write_timestamp(time: SystemTime) -> Result<String> {

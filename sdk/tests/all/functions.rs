@@ -32,6 +32,13 @@ fn values_come_back_as_they_went() {
 }
 
 #[test]
+fn a_timestamp_may_have_an_offset() {
+    for written in [r#""2030-01-31T13:30:00+01:30""#, r#""2030-01-30T23:00:00.0-13:00""#] {
+        assert_eq!(echo::<SystemTime>(written).unwrap(), r#""2030-01-31T12:00:00Z""#);
+    }
+}
+
+#[test]
 fn what_a_type_cannot_hold_is_an_error() {
     let returning = |plugin: Plugin| plugin.run_function("f", "[]");
     for (result, reason) in [
