@@ -53,7 +53,7 @@ impl PolicyArgs {
         if self.names_no_policy() {
             return Err(Diagnostic::error("no policies were given: pass -p PATH or --pack NAME"));
         }
-        let mut builder = self.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        let mut builder = self.packs.iter().fold(engine_builder(), EngineBuilder::pack);
         for path in &self.policies {
             builder = if is_stdin(path) { builder.source(read(path)?) } else { builder.path(path) };
         }
@@ -128,4 +128,16 @@ pub(crate) fn read(file: &Path) -> Result<Source, Diagnostic> {
 
 pub(crate) fn manifests_in(file: &Path) -> Vec<Result<Manifest, Diagnostic>> {
     read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+}
+
+/// Every engine shares one loader, so that a reload compiles only the plugins that changed.
+pub(crate) fn engine_builder() -> EngineBuilder {
+    #[cfg(feature = "plugins")]
+    {
+        use std::sync::{Arc, LazyLock};
+        static LOADER: LazyLock<Arc<celgate_wasm::Loader>> = LazyLock::new(Arc::default);
+        Engine::builder().plugins(LOADER.clone())
+    }
+    #[cfg(not(feature = "plugins"))]
+    Engine::builder()
 }

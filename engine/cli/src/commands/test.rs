@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::{io, thread};
 
+use celgate::Severity;
 use celgate::testing::{self, Report, Verdict};
-use celgate::{Engine, Severity};
 use clap::Args;
 
 use super::{Failure, Status};
@@ -32,7 +32,7 @@ impl Test {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         let paths = self.paths.clone();
         let runner = thread::Builder::new().stack_size(STACK_BYTES);
-        let runner = runner.spawn(move || testing::run(&paths, &Engine::builder))?;
+        let runner = runner.spawn(move || testing::run(&paths, &crate::inputs::engine_builder))?;
         let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
         terminal::report(&report.diagnostics);
         let options = tests::Options { strict: self.strict, coverage: self.coverage };
