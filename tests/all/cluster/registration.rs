@@ -107,3 +107,20 @@ fn a_replica_that_cannot_list_the_policies_is_not_ready_and_changes_nothing() {
     assert_eq!(registered(&release)["Fail"][0], "pods");
     eventually("its watches are current", || replica.metric(stale) == Some(0.0));
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn what_the_chart_has_not_made_is_made_by_an_account_that_may() {
+    let plane = ControlPlane::start(&[]);
+    let release = Release::install(&plane, "packs: [pod-security/baseline]");
+    release.kubectl(&["delete", "lease/celgate", "secret/celgate-tls", REGISTRATION]).succeeded();
+    let account = "--serviceaccount=celgate:celgate";
+    kubectl(
+        &plane,
+        &format!("create clusterrolebinding all --clusterrole=cluster-admin {account}"),
+    );
+    let replica = release.spawn_replica(&[]);
+    eventually("the replica is ready", || replica.is_ready());
+    assert!(registered(&release)["Fail"].as_array().unwrap().contains(&json!("pods")));
+    await_allowed(&plane, "default", "web");
+}

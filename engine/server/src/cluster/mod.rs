@@ -23,6 +23,7 @@ mod lookups;
 mod mirror;
 mod outbound;
 mod permissions;
+mod placeholders;
 mod plugins;
 mod registration;
 mod replica;

@@ -24,7 +24,7 @@ use super::registration::{DOCUMENTS_PATH, OBJECTS_PATH, Registration};
 use super::startup::Startup;
 use super::state::LiveState;
 use super::status::Statuses;
-use super::{LocalPolicies, Settings, api, lease};
+use super::{LocalPolicies, Settings, api, lease, placeholders};
 use crate::webhook::metrics::Metrics;
 use crate::webhook::policies::Judge;
 use crate::webhook::reload::Reloaders;
@@ -147,7 +147,7 @@ fn start_compiler(
 fn certificate_settings(settings: &Settings, namespace: &str) -> CertificateSettings {
     CertificateSettings {
         namespace: namespace.to_owned(),
-        secret: settings.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", settings.name)),
+        secret: settings.secret_name(),
         managed: settings.tls_secret.is_none(),
         dns_names: settings.host_names(namespace),
         lifetime: settings.certificate_lifetime,
@@ -172,8 +172,11 @@ async fn stand(
     stop: CancellationToken,
 ) {
     let mut in_force = compiler.in_force.subscribe();
-    let loaded = async { in_force.wait_for(Option::is_some).await.is_ok() };
-    if stop.run_until_cancelled(loaded).await == Some(true) {
+    let loaded = async {
+        drop(in_force.wait_for(Option::is_some).await);
+        placeholders::make_missing(&client, &namespace, &compiler.settings).await;
+    };
+    if stop.run_until_cancelled(loaded).await.is_some() {
         let mut elected = lease::elect(client, &namespace, &compiler.settings.name, stop);
         loop {
             leading.send_replace(*elected.borrow_and_update());

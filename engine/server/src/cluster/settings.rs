@@ -79,6 +79,10 @@ impl Settings {
         Some(url.strip_suffix("/validate").unwrap_or(url))
     }
 
+    pub(super) fn secret_name(&self) -> String {
+        self.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", self.name))
+    }
+
     /// What the serving certificate must name.
     pub(super) fn host_names(&self, namespace: &str) -> Vec<String> {
         [format!("{}.{namespace}.svc", self.name)].into_iter().chain(self.url_host()).collect()
