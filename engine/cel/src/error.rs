@@ -47,8 +47,14 @@ impl Span {
 
 /// Why an evaluation gave no value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(clippy::box_collection, reason = "one word keeps every `Result<Value, _>` at three")]
-pub struct Error(Option<Box<String>>);
+pub struct Error(Option<Box<Detail>>);
+
+/// Boxed, since one word keeps every `Result<Value, _>` at three.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Detail {
+    message: String,
+    is_unknown: bool,
+}
 
 impl Error {
     /// What a function gives for arguments of types that it does not take. It costs no
@@ -58,12 +64,30 @@ impl Error {
     /// An error with this message.
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Error(Some(Box::new(message.into())))
+        Error(Some(Box::new(Detail { message: message.into(), is_unknown: false })))
+    }
+
+    /// No fault of the expression: its value hangs on something that is not known.
+    #[cold]
+    pub fn unknown(message: impl Into<String>) -> Self {
+        Error(Some(Box::new(Detail { message: message.into(), is_unknown: true })))
+    }
+
+    /// Whether it is an [`Error::unknown`].
+    pub fn is_unknown(&self) -> bool {
+        self.0.as_ref().is_some_and(|detail| detail.is_unknown)
+    }
+
+    /// Which of two errors in terms of one `&&` or `||` to report: the earlier, unless only this
+    /// one is unknown, and so might have decided.
+    #[cold]
+    pub(crate) fn after(self, earlier: Option<Error>) -> Error {
+        earlier.filter(|earlier| earlier.is_unknown() || !self.is_unknown()).unwrap_or(self)
     }
 
     /// Whether the evaluation was stopped at a limit, here or in a variable that it read.
     pub fn is_cancellation(&self) -> bool {
-        self.0.as_ref().is_some_and(|message| message.contains(CANCELLED))
+        self.0.as_ref().is_some_and(|detail| detail.message.contains(CANCELLED))
     }
 
     pub(crate) fn is_no_overload(&self) -> bool {
@@ -73,7 +97,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.as_deref().map_or("no such overload", String::as_str))
+        formatter.write_str(self.0.as_ref().map_or("no such overload", |detail| &detail.message))
     }
 }
 

@@ -102,8 +102,20 @@ impl Engine {
 
     /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
     pub fn review(&self, body: &[u8], cluster: &dyn Cluster) -> Result<Decision<'_>, ReviewError> {
+        self.review_partial(body, &[], cluster)
+    }
+
+    /// [`Engine::review`], for a request of which some parts are [not known](Request::unknown).
+    /// `body` has a placeholder at each of those paths.
+    pub fn review_partial(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
         let (arena, held) = (Arena::with_capacity((body.len() * 3).min(1 << 20)), Held::new());
         let (admission, is_beta_review) = Admission::from_review(body, &arena)?;
+        let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
         let decision = judge(
             self,
             &admission,
@@ -140,6 +152,9 @@ impl Engine {
             explain: request.explain,
         };
         if request.is_payload {
+            if !request.unknown.is_empty() {
+                return Err(request.manifest.error("no part of a payload can be unknown"));
+            }
             let admission = payload(request.manifest.node().to_value(&arena));
             return Ok(judge(
                 self,
@@ -149,8 +164,9 @@ impl Engine {
             ));
         }
         let sent = request.send(state)?;
-        let mut admission =
-            Admission::of(sent.request.get()).map_err(|cause| request.manifest.error(cause))?;
+        let mut admission = Admission::of(sent.request.get())
+            .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
+            .map_err(|cause| request.manifest.error(cause))?;
         let outside = Outside::new(cluster, true, &arena, &held);
         if sent.is_guess {
             let listed = plausible_plurals(sent.manifest.kind())
@@ -202,6 +218,7 @@ fn payload(object: Value<'_>) -> Admission<'_> {
         namespace: "",
         object,
         old_object: Value::Null,
+        is_partial: false,
     }
 }
 

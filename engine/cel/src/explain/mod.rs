@@ -21,7 +21,7 @@ pub use self::secrecy::REDACTED;
 use self::secrecy::Secrecy;
 pub use self::steps::Step;
 use self::walk::Walk;
-use crate::{Budget, Path, Program, Scope, Segment, Value};
+use crate::{Budget, Error, Path, Program, Scope, Segment, Value};
 
 /// The most JSON that a field's value is shown with.
 const MOST_FIELD_BYTES: usize = 4096;
@@ -65,6 +65,8 @@ pub struct Explanation {
     pub complete: bool,
     /// The value as JSON with a Secret's data redacted, where `reveals_secret` holds.
     pub redacted: Option<String>,
+    /// The first unknown value that the walk met. What it hides may be at fault too.
+    pub unknown: Option<Error>,
 }
 
 impl Field {
@@ -108,6 +110,7 @@ impl Program {
             reveals_secret,
             complete,
             redacted,
+            unknown: walk.unknown,
         }
     }
 }

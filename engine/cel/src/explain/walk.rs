@@ -22,6 +22,7 @@ pub(super) struct Walk<'a> {
     variables: Vec<Option<Traced<'a>>>,
     subject: Option<Map<'a>>,
     nodes: usize,
+    pub(super) unknown: Option<Error>,
 }
 
 /// The state of one program's walk.
@@ -43,6 +44,7 @@ impl<'a> Walk<'a> {
             variables,
             subject,
             nodes: 0,
+            unknown: None,
         }
     }
 
@@ -103,6 +105,11 @@ impl<'a> Walk<'a> {
             }
             Kind::Unresolved(message) => Traced::plain(Err(Error::new(message))),
         });
+        if let Err(error) = &traced.value
+            && error.is_unknown()
+        {
+            self.unknown.get_or_insert_with(|| error.clone());
+        }
         self.rooted(traced)
     }
 

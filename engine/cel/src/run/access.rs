@@ -152,7 +152,7 @@ pub(crate) fn access<'a>(
 ) -> Result<Option<&'a Value<'a>>, Error> {
     let found = match container {
         _ if !key.is_primitive() => {
-            return Err(Error::new(format!("invalid qualifier type: {}", key.type_name())));
+            return Err(key.misfit(format!("invalid qualifier type: {}", key.type_name())));
         }
         Value::Map(map) => map.get(key),
         Value::List(items) => {
@@ -164,7 +164,7 @@ pub(crate) fn access<'a>(
                 found => found,
             }
         }
-        _ => None,
+        _ => container.known().map(|_| None)?,
     };
     if found.is_none() && !may_miss { Err(no_such_key(key)) } else { Ok(found) }
 }

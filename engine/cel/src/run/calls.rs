@@ -1,5 +1,6 @@
 //! Calls. Their arguments are evaluated in order onto the stack, and the first error wins.
 
+use super::reach::Reach;
 use super::{Frame, Outcome, Step, lower, lower_uncharged, truth};
 use crate::library::Cost;
 use crate::tree::{Call, Callee, Kind};
@@ -7,7 +8,7 @@ use crate::value::equal;
 use crate::{Error, Value};
 
 pub(super) fn lower_call(call: &Call) -> Step {
-    let callee = call.callee.clone();
+    let (callee, reach) = (call.callee.clone(), Reach::of(call.callee.name));
     match (callee.name, &call.arguments[..]) {
         ("!_", [operand]) => {
             let operand = lower(operand);
@@ -36,14 +37,14 @@ pub(super) fn lower_call(call: &Call) -> Step {
             };
             Box::new(move |frame| {
                 let arguments = [only(frame)?];
-                invoke(&callee, frame, &arguments)
+                invoke_within(reach, &callee, frame, &arguments)
             })
         }
         (_, [first, second]) => {
             let (first, second) = (lower(first), lower(second));
             Box::new(move |frame| {
                 let arguments = [first(frame)?, second(frame)?];
-                invoke(&callee, frame, &arguments)
+                invoke_within(reach, &callee, frame, &arguments)
             })
         }
         (_, arguments) => {
@@ -53,20 +54,30 @@ pub(super) fn lower_call(call: &Call) -> Step {
                 for (argument, step) in arguments.iter_mut().zip(&steps) {
                     *argument = step(frame)?;
                 }
-                invoke(&callee, frame, arguments)
+                invoke_within(reach, &callee, frame, arguments)
             })
         }
     }
 }
 
 /// Charges for a call and makes it.
-#[inline]
 pub(crate) fn invoke<'a>(
     callee: &Callee,
     frame: &mut Frame<'a>,
     arguments: &[Value<'a>],
 ) -> Outcome<'a> {
+    invoke_within(Reach::of(callee.name), callee, frame, arguments)
+}
+
+#[inline]
+fn invoke_within<'a>(
+    reach: Reach,
+    callee: &Callee,
+    frame: &mut Frame<'a>,
+    arguments: &[Value<'a>],
+) -> Outcome<'a> {
     callee.cost.charge(frame.budget, arguments)?;
+    reach.check(arguments, frame.budget)?;
     run(callee, frame, arguments)
 }
 

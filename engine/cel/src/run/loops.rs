@@ -23,7 +23,7 @@ impl<'a> Range<'a> {
         match value {
             Value::List(items) => Ok(Range::List(items)),
             Value::Map(map) => Ok(Range::Map(map.entries())),
-            _ => Err(Error::new(format!(
+            _ => Err(value.misfit(format!(
                 "expected a list or a map to loop over, got {}",
                 value.type_name()
             ))),
@@ -69,7 +69,7 @@ impl<'a> Accumulator<'a> {
                 frame.reserve_list(2 * (self.entries.len() + map.entries().len()))?;
                 self.entries.extend(map.entries());
             }
-            (LoopKind::Entries, _) => return Err(Error::NO_OVERLOAD),
+            (LoopKind::Entries, _) => return value.known().and(Err(Error::NO_OVERLOAD)),
             _ => self.items.push(value),
         }
         Ok(())
@@ -97,7 +97,8 @@ pub(crate) fn truth(outcome: Outcome<'_>) -> Result<bool, Error> {
     match outcome? {
         Value::Bool(value) => Ok(value),
         other => {
-            Err(Error::new(format!("no such overload: expected a bool, got {}", other.type_name())))
+            Err(other
+                .misfit(format!("no such overload: expected a bool, got {}", other.type_name())))
         }
     }
 }
@@ -188,7 +189,7 @@ fn quantify(header: Header, body: Step, decided_by: bool) -> Step {
                     return Ok(Value::Bool(decided_by));
                 }
                 Ok(_) => {}
-                Err(error) => first_error = first_error.or(Some(error)),
+                Err(error) => first_error = Some(error.after(first_error)),
             }
         }
         first_error.map_or(Ok(Value::Bool(!decided_by)), Err)

@@ -8,6 +8,7 @@ mod calls;
 mod frame;
 mod literals;
 mod loops;
+mod reach;
 
 pub(crate) use access::{access, wrap};
 pub(crate) use calls::invoke;
@@ -70,7 +71,7 @@ fn logic(decided_by: bool, terms: &[Expr]) -> Step {
             match truth(term(frame)) {
                 Ok(value) if value == decided_by => return Ok(Value::Bool(decided_by)),
                 Ok(_) => {}
-                Err(error) => first_error = first_error.or(Some(error)),
+                Err(error) => first_error = Some(error.after(first_error)),
             }
         }
         first_error.map_or(Ok(Value::Bool(!decided_by)), Err)

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::Value;
+use super::{Inner, Opaque, Value};
 use crate::{Budget, Error, stack};
 
 /// CEL equality: numbers compare across types, and other values of different types differ.
@@ -26,6 +26,7 @@ pub(crate) fn refuses(mut left: &Value<'_>, mut right: &Value<'_>) -> bool {
     matches!(left, Value::Opaque(_))
         && !matches!(right, Value::Null)
         && left.type_name() != right.type_name()
+        && left.as_unknown().or(right.as_unknown()).is_none()
 }
 
 fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Result<bool, Error> {
@@ -51,6 +52,11 @@ fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Resul
             stack::deeper(|| equal(left, right, budget))?
         }
         (Value::Type(left), Value::Type(right)) => left == right,
+        (Value::Opaque(Opaque(Inner::Unknown(unknown))), other)
+        | (other, Value::Opaque(Opaque(Inner::Unknown(unknown)))) => match other {
+            Value::Null if unknown.is_string => false,
+            _ => return Err(unknown.error()),
+        },
         (Value::Opaque(left), Value::Opaque(right)) => {
             budget.work(left.weight() + right.weight())?;
             left.equals(right)
@@ -64,15 +70,18 @@ fn all_equal<'l, 'r>(
     budget: &Budget,
 ) -> Result<bool, Error> {
     stack::deeper(|| {
+        let mut unknown = None;
         for (left, right) in pairs {
             budget.work(2)?;
-            match right {
-                // Inside a list or map, Kubernetes overlooks the refusal.
-                Some(right) if refuses(left, right) || equal(left, right, budget)? => {}
-                _ => return Ok(false),
+            let Some(right) = right else { return Ok(false) };
+            // Inside a list or map, Kubernetes overlooks the refusal.
+            match if refuses(left, right) { Ok(true) } else { equal(left, right, budget) } {
+                Ok(true) => {}
+                Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
+                settled => return settled,
             }
         }
-        Ok(true)
+        unknown.map_or(Ok(true), Err)
     })
 }
 

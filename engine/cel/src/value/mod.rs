@@ -5,6 +5,7 @@ mod compare;
 mod map;
 mod opaque;
 mod owned;
+mod unknown;
 
 pub(crate) use compare::{equal, order, refuses};
 pub use map::Map;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use super::unknown::Unknown;
 use crate::library::kyverno::{image, lookups};
 use crate::library::{authorizer, formats, network, quantity, semver, url};
 
@@ -24,6 +25,7 @@ pub(crate) enum Inner<'a> {
     Resource(&'a str, &'a str),
     /// The certificates that it trusts.
     HttpClient(&'a str),
+    Unknown(Unknown<'a>),
 }
 
 impl Opaque<'_> {
@@ -39,6 +41,7 @@ impl Opaque<'_> {
             Inner::Image(_) => image::NAME,
             Inner::Resource(..) => lookups::RESOURCE_NAME,
             Inner::HttpClient(_) => lookups::CLIENT_NAME,
+            Inner::Unknown(_) => "unknown",
         }
     }
 
@@ -82,6 +85,7 @@ impl fmt::Display for Opaque<'_> {
             Inner::Format(format) => formatter.write_str(format.function),
             Inner::Image(image) => image.fmt(formatter),
             Inner::Resource(api_version, plural) => write!(formatter, "{api_version}/{plural}"),
+            Inner::Unknown(_) => formatter.write_str("[unknown]"),
         }
     }
 }

@@ -5,6 +5,8 @@ mod state;
 
 use std::time::{Instant, SystemTime};
 
+use celgate_cel::Error;
+
 pub use self::object::Object;
 pub use self::state::State;
 pub(crate) use self::state::{Prepared, plausible_plurals};
@@ -80,6 +82,20 @@ pub enum LookupError {
     /// It tried, and this went wrong.
     #[error("{0}")]
     Failed(String),
+    /// There is no telling the answer, for this reason. A rule that needs it is
+    /// [undetermined](crate::RuleResult::is_undetermined).
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl LookupError {
+    /// The error, worded as `message`, of a rule that needed the answer.
+    pub(crate) fn worded(&self, message: String) -> Error {
+        match self {
+            LookupError::Unknown(_) => Error::unknown(message),
+            _ => Error::new(message),
+        }
+    }
 }
 
 /// How a kind is served.

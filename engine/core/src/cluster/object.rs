@@ -7,6 +7,7 @@ use celgate_cel::{OwnedValue, Value, json};
 
 use crate::Diagnostic;
 use crate::document::Node;
+use crate::request::with_unknown;
 
 /// A parsed JSON value, usually a Kubernetes object, that a [`Cluster`](crate::Cluster) hands to
 /// rules. It is cheap to clone, so keep it rather than parse it again.
@@ -16,10 +17,22 @@ pub struct Object(pub(crate) Arc<OwnedValue>);
 impl Object {
     /// Parses JSON.
     pub fn from_json(text: &str) -> Result<Object, Diagnostic> {
-        let value = OwnedValue::try_new(|arena| json::parse(arena.alloc_str(text), arena));
-        value
-            .map(|value| Object(Arc::new(value)))
-            .map_err(|error| Diagnostic::error(error.to_string()))
+        Object::from_partial_json(text, &[])
+    }
+
+    /// Parses JSON in which the strings at the `unknown` paths, such as `data.password`, are only
+    /// placeholders. A rule that reads one is [undetermined](crate::RuleResult::is_undetermined).
+    pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
+        let value = OwnedValue::try_new(|arena| {
+            let value = json::parse(arena.alloc_str(text), arena).map_err(|it| it.to_string())?;
+            if unknown.is_empty() {
+                return Ok(value);
+            }
+            with_unknown(value, unknown, arena, |path, is_string| {
+                is_string.then(|| format!("{path} of a looked-up object"))
+            })
+        });
+        value.map(|value| Object(Arc::new(value))).map_err(Diagnostic::error)
     }
 
     /// Writes it as JSON, a Secret's data included.

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use celgate_cel::Error;
+
 use crate::Location;
 use crate::model::{Actions, Binding, Policy};
 use crate::spec::Reason;
@@ -14,7 +16,8 @@ pub enum Outcome {
     Pass,
     /// A validation is false.
     Fail,
-    /// An expression gave no value, or the policy is misconfigured.
+    /// An expression gave no value, or the policy is misconfigured. See also
+    /// [`RuleResult::is_undetermined`].
     Error,
     /// The policy matched, but a condition or an exception set it aside.
     Skip,
@@ -67,6 +70,7 @@ pub struct RuleResult<'e> {
     pub(crate) validation: Option<usize>,
     pub(crate) reason: Reason,
     pub(crate) fields: Vec<Field>,
+    pub(crate) is_undetermined: bool,
 }
 
 /// A field that made a validation fail.
@@ -103,6 +107,21 @@ impl<'e> RuleResult<'e> {
             validation: None,
             reason: Reason::Invalid,
             fields: Vec::new(),
+            is_undetermined: false,
+        }
+    }
+
+    /// `actions` are those that a failure could have led to.
+    pub(crate) fn undetermined(
+        policy: &'e Policy,
+        binding: Option<&'e Binding>,
+        cause: &Error,
+        actions: Actions,
+    ) -> Self {
+        let message = cause.to_string().into();
+        RuleResult {
+            is_undetermined: true,
+            ..Self::new(policy, binding, Outcome::Error, message, actions)
         }
     }
 
@@ -124,6 +143,13 @@ impl<'e> RuleResult<'e> {
     /// Pass, fail, error or skip.
     pub fn outcome(&self) -> Outcome {
         self.outcome
+    }
+
+    /// Whether the rule read something that is [not known](crate::Request::unknown), which the
+    /// message names. So that it is never taken for a pass, the outcome is then an error that
+    /// `failurePolicy` does not cover, with the action that a failure could have had.
+    pub fn is_undetermined(&self) -> bool {
+        self.is_undetermined
     }
 
     /// What a failure leads to. An error that `failurePolicy` ignores is only audited.

@@ -63,9 +63,10 @@ impl<'a> Trial<'a, '_> {
     }
 
     /// For an update, the same trial of the object as it was.
-    pub(super) fn before(self) -> Option<Self> {
-        let is_update = self.object.as_map().is_some() && self.old_object.as_map().is_some();
-        is_update.then_some(Trial { object: self.old_object, ..self })
+    pub(super) fn before(self) -> Result<Option<Self>, Error> {
+        let is_update =
+            self.object.as_map().is_some() && self.old_object.known()?.as_map().is_some();
+        Ok(is_update.then_some(Trial { object: self.old_object, ..self }))
     }
 }
 
@@ -87,7 +88,7 @@ impl<'a, 'r> Activation<'a, 'r> {
     }
 
     pub(super) fn test(&'a self, program: &'a Program) -> Result<bool, Error> {
-        match self.run(program)? {
+        match self.run(program)?.known()? {
             Value::Bool(holds) => Ok(holds),
             other => Err(Error::new(format!("expected a bool, got {}", other.type_name()))),
         }
@@ -125,30 +126,25 @@ impl<'a, 'r> Activation<'a, 'r> {
             return Ok(Value::Null);
         }
         let map = |key, value| Value::Map(Map::of_fields(arena, [(key, value)]));
-        Ok(
-            match outside
-                .namespace(admission.namespace, self.is_of(Format::Kyverno))
-                .map_err(Error::new)?
-            {
-                Some(namespace) => namespace,
-                None if self.is_of(Format::Kyverno) => Value::Null,
-                None => {
-                    let name = Value::String(admission.namespace);
-                    let parts = [
-                        (
-                            "metadata",
-                            Value::Map(Map::of_fields(
-                                arena,
-                                [("name", name), ("labels", map(NAME_LABEL, name))],
-                            )),
-                        ),
-                        ("spec", map("finalizers", Value::List(&[Value::String("kubernetes")]))),
-                        ("status", map("phase", Value::String("Active"))),
-                    ];
-                    Value::Map(Map::of_fields(arena, parts))
-                }
-            },
-        )
+        Ok(match outside.namespace(admission.namespace, self.is_of(Format::Kyverno))? {
+            Some(namespace) => namespace,
+            None if self.is_of(Format::Kyverno) => Value::Null,
+            None => {
+                let name = Value::String(admission.namespace);
+                let parts = [
+                    (
+                        "metadata",
+                        Value::Map(Map::of_fields(
+                            arena,
+                            [("name", name), ("labels", map(NAME_LABEL, name))],
+                        )),
+                    ),
+                    ("spec", map("finalizers", Value::List(&[Value::String("kubernetes")]))),
+                    ("status", map("phase", Value::String("Active"))),
+                ];
+                Value::Map(Map::of_fields(arena, parts))
+            }
+        })
     }
 
     fn authorizer(&self, check: AccessCheck<'a>) -> Result<Value<'a>, Error> {
@@ -196,8 +192,11 @@ impl<'a> Scope for &'a Activation<'a, '_> {
     fn variable(&self, index: usize) -> Result<Value<'_>, Error> {
         let (name, program) = &self.trial.policy.expressions.variables[index];
         let compute = || {
-            self.run(program).map_err(|error| {
-                Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))
+            self.run(program).map_err(|error| match error.is_unknown() {
+                true => error,
+                false => {
+                    Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))
+                }
             })
         };
         self.variables[index].get_or_init(compute).clone()

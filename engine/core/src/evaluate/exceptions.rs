@@ -24,6 +24,7 @@ impl<'e> Run<'_, 'e> {
             ..trial
         };
         let mut matching: Vec<&Exception> = Vec::new();
+        let mut unknown = None;
         for exception in exceptions {
             if exception.expires.is_some_and(|expires| trial.outside.now() >= expires) {
                 self.note(|| format!("the exception {} has expired", exception.name));
@@ -35,6 +36,7 @@ impl<'e> Run<'_, 'e> {
                 &format!("exception {}: condition", exception.name),
             ) {
                 Ok(None) => matching.push(exception),
+                Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
                 Err(error) if !self.policy.ignores_errors => {
                     self.error(
                         format!("the exception {} failed: {error}", exception.name),
@@ -66,6 +68,9 @@ impl<'e> Run<'_, 'e> {
                     Vec::from_iter(names).join(", ")
                 ),
             );
+            return None;
+        } else if let Some(unknown) = unknown {
+            self.leave_open(&unknown);
             return None;
         }
         let gather = |list: fn(&Exception) -> &[String]| -> &'a [Value<'a>] {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use celgate_cel::{Explanation, Path, Program, Segment, Value, json};
+use celgate_cel::{Error, Explanation, Path, Program, Segment, Value, json};
 
 use super::activation::{Activation, Phase, Trial};
 
@@ -28,17 +28,28 @@ impl Existing {
 /// Whether the old object broke `validation` at every field where the new one does.
 ///
 /// A failure that no field explains is not the object's own, and so is never tolerated.
-pub(super) fn is_existing(trial: Trial<'_, '_>, validation: &Program, new: &Explanation) -> bool {
-    let Some(before) = trial.before().filter(|_| new.complete && !new.fields.is_empty()) else {
-        return false;
-    };
-    let before = Activation::new(before, Phase::Validations);
-    if before.test(validation) != Ok(false) {
-        return false;
+/// An error means that it hangs on something unknown.
+pub(super) fn is_existing(
+    trial: Trial<'_, '_>,
+    validation: &Program,
+    new: &Explanation,
+) -> Result<bool, Error> {
+    if !new.complete || new.fields.is_empty() {
+        return Ok(false);
     }
-    let old = before.explain(validation, false).fields;
-    let mut existing = Existing::of(old.iter().map(|field| &field.path), trial.old_object);
-    new.fields.iter().all(|field| existing.take(&field.path, trial.object))
+    let Some(before) = trial.before()? else { return Ok(false) };
+    let before = Activation::new(before, Phase::Validations);
+    match before.test(validation) {
+        Ok(false) => {}
+        Err(error) if error.is_unknown() => return Err(error),
+        _ => return Ok(false),
+    }
+    let old = before.explain(validation, false);
+    if let Some(unknown) = new.unknown.clone().or(old.unknown) {
+        return Err(unknown);
+    }
+    let mut existing = Existing::of(old.fields.iter().map(|field| &field.path), trial.old_object);
+    Ok(new.fields.iter().all(|field| existing.take(&field.path, trial.object)))
 }
 
 /// The path with each index replaced by what identifies the element: its `name`, or if it is a

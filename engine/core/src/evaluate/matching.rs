@@ -1,6 +1,6 @@
 //! Whether a policy or binding applies to a request, and in what shape it sees the objects.
 
-use celgate_cel::{Arena, Path, Value};
+use celgate_cel::{Arena, Error, Path, Value};
 
 use super::outside::Outside;
 use super::versions;
@@ -47,7 +47,7 @@ impl<'a> Matching<'a, '_> {
         &self,
         matcher: &'a Matcher,
         controllers: &[&'static Controller],
-    ) -> Result<Result<View<'a>, Mismatch>, String> {
+    ) -> Result<Result<View<'a>, Mismatch>, Error> {
         let listed = if matcher.rules.is_empty() {
             Some(View::AsSent)
         } else {
@@ -60,7 +60,7 @@ impl<'a> Matching<'a, '_> {
             || matches!(view, View::Template(_)) && self.any_covers(&matcher.excluded, PODS);
         Ok(if self.find(matcher, &matcher.excluded)?.is_some() || excludes_pods() {
             Err(Mismatch::Excluded)
-        } else if !self.selects_object(&matcher.objects, view) {
+        } else if !self.selects_object(&matcher.objects, view)? {
             Err(Mismatch::ObjectLabels)
         } else if !self.selects_namespace(&matcher.namespaces)? {
             Err(Mismatch::NamespaceLabels)
@@ -69,7 +69,7 @@ impl<'a> Matching<'a, '_> {
         })
     }
 
-    fn find(&self, matcher: &Matcher, rules: &'a [Rule]) -> Result<Option<View<'a>>, String> {
+    fn find(&self, matcher: &Matcher, rules: &'a [Rule]) -> Result<Option<View<'a>>, Error> {
         let Admission { resource, requested, .. } = *self.admission;
         let is_exact = !matcher.equivalent && self.format != Format::Kyverno;
         if self.any_covers(rules, if is_exact { requested } else { resource }) {
@@ -110,16 +110,20 @@ impl<'a> Matching<'a, '_> {
             .then_some(View::Template(controller))
     }
 
-    fn selects_object(&self, selector: &Selector, view: View<'a>) -> bool {
+    fn selects_object(&self, selector: &Selector, view: View<'a>) -> Result<bool, Error> {
         let objects = [self.admission.object, self.admission.old_object];
-        selector.is_empty()
+        let selects = selector.is_empty()
             || objects.into_iter().any(|object| {
                 at(object, &["metadata"]).as_map().is_some()
                     && selector.selects(view.show(object, self.arena))
-            })
+            });
+        if !selects {
+            self.admission.object.known().and(self.admission.old_object.known())?;
+        }
+        Ok(selects)
     }
 
-    fn selects_namespace(&self, selector: &Selector) -> Result<bool, String> {
+    fn selects_namespace(&self, selector: &Selector) -> Result<bool, Error> {
         let admission = self.admission;
         if selector.is_empty() || admission.namespace.is_empty() && !admission.is_for_namespace() {
             return Ok(true);
@@ -128,7 +132,7 @@ impl<'a> Matching<'a, '_> {
             let is_written = matches!(admission.operation, Operation::Create | Operation::Update)
                 && admission.subresource.is_empty();
             let namespace = if is_written { admission.object } else { admission.old_object };
-            if namespace.as_map().is_some() {
+            if namespace.known()?.as_map().is_some() {
                 return Ok(selector.selects(namespace));
             }
         }

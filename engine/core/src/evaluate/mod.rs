@@ -15,9 +15,10 @@ mod plugin_check;
 mod plugin_host;
 mod questions;
 mod rules;
+mod undetermined;
 mod versions;
 
-use celgate_cel::{Arena, Value};
+use celgate_cel::{Arena, Error, Value};
 
 use self::activation::Trial;
 use self::matching::{Matching, Mismatch, View, is_exempt};
@@ -94,7 +95,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
             Ok(Err(mismatch)) => {
                 return report.note(policy, || mismatch.describe(self.admission), Vec::new);
             }
-            Err(error) => return report.misconfigured(policy, None, &error),
+            Err(error) => return report.stopped(enforced, None, &error),
         };
         report.note(policy, || view.describe(), Vec::new);
         if let Some(fault) = &policy.fault {
@@ -104,7 +105,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
             Params::OfKind { api_version, kind } => {
                 match ParamSource::of(api_version, kind, self.outside, &self.engine.parameters) {
                     Ok(source) => Some(source),
-                    Err(error) => return report.misconfigured(policy, None, &error),
+                    Err(error) => return report.stopped(enforced, None, &error),
                 }
             }
             Params::None | Params::Inline(_) => None,
@@ -113,7 +114,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
             if let Err(error) =
                 self.binding(enforced, source.as_ref(), &mut Run { report, policy, binding, view })
             {
-                report.misconfigured(policy, Some(binding), &error);
+                report.stopped(enforced, Some(binding), &error);
             }
         }
     }
@@ -122,7 +123,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
         &self,
         policy: &'a Policy,
         is_payload: bool,
-    ) -> Result<Result<View<'a>, Mismatch>, String> {
+    ) -> Result<Result<View<'a>, Mismatch>, Error> {
         let admission = self.admission;
         Ok(match &policy.target {
             Target::Payloads if is_payload => Ok(View::AsSent),
@@ -156,7 +157,7 @@ impl<'a, 'r> Judgment<'a, 'r> {
         enforced: &'e Enforced,
         source: Option<&ParamSource<'a, 'r>>,
         run: &mut Run<'_, 'e>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let Run { policy, binding, view, .. } = *run;
         if let (Some(matcher), Some(name)) = (&binding.matcher, &binding.name) {
             let outcome = self.matching(policy).apply(matcher, &[])?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use celgate_cel::{Arena, Map, OwnedValue, Value};
+use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
 use crate::{Cluster, Collection, LookupError, Object, Resource};
@@ -148,17 +148,19 @@ impl<'r> Outside<'r> {
 
     /// The Namespace of this name. If none is known, that is an error, unless the cluster is files
     /// or the caller is `lenient`: then it is `None`, and recorded as an assumption.
-    pub(super) fn namespace(&self, name: &str, lenient: bool) -> Result<Option<Value<'r>>, String> {
+    pub(super) fn namespace(&self, name: &str, lenient: bool) -> Result<Option<Value<'r>>, Error> {
         match self.get(&Collection::new("v1", "namespaces", ""), name) {
             Ok(Value::Null) | Err(LookupError::Unanswered) if lenient || self.is_offline => {
                 self.assume(format!("the namespace '{name}' is not in the state, so it is taken to have no labels but its name"));
                 Ok(None)
             }
             Ok(Value::Null) | Err(LookupError::Unanswered) => {
-                Err(format!("the namespace '{name}' is not known; add it to the state"))
+                Err(Error::new(format!("the namespace '{name}' is not known; add it to the state")))
             }
             Ok(namespace) => Ok(Some(namespace)),
-            Err(error) => Err(format!("cannot look up the namespace '{name}': {error}")),
+            Err(error) => {
+                Err(error.worded(format!("cannot look up the namespace '{name}': {error}")))
+            }
         }
     }
 }

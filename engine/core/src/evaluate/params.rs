@@ -1,6 +1,6 @@
 //! The parameter objects that a binding selects.
 
-use celgate_cel::Value;
+use celgate_cel::{Error, Value};
 
 use super::outside::Outside;
 use crate::model::ParamRef;
@@ -21,9 +21,12 @@ impl<'a, 'r> ParamSource<'a, 'r> {
         kind: &str,
         outside: &'a Outside<'r>,
         beside_policies: &'a State,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let resource = match outside.resource(api_version, kind) {
             Ok(None) | Err(LookupError::Unanswered) => beside_policies.resource(api_version, kind),
+            Err(unknown @ LookupError::Unknown(_)) => {
+                beside_policies.resource(api_version, kind).ok().flatten().map(Some).ok_or(unknown)
+            }
             known => known,
         };
         let slash = if api_version.contains('/') { "" } else { "/" };
@@ -32,8 +35,8 @@ impl<'a, 'r> ParamSource<'a, 'r> {
                 "failed to find resource referenced by paramKind: '{slash}{api_version}, Kind={kind}'"
             )
         };
-        let resource =
-            resource.map_err(|error| format!("{}: {error}", unknown()))?.ok_or_else(unknown)?;
+        let resource = resource.map_err(|error| error.worded(format!("{}: {error}", unknown())))?;
+        let resource = resource.ok_or_else(|| Error::new(unknown()))?;
         Ok(ParamSource { api_version, resource, outside, beside_policies })
     }
 
@@ -42,34 +45,35 @@ impl<'a, 'r> ParamSource<'a, 'r> {
         &self,
         reference: &ParamRef,
         admission: &Admission<'_>,
-    ) -> Result<Vec<Value<'r>>, String> {
+    ) -> Result<Vec<Value<'r>>, Error> {
         let namespace = match (self.resource.namespaced, reference.namespace.as_str()) {
             (true, "") if admission.namespace.is_empty() => {
-                return Err("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources".to_owned());
+                return Err(Error::new(
+                    "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
+                ));
             }
             (true, "") => admission.namespace,
             (true, namespace) | (false, namespace @ "") => namespace,
             (false, _) => {
-                return Err(
-                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`"
-                        .to_owned(),
-                );
+                return Err(Error::new(
+                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`",
+                ));
             }
         };
         let collection = Collection::new(self.api_version, &self.resource.plural, namespace);
         let mut found =
             self.candidates(&collection, &reference.name).map_err(|error| match error {
-                LookupError::Unanswered => format!(
+                LookupError::Unanswered => Error::new(format!(
                     "cannot look up its params among {}: no state was given",
                     collection.plural
-                ),
-                error => format!("cannot look up its params: {error}"),
+                )),
+                error => error.worded(format!("cannot look up its params: {error}")),
             })?;
         found.retain(|object| reference.selector.selects(*object));
         if found.is_empty() && reference.required {
-            return Err(
-                "no params found for policy binding with `Deny` parameterNotFoundAction".to_owned()
-            );
+            return Err(Error::new(
+                "no params found for policy binding with `Deny` parameterNotFoundAction",
+            ));
         } else if found.is_empty() && self.outside.is_offline {
             self.outside.assume(format!(
                 "a binding found no parameter among the {} in the state, so it judges nothing",
@@ -103,7 +107,7 @@ impl<'a, 'r> ParamSource<'a, 'r> {
             Err(_)
                 if !beside.is_empty()
                     && (self.outside.is_offline
-                        || matches!(in_cluster, Err(LookupError::Unanswered))) =>
+                        || !matches!(in_cluster, Err(LookupError::Failed(_)))) =>
             {
                 Vec::new()
             }

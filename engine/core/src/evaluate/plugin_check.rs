@@ -1,6 +1,6 @@
 //! A plugin's check as a validation: its findings become results like any other.
 
-use celgate_cel::{Map, Path, Value, json};
+use celgate_cel::{Error, Map, Path, Value, json};
 
 use super::activation::Trial;
 use super::existing::Existing;
@@ -26,15 +26,21 @@ impl<'e> Run<'_, 'e> {
                 check.plugin.spec.name,
                 found.len()
             ),
-            Err(error) => error.clone(),
+            Err(error) => error.to_string(),
         });
         let found = match outcome {
             Ok(found) => found,
-            Err(error) => return vec![self.validation_error(error, actions)],
+            Err(error) if error.is_unknown() => return vec![self.undetermined(&error, actions)],
+            Err(error) => return vec![self.validation_error(error.to_string(), actions)],
         };
-        let before = trial.before().filter(|_| self.policy.tolerates_existing && !found.is_empty());
-        let old =
-            before.and_then(|before| findings(before, self.view, check).ok()).unwrap_or_default();
+        let before = trial.before().ok().flatten();
+        let before = before.filter(|_| self.policy.tolerates_existing && !found.is_empty());
+        let old = match before.map(|before| findings(before, self.view, check)) {
+            Some(Err(error)) if error.is_unknown() => {
+                return vec![self.undetermined(&error, actions)];
+            }
+            old => old.and_then(Result::ok).unwrap_or_default(),
+        };
         let mut existing = Existing::of(old.iter().map(|(_, path)| path), trial.old_object);
         let mut results: Vec<RuleResult<'e>> = Vec::new();
         for (finding, path) in found {
@@ -68,9 +74,17 @@ fn findings(
     trial: Trial<'_, '_>,
     view: View<'_>,
     check: &PluginCheck,
-) -> Result<Vec<(Finding, Path)>, String> {
-    let request = json::to_string(request_for_plugin(trial, view), 2 * MAX_REVIEW_BYTES)
-        .ok_or("the request is too large to pass to a plugin")?;
+) -> Result<Vec<(Finding, Path)>, Error> {
+    let request = request_for_plugin(trial, view);
+    // A check is handed the whole request, and there is no telling which parts it heeds.
+    if trial.admission.is_partial {
+        request.wholly_known().map_err(|unknown| {
+            let name = &check.plugin.spec.name;
+            Error::unknown(format!("{unknown}, and the plugin '{name}' may read it"))
+        })?;
+    }
+    let request = json::to_string(request, 2 * MAX_REVIEW_BYTES)
+        .ok_or_else(|| Error::new("the request is too large to pass to a plugin"))?;
     trial.with_plugin(&check.plugin, |code, host| {
         let found =
             code.check(&check.name, &request, &check.settings, host)?.into_iter().map(|finding| {

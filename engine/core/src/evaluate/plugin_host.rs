@@ -1,5 +1,6 @@
 //! Calls into plugins: the shared deadline, their lookups, and keeping Secrets out of what they say.
 
+use std::cell::OnceCell;
 use std::time::Instant;
 
 use base64::Engine;
@@ -19,6 +20,8 @@ pub(super) struct Host<'h, 'a, 'r> {
     trial: &'h Trial<'a, 'r>,
     plugin: &'h Loaded,
     deadline: Instant,
+    /// Set by a lookup whose answer is not known, whatever the plugin makes of the refusal.
+    unknown: &'h OnceCell<Error>,
 }
 
 impl<'a, 'r> Trial<'a, 'r> {
@@ -27,15 +30,20 @@ impl<'a, 'r> Trial<'a, 'r> {
         &self,
         plugin: &Loaded,
         call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
-    ) -> Result<T, String> {
-        self.call(plugin, call).inspect_err(|_| {
-            self.outside.failed_plugins.borrow_mut().push(plugin.spec.name.clone())
+    ) -> Result<T, Error> {
+        let unknown = OnceCell::new();
+        let outcome = self.call(plugin, &unknown, call);
+        unknown.into_inner().map_or(Ok(()), Err)?;
+        outcome.map_err(|problem| {
+            self.outside.failed_plugins.borrow_mut().push(plugin.spec.name.clone());
+            Error::new(problem)
         })
     }
 
     fn call<T>(
         &self,
         plugin: &Loaded,
+        unknown: &OnceCell<Error>,
         call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
     ) -> Result<T, String> {
         let name = &plugin.spec.name;
@@ -53,7 +61,8 @@ impl<'a, 'r> Trial<'a, 'r> {
                 "the plugin '{name}' was not run: this request's plugins are past their shared deadline"
             ));
         }
-        let host = Host { trial: self, plugin, deadline: shared.min(now + plugin.spec.timeout) };
+        let host =
+            Host { trial: self, plugin, deadline: shared.min(now + plugin.spec.timeout), unknown };
         call(&**code, &host).map_err(|problem| match host.handles_secret() {
             true => format!(
                 "the plugin '{name}' failed: {REDACTED}, since it could show a Secret's data"
@@ -74,9 +83,12 @@ impl<'a, 'r> Trial<'a, 'r> {
                 Object::from_json(&code.call(function, arguments, host)?)
                     .map_err(|error| format!("its answer is malformed: {error}"))
             });
-            Ok(self.outside.hold(answer.map_err(LookupError::Failed)?))
+            Ok(self.outside.hold(answer.map_err(|error| match error.is_unknown() {
+                true => LookupError::Unknown(error.to_string()),
+                false => LookupError::Failed(error.to_string()),
+            })?))
         });
-        answer.map_err(|error| Error::new(error.to_string()))
+        answer.map_err(|error| error.worded(error.to_string()))
     }
 }
 
@@ -111,6 +123,13 @@ impl<'a> Host<'_, 'a, '_> {
         message
     }
 
+    fn refuse(&self, error: Error) -> String {
+        if error.is_unknown() {
+            self.unknown.get_or_init(|| error.clone());
+        }
+        error.to_string()
+    }
+
     fn look_up(
         &self,
         api_version: &str,
@@ -128,7 +147,9 @@ impl<'a> Host<'_, 'a, '_> {
                 "it may not look up {kind} in {api_version}, which the Plugin's `spec.lookups` does not list"
             ));
         }
-        let failed = |error| format!("cannot look up {kind}: {error}");
+        let failed = |error: LookupError| {
+            self.refuse(error.worded(format!("cannot look up {kind}: {error}")))
+        };
         let resource = self.trial.outside.resource(api_version, kind).map_err(failed)?;
         let resource =
             resource.ok_or_else(|| format!("no resource is known for {kind} in {api_version}"))?;
@@ -140,9 +161,12 @@ impl<'a> Host<'_, 'a, '_> {
         .map_err(failed)?
         {
             Value::Null => Ok(None),
-            found => json::to_string(found, MOST_LOOKUP_BYTES)
-                .map(Some)
-                .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
+            found => json::to_string(
+                found.wholly_known().map_err(|error| self.refuse(error))?,
+                MOST_LOOKUP_BYTES,
+            )
+            .map(Some)
+            .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
         }
     }
 }

@@ -30,7 +30,7 @@ impl<'r> Outside<'r> {
                     question.function()
                 ))
             }
-            (error, _) => Error::new(format!("{}: {error}", question.function())),
+            (error, _) => error.worded(format!("{}: {error}", question.function())),
         })
     }
 
@@ -126,6 +126,9 @@ impl<'r> Outside<'r> {
     }
 
     fn authorize(&self, check: &AccessCheck<'_>, user_info: Value<'_>) -> Answer<'r> {
+        if let (None, Err(unknown)) = (check.service_account, user_info.wholly_known()) {
+            return Err(LookupError::Unknown(unknown.to_string()));
+        }
         let mut access = Access {
             user: text(user_info, "username"),
             uid: text(user_info, "uid"),

@@ -32,14 +32,15 @@ impl<'e> Run<'_, 'e> {
             Ok(Some(name)) => {
                 return self.conclude(Outcome::Skip, format!("the condition '{name}' is false"));
             }
+            Err(error) if error.is_unknown() => return self.leave_open(&error),
             Err(error) if is_kyverno && self.policy.ignores_errors => {
-                return self.conclude(Outcome::Skip, error);
+                return self.conclude(Outcome::Skip, error.to_string());
             }
             Err(error) if is_kyverno => {
                 return self
                     .error(format!("failed to load context: {error}"), self.binding.actions);
             }
-            Err(error) => return self.error(error, self.binding.actions),
+            Err(error) => return self.error(error.to_string(), self.binding.actions),
         }
         let start = self.report.decision.results.len();
         if let Err(message) = self.validate(trial).and_then(|()| self.annotate(trial)) {
@@ -50,13 +51,14 @@ impl<'e> Run<'_, 'e> {
         }
     }
 
-    /// The name of a false condition, if there is one. A false one wins over errors in others.
+    /// The name of a false condition, if there is one. A false one wins over an unknown one, and
+    /// that over errors.
     pub(super) fn all_hold<'c>(
         &mut self,
         trial: Trial<'_, '_>,
         conditions: &'c [(String, Program)],
         label: &str,
-    ) -> Result<Option<&'c str>, String> {
+    ) -> Result<Option<&'c str>, Error> {
         if conditions.is_empty() {
             return Ok(None);
         }
@@ -66,7 +68,7 @@ impl<'e> Run<'_, 'e> {
             let outcome = activation.test(program);
             self.trace(&activation, program, &outcome, || format!("{label} '{name}'"));
             match outcome {
-                _ if activation.budget.is_exhausted() => return Err(OUT_OF_BUDGET.to_owned()),
+                _ if activation.budget.is_exhausted() => return Err(Error::new(OUT_OF_BUDGET)),
                 Ok(true) => {}
                 Ok(false) => first_false = first_false.or(Some(name.as_str())),
                 Err(error) => errors.push((program, error)),
@@ -74,11 +76,14 @@ impl<'e> Run<'_, 'e> {
         }
         if first_false.is_some() || errors.is_empty() {
             return Ok(first_false);
+        } else if let Some((_, unknown)) = errors.iter().find(|(_, error)| error.is_unknown()) {
+            return Err(unknown.clone());
         }
         let errors = Vec::from_iter(
             errors.iter().map(|(program, error)| self.describe(&activation, program, error).0),
         );
-        Err(if errors.len() == 1 { errors.concat() } else { format!("[{}]", errors.join(", ")) })
+        let all = errors.join(", ");
+        Err(Error::new(if errors.len() == 1 { all } else { format!("[{all}]") }))
     }
 
     /// An error means that the budget ran out, which voids the results.
@@ -107,8 +112,9 @@ impl<'e> Run<'_, 'e> {
             if activation.budget.is_exhausted() {
                 return Err(format!("failed messageExpression: {OUT_OF_BUDGET}"));
             }
+            let is_last = self.policy.format == Format::Kyverno && !result.is_undetermined();
             self.report.decision.results.push(RuleResult { validation: Some(index), ..result });
-            if self.policy.format == Format::Kyverno {
+            if is_last {
                 break;
             }
         }
@@ -128,6 +134,7 @@ impl<'e> Run<'_, 'e> {
     {
         let actions = validation.actions.unwrap_or(self.binding.actions);
         let (mut result, explanation) = match error {
+            Some(error) if error.is_unknown() => return self.undetermined(&error, actions),
             Some(error) => {
                 let (text, explanation) = self.describe(activation, program, &error);
                 (self.validation_error(text, actions), explanation)
@@ -135,10 +142,16 @@ impl<'e> Run<'_, 'e> {
             None => {
                 let explanation = activation.explain(program, false);
                 let message = self.message(activation, validation);
-                let is_tolerated = self.policy.tolerates_existing
-                    && is_existing(activation.trial, program, &explanation);
-                let result = self.failure(validation, message, is_tolerated);
-                (result, Some(explanation))
+                let is_tolerated = match self.policy.tolerates_existing {
+                    true => is_existing(activation.trial, program, &explanation),
+                    false => Ok(false),
+                };
+                match is_tolerated {
+                    Ok(is_tolerated) => {
+                        (self.failure(validation, message, is_tolerated), Some(explanation))
+                    }
+                    Err(unknown) => return self.undetermined(&unknown, actions),
+                }
             }
         };
         result.fields = explanation
@@ -177,8 +190,8 @@ impl<'e> Run<'_, 'e> {
         let fallback = Cow::Borrowed(validation.message.as_str());
         let Some(program) = &validation.message_program else { return fallback };
         let is_kyverno = self.policy.format == Format::Kyverno;
-        let outcome = activation.run(program);
-        if outcome.as_ref().is_err_and(Error::is_cancellation)
+        let outcome = activation.run(program).and_then(Value::known);
+        if outcome.as_ref().is_err_and(|error| error.is_cancellation() || error.is_unknown())
             || activation.explain(program, false).reveals_secret
         {
             return fallback;
@@ -207,9 +220,11 @@ impl<'e> Run<'_, 'e> {
         }
         let activation = Activation::new(trial, Phase::Annotations);
         for (key, program) in &policy.expressions.annotations {
-            let error = match activation.run(program) {
+            let error = match activation.run(program).and_then(Value::known) {
                 _ if activation.budget.is_exhausted() => return Err(OUT_OF_BUDGET.to_owned()),
                 Ok(Value::Null) => continue,
+                // Like a message, it only words the verdict.
+                Err(error) if error.is_unknown() => continue,
                 Ok(Value::String(text)) if text.trim().is_empty() => continue,
                 Ok(Value::String(text)) => {
                     let text = if activation.explain(program, false).reveals_secret {
@@ -308,6 +323,7 @@ impl<'e> Run<'_, 'e> {
     ) {
         let summary = || match outcome {
             Ok(holds) => format!("{} is {holds}", label()),
+            Err(error) if error.is_unknown() => format!("{} is undetermined", label()),
             Err(_) => format!("{} ends in an error", label()),
         };
         let ran_out = || outcome.as_ref().is_err_and(Error::is_cancellation);

@@ -1,6 +1,6 @@
 //! `matchPolicy: Equivalent`: a rule for one version of a resource also covers its other versions.
 
-use celgate_cel::{Arena, Map, Value};
+use celgate_cel::{Arena, Error, Map, Value};
 
 use super::outside::Outside;
 use crate::manifest::join_api_version;
@@ -18,7 +18,7 @@ pub(super) fn equivalent<'a, 'r: 'a>(
     rule: &'a Rule,
     admission: &Admission<'r>,
     outside: &Outside<'r>,
-) -> Result<Option<ResourceName<'a>>, String> {
+) -> Result<Option<ResourceName<'a>>, Error> {
     let sent = admission.resource;
     let versions = rule
         .versions
@@ -44,7 +44,7 @@ fn is_served<'r>(
     sent: ResourceName<'_>,
     rule: &Rule,
     outside: &Outside<'r>,
-) -> Result<bool, String> {
+) -> Result<bool, Error> {
     let is_built_in = |name: ResourceName<'_>| {
         Kinds::default()
             .of_plural(&join_api_version(name.group, name.version), name.plural)
@@ -85,7 +85,7 @@ fn is_served<'r>(
             }
             Ok(is_served)
         }
-        Err(error) => Err(format!("cannot look up the versions of {name}: {error}")),
+        Err(error) => Err(error.worded(format!("cannot look up the versions of {name}: {error}"))),
     }
 }
 

@@ -10,7 +10,7 @@ pub const MAX_REVIEW_BYTES: usize = 16 << 20;
 /// Why some bytes are not an AdmissionReview. It names the cause, and quotes nothing of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("invalid AdmissionReview: {0}")]
-pub struct ReviewError(String);
+pub struct ReviewError(pub(crate) String);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct ResourceName<'a> {
@@ -33,6 +33,8 @@ pub(crate) struct Admission<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) object: Value<'a>,
     pub(crate) old_object: Value<'a>,
+    /// Whether some part of it is unknown.
+    pub(crate) is_partial: bool,
 }
 
 /// The string under `key`, or "".
@@ -103,6 +105,7 @@ impl<'a> Admission<'a> {
             namespace: string("namespace")?,
             object: object("object", matches!(operation, Operation::Create | Operation::Update))?,
             old_object: object("oldObject", false)?,
+            is_partial: false,
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod send;
+mod unknown;
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,6 +10,7 @@ use std::str::FromStr;
 pub(crate) use self::admission::{Admission, ResourceName, at, text};
 pub use self::admission::{MAX_REVIEW_BYTES, ReviewError};
 pub(crate) use self::send::service_account_groups;
+pub(crate) use self::unknown::with_unknown;
 use crate::Manifest;
 use crate::document::Node;
 
@@ -82,6 +84,7 @@ pub struct Request {
     pub(crate) groups: Vec<String>,
     pub(crate) is_payload: bool,
     pub(crate) explain: bool,
+    pub(crate) unknown: Vec<String>,
 }
 
 impl Request {
@@ -98,6 +101,7 @@ impl Request {
             groups: Vec::new(),
             is_payload: false,
             explain: false,
+            unknown: Vec::new(),
         }
     }
 
@@ -129,6 +133,17 @@ impl Request {
     /// Adds a group of the user's.
     pub fn group(mut self, group: impl Into<String>) -> Request {
         self.groups.push(group.into());
+        self
+    }
+
+    /// Marks a part of the request as not known, so that a rule that reads it is
+    /// [undetermined](crate::RuleResult::is_undetermined).
+    ///
+    /// `path` is `userInfo`, which takes the user's `authorizer` with it, `object`, `oldObject`,
+    /// `options`, `kind`, `requestKind`, or a string in one of those, as in `object.data['tls.key']`.
+    /// An object's name and labels must stay known. Judging fails for any other path.
+    pub fn unknown(mut self, path: impl Into<String>) -> Request {
+        self.unknown.push(path.into());
         self
     }
 
