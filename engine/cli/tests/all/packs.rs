@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::json;
 
 use crate::support::{Folder, celgate_in, project};
 
@@ -14,6 +17,14 @@ fn policies_with(outcome: &str, pack: &str) -> BTreeSet<String> {
     let results =
         report["results"].as_array().unwrap().iter().filter(|result| result["outcome"] == outcome);
     results.map(|result| result["policy"].as_str().unwrap().to_owned()).collect()
+}
+
+fn rules_in(folder: &Path) -> Vec<String> {
+    if folder.join("policy.yaml").is_file() {
+        return vec![folder.file_name().unwrap().to_string_lossy().into_owned()];
+    }
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.is_dir()).flat_map(|path| rules_in(&path)).collect()
 }
 
 #[test]
@@ -34,13 +45,40 @@ fn restricted_builds_on_baseline() {
 }
 
 #[test]
-fn the_docs_list_every_pod_security_rule() {
+fn the_docs_list_every_rule() {
     let page = std::fs::read_to_string(project().join("docs/packs.md")).unwrap();
-    for policy in ["pass", "fail"]
-        .map(|outcome| policies_with(outcome, "pod-security/restricted"))
-        .iter()
-        .flatten()
-    {
-        assert!(page.contains(&format!("\n| `{policy}` |")), "{policy}");
+    let rules = rules_in(&project().join("policies"));
+    assert!(rules.len() >= 37);
+    for rule in rules {
+        assert!(page.contains(&format!("\n| `{rule}` |")), "{rule}");
+    }
+}
+
+#[test]
+fn all_packs_load_together_and_leave_other_kinds_alone() {
+    let packs = "--pack tenant-secrets --pack operator-workloads --pack least-privilege";
+    let command = format!("check - {packs} --pack pod-security/baseline -o json");
+    let report = Folder::with(&[]).pipe(PLAIN_POD, &command).json();
+    assert_eq!(report["summary"], json!({"pass": 12, "fail": 0, "error": 0, "skip": 0}));
+}
+
+#[test]
+fn a_tenant_s_large_workflow_is_searched_to_its_end() {
+    let step = json!({"name": "test", "shell": "echo {{ config.word }}\n".repeat(10)});
+    let mut deepest = json!({"run": {"envFrom": [{"secretRef": {"name": "mail-app-secrets"}}]}});
+    for _ in 0..100 {
+        deepest = json!({"steps": [deepest]});
+    }
+    let workflow = json!({
+        "apiVersion": "testworkflows.testkube.io/v1",
+        "kind": "TestWorkflow",
+        "metadata": {"name": "large"},
+        "spec": {"steps": vec![step; 2000], "after": [deepest]},
+    });
+    for (tenant, code, says) in [("mail", 0, "1 allowed"), ("shop", 1, "of mail-app-secrets")] {
+        let user = format!("system:serviceaccount:app-{tenant}-cicd:pipeline-runner");
+        Folder::with(&[])
+            .pipe(&workflow.to_string(), &format!("check - --pack tenant-secrets --as {user}"))
+            .ends(code, &[says]);
     }
 }
