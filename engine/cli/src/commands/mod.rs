@@ -36,7 +36,7 @@ enum Command {
     /// Answer a stream of AdmissionReviews as the webhook would, one a line
     Review(review::Review),
     /// Run the admission webhook
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Eval),
     /// Run policy tests: test.yaml and kyverno-test.yaml

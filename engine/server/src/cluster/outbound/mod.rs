@@ -127,7 +127,7 @@ impl Outbound {
             return Ok(client.clone());
         }
         let builder = || {
-            ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            ClientConfig::builder_with_provider(Arc::new(crate::webhook::tls::cryptography()))
                 .with_safe_default_protocol_versions()
         };
         let mut roots = RootCertStore::empty();
