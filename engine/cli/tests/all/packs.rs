@@ -82,3 +82,19 @@ fn a_tenant_s_large_workflow_is_searched_to_its_end() {
             .ends(code, &[says]);
     }
 }
+
+#[test]
+fn a_rule_can_be_pointed_at_other_resources() {
+    let database = "{apiVersion: example.com/v1, kind: Database, metadata: {name: orders},
+        spec: {template: {spec: {containers: [{name: engine, command: [sh]}]}}}}";
+    let check = |rules: &str| {
+        let setting = format!("--set=operator-owned-fields.matchConstraints.resourceRules={rules}");
+        let arguments = ["check", "-", "--pack=operator-workloads", &setting];
+        celgate_in(&project(), &arguments, database.as_bytes())
+    };
+    let rule = "apiGroups: [example.com], apiVersions: [v1], operations: [CREATE]";
+    check(&format!("[{{{rule}, resources: [databases]}}]")).ends(1, &["containers[0].command"]);
+    check(&format!("[{{{rule}, resource: [databases]}}]")).ends(2, &["did you mean `resources`"]);
+    check("databases").ends(2, &["it takes a list"]);
+    check("[]").ends(2, &["resourceRules"]);
+}

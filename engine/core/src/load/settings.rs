@@ -1,9 +1,12 @@
-//! `--set POLICY.KEY=VALUE`: changing a policy's `params` before it is compiled.
+//! `--set POLICY.KEY=VALUE`: changing a policy's `params`, or its resources, before it is compiled.
 
 use celgate_cel::{Arena, did_you_mean};
 
 use crate::document::{Content, Node, parse_yaml_value};
 use crate::{Diagnostic, Manifest};
+
+/// The one key that is no parameter. It points a pack's rule at other resources.
+const RESOURCE_RULES: &str = "matchConstraints.resourceRules";
 
 /// Applies one setting. Both the policy and the key must exist, so that a slip changes no verdict
 /// in silence.
@@ -24,9 +27,11 @@ pub(super) fn apply(
             .with_help(help.or(Some("write POLICY.KEY=VALUE".to_owned()))));
     };
     for policy in policies.iter_mut().filter(|policy| key_after(policy) == Some(key)) {
-        let params = policy.node().get("spec").and_then(|spec| spec.get("params"));
-        let mut current = params
-            .ok_or_else(|| fault(format!("the policy '{}' has no `params`", policy.name())))?;
+        let (section, key) =
+            key.split_once('.').filter(|_| key == RESOURCE_RULES).unwrap_or(("params", key));
+        let written = policy.node().get("spec").and_then(|spec| spec.get(section));
+        let mut current = written
+            .ok_or_else(|| fault(format!("the policy '{}' has no `{section}`", policy.name())))?;
         let keys = if current.get(key).is_some() { vec![key] } else { key.split('.').collect() };
         for key in &keys {
             current = current.get(key).ok_or_else(|| {
@@ -39,7 +44,7 @@ pub(super) fn apply(
         }
         let content = like(&current.content, value).map_err(fault)?;
         let mut node = policy.node().clone();
-        node.set_at(&[&["spec", "params"][..], &keys].concat(), Some(content));
+        node.set_at(&[&["spec", section][..], &keys].concat(), Some(content));
         **policy = policy.with_node(node);
     }
     Ok(())
