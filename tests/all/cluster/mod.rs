@@ -3,6 +3,7 @@
 mod certificates;
 mod chart;
 mod chart_values;
+mod packs;
 mod permissions;
 mod policies;
 mod registration;
