@@ -1,5 +1,6 @@
 //! Accepts connections and speaks TLS, HTTP/1.1 and HTTP/2 on them, with a time limit at each step.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -8,6 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use futures_util::future::BoxFuture;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -19,12 +24,29 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::seats::{Occupant, Seat, Seats};
 use super::workers::Threads;
 use super::{Config, ServeError};
 
 const BACKLOG: u32 = 4096;
 /// Accepting mostly fails for want of file descriptors, which an instant retry would not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// Long enough for an evicted connection to give back its file descriptor.
+const EVICTION_PAUSE: Duration = Duration::from_millis(1);
+/// What an HTTP/1.1 connection may buffer each way, and so the limit on its headers.
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// Answers the requests to one address.
+pub(super) type Handler = Box<dyn Fn(Request<Incoming>, &Arc<Occupant>) -> Answering + Send + Sync>;
+type Answering = BoxFuture<'static, Result<Response, Infallible>>;
+
+pub(super) fn handler_for(routes: Router) -> Handler {
+    let routes = TowerToHyperService::new(routes);
+    Box::new(move |request, occupant| {
+        occupant.mark_active();
+        Box::pin(routes.call(request))
+    })
+}
 
 /// A bound address that is being served.
 pub(super) struct Listener {
@@ -36,7 +58,8 @@ impl Listener {
     pub(super) fn start(
         threads: &Threads,
         address: SocketAddr,
-        routes: Router,
+        handler: Handler,
+        seats: Arc<Seats>,
         tls: Option<TlsAcceptor>,
         config: &Config,
     ) -> Result<Self, ServeError> {
@@ -44,8 +67,8 @@ impl Listener {
         let socket = bind(address).map_err(|cause| ServeError::Listen { address, cause })?;
         let address = socket.local_addr()?;
         let shared = Arc::new(Connections {
-            // This builds each handler's service once, rather than for each request.
-            routes: routes.with_state(()),
+            handler,
+            seats,
             tls,
             read_timeout: config.read_timeout,
             idle_timeout: config.idle_timeout,
@@ -73,7 +96,8 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// What the connections to one address have in common.
 struct Connections {
-    routes: Router,
+    handler: Handler,
+    seats: Arc<Seats>,
     tls: Option<TlsAcceptor>,
     read_timeout: Duration,
     idle_timeout: Duration,
@@ -85,8 +109,12 @@ impl Connections {
     async fn accept(self: Arc<Self>, socket: TcpListener) {
         while let Some(accepted) = self.closing.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, peer)) => drop(self.tasks.spawn(self.clone().serve(stream, peer))),
+                Ok((stream, peer)) => match self.seats.take() {
+                    Some(seat) => drop(self.tasks.spawn(self.clone().host(stream, peer, seat))),
+                    None => tracing::debug!(%peer, "connection turned away"),
+                },
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(_) if self.seats.evict_quietest() => sleep(EVICTION_PAUSE).await,
                 Err(error) => {
                     tracing::error!(error = error.to_string(), "cannot accept a connection");
                     sleep(ACCEPT_PAUSE).await;
@@ -95,13 +123,21 @@ impl Connections {
         }
     }
 
-    async fn serve(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+    async fn host(self: Arc<Self>, stream: TcpStream, peer: SocketAddr, seat: Seat) {
+        tokio::select! {
+            biased;
+            () = self.serve(stream, peer, &seat.occupant) => {}
+            () = seat.occupant.evicted() => tracing::debug!(%peer, "connection closed to make room"),
+        }
+    }
+
+    async fn serve(&self, stream: TcpStream, peer: SocketAddr, occupant: &Arc<Occupant>) {
         // This fails only if the peer has already gone, which the first read then shows.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.speak_http(stream, peer).await };
+        let Some(tls) = &self.tls else { return self.speak_http(stream, peer, occupant).await };
         let handshake = timeout(self.read_timeout, tls.accept(stream));
         match self.closing.run_until_cancelled(handshake).await {
-            Some(Ok(Ok(stream))) => self.speak_http(stream, peer).await,
+            Some(Ok(Ok(stream))) => self.speak_http(stream, peer, occupant).await,
             // A client that does not trust the certificate shows up here, and nowhere else.
             Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => {
                 tracing::warn!(%peer, error = error.to_string(), "TLS handshake failed");
@@ -114,14 +150,15 @@ impl Connections {
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         peer: SocketAddr,
+        occupant: &Arc<Occupant>,
     ) {
         let saw_request = AtomicBool::new(false);
-        let routes = TowerToHyperService::new(self.routes.clone());
         let service = service_fn(|request| {
             saw_request.store(true, Ordering::Relaxed);
-            routes.call(request)
+            (self.handler)(request, occupant)
         });
-        let http = auto::Builder::new(TokioExecutor::new());
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().max_buf_size(BUFFER_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
         // A token of its own, since each poll takes the token's lock.
         let closing = self.closing.child_token();

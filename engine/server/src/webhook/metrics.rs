@@ -39,6 +39,7 @@ pub(crate) struct Metrics {
     /// Looked up once, so that a request takes no lock to be counted.
     requests: [Counter; VERDICTS.len()],
     latency: Histogram,
+    pub(super) connections_shed: Counter,
     reloads: Family<Labels<2>, Counter>,
     stale: Family<Labels<1>, Gauge>,
     decisions: Decisions,
@@ -60,6 +61,12 @@ impl Metrics {
             "Time from a request's headers to its answer",
             latency.clone(),
         );
+        let connections_shed = Counter::default();
+        registry.register(
+            "connections_shed",
+            "Connections closed because too many were open",
+            connections_shed.clone(),
+        );
         registry.register("reloads", "Attempts to load what has changed", reloads.clone());
         registry.register("stale", "1 while changes fail to come into force", stale.clone());
         let decisions = Decisions::default();
@@ -67,7 +74,7 @@ impl Metrics {
         register_more(&mut registry);
         let requests =
             VERDICTS.map(|verdict| requests.get_or_create(&[("verdict", verdict)]).clone());
-        Metrics { registry, requests, latency, reloads, stale, decisions }
+        Metrics { registry, requests, latency, connections_shed, reloads, stale, decisions }
     }
 
     /// Names the policies in force, which are the ones whose results are counted.

@@ -1,11 +1,12 @@
 //! An HTTPS server that answers AdmissionReviews. See [`serve`].
 //!
 //! ```text
-//! socket -> connections (TLS, HTTP) -> validate (limits) -> workers -> policies -> response
+//! socket -> seats -> connections (TLS, HTTP) -> validate -> bodies -> workers -> policies -> response
 //! files  -> reload -> a whole new set of policies, or a new certificate
 //! ops address -> probes and metrics, on a thread that no review can occupy
 //! ```
 
+mod bodies;
 mod config;
 mod connections;
 mod decisions;
@@ -14,6 +15,7 @@ pub(crate) mod metrics;
 mod ops;
 pub(crate) mod policies;
 pub(crate) mod reload;
+mod seats;
 pub(crate) mod server;
 mod signals;
 #[cfg(test)]

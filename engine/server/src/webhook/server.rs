@@ -5,18 +5,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use celgate::{Cluster, Diagnostic, Engine};
+use prometheus_client::metrics::counter::Counter;
 use rustls::server::ResolvesServerCert;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connections::Listener;
+use super::bodies::Bodies;
+use super::connections::{Listener, handler_for};
 use super::metrics::Metrics;
 use super::reload::{Reloaders, fault};
+use super::seats::Seats;
 use super::signals::StopSignals;
 use super::validate::{Endpoint, Validator};
 use super::workers::{Threads, Workers};
 use super::{Config, ServeError, ops, policies, tls};
+
+const MOST_CONNECTIONS: usize = 1024;
+const MOST_OPS_CONNECTIONS: usize = 64;
 
 /// What a server is made of, wherever its policies come from.
 pub(crate) struct Parts {
@@ -75,14 +81,19 @@ impl Server {
             workers,
             metrics: metrics.clone(),
             draining: draining.clone(),
-            body_timeout: config.read_timeout,
+            bodies: Bodies::new(config.read_timeout),
+            endpoints,
         };
-        let routes = validator.into_routes(endpoints);
-        let webhook = Listener::start(&review_threads, config.listen, routes, acceptor, config)?;
+        let handler = validator.into_handler();
+        let seats = Seats::new(MOST_CONNECTIONS, metrics.connections_shed.clone());
+        let webhook =
+            Listener::start(&review_threads, config.listen, handler, seats, acceptor, config)?;
 
         let ops_thread = Threads::start("ops", 1)?;
-        let routes = ops::routes(metrics, awaited, draining.clone());
-        let start_ops = |address| Listener::start(&ops_thread, address, routes, None, config);
+        let handler = handler_for(ops::routes(metrics, awaited, draining.clone()));
+        let seats = Seats::new(MOST_OPS_CONNECTIONS, Counter::default());
+        let start_ops =
+            |address| Listener::start(&ops_thread, address, handler, seats, None, config);
         Ok(Server {
             config: config.clone(),
             scheme,

@@ -7,6 +7,8 @@
 //! - One worker is always left free. Reviews that would take the last one are handed off.
 //! - Only one worker watches the sockets while the others sleep, and it may be the busy one. So a
 //!   watchdog wakes another for as long as a review is running.
+//!
+//! A parsed body can take many times its size, so large ones also wait for each other.
 
 use std::io;
 use std::num::NonZero;
@@ -15,11 +17,17 @@ use std::sync::Arc;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use celgate::MAX_REVIEW_BYTES;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
+
+use super::validate::Refusal;
 
 const MOST_CORES: usize = 16;
 const MOST_HANDED_OFF: usize = 64;
+const LARGE_BODY_BYTES: usize = 256 << 10;
+const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(5);
 
 /// An async runtime that does not wait for a running review when it is dropped.
@@ -48,13 +56,23 @@ impl Drop for Threads {
     }
 }
 
-/// The work panicked.
-pub(super) struct Panicked;
+/// The right to run a review on this thread.
+pub(super) struct Place<'a> {
+    _taken: SemaphorePermit<'a>,
+}
+
+impl Place<'_> {
+    pub(super) fn run<T>(self, work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+        catch_unwind(AssertUnwindSafe(work)).map_err(|_| Refusal::Panicked)?
+    }
+}
 
 /// Runs reviews on behalf of the tasks on the [`Threads`] that it was started with.
 pub(super) struct Workers {
     in_place: Arc<Semaphore>,
     handed_off: Arc<Semaphore>,
+    /// A permit for each byte of the large bodies that are being judged.
+    large: Arc<Semaphore>,
     watchdog: Thread,
 }
 
@@ -70,32 +88,35 @@ impl Workers {
             .name("watchdog".into())
             .spawn(move || keep_sockets_watched(&watched, places, &runtime))?;
         let handed_off = Arc::new(Semaphore::new(MOST_HANDED_OFF));
-        Ok((threads, Workers { in_place, handed_off, watchdog: watchdog.thread().clone() }))
+        let large = Arc::new(Semaphore::new(MAX_REVIEW_BYTES));
+        Ok((threads, Workers { in_place, handed_off, large, watchdog: watchdog.thread().clone() }))
     }
 
-    /// On this thread if there is room, or else on another.
-    pub(super) async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Panicked> {
-        if let Ok(_place) = self.in_place.try_acquire() {
-            self.watchdog.unpark();
-            return catch_unwind(AssertUnwindSafe(work)).map_err(|_| Panicked);
-        }
-        self.hand_off(work).await
+    /// `None` if the review of a body of this length must be handed off.
+    pub(super) fn place_for(&self, length: usize) -> Option<Place<'_>> {
+        let taken = self.in_place.try_acquire().ok().filter(|_| length < LARGE_BODY_BYTES)?;
+        self.watchdog.unpark();
+        Some(Place { _taken: taken })
     }
 
     pub(super) async fn hand_off<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Panicked> {
+        length: usize,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
         // Waiting here, unlike in the pool's queue, ends if the client gives up.
-        let turn = self.handed_off.clone().acquire_owned().await;
+        let waiting = async {
+            let weight = if length < LARGE_BODY_BYTES { 0 } else { length as u32 };
+            let bytes = self.large.clone().acquire_many_owned(weight).await;
+            (bytes, self.handed_off.clone().acquire_owned().await)
+        };
+        let turn = timeout(LONGEST_WAIT_FOR_A_TURN, waiting).await;
+        let turn = turn.map_err(|_| Refusal::Overloaded("too many slow reviews are running"))?;
         let handed_off = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work()
         });
-        handed_off.await.map_err(|_| Panicked)
+        handed_off.await.map_err(|_| Refusal::Panicked)?
     }
 }
 

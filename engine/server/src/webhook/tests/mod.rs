@@ -6,6 +6,7 @@ mod client;
 mod drain;
 mod fixture;
 mod mutual;
+mod overload;
 mod protocols;
 mod refusals;
 mod reloading;
