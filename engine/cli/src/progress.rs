@@ -33,11 +33,33 @@ impl Progress {
     }
 
     pub(crate) fn step(&self) {
+        self.update(|bar| bar.inc(1));
+    }
+
+    /// For a stage whose length comes to light as it goes.
+    pub(crate) fn reach(&self, step: usize, steps: usize) {
+        self.update(|bar| {
+            if bar.length() != Some(steps as u64) {
+                bar.set_length(steps as u64);
+            }
+            bar.set_position(step as u64);
+        });
+    }
+
+    /// Takes the bar off the screen while something else is printed.
+    pub(crate) fn suspend(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&ProgressBar)) {
         let Some(bar) = &self.bar else { return };
         if self.start.elapsed() > PATIENCE {
             self.shown.call_once(|| bar.set_draw_target(ProgressDrawTarget::stderr()));
         }
-        bar.inc(1);
+        change(bar);
     }
 }
 

@@ -1,9 +1,10 @@
 //! `celgate check`: reads all files, so that each can count as state, then judges each document.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
-use celgate::{Diagnostic, Engine, Manifest, Operation, Request, State};
+use celgate::{Decision, Diagnostic, Engine, Location, Manifest, Operation, Request, State};
 use clap::Args;
 use rayon::prelude::*;
 
@@ -72,6 +73,23 @@ struct RequestArgs {
 /// A document, and whether its file was named rather than found in a folder.
 type Input = (Result<Manifest, Diagnostic>, bool);
 
+#[derive(Default)]
+struct Run<'e> {
+    /// In the order of the input.
+    checked: Vec<Checked<'e>>,
+    /// What could not be read or judged.
+    faults: Vec<Diagnostic>,
+    passed_over: usize,
+}
+
+struct Checked<'e> {
+    /// Where the document starts.
+    location: Location,
+    decision: Decision<'e>,
+    /// Beyond those of the decision.
+    assumption: Option<String>,
+}
+
 impl Check {
     pub(crate) fn run(mut self) -> Result<Status, Failure> {
         self.policies.check_stdin(self.paths.iter().chain(&self.request.old))?;
@@ -93,17 +111,14 @@ impl Check {
             .stack_size(STACK_BYTES)
             .build()
             .map_err(io::Error::other)?;
-        let report = pool.install(|| self.judge_all(&engine))?;
-        report.assumptions().iter().for_each(|assumption| terminal::note(assumption));
-        terminal::report(&report.faults);
-        self.output.print(&report)?;
-        let status = report.status();
+        let run = pool.install(|| self.judge_all(&engine))?;
+        let status = run.print(&engine, self.output)?;
         // Freeing every document one by one takes a while, and the process is about to end.
-        std::mem::forget(report);
+        std::mem::forget(run);
         Ok(if self.exit_zero && status == Status::Denied { Status::Clean } else { status })
     }
 
-    fn judge_all<'e>(&self, engine: &'e Engine) -> Result<Report<'e>, Failure> {
+    fn judge_all<'e>(&self, engine: &'e Engine) -> Result<Run<'e>, Failure> {
         let empty = || State::default().with_default_namespace(&self.request.namespace);
         let mut state =
             self.policies.fill(if self.as_written { empty().as_written() } else { empty() })?;
@@ -121,25 +136,25 @@ impl Check {
             progress.step();
             outcome
         });
-        let mut report = Report::new(engine);
+        let mut run = Run::default();
         for outcome in outcomes.collect::<Vec<_>>() {
             match outcome {
-                Ok(Some(judged)) => report.judged.push(judged),
-                Ok(None) => report.passed_over += 1,
-                Err(fault) => report.faults.push(fault),
+                Ok(Some(checked)) => run.checked.push(checked),
+                Ok(None) => run.passed_over += 1,
+                Err(fault) => run.faults.push(fault),
             }
         }
         // Empty input usually means that the command before the pipe failed.
-        if report.judged.is_empty() && report.faults.is_empty() {
+        if run.checked.is_empty() && run.faults.is_empty() {
             let paths = Vec::from_iter(self.paths.iter().map(|path| {
                 if inputs::is_stdin(path) { "stdin".into() } else { path.to_string_lossy() }
             }));
-            report.faults.push(Diagnostic::error(format!(
+            run.faults.push(Diagnostic::error(format!(
                 "no Kubernetes object was found in {}",
                 paths.join(", ")
             )));
         }
-        Ok(report)
+        Ok(run)
     }
 
     fn read(&self, progress: &Progress) -> Vec<Input> {
@@ -169,7 +184,7 @@ impl Check {
         (document, is_named): Input,
         state: &State,
         old: &State,
-    ) -> Result<Option<Judged<'e>>, Diagnostic> {
+    ) -> Result<Option<Checked<'e>>, Diagnostic> {
         let manifest = document?;
         let mut assumption = None;
         let request = if manifest.is_object() && engine.judges_objects() {
@@ -193,7 +208,39 @@ impl Check {
         };
         let decision =
             engine.judge(&if self.explain { request.explained() } else { request }, state)?;
-        Ok(Some(Judged { location: manifest.location(), decision, assumption }))
+        Ok(Some(Checked { location: manifest.location(), decision, assumption }))
+    }
+}
+
+impl Run<'_> {
+    fn print(&self, engine: &Engine, format: Format) -> io::Result<Status> {
+        let decisions = || self.checked.iter().map(|checked| &checked.decision);
+        let mut seen = HashSet::new();
+        let assumptions = (self.checked.iter())
+            .flat_map(|checked| checked.assumption.iter().chain(checked.decision.assumptions()));
+        let report = Report {
+            policy_count: engine.policy_names().count(),
+            objects: self.checked.len(),
+            denied: decisions().filter(|decision| !decision.allowed()).count(),
+            unmatched: decisions().filter(|decision| decision.results().is_empty()).count(),
+            passed_over: self.passed_over,
+            faults: &self.faults,
+            assumptions: assumptions.map(String::as_str).filter(|it| seen.insert(*it)).collect(),
+            audit: None,
+        };
+        report.assumptions.iter().for_each(|assumption| terminal::note(assumption));
+        terminal::report(report.faults);
+        let mut printer = format.printer();
+        for Checked { location, decision, .. } in &self.checked {
+            printer.add(&Judged {
+                subject: decision.subject(),
+                results: decision.results(),
+                explanations: decision.explanations(),
+                location: Some(location),
+                owned: None,
+            });
+        }
+        printer.end(&report).map(|()| report.status())
     }
 }
 

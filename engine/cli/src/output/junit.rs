@@ -1,135 +1,159 @@
-//! JUnit XML: a suite for each file, and a case for each result. Only a denial fails a case.
+//! JUnit XML: a suite for each file or namespace, and a case for each result. Only a denial fails
+//! a case.
 
 use std::io::{self, Write};
+use std::mem;
 
-use celgate::{Diagnostic, Outcome, RuleResult};
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesText, Event};
+use celgate::{Action, Diagnostic, Location, RuleResult};
+use celgate_server::cluster::audit::Reach;
+use quick_xml::escape::escape;
 
+use super::spool::Spool;
 use super::terminal::printable;
-use super::{Judged, Out, Report, describe};
+use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage, describe};
 
-struct Case {
-    file: String,
-    line: usize,
+const COUNTED_TAGS: [&str; 3] = ["failure", "error", "skipped"];
+
+#[derive(Default)]
+pub(super) struct Junit {
+    all: Element,
+    suite: Element,
+    suite_name: String,
+}
+
+/// One that is written only once its cases have been counted.
+#[derive(Default)]
+struct Element {
+    content: Spool,
+    /// All cases, and then those with each of [`COUNTED_TAGS`].
+    counts: [usize; 4],
+}
+
+struct Case<'a> {
+    suite: &'a str,
+    location: Option<&'a Location>,
     class: String,
     name: String,
-    /// The element that says how it ended, with its message and text; none for a plain pass.
-    ending: Option<(&'static str, String, String)>,
+    /// The element that says how it ended, with its message and lines; none for a plain pass.
+    ending: Option<(&'static str, &'a str, Vec<String>)>,
 }
 
-pub(super) fn write(out: &mut Out, report: &Report<'_>) -> io::Result<()> {
-    let cases = Vec::from_iter(
-        report
-            .results()
-            .map(|(judged, result)| case(judged, result))
-            .chain(report.faults.iter().map(fault)),
-    );
-    let mut writer = Writer::new_with_indent(&mut *out, ' ', 2);
-    writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    suite(&mut writer, "testsuites", "celgate", &cases, |writer| {
-        cases.chunk_by(|left, right| left.file == right.file).try_for_each(|cases| {
-            suite(writer, "testsuite", &cases[0].file, cases, |writer| {
-                cases.iter().try_for_each(|case| case.write(writer))
-            })
-        })
-    })?;
-    writeln!(out)
+impl Sheet for Junit {
+    fn add(&mut self, _: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
+        judged.results.iter().try_for_each(|result| self.push(&case(judged, result)))
+    }
+
+    fn end(mut self: Box<Self>, out: &mut Out, report: &Report<'_>, _: &Tally) -> io::Result<()> {
+        let resources = report.audit.iter().flat_map(|audit| &audit.coverage.resources);
+        // The others are among the faults.
+        for listed in resources.filter(|listed| !listed.is_gap()) {
+            let lines = vec![format!("{} judged; {}", listed.objects, coverage::reach(listed))];
+            let tag = if listed.reach == Reach::Complete { "system-out" } else { "skipped" };
+            let (class, name) = (listed.resource.clone(), "are audited".to_owned());
+            let ending = Some((tag, &*listed.cause, lines));
+            self.push(&Case { suite: "coverage", location: None, class, name, ending })?;
+        }
+        report.faults.iter().try_for_each(|diagnostic| self.push(&fault(diagnostic)))?;
+        self.close_suite()?;
+        writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+        self.all.write(out, "", "testsuites", "celgate")
+    }
 }
 
-fn suite<W: Write>(
-    writer: &mut Writer<W>,
-    tag: &str,
-    name: &str,
-    cases: &[Case],
-    inner: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
-) -> io::Result<()> {
-    let count = |tag| {
-        cases
-            .iter()
-            .filter(|case| case.ending.as_ref().is_some_and(|ending| ending.0 == tag))
-            .count()
+impl Junit {
+    fn push(&mut self, case: &Case<'_>) -> io::Result<()> {
+        if case.suite != self.suite_name {
+            self.close_suite()?;
+            case.suite.clone_into(&mut self.suite_name);
+        }
+        let tag = case.ending.as_ref().map(|ending| ending.0);
+        let counted = COUNTED_TAGS.iter().position(|counted| Some(*counted) == tag);
+        for index in [0].into_iter().chain(counted.map(|index| index + 1)) {
+            self.suite.counts[index] += 1;
+            self.all.counts[index] += 1;
+        }
+        case.write(&mut self.suite.content)
+    }
+
+    fn close_suite(&mut self) -> io::Result<()> {
+        match mem::take(&mut self.suite) {
+            Element { counts: [0, ..], .. } => Ok(()),
+            suite => suite.write(&mut self.all.content, "  ", "testsuite", &self.suite_name),
+        }
+    }
+}
+
+impl Element {
+    fn write(self, out: &mut impl Write, indent: &str, tag: &str, name: &str) -> io::Result<()> {
+        let (name, [tests, failures, errors, skipped]) = (escape(xml(name)), self.counts);
+        writeln!(
+            out,
+            r#"{indent}<{tag} name="{name}" tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}">"#
+        )?;
+        self.content.empty_into(out)?;
+        writeln!(out, "{indent}</{tag}>")
+    }
+}
+
+fn case<'a>(judged: &Judged<'a, '_>, result: &'a RuleResult<'_>) -> Case<'a> {
+    let verdict = Verdict::of(result);
+    let tag = match verdict {
+        Verdict::Pass => None,
+        Verdict::Skip | Verdict::NotAuditable => Some("skipped"),
+        Verdict::Deny => Some("failure"),
+        Verdict::Error(Action::Deny) => Some("error"),
+        Verdict::Warn | Verdict::Audit | Verdict::Error(_) => Some("system-out"),
     };
-    let counts = [
-        ("tests", cases.len()),
-        ("failures", count("failure")),
-        ("errors", count("error")),
-        ("skipped", count("skipped")),
-    ];
-    let counts = counts.map(|(key, count)| (key, count.to_string()));
-    let element = writer.create_element(tag).with_attribute(("name", xml(name).as_str()));
-    element
-        .with_attributes(counts.iter().map(|(key, count)| (*key, count.as_str())))
-        .write_inner_content(inner)
-        .map(drop)
-}
-
-fn case(judged: &Judged<'_>, result: &RuleResult<'_>) -> Case {
-    let tag = match result.outcome() {
-        Outcome::Pass => None,
-        Outcome::Skip => Some("skipped"),
-        _ if !result.denies() => Some("system-out"),
-        Outcome::Fail => Some("failure"),
-        Outcome::Error => Some("error"),
+    let lines = || {
+        let lead = match verdict {
+            Verdict::NotAuditable => "not auditable".to_owned(),
+            _ => result.action().to_string(),
+        };
+        let fields = result.fields().iter().map(|field| {
+            let location = field.location.as_ref().or(judged.location);
+            location.into_iter().fold(describe(field), |text, place| format!("{place}: {text}"))
+        });
+        [format!("{lead}: {}", result.message())].into_iter().chain(fields).collect()
     };
-    let fields = result.fields().iter().map(|field| {
-        format!("{}: {}", field.location.as_ref().unwrap_or(&judged.location), describe(field))
-    });
-    let lines = [format!("{}: {}", result.action(), result.message())].into_iter().chain(fields);
+    let namespace = Some(&*judged.subject.namespace).filter(|namespace| !namespace.is_empty());
     Case {
-        file: judged.location.file.clone(),
-        line: judged.location.line,
-        class: judged.title(),
+        suite: judged.location.map(|location| &*location.file).or(namespace).unwrap_or("cluster"),
+        location: judged.location,
+        class: judged.full_title(),
         name: result
             .validation()
             .into_iter()
             .fold(result.policy().to_owned(), |policy, index| format!("{policy}[{index}]")),
-        ending: tag.map(|tag| {
-            (
-                tag,
-                result.message().to_owned(),
-                Vec::from_iter(lines.map(|line| xml(&line))).join("\n"),
-            )
-        }),
+        ending: tag.map(|tag| (tag, result.message(), lines())),
     }
 }
 
-fn fault(fault: &Diagnostic) -> Case {
-    let (file, line) =
-        fault.location.as_ref().map_or(("celgate", 1), |location| (&location.file, location.line));
-    let ending = Some(("error", fault.message.clone(), xml(&fault.to_string())));
-    Case {
-        file: file.to_owned(),
-        line,
-        class: file.to_owned(),
-        name: "can be read".to_owned(),
-        ending,
-    }
+fn fault(fault: &Diagnostic) -> Case<'_> {
+    let location = fault.location.as_deref();
+    let file = location.map_or("celgate", |location| &location.file);
+    let ending = Some(("error", &*fault.message, vec![fault.to_string()]));
+    Case { suite: file, location, class: file.to_owned(), name: "can be read".to_owned(), ending }
 }
 
-impl Case {
-    fn write<W: Write>(&self, writer: &mut Writer<W>) -> io::Result<()> {
-        let attributes = [
-            ("classname", &self.class),
-            ("name", &self.name),
-            ("file", &self.file),
-            ("line", &self.line.to_string()),
-        ];
-        let attributes = attributes.map(|(key, value)| (key, xml(value)));
-        let element = writer
-            .create_element("testcase")
-            .with_attributes(attributes.iter().map(|(key, value)| (*key, value.as_str())));
-        let Some((tag, message, text)) = &self.ending else {
-            return element.write_empty().map(drop);
-        };
-        let ending = |writer: &mut Writer<W>| {
-            let message = xml(message);
-            let element = writer
-                .create_element(*tag)
-                .with_attributes((*tag != "system-out").then_some(("message", message.as_str())));
-            element.write_text_content(BytesText::new(text)).map(drop)
-        };
-        element.write_inner_content(ending).map(drop)
+impl Case<'_> {
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let text = |text: &str| escape(xml(text));
+        write!(
+            out,
+            r#"    <testcase classname="{}" name="{}""#,
+            text(&self.class),
+            text(&self.name)
+        )?;
+        if let Some(location) = self.location {
+            write!(out, r#" file="{}" line="{}""#, text(&location.file), location.line)?;
+        }
+        let Some((tag, message, lines)) = &self.ending else { return writeln!(out, "/>") };
+        write!(out, ">\n      <{tag}")?;
+        if *tag != "system-out" {
+            write!(out, r#" message="{}""#, text(message))?;
+        }
+        let lines = Vec::from_iter(lines.iter().map(|line| text(line))).join("\n");
+        writeln!(out, ">{lines}</{tag}>\n    </testcase>")
     }
 }
 

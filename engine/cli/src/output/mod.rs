@@ -1,25 +1,32 @@
 //! A run's results, and the formats that they are printed in.
+//!
+//! A [`Printer`] takes one object at a time and keeps only counts, since a cluster's results need
+//! not fit in memory.
 
+mod coverage;
+mod html;
 mod json;
 mod junit;
+mod report;
 mod sarif;
+mod spool;
 pub(crate) mod terminal;
 pub(crate) mod tests;
 mod text;
 
-use std::collections::HashSet;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
-use celgate::{Decision, Diagnostic, Engine, Field, Location, Outcome, RuleResult};
+use celgate::Field;
 use clap::ValueEnum;
 
-use crate::commands::Status;
+pub(crate) use self::report::{Audit, Judged, Report};
+use self::report::{Tally, Verdict};
 
 pub(crate) type Out = BufWriter<StdoutLock<'static>>;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(crate) enum Format {
-    /// For people: each violation with its source line
+    /// For people: each violation with the fields at fault
     #[default]
     Text,
     /// Every result, for programs
@@ -28,96 +35,88 @@ pub(crate) enum Format {
     Sarif,
     /// JUnit XML, for CI test reports
     Junit,
+    /// One self-contained page, with a chart and filters
+    Html,
 }
 
-pub(crate) struct Report<'e> {
-    pub(crate) policy_count: usize,
-    /// In the order of the input.
-    pub(crate) judged: Vec<Judged<'e>>,
-    /// What could not be read or judged.
-    pub(crate) faults: Vec<Diagnostic>,
-    /// The number of documents that are no Kubernetes objects.
-    pub(crate) passed_over: usize,
+/// One format's document in the making.
+trait Sheet {
+    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()>;
+
+    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, tally: &Tally) -> io::Result<()>;
 }
 
-pub(crate) struct Judged<'e> {
-    /// Where the document starts.
-    pub(crate) location: Location,
-    pub(crate) decision: Decision<'e>,
-    /// Beyond those of the decision.
-    pub(crate) assumption: Option<String>,
+pub(crate) struct Printer {
+    out: Out,
+    is_terminal: bool,
+    sheet: Box<dyn Sheet>,
+    tally: Tally,
+    /// Nothing is written after a fault.
+    written: io::Result<()>,
 }
 
 impl Format {
-    pub(crate) fn print(self, report: &Report<'_>) -> io::Result<()> {
-        print(|out| match self {
-            Format::Text => text::write(out, report),
-            Format::Json => json::write(out, report),
-            Format::Sarif => sarif::write(out, report),
-            Format::Junit => junit::write(out, report),
-        })
+    pub(crate) fn printer(self) -> Printer {
+        let sheet: Box<dyn Sheet> = match self {
+            Format::Text => Box::new(text::Text::new()),
+            Format::Json => Box::<json::Json>::default(),
+            Format::Sarif => Box::<sarif::Sarif>::default(),
+            Format::Junit => Box::<junit::Junit>::default(),
+            Format::Html => Box::<html::Html>::default(),
+        };
+        let out = BufWriter::new(io::stdout().lock());
+        Printer {
+            is_terminal: out.get_ref().is_terminal(),
+            out,
+            sheet,
+            tally: Tally::default(),
+            written: Ok(()),
+        }
+    }
+}
+
+impl Printer {
+    pub(crate) fn add(&mut self, judged: &Judged<'_, '_>) {
+        judged.results.iter().for_each(|result| self.tally.add(Verdict::of(result)));
+        if self.written.is_ok() {
+            self.written = self.sheet.add(&mut self.out, judged);
+        }
+    }
+
+    pub(crate) fn has_news_for_a_terminal(&self) -> bool {
+        self.is_terminal && !self.out.buffer().is_empty()
+    }
+
+    pub(crate) fn flush(&mut self) {
+        if self.written.is_ok() {
+            self.written = self.out.flush();
+        }
+    }
+
+    /// Whether going on is pointless, since [`Printer::end`] will fail.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.written.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe)
+    }
+
+    pub(crate) fn end(self, report: &Report<'_>) -> io::Result<()> {
+        let Printer { mut out, sheet, tally, written, .. } = self;
+        let written = written.and_then(|()| sheet.end(&mut out, report, &tally));
+        finish(written, out)
     }
 }
 
 /// Writes to stdout. A reader that has had enough, such as `head`, does not change the exit code.
 pub(crate) fn print(write: impl FnOnce(&mut Out) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
+    finish(write(&mut out), out)
+}
+
+fn finish(written: io::Result<()>, mut out: Out) -> io::Result<()> {
+    match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(io::Error::other(format!("cannot write the results: {error}")))
         }
         _ => Ok(()),
-    }
-}
-
-impl<'e> Report<'e> {
-    pub(crate) fn new(engine: &Engine) -> Self {
-        Report {
-            policy_count: engine.policy_names().count(),
-            judged: Vec::new(),
-            faults: Vec::new(),
-            passed_over: 0,
-        }
-    }
-
-    pub(crate) fn status(&self) -> Status {
-        match (self.faults.is_empty(), self.judged.iter().all(|judged| judged.decision.allowed())) {
-            (false, _) => Status::Incomplete,
-            (true, false) => Status::Denied,
-            (true, true) => Status::Clean,
-        }
-    }
-
-    /// Each one once, in the order in which they arose.
-    pub(crate) fn assumptions(&self) -> Vec<&str> {
-        let mut seen = HashSet::new();
-        let all = self
-            .judged
-            .iter()
-            .flat_map(|judged| judged.assumption.iter().chain(judged.decision.assumptions()));
-        all.map(String::as_str).filter(|assumption| seen.insert(*assumption)).collect()
-    }
-
-    fn results(&self) -> impl Iterator<Item = (&Judged<'e>, &RuleResult<'e>)> {
-        self.judged
-            .iter()
-            .flat_map(|judged| judged.decision.results().iter().map(move |result| (judged, result)))
-    }
-
-    fn count(&self, outcome: Outcome) -> usize {
-        self.results().filter(|(_, result)| result.outcome() == outcome).count()
-    }
-}
-
-impl Judged<'_> {
-    /// Such as `Deployment shop/web`.
-    fn title(&self) -> String {
-        let subject = self.decision.subject();
-        match (subject.kind.as_str(), subject.namespace.as_str()) {
-            ("", _) => format!("the document at line {}", self.location.line),
-            (kind, "") => format!("{kind} {}", subject.name),
-            (kind, namespace) => format!("{kind} {namespace}/{}", subject.name),
-        }
     }
 }
 

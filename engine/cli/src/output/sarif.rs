@@ -5,55 +5,70 @@ use std::io::{self, Write};
 use celgate::{Action, Diagnostic, Field, Location, RuleResult};
 use serde_json::{Value, json};
 
-use super::{Judged, Out, Report, describe};
+use super::json::Array;
+use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage, describe};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-pub(super) fn write(out: &mut Out, report: &Report<'_>) -> io::Result<()> {
-    let (mut rules, mut results) = (Vec::new(), Vec::new());
-    for (judged, result) in report.results().filter(|(_, result)| result.is_violation()) {
-        let rule = rules.iter().position(|rule| *rule == result.policy()).unwrap_or_else(|| {
-            rules.push(result.policy());
-            rules.len() - 1
-        });
-        let fields =
-            result.fields().iter().map(Some).chain(result.fields().is_empty().then_some(None));
-        results.extend(fields.map(|field| finding(judged, result, field, rule)));
+const OPENING: &str = "{\n  \"runs\": [\n    {\n      \"results\": [";
+
+#[derive(Default)]
+pub(super) struct Sarif {
+    rules: Vec<String>,
+    results: Array,
+}
+
+impl Sheet for Sarif {
+    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
+        let Sarif { rules, results } = self;
+        for result in judged.results.iter().filter(|result| Verdict::of(result).is_violation()) {
+            let rule = rules.iter().position(|rule| rule == result.policy()).unwrap_or_else(|| {
+                rules.push(result.policy().to_owned());
+                rules.len() - 1
+            });
+            let fields = result.fields();
+            for field in fields.iter().map(Some).chain(fields.is_empty().then_some(None)) {
+                results.push(out, OPENING, &finding(judged, result, field, rule))?;
+            }
+        }
+        Ok(())
     }
-    let assumptions = report
-        .assumptions()
-        .into_iter()
-        .map(|text| json!({"level": "note", "message": message(text)}));
-    let run = json!({
-        "tool": {"driver": {
-            "name": "celgate",
-            "version": env!("CARGO_PKG_VERSION"),
-            "rules": Vec::from_iter(rules.iter().map(|rule| json!({"id": rule, "shortDescription": {"text": rule}}))),
-        }},
-        "columnKind": "unicodeCodePoints",
-        "invocations": [{
-            "executionSuccessful": report.faults.is_empty(),
-            "toolExecutionNotifications": Vec::from_iter(report.faults.iter().map(notification).chain(assumptions)),
-        }],
-        "results": results,
-    });
-    serde_json::to_writer_pretty(
-        &mut *out,
-        &json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}),
-    )?;
-    writeln!(out)
+
+    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, _: &Tally) -> io::Result<()> {
+        let notes = coverage::notes(report);
+        let notes = report.assumptions.iter().copied().chain(notes.iter().map(String::as_str));
+        let notes = notes.map(|text| json!({"level": "note", "message": message(text)}));
+        let rule = |rule| json!({"id": rule, "shortDescription": {"text": rule}});
+        let mut run = json!({
+            "tool": {"driver": {
+                "name": "celgate",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": Vec::from_iter(self.rules.iter().map(rule)),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{
+                "executionSuccessful": report.faults.is_empty(),
+                "toolExecutionNotifications": Vec::from_iter(report.faults.iter().map(notification).chain(notes)),
+            }],
+        });
+        if let Some(coverage) = coverage::to_json(report) {
+            run["properties"] = json!({"coverage": coverage});
+        }
+        self.results.end(out, OPENING, &run)?;
+        writeln!(out, "\n  ],\n  \"$schema\": \"{SCHEMA}\",\n  \"version\": \"2.1.0\"\n}}")
+    }
 }
 
 fn finding(
-    judged: &Judged<'_>,
+    judged: &Judged<'_, '_>,
     result: &RuleResult<'_>,
     field: Option<&Field>,
     rule: usize,
 ) -> Value {
     let place = field.map_or(String::new(), |field| format!(": {}", describe(field)));
-    let mut location =
-        physical(field.and_then(|field| field.location.as_ref()).unwrap_or(&judged.location));
+    let location = field.and_then(|field| field.location.as_ref()).or(judged.location);
+    let mut location = location.map_or(json!({}), physical);
     let name = field.iter().fold(judged.title(), |title, field| format!("{title} {}", field.path));
     location["logicalLocations"] = json!([{"fullyQualifiedName": name}]);
     json!({
@@ -64,7 +79,7 @@ fn finding(
             Action::Warn => "warning",
             Action::Audit => "note",
         },
-        "message": message(&format!("{} ({}{place})", result.message(), judged.title())),
+        "message": message(&format!("{} ({}{place})", result.message(), judged.full_title())),
         "locations": [location],
     })
 }

@@ -2,26 +2,38 @@
 
 use std::io::{self, Write, stdout};
 
-use annotate_snippets::{Group, Level, Origin};
+use annotate_snippets::{Group, Level, Origin, Renderer};
 use celgate::{Action, Explanation, Outcome, RuleResult};
 
 use super::terminal::{excerpt, printable, renderer};
-use super::{Judged, Out, Report, describe};
+use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage, describe};
 
 const MOST_EXPRESSION_CHARACTERS: usize = 90;
 
-pub(super) fn write(out: &mut Out, report: &Report<'_>) -> io::Result<()> {
-    let renderer = renderer(&stdout());
-    for judged in &report.judged {
-        explain(out, judged)?;
-        for result in judged.decision.results().iter().filter(|result| result.is_violation()) {
-            writeln!(out, "{}\n", renderer.render(&[violation(judged, result)]))?;
-        }
+pub(super) struct Text(Renderer);
+
+impl Text {
+    pub(super) fn new() -> Self {
+        Text(renderer(&stdout()))
     }
-    writeln!(out, "{}", summary(report))
 }
 
-fn violation<'a>(judged: &'a Judged<'_>, result: &'a RuleResult<'_>) -> Group<'a> {
+impl Sheet for Text {
+    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
+        explain(out, judged)?;
+        for result in judged.results.iter().filter(|result| Verdict::of(result).is_violation()) {
+            writeln!(out, "{}\n", self.0.render(&[violation(judged, result)]))?;
+        }
+        Ok(())
+    }
+
+    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, tally: &Tally) -> io::Result<()> {
+        report.audit.into_iter().try_for_each(|audit| coverage::write(out, audit))?;
+        writeln!(out, "{}", report.summary(tally))
+    }
+}
+
+fn violation<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Group<'a> {
     let level = match result.action() {
         Action::Deny => Level::ERROR,
         Action::Warn => Level::WARNING,
@@ -31,13 +43,7 @@ fn violation<'a>(judged: &'a Judged<'_>, result: &'a RuleResult<'_>) -> Group<'a
         .with_name(result.action().to_string())
         .primary_title(printable(result.message()))
         .id(printable(result.policy()));
-    let fields = result.fields().iter().flat_map(|field| {
-        excerpt(field.location.as_ref().unwrap_or(&judged.location), Some(describe(field)))
-    });
-    let document = Origin::path(printable(&judged.location.file))
-        .line(judged.location.line)
-        .char_column(judged.location.column);
-    let mut context = format!("in {}", judged.title());
+    let mut context = judged.full_title();
     context.extend(
         result
             .binding()
@@ -47,27 +53,31 @@ fn violation<'a>(judged: &'a Judged<'_>, result: &'a RuleResult<'_>) -> Group<'a
     if result.outcome() == Outcome::Error {
         context += "; the rule itself ended in an error";
     }
-    Group::with_title(title)
+    let group = Group::with_title(title);
+    let Some(location) = judged.location else {
+        let fields = result.fields().iter().map(|field| printable(&describe(field)).into_owned());
+        return group
+            .element(Origin::path(printable(&context).into_owned()))
+            .elements(fields.map(|field| Level::NOTE.no_name().message(field)));
+    };
+    let fields = result.fields().iter().flat_map(|field| {
+        excerpt(field.location.as_ref().unwrap_or(location), Some(describe(field)))
+    });
+    let document =
+        Origin::path(printable(&location.file)).line(location.line).char_column(location.column);
+    group
         .elements(fields)
         .elements(result.fields().is_empty().then_some(document))
-        .element(Level::NOTE.message(printable(&context).into_owned()))
+        .element(Level::NOTE.message(format!("in {}", printable(&context))))
 }
 
-fn explain(out: &mut Out, judged: &Judged<'_>) -> io::Result<()> {
-    let explanations = judged.decision.explanations();
-    if explanations.is_empty() {
+fn explain(out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
+    let explanations = judged.explanations;
+    let Some(location) = judged.location.filter(|_| !explanations.is_empty()) else {
         return Ok(());
-    }
-    writeln!(
-        out,
-        "{}",
-        printable(&format!(
-            "{} ({}:{})",
-            judged.title(),
-            judged.location.file,
-            judged.location.line
-        ))
-    )?;
+    };
+    let heading = format!("{} ({}:{})", judged.title(), location.file, location.line);
+    writeln!(out, "{}", printable(&heading))?;
     for of_one_policy in explanations.chunk_by(|left, right| left.policy == right.policy) {
         for (position, Explanation { policy, summary, steps, .. }) in
             of_one_policy.iter().enumerate()
@@ -97,41 +107,6 @@ fn shortened(expression: &str) -> String {
     }
     let half = MOST_EXPRESSION_CHARACTERS / 2;
     characters[..half].iter().chain(&['…']).chain(&characters[characters.len() - half..]).collect()
-}
-
-fn summary(report: &Report<'_>) -> String {
-    let objects = |test: &dyn Fn(&Judged<'_>) -> bool| {
-        report.judged.iter().filter(|judged| test(judged)).count()
-    };
-    let violations = |action| {
-        report
-            .results()
-            .filter(|(_, result)| result.is_violation() && result.action() == action)
-            .count()
-    };
-    let denied = objects(&|judged| !judged.decision.allowed());
-    let unmatched = objects(&|judged| judged.decision.results().is_empty());
-    let mut text = format!(
-        "Judged {} against {}: {} allowed, {denied} denied",
-        counted(report.judged.len(), "object", "objects"),
-        counted(report.policy_count, "policy", "policies"),
-        report.judged.len() - denied,
-    );
-    let extras = [
-        (violations(Action::Warn), "warning", "warnings"),
-        (violations(Action::Audit), "audit finding", "audit findings"),
-        (unmatched, "object matched no policy", "objects matched no policy"),
-        (report.passed_over, "other document was passed over", "other documents were passed over"),
-        (
-            report.faults.len(),
-            "error left the check incomplete",
-            "errors left the check incomplete",
-        ),
-    ];
-    for (count, one, many) in extras.into_iter().filter(|extra| extra.0 > 0) {
-        text += &format!("; {}", counted(count, one, many));
-    }
-    text + "."
 }
 
 pub(super) fn counted(count: usize, one: &str, many: &str) -> String {

@@ -2,32 +2,49 @@
 
 use std::env;
 use std::error::Error as _;
+use std::path::Path;
 use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
-use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Api, Client, Config, Error};
 use serde_json::Value;
 
 const PAGE_SIZE: u32 = 500;
 const LONGEST_CALL: Duration = Duration::from_secs(30);
 
-/// Unlike kube's own choice, this never takes a faulty `KUBECONFIG` as a reason to use the Pod's
-/// cluster instead.
 pub(super) async fn connect() -> Result<Client, String> {
+    Ok(connect_to(None, None).await?.0)
+}
+
+/// Also gives the API server's host and port. Unlike kube's own choice, this never takes a faulty
+/// `KUBECONFIG` as a reason to use the Pod's cluster instead.
+pub(super) async fn connect_to(
+    kubeconfig: Option<&Path>,
+    context: Option<&str>,
+) -> Result<(Client, String), String> {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let config = if is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG") {
+    let is_chosen = kubeconfig.is_some() || context.is_some() || is_set("KUBECONFIG");
+    let config = if is_set("KUBERNETES_SERVICE_HOST") && !is_chosen {
         Config::incluster().map_err(|error| format!("cannot use the Pod's account: {error}"))?
     } else {
-        let read = Config::from_kubeconfig(&KubeConfigOptions::default()).await;
-        read.map_err(|error| match error {
+        let options =
+            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+        let read = async {
+            let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+            Config::from_custom_kubeconfig(file, &options).await
+        };
+        read.await.map_err(|error| match error {
             // The parser's own message can quote a token.
             KubeconfigError::Parse(_) => "cannot use the kubeconfig: it is not well-formed".into(),
             error => format!("cannot use the kubeconfig: {error}"),
         })?
     };
-    Client::try_from(config)
-        .map_err(|error| format!("cannot make a client for the cluster: {error}"))
+    let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+    let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
+    let client = Client::try_from(config)
+        .map_err(|error| format!("cannot make a client for the cluster: {error}"))?;
+    Ok((client, address))
 }
 
 pub(super) fn resource(api_version: &str, kind: &str, plural: &str) -> ApiResource {

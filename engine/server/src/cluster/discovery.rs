@@ -17,6 +17,8 @@ pub(super) struct Discovered {
     pub(super) resource: ApiResource,
     pub(super) namespaced: bool,
     pub(super) can_be_watched: bool,
+    /// Whether its objects are created and can then be listed, unlike reviews and metrics.
+    pub(super) is_stored: bool,
 }
 
 pub(super) struct Discovery {
@@ -61,8 +63,16 @@ impl Discovery {
         self.by_api_version.store(Arc::default());
     }
 
-    /// Subresources are left out, so that no lookup can reach `pods/proxy` or the like.
-    async fn ask(&self, api_version: &str) -> Result<Vec<Arc<Discovered>>, String> {
+    /// All that are served. Within a group, the preferred version comes first.
+    pub(super) async fn api_versions(&self) -> Result<Vec<String>, String> {
+        let groups = api::call(self.client.list_api_groups()).await?.groups;
+        let others = groups.into_iter().flat_map(|group| group.versions);
+        Ok(["v1".to_owned()].into_iter().chain(others.map(|it| it.group_version)).collect())
+    }
+
+    /// What an API version serves at this moment. Subresources are left out, so that no lookup can
+    /// reach `pods/proxy` or the like.
+    pub(super) async fn ask(&self, api_version: &str) -> Result<Vec<Arc<Discovered>>, String> {
         if !is_api_version(api_version) {
             return Ok(Vec::new());
         }
@@ -80,6 +90,9 @@ impl Discovery {
             resource: api::resource(api_version, &listed.kind, &listed.name),
             namespaced: listed.namespaced,
             can_be_watched: listed.verbs.iter().any(|verb| verb == "watch"),
+            is_stored: ["create", "list"]
+                .iter()
+                .all(|it| listed.verbs.iter().any(|verb| verb == it)),
         };
         let listed = api::call(listed).await?.into_iter();
         Ok(listed.filter(|each| !each.name.contains('/')).map(discovered).map(Arc::new).collect())

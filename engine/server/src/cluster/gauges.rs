@@ -10,6 +10,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::audit::AuditMetrics;
 use super::certificates::Served;
 use super::compiler::Compiler;
 use super::state::LiveState;
@@ -22,6 +23,7 @@ pub(super) struct Gauges {
     cached: Family<[(&'static str, String); 1], Gauge>,
     expiry: Gauge,
     leader: Gauge,
+    pub(super) audit: AuditMetrics,
 }
 
 impl Gauges {
@@ -33,6 +35,7 @@ impl Gauges {
             self.expiry.clone(),
         );
         registry.register("leader", "1 while this replica holds the Lease", self.leader.clone());
+        registry.register_collector(Box::new(self.audit.clone()));
     }
 
     /// Runs for ever.

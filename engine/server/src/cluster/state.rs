@@ -30,6 +30,7 @@ pub(super) struct LiveState {
     pub(super) discovery: Discovery,
     own_namespace: String,
     watch_namespaces: Vec<String>,
+    most_watches: usize,
     caches: Mutex<HashMap<Key, Arc<Cache>>>,
 }
 
@@ -50,8 +51,14 @@ impl LiveState {
             discovery: Discovery::new(client.clone()),
             own_namespace: own_namespace.to_owned(),
             watch_namespaces: settings.watch_namespaces.clone(),
+            most_watches: MOST_WATCHES,
             caches: Mutex::default(),
         }
+    }
+
+    /// Asks the API server each time, and holds nothing.
+    pub(super) fn without_watches(client: &Client) -> Self {
+        LiveState { most_watches: 0, ..LiveState::new(client, "", &Settings::default()) }
     }
 
     pub(super) async fn get(
@@ -186,7 +193,7 @@ impl LiveState {
             return Some(running.clone());
         } else if !found.can_be_watched
             || !can_be_namespace(namespace)
-            || caches.len() >= MOST_WATCHES
+            || caches.len() >= self.most_watches
         {
             return None;
         }
@@ -225,6 +232,6 @@ fn can_be_namespace(namespace: &str) -> bool {
 }
 
 /// No object of any kind has one of the other names, which would change the meaning of a URL.
-fn can_be_name(name: &str) -> bool {
+pub(super) fn can_be_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }
