@@ -29,6 +29,19 @@ allowHosts: []
 # What rules may read, as in [{apiGroups: [""], resources: [services]}].
 lookups: []
 
+# The leader judges what is already in the cluster. See docs/audit.md.
+audit:
+  enabled: false
+  # From the end of one audit to the start of the next, in seconds, minutes or hours.
+  interval: 1h
+  # What it may list. Name whatever the policies match, or the audit is incomplete.
+  resources:
+  - {apiGroups: [""], resources: [pods]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs]}
+  # Lets celgate, and so any policy, read every Secret.
+  secrets: false
+
 crds:
   # They stay, with all policies, when the release is uninstalled.
   install: true

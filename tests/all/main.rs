@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admission;
+mod audit;
 mod cluster;
 mod harness;
 mod manifests;

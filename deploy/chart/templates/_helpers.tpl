@@ -49,6 +49,7 @@ metadata:
   "log-format" .Values.log.format
   "webhook-timeout" (int .Values.webhook.timeoutSeconds)
   "webhook-url" .Values.webhook.url
+  "audit-interval" (.Values.audit.enabled | ternary .Values.audit.interval "")
   "tls-secret" $foreignSecret
   "certificate-lifetime" (empty $foreignSecret | ternary .Values.tls.lifetime "")
   "client-ca" (empty $clientCA.configMap | ternary "" "/etc/celgate/client-ca/ca.crt")
@@ -72,6 +73,7 @@ metadata:
 {{- end }}
 {{- end }}
 {{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}{{ end }}
+{{- if and .Values.audit.enabled .Values.audit.secrets }}{{ $all = append $all "--audit-secrets" }}{{ end }}
 {{- toJson $all }}
 {{- end }}
 

@@ -1,5 +1,6 @@
 //! The command line, one file a verb. Results go to stdout and diagnostics to stderr.
 
+mod audit;
 mod check;
 mod completions;
 mod eval;
@@ -33,6 +34,8 @@ const EXIT_CODES: &str = "Exit codes: 0 nothing was denied; 1 something was deni
 enum Command {
     /// Judge manifests as a cluster with these policies would
     Check(check::Check),
+    /// Judge the objects that are already in a cluster
+    Audit(audit::Audit),
     /// Answer a stream of AdmissionReviews as the webhook would, one a line
     Review(review::Review),
     /// Run the admission webhook
@@ -65,6 +68,7 @@ pub(crate) struct Failure(pub(crate) Vec<Diagnostic>);
 pub(crate) fn run() -> Status {
     let outcome = match Cli::parse().command {
         Command::Check(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Eval(command) => command.run(),

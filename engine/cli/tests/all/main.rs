@@ -1,6 +1,8 @@
 //! The `celgate` binary, run as users run it.
 
+mod audit;
 mod check;
+mod html;
 mod output;
 mod packs;
 mod review_and_eval;

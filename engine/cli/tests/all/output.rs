@@ -30,7 +30,7 @@ fn check(format: &str) -> Run {
     )
 }
 
-fn assert_valid(schema: &str, document: &Value) {
+pub(crate) fn assert_valid(schema: &str, document: &Value) {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     compiler.enable_format_assertions();
     compiler.add_resource("file:///schema.json", serde_json::from_str(schema).unwrap()).unwrap();
@@ -154,7 +154,7 @@ fn no_format_shows_a_secrets_data() {
         ("secret.yaml", secret),
         ("broken.yaml", &broken),
     ]);
-    for format in ["text", "json", "sarif", "junit"] {
+    for format in ["text", "json", "sarif", "junit", "html"] {
         let run = folder
             .run(&format!("check -p policy.yaml --explain secret.yaml broken.yaml -o {format}"));
         let output = run.ends(2, &["data.password"]).output();

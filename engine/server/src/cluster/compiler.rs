@@ -85,8 +85,9 @@ impl Compiler {
         if let Some(earlier) = self.current() {
             builder = builder.reusing(&earlier.engine);
         }
-        let counts =
-            |document: &&Arc<Document>| set_aside(document, &local, &self.settings).is_none();
+        let counts = |document: &&Arc<Document>| {
+            set_aside(document, &local.documents, &self.settings).is_none()
+        };
         let sources = documents.iter().filter(counts).map(|document| document.to_source());
         let engine = sources.fold(builder, |to, source| to.source(source)).build_leniently();
         Compiled { engine, documents, local }
@@ -126,7 +127,7 @@ impl Compiled {
         document: &Document,
         settings: &Settings,
     ) -> Result<&DocumentStatus, Problem> {
-        if let Some(problem) = set_aside(document, &self.local, settings) {
+        if let Some(problem) = set_aside(document, &self.local.documents, settings) {
             return Err(problem);
         }
         let invalid = |message| Problem { reason: "Invalid", message };
@@ -147,15 +148,19 @@ impl Compiled {
 
     fn complaints(&self, settings: &Settings) -> BTreeSet<String> {
         let ignored = self.documents.iter().filter_map(|document| {
-            let Problem { message, .. } = set_aside(document, &self.local, settings)?;
+            let Problem { message, .. } = set_aside(document, &self.local.documents, settings)?;
             Some(format!("{}: {message}", document.title()))
         });
         self.engine.warnings().iter().map(Diagnostic::to_string).chain(ignored).collect()
     }
 }
 
-/// Why a document is kept from the engine altogether.
-fn set_aside(document: &Document, local: &Local, settings: &Settings) -> Option<Problem> {
+/// Why a document is kept from the engine altogether. `local` are those of packs and files.
+pub(super) fn set_aside(
+    document: &Document,
+    local: &[DocumentStatus],
+    settings: &Settings,
+) -> Option<Problem> {
     let problem = |reason, message: &str| Some(Problem { reason, message: message.to_owned() });
     let is_listed = || settings.exception_namespaces.iter().any(|it| it == document.namespace());
     let source = document.spec()["source"].as_str().unwrap_or_default();
@@ -168,7 +173,7 @@ fn set_aside(document: &Document, local: &Local, settings: &Settings) -> Option<
         let message = "`spec.source` must start with `oci://` or `configmap://`: \
                        a Plugin in a cluster may not name a file";
         problem("Invalid", message)
-    } else if local.documents.iter().any(|status| document.is_subject_of(status)) {
+    } else if local.iter().any(|status| document.is_subject_of(status)) {
         problem("NameTaken", "its name is taken by one from celgate's own packs or files")
     } else {
         None

@@ -5,11 +5,13 @@
 //! documents (watched) + local (files, packs) -> compiler -> the engine in force
 //! request -> admission -> the engine -> lookups -> state (watched, else asked), outbound
 //! lease -> leader -> registration, then statuses
+//! lease -> audit -> metrics, PolicyReports
 //! lease -> certificates (one Secret) -> TLS on every replica, and the registration's CA
 //! ```
 
 mod admission;
 mod api;
+pub mod audit;
 mod authorization;
 mod certificates;
 mod compiler;

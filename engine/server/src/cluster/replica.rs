@@ -11,6 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::Admission;
+use super::audit::Schedule;
 use super::certificates::{self, CertificateSettings, Served};
 use super::compiler::Compiler;
 use super::documents::Documents;
@@ -103,6 +104,16 @@ impl Replica {
             statuses: Statuses { client: client.clone(), compiler: compiler.clone(), permissions },
         };
         tokio::spawn(leader.run());
+        if let Some(interval) = compiler.settings.audit_interval {
+            let schedule = Schedule {
+                own_namespace: namespace.clone(),
+                compiler: compiler.clone(),
+                state: state.clone(),
+                leading: leading.subscribe(),
+                metrics: gauges.audit.clone(),
+            };
+            tokio::spawn(schedule.run(interval));
+        }
         tokio::spawn(state.clone().sweep());
         tokio::spawn(gauges.follow(
             compiler.clone(),

@@ -32,6 +32,10 @@ pub struct Settings {
     pub tls_secret: Option<String>,
     /// How long a certificate that celgate makes is valid; 90 days by default.
     pub certificate_lifetime: Duration,
+    /// How long the leader waits between audits of the cluster's objects. By default it runs none.
+    pub audit_interval: Option<Duration>,
+    /// Whether those audits list Secrets, if a policy matches them.
+    pub audit_secrets: bool,
 }
 
 impl Default for Settings {
@@ -48,6 +52,8 @@ impl Default for Settings {
             allowed_hosts: Vec::new(),
             tls_secret: None,
             certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
+            audit_interval: None,
+            audit_secrets: false,
         }
     }
 }
@@ -66,6 +72,9 @@ impl Settings {
         let timeout = self.webhook_timeout;
         if !(1..=30).contains(&timeout.as_secs()) || timeout.subsec_nanos() != 0 {
             return Err("the webhook timeout must be 1 to 30 whole seconds".to_owned());
+        }
+        if self.audit_interval.is_some_and(|interval| interval < Duration::from_secs(1)) {
+            return Err("the audit interval must be at least a second".to_owned());
         }
         if self.webhook_url.is_some() && self.url_host().is_none() {
             return Err("the webhook URL must be written as https://HOST:PORT".to_owned());
@@ -125,6 +134,7 @@ mod tests {
             (Settings { watch_namespaces: vec!["a,b".into()], ..defaults() }, "\"a,b\" cannot"),
             (Settings { name: "Gate".into(), ..defaults() }, "name of a Service"),
             (Settings { webhook_timeout: Duration::from_secs(31), ..defaults() }, "1 to 30"),
+            (Settings { audit_interval: Some(Duration::ZERO), ..defaults() }, "at least a second"),
         ] {
             assert!(settings.check().unwrap_err().contains(reason), "{settings:?}");
         }

@@ -59,6 +59,14 @@ pub(super) struct ClusterArgs {
     /// How long a certificate that celgate makes is valid [default: 2160h]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, group = "in_cluster")]
     certificate_lifetime: Option<Duration>,
+
+    /// Have the leader audit the cluster's objects this often, as in 1h [default: never]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, group = "in_cluster")]
+    audit_interval: Option<Duration>,
+
+    /// Audit Secrets too, if a policy matches them
+    #[arg(long, requires = "audit_interval")]
+    audit_secrets: bool,
 }
 
 impl ClusterArgs {
@@ -81,6 +89,8 @@ impl ClusterArgs {
         settings.tls_secret = self.tls_secret;
         settings.certificate_lifetime =
             self.certificate_lifetime.unwrap_or(settings.certificate_lifetime);
+        settings.audit_interval = self.audit_interval;
+        settings.audit_secrets = self.audit_secrets;
         self.cluster.then_some(settings)
     }
 }
