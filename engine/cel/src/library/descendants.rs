@@ -33,6 +33,9 @@ fn gather<'a>(
             map.entries().iter().try_for_each(|(key, value)| enter(key.as_str(), *value))
         }
         Value::Optional(Some(value)) => stack::deeper(|| gather(*value, wanted, budget, found)),
-        _ => Ok(()),
+        _ => match node.as_unknown() {
+            Some(unknown) if !unknown.is_string => Err(unknown.error()),
+            _ => Ok(()),
+        },
     }
 }
