@@ -61,6 +61,13 @@ spec:
         {{- range include "celgate.arguments" . | fromJsonArray }}
         - {{ replace "$" "$$" . | quote }}
         {{- end }}
+        {{- if .Values.journal.enabled }}
+        - "--journal=/var/lib/celgate/journal"
+        - "--journal-size={{ .Values.journal.size }}"
+        {{- range .Values.journal.keep }}
+        - "--journal-keep={{ . }}"
+        {{- end }}
+        {{- end }}
         env:
         - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
         - {name: TMPDIR, value: /var/cache/celgate}
@@ -87,12 +94,24 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - {name: cache, mountPath: /var/cache/celgate}
+        {{- if .Values.journal.enabled }}
+        - {name: journal, mountPath: /var/lib/celgate}
+        {{- end }}
         {{- if .Values.tls.clientCA.configMap }}
         - {name: client-ca, mountPath: /etc/celgate/client-ca, readOnly: true}
         {{- end }}
       volumes:
       - name: cache
         emptyDir: {sizeLimit: {{ quote .Values.cacheSizeLimit }}}
+      {{- if .Values.journal.enabled }}
+      - name: journal
+        {{- with .Values.journal.existingClaim }}
+        persistentVolumeClaim: {claimName: {{ quote . }}}
+        {{- else }}
+        {{- /* No sizeLimit, since passing one would evict the Pod. celgate keeps to journal.size. */}}
+        emptyDir: {}
+        {{- end }}
+      {{- end }}
       {{- with .Values.tls.clientCA.configMap }}
       - name: client-ca
         configMap: {name: {{ quote . }}}

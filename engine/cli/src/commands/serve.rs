@@ -1,6 +1,7 @@
 //! `celgate serve`: the admission webhook's options and its log.
 
 mod cluster;
+mod journal;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use celgate::{Diagnostic, Engine, State};
 use celgate_server::cluster::LocalPolicies;
+use celgate_server::journal::Journal;
 use celgate_server::webhook::{Config, ServeError, Tls, serve};
 use clap::{Args, ValueEnum};
 use tracing::Level;
@@ -16,6 +18,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use self::cluster::ClusterArgs;
+use self::journal::JournalArgs;
 use super::{Failure, Status};
 use crate::inputs::PolicyArgs;
 
@@ -71,6 +74,9 @@ pub(crate) struct Serve {
 
     #[command(flatten)]
     cluster: ClusterArgs,
+
+    #[command(flatten)]
+    journal: JournalArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -90,7 +96,7 @@ enum LogLevel {
 impl Serve {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         start_logging(self.log_format, self.log_level);
-        let (config, inputs) = (self.config(), self.policies);
+        let (config, inputs) = (self.config()?, self.policies);
         let served = match self.cluster.settings() {
             Some(settings) => celgate_server::cluster::serve(&config, &settings, local(inputs)),
             None => {
@@ -100,6 +106,7 @@ impl Serve {
                 })
             }
         };
+        config.journal.iter().for_each(Journal::close);
         match served {
             Ok(()) => Ok(Status::Clean),
             Err(ServeError::Load(diagnostics)) => Err(Failure(diagnostics)),
@@ -107,7 +114,7 @@ impl Serve {
         }
     }
 
-    fn config(&self) -> Config {
+    fn config(&self) -> Result<Config, Diagnostic> {
         let mut config = Config::default();
         config.listen = self.listen;
         config.ops_listen = self.ops_listen;
@@ -120,7 +127,8 @@ impl Serve {
         config.client_crl = self.client_crl.clone();
         config.drain_delay = self.drain_delay.unwrap_or(config.drain_delay);
         config.drain_timeout = self.drain_timeout.unwrap_or(config.drain_timeout);
-        config
+        config.journal = self.journal.open()?;
+        Ok(config)
     }
 }
 

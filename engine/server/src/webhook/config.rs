@@ -4,6 +4,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use prometheus_client::registry::Registry;
+
+use crate::journal::Journal;
+
 /// How the webhook runs. Start from [`Config::default`] and set what differs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -22,6 +26,8 @@ pub struct Config {
     pub drain_delay: Duration,
     /// How long requests in flight then get to finish; 20 seconds by default.
     pub drain_timeout: Duration,
+    /// Where requests are recorded; by default nowhere. Close it once the server has returned.
+    pub journal: Option<Journal>,
     /// How often files are checked for changes.
     pub(crate) poll_interval: Duration,
     /// For a TLS handshake, for a connection's first headers, and for each body.
@@ -40,6 +46,7 @@ impl Default for Config {
             client_crl: None,
             drain_delay: Duration::ZERO,
             drain_timeout: Duration::from_secs(20),
+            journal: None,
             poll_interval: Duration::from_millis(500),
             // The longest that the API server waits for a webhook.
             read_timeout: Duration::from_secs(30),
@@ -47,6 +54,12 @@ impl Default for Config {
             // a request could cross the close and fail.
             idle_timeout: Duration::from_secs(120),
         }
+    }
+}
+
+impl Config {
+    pub(crate) fn add_metrics(&self, registry: &mut Registry) {
+        self.journal.iter().for_each(|journal| journal.add_metrics(registry));
     }
 }
 

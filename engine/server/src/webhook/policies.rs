@@ -5,10 +5,11 @@ use std::sync::{Arc, Once};
 
 use celgate::{Cluster, Decision, Diagnostic, Engine, Outcome};
 
-use super::ServeError;
 use super::metrics::Metrics;
 use super::reload::{Reloadable, Reloaders};
 use super::validate::{Endpoint, Refusal};
+use super::{Config, ServeError};
+use crate::journal::Journal;
 
 /// Swapped as one, so that no request sees new policies with old state.
 struct Policies {
@@ -17,9 +18,10 @@ struct Policies {
     judge: Judge,
 }
 
-/// Puts reviews to an engine, and logs and counts its decisions.
+/// Puts reviews to an engine, and logs, counts and records its decisions.
 pub(crate) struct Judge {
     metrics: Arc<Metrics>,
+    journal: Option<Journal>,
     first_assumption: Once,
 }
 
@@ -31,14 +33,17 @@ pub(crate) struct Answer {
 
 /// Gives `/validate`, answered by whatever has last loaded.
 pub(super) fn keep_loaded<C: Cluster + 'static>(
+    config: &Config,
     reloaders: &mut Reloaders,
     metrics: Arc<Metrics>,
     watched: Vec<PathBuf>,
     mut load: impl FnMut(Option<&Engine>) -> Result<(Engine, C), Vec<Diagnostic>> + Send + 'static,
 ) -> Result<Endpoint, ServeError> {
+    let config = config.clone();
     let load = move |in_force: Option<&Policies>| {
         let (engine, cluster) = load(in_force.map(|policies| &policies.engine))?;
-        Ok(Policies { engine, cluster: Box::new(cluster), judge: Judge::new(metrics.clone()) })
+        let judge = Judge::new(metrics.clone(), &config);
+        Ok(Policies { engine, cluster: Box::new(cluster), judge })
     };
     let in_force = reloaders.keep_loaded(watched, Box::new(load))?;
     Ok(Endpoint::computing("/validate", move |body| {
@@ -48,8 +53,8 @@ pub(super) fn keep_loaded<C: Cluster + 'static>(
 }
 
 impl Judge {
-    pub(crate) fn new(metrics: Arc<Metrics>) -> Self {
-        Judge { metrics, first_assumption: Once::new() }
+    pub(crate) fn new(metrics: Arc<Metrics>, config: &Config) -> Self {
+        Judge { metrics, journal: config.journal.clone(), first_assumption: Once::new() }
     }
 
     pub(crate) fn answer(
@@ -58,7 +63,10 @@ impl Judge {
         cluster: &dyn Cluster,
         body: &[u8],
     ) -> Result<Answer, Refusal> {
-        let decision = engine.review(body, cluster)?;
+        let decision = match &self.journal {
+            Some(journal) => journal.review(engine, body, cluster)?,
+            None => engine.review(body, cluster)?,
+        };
         log(&decision);
         self.metrics.count_results(&decision);
         // A guess can let a request through unjudged, and allowed requests are not logged.

@@ -1,0 +1,59 @@
+//! The options of `celgate serve --journal`.
+
+use std::path::PathBuf;
+
+use celgate::Diagnostic;
+use celgate_server::journal::{Journal, Settings};
+use clap::{Args, ValueEnum};
+
+#[derive(Args)]
+#[command(next_help_heading = "Journal")]
+pub(super) struct JournalArgs {
+    /// Record each request, its decision and its lookups in this folder, for `celgate replay`
+    #[arg(long, value_name = "DIR")]
+    journal: Option<PathBuf>,
+
+    /// The cap on the folder's size, past which the oldest records go [default: 1Gi]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, requires = "journal")]
+    journal_size: Option<u64>,
+
+    /// Record these values, which are redacted by default; a Secret's never are recorded
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', requires = "journal")]
+    journal_keep: Vec<Kept>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kept {
+    Configmaps,
+    Env,
+}
+
+impl JournalArgs {
+    /// `None` without `--journal`.
+    pub(super) fn open(&self) -> Result<Option<Journal>, Diagnostic> {
+        let Some(folder) = &self.journal else { return Ok(None) };
+        let mut settings = Settings::new(folder);
+        settings.most_bytes = self.journal_size.unwrap_or(settings.most_bytes);
+        settings.keep_config_maps = self.journal_keep.contains(&Kept::Configmaps);
+        settings.keep_env = self.journal_keep.contains(&Kept::Env);
+        Journal::open(&settings).map(Some).map_err(|error| {
+            Diagnostic::error(format!("cannot keep a journal in {}: {error}", folder.display()))
+        })
+    }
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let factor: Option<u64> = match unit.strip_suffix('B').unwrap_or(unit) {
+        "" => Some(1),
+        "Ki" => Some(1 << 10),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        "Ti" => Some(1 << 40),
+        "M" => Some(1_000_000),
+        "G" => Some(1_000_000_000),
+        _ => None,
+    };
+    let size = factor.and_then(|factor| number.parse::<u64>().ok()?.checked_mul(factor));
+    size.ok_or("expected a size such as 500Mi or 2Gi")
+}
