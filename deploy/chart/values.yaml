@@ -69,6 +69,15 @@ tls:
     # Whether it also has the key ca.crl.
     revocationList: false
 
+# Records requests for `celgate replay`.
+journal:
+  enabled: false
+  size: 1Gi
+  # Values to record that are redacted by default: configmaps, env.
+  keep: []
+  # A ReadWriteMany claim that all replicas share. By default each Pod has an emptyDir, which goes with it.
+  existingClaim: ""
+
 log:
   level: info
   format: json

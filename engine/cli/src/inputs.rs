@@ -32,7 +32,7 @@ pub(crate) struct PolicyArgs {
 
     /// Fix the clock, as in 2030-01-31T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    now: Option<SystemTime>,
+    pub(crate) now: Option<SystemTime>,
 }
 
 fn parse_setting(text: &str) -> Result<(String, String), &'static str> {

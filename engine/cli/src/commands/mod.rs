@@ -6,6 +6,7 @@ mod completions;
 mod eval;
 #[cfg(feature = "plugins")]
 mod plugin;
+pub(crate) mod replay;
 mod review;
 mod schema;
 mod serve;
@@ -40,6 +41,8 @@ enum Command {
     Review(review::Review),
     /// Run the admission webhook
     Serve(Box<serve::Serve>),
+    /// Judge recorded requests again, and show what other policies would change
+    Replay(replay::Replay),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Eval),
     /// Run policy tests: test.yaml and kyverno-test.yaml
@@ -71,6 +74,7 @@ pub(crate) fn run() -> Status {
         Command::Audit(command) => command.run(),
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
         #[cfg(feature = "plugins")]

@@ -7,6 +7,7 @@ mod coverage;
 mod html;
 mod json;
 mod junit;
+pub(crate) mod replay;
 mod report;
 mod sarif;
 mod spool;

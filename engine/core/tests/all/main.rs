@@ -11,3 +11,4 @@ mod plugins;
 mod reviews;
 mod secrets;
 mod support;
+mod unknown;

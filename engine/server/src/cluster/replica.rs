@@ -58,9 +58,15 @@ impl Replica {
         let client = Handle::current().block_on(api::connect()).map_err(ServeError::Cluster)?;
         let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
         let gauges = Gauges::default();
-        let metrics = Arc::new(Metrics::with(|registry| gauges.register(registry)));
+        let metrics = Arc::new(Metrics::with(|registry| {
+            gauges.register(registry);
+            config.add_metrics(registry);
+        }));
         let mut reloaders = Reloaders::new(config.poll_interval, metrics.clone());
         let compiler = start_compiler(&client, settings, local, &mut reloaders, &metrics)?;
+        if let Some(journal) = config.journal.clone() {
+            tokio::spawn(journal.follow(compiler.in_force.subscribe(), |it| &it.engine));
+        }
         let state = Arc::new(LiveState::new(&client, namespace, settings));
         let leading = watch::Sender::new(false);
         let certificate = certificates::follow(
@@ -76,7 +82,7 @@ impl Replica {
             compiler: compiler.clone(),
             state: state.clone(),
             outbound: Outbound::new(settings.allowed_hosts.clone()),
-            judge: Judge::new(metrics.clone()),
+            judge: Judge::new(metrics.clone(), config),
         });
         let parts = Parts {
             metrics,

@@ -46,6 +46,7 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
+    #[cfg(test)]
     pub(super) fn new() -> Self {
         Metrics::with(|_| {})
     }

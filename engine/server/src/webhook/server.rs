@@ -54,10 +54,10 @@ impl Server {
         watched: Vec<PathBuf>,
         load: impl FnMut(Option<&Engine>) -> Result<(Engine, C), Vec<Diagnostic>> + Send + 'static,
     ) -> Result<Self, ServeError> {
-        let metrics = Arc::new(Metrics::new());
+        let metrics = Arc::new(Metrics::with(|registry| config.add_metrics(registry)));
         let mut reloaders = Reloaders::new(config.poll_interval, metrics.clone());
         let endpoints =
-            vec![policies::keep_loaded(&mut reloaders, metrics.clone(), watched, load)?];
+            vec![policies::keep_loaded(config, &mut reloaders, metrics.clone(), watched, load)?];
         let certificate = tls::resolver(config, &mut reloaders)?;
         let (_, awaited) = watch::channel(None);
         Server::assemble(config, Parts { metrics, reloaders, endpoints, certificate, awaited })
@@ -80,6 +80,7 @@ impl Server {
         let validator = Validator {
             workers,
             metrics: metrics.clone(),
+            journal: config.journal.clone(),
             draining: draining.clone(),
             bodies: Bodies::new(config.read_timeout),
             endpoints,
@@ -90,6 +91,9 @@ impl Server {
             Listener::start(&review_threads, config.listen, handler, seats, acceptor, config)?;
 
         let ops_thread = Threads::start("ops", 1)?;
+        if let Some(journal) = config.journal.clone() {
+            ops_thread.handle().spawn(journal.begin_when_ready(awaited.clone()));
+        }
         let handler = handler_for(ops::routes(metrics, awaited, draining.clone()));
         let seats = Seats::new(MOST_OPS_CONNECTIONS, Counter::default());
         let start_ops =

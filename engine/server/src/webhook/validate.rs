@@ -17,6 +17,7 @@ use super::metrics::{Metrics, Verdict};
 use super::policies::Answer;
 use super::seats::Occupant;
 use super::workers::Workers;
+use crate::journal::Journal;
 
 const HINT: &str = "POST an AdmissionReview to /validate\n";
 const JSON: &str = "application/json";
@@ -105,6 +106,7 @@ impl Endpoint {
 pub(super) struct Validator {
     pub(super) workers: Workers,
     pub(super) metrics: Arc<Metrics>,
+    pub(super) journal: Option<Journal>,
     pub(super) draining: CancellationToken,
     pub(super) bodies: Bodies,
     pub(super) endpoints: Vec<Endpoint>,
@@ -143,6 +145,11 @@ impl Validator {
                 (if allowed { Verdict::Allowed } else { Verdict::Denied }, response)
             }
             Err(refusal) => {
+                if let Some(journal) = &self.journal
+                    && refusal.status().is_server_error()
+                {
+                    journal.miss();
+                }
                 let (status, cause) = (refusal.status().as_u16(), refusal.to_string());
                 tracing::warn!(status, cause, "no verdict");
                 (refusal.verdict(), refusal.to_response())
