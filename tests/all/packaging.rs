@@ -1,0 +1,141 @@
+//! What someone else gets: the binary from git or from the packaged crates, and the library alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{Finished, root, run};
+
+const LIBRARIES: [&str; 5] =
+    ["celgate", "celgate-cel", "celgate-packs", "celgate-server", "celgate-wasm"];
+
+/// Compiled dependencies are shared with the workspace, and finished binaries are not.
+fn cargo(folder: &Path, arguments: &[&str]) -> Command {
+    let shared = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    let mut cargo = Command::new(env!("CARGO"));
+    // Build scripts watch these, so inheriting this package's would rebuild their crates.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo.env("CARGO_BUILD_BUILD_DIR", root().join(shared));
+    cargo.env("CARGO_TARGET_DIR", folder.join("target")).env("CARGO_INCREMENTAL", "0");
+    cargo.current_dir(folder).args(arguments);
+    cargo
+        .args(["--config=profile.dev.debug=false", "--config=profile.dev.package.'*'.debug=false"]);
+    cargo
+}
+
+fn succeed(command: &mut Command) -> Finished {
+    run(command, "").succeeded()
+}
+
+/// A new repository with the checkout's files as they are now, committed or not.
+fn snapshot(scratch: &Path) -> PathBuf {
+    let repository = scratch.join("repository");
+    fs::create_dir(&repository).unwrap();
+    let script = r#"git -C "$0" ls-files -z --cached --others --exclude-standard |
+        tar -C "$0" --null --ignore-failed-read -T - -cf - | tar -xmf - && git init -q && git add -A &&
+        git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm all"#;
+    succeed(Command::new("sh").current_dir(&repository).args(["-c", script]).arg(root()));
+    repository
+}
+
+/// Gives the binary a folder of its own, and deletes everything that it was built from.
+fn install(scratch: TempDir, arguments: &[&str]) -> TempDir {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    let home = TempDir::new().unwrap();
+    let mut cargo = cargo(scratch.path(), &["install", "--locked", "--debug", "--root"]);
+    succeed(cargo.arg(home.path()).args(arguments));
+    home
+}
+
+fn assert_does_the_job(home: &Path) {
+    let celgate = |arguments: &str, stdin: &str| {
+        let mut command = Command::new(home.join("bin/celgate"));
+        run(command.current_dir(home).args(arguments.split(' ')), stdin)
+    };
+    let container = json!({"name": "a", "image": "a:1", "securityContext": {"privileged": true}});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [container]}});
+    let denied = celgate("check -", &pod.to_string());
+    assert!(denied.code == Some(1) && denied.stdout.contains("deny[privileged]"), "{denied:?}");
+    celgate("check -", &pod.to_string().replace("true", "false")).succeeded();
+
+    let every_pack = |program: &Path| {
+        let mut command = Command::new(program);
+        run(command.args(["check", "--pack", "none", "-"]), "").failed_with("pod-security").stderr
+    };
+    let built_here = crate::support::celgate();
+    assert_eq!(
+        every_pack(&home.join("bin/celgate")),
+        every_pack(built_here.get_program().as_ref())
+    );
+
+    celgate("plugin new fresh", "").succeeded();
+    for file in ["Cargo.toml", "src/lib.rs", "wit/plugin.wit"] {
+        let [copy, original] = [home.join("fresh/celgate-sdk"), root().join("sdk")];
+        assert_eq!(fs::read(copy.join(file)).unwrap(), fs::read(original.join(file)).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "builds the binary again; use tests/run"]
+fn cargo_installs_it_from_a_git_url() {
+    let scratch = TempDir::new().unwrap();
+    let url = format!("file://{}", snapshot(scratch.path()).display());
+    assert_does_the_job(install(scratch, &["--git", &url, "celgate-cli"]).path());
+}
+
+#[test]
+#[ignore = "builds the binary again; use tests/run"]
+fn cargo_installs_it_from_the_packaged_crates() {
+    let scratch = TempDir::new().unwrap();
+    let (repository, version) = (snapshot(scratch.path()), env!("CARGO_PKG_VERSION"));
+    let mut package = cargo(&repository, &["package", "--locked", "--no-verify"]);
+    let names = || LIBRARIES.into_iter().chain(["celgate-cli"]);
+    package.env_remove("CARGO_BUILD_BUILD_DIR");
+    succeed(package.args(names().map(|name| format!("--package={name}"))));
+    for name in names() {
+        let archive = repository.join(format!("target/package/{name}-{version}.crate"));
+        succeed(Command::new("tar").current_dir(&scratch).arg("-xzf").arg(archive));
+    }
+    fs::remove_dir_all(repository).unwrap();
+
+    let patches =
+        LIBRARIES.map(|name| format!("--config=patch.crates-io.{name}.path='{name}-{version}'"));
+    let path = format!("--path=celgate-cli-{version}");
+    let arguments = Vec::from_iter(patches.iter().chain([&path]).map(String::as_str));
+    assert_does_the_job(install(scratch, &arguments).path());
+}
+
+#[test]
+#[ignore = "builds the library again; use tests/run"]
+fn the_library_alone_builds_without_tokio_kube_or_wasmtime() {
+    const MAIN: &str = r#"fn main() {
+        let engine = celgate::Engine::builder().pack("pod-security/baseline").build().unwrap();
+        let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {hostPID: true, containers: []}}";
+        let decision = engine.check(&pod.parse().unwrap(), &Default::default()).unwrap();
+        print!("allowed: {}", decision.allowed());
+    }"#;
+    let scratch = TempDir::new().unwrap();
+    let (project, library) = (scratch.path(), root().join("engine/core"));
+    let package = "[package]\nname = 'user'\nedition = '2024'\n[workspace]";
+    let manifest = format!("{package}\n[dependencies]\ncelgate = {{path = {library:?}}}");
+    fs::create_dir(project.join("src")).unwrap();
+    fs::write(project.join("Cargo.toml"), manifest).unwrap();
+    fs::write(project.join("src/main.rs"), MAIN).unwrap();
+    fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+
+    assert_eq!(succeed(&mut cargo(project, &["run"])).stdout, "allowed: false");
+    let lock = fs::read_to_string(project.join("Cargo.lock")).unwrap();
+    for name in ["tokio", "kube", "k8s-openapi", "wasmtime", "hyper"] {
+        assert!(!lock.contains(&format!("name = \"{name}")), "it depends on {name}");
+    }
+}
