@@ -92,6 +92,10 @@ impl Webhook {
         serde_json::from_str::<Value>(body).unwrap()["response"].take()
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub(crate) fn signal(&self, name: &str) {
         signal(&self.process, name);
     }

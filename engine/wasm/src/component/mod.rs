@@ -20,7 +20,7 @@ use crate::sandbox::{Call, Compiler, State, bounded, clipped, fault};
 
 mod bindings {
     wasmtime::component::bindgen!({
-        path: "../../sdk/wit",
+        path: "wit",
         imports: { default: trappable },
     });
 }

@@ -18,15 +18,19 @@ const TEMPLATES: [(&str, &str); 5] = [
     ("test.yaml", include_str!("template/test.yaml.in")),
 ];
 
+/// `template/sdk` links to the SDK's files, so that they are packaged with this crate. The manifest
+/// has another name there, since Cargo leaves out a folder that holds one.
 macro_rules! sdk_files {
     ($($path:literal),*) => {
-        &[$((concat!("celgate-sdk/", $path), include_str!(concat!("../../../../../sdk/", $path)))),*]
+        &[
+            ("celgate-sdk/Cargo.toml", include_str!("template/sdk/Cargo.toml.in")),
+            $((concat!("celgate-sdk/", $path), include_str!(concat!("template/sdk/", $path)))),*
+        ]
     };
 }
 
 /// The SDK travels in the binary, so that a new crate needs neither a checkout nor a release of it.
 const SDK: &[(&str, &str)] = sdk_files![
-    "Cargo.toml",
     "src/error.rs",
     "src/finding.rs",
     "src/function.rs",
