@@ -137,10 +137,11 @@ fn a_report_is_bounded_and_holds_no_secret_s_value() {
     for namespace in ["shop", "kube-public"] {
         (0..3).for_each(|index| create_pod(&plane, namespace, &format!("p{index}"), false));
     }
-    let values = format!("{VALUES}  secrets: true\nwatchNamespaces: [default, shop]");
+    let values = format!("{VALUES}  secrets: true\n  as: jane\nwatchNamespaces: [default, shop]");
     let release = Release::install(&plane, &values);
     kubectl(&plane, "wait --for=condition=Established crd --all");
-    let wordy = json!({"expression": "false", "message": "é".repeat(2000)});
+    let wordy =
+        json!({"expression": "request.userInfo.username != 'jane'", "message": "é".repeat(2000)});
     plane.apply(&policy("wordy", "pods", json!(vec![wordy; 60]))).succeeded();
     plane.apply(QUOTING_POLICY).succeeded();
     let leader = release.start_replica();

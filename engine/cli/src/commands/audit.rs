@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use celgate::{Cluster, Diagnostic, Engine, PluginLoader, Severity, State};
 use celgate_server::cluster::audit::{Audited, Auditor, Observer, Options};
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 
 use super::{Failure, Status};
@@ -25,6 +26,14 @@ pub(crate) struct Audit {
     /// Exit with 0 even if something is denied
     #[arg(long)]
     exit_zero: bool,
+
+    /// Judge the objects as if this user created them [default: rules that ask are not auditable]
+    #[arg(long = "as", value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
+    user: Option<String>,
+
+    /// A group of that user's
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
 
     #[command(flatten)]
     policies: PolicyArgs,
@@ -141,6 +150,8 @@ impl Audit {
         options.context.clone_from(&cluster.context);
         options.namespaces.clone_from(&cluster.namespaces);
         options.exclude_namespaces.clone_from(&cluster.exclude_namespaces);
+        options.user.clone_from(&self.user);
+        options.groups.clone_from(&self.groups);
         options.secrets = cluster.secrets;
         options.page_size = cluster.page_size;
         options.exception_namespaces.clone_from(&self.exception_namespaces);

@@ -52,6 +52,9 @@ pub(super) fn remarks(coverage: &Coverage) -> Vec<String> {
         let objects = counted(*count, "object", "objects");
         format!("{policy} is not auditable for {objects}: it depends on who asked")
     }));
+    if !coverage.not_auditable.is_empty() {
+        remarks.push("with --as USER, the objects are judged as if that user asked".to_owned());
+    }
     let unmatched = coverage.unmatched_policies.iter();
     remarks.extend(unmatched.map(|policy| format!("{policy} matched the creation of no object")));
     remarks

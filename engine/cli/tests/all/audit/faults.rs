@@ -45,6 +45,16 @@ fn it_only_reads_and_lists_only_what_policies_match_in_pages() {
 }
 
 #[test]
+fn no_more_than_four_calls_are_under_way() {
+    let server = Server::faulty(ten_pods(), |_| {
+        std::thread::sleep(Duration::from_millis(100));
+        None
+    });
+    assert_each_pod_is_reported_once(&server);
+    assert!(server.calls("").iter().all(|call| call.beside < 4));
+}
+
+#[test]
 fn large_objects_come_in_smaller_pages() {
     let data = json!({"data": {"text": "x".repeat(100_000)}});
     let large = |index| object("v1", "ConfigMap", &format!("shop/c{index}"), data.clone());

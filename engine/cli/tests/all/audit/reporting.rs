@@ -101,6 +101,18 @@ fn a_rule_that_depends_on_who_asked_is_neither_a_pass_nor_a_failure() {
 }
 
 #[test]
+fn with_a_user_named_such_rules_are_judged() {
+    let expression = "'system:serviceaccounts:ci' in request.userInfo.groups
+        || ['admins', 'system:authenticated'] == request.userInfo.groups";
+    let policy = policy("who", "pods", expression, Value::Null);
+    let server = Server::with(vec![pod("shop/web", true)]);
+    server.audit(&policy, "--as jane").ends(1, &["as if jane created it", "1 denied."]);
+    server.audit(&policy, "--as jane --as-group admins").ends(0, &["1 allowed, 0 denied."]);
+    server.audit(&policy, "--as system:serviceaccount:ci:bot").ends(0, &["1 allowed, 0 denied."]);
+    server.audit(&policy, "--as-group admins").ends(2, &["--as <USER>"]);
+}
+
+#[test]
 fn secrets_are_listed_only_on_request_and_their_values_never_shown() {
     let secret = object("v1", "Secret", "shop/db", json!({"data": {"password": "aHVudGVyMg=="}}));
     let server = Server::with(vec![secret]);

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -32,6 +33,8 @@ pub(super) struct Call {
     pub(super) limit: Option<usize>,
     /// The position in the list at which to go on.
     pub(super) token: Option<usize>,
+    /// How many earlier calls were still unanswered.
+    pub(super) beside: usize,
 }
 
 pub(super) enum Reply {
@@ -52,6 +55,7 @@ struct Shared {
     objects: Vec<Value>,
     fault: Mutex<Box<Fault>>,
     calls: Mutex<Vec<Call>>,
+    waiting: AtomicUsize,
 }
 
 impl Server {
@@ -66,7 +70,8 @@ impl Server {
         objects.sort_by_key(|it| format!("{}/{}", field(it, "namespace"), field(it, "name")));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let fault = Mutex::new(Box::new(fault) as Box<Fault>);
-        let shared = Arc::new(Shared { objects, fault, calls: Mutex::default() });
+        let shared =
+            Arc::new(Shared { objects, fault, calls: Mutex::default(), waiting: 0.into() });
         let server = Server { address: listener.local_addr().unwrap(), shared: shared.clone() };
         thread::spawn(move || {
             for (socket, shared) in listener.incoming().flatten().map(|it| (it, shared.clone())) {
@@ -116,9 +121,12 @@ impl Shared {
         let (path, query) = words[1].split_once('?').unwrap_or((words[1], ""));
         let number = |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse().ok());
         let (limit, token) = (number("limit="), number("continue="));
-        let call = Call { method: words[0].to_owned(), path: path.to_owned(), limit, token };
+        let beside = self.waiting.fetch_add(1, Ordering::SeqCst);
+        let call =
+            Call { method: words[0].to_owned(), path: path.to_owned(), limit, token, beside };
         self.calls.lock().unwrap().push(call.clone());
         let faulted = self.fault.lock().unwrap()(&call);
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
         let Reply::Json(code, body) = faulted.unwrap_or_else(|| self.usual(&call)) else { return };
         let (body, pause) = (body.to_string(), if code == 429 { "retry-after: 1\r\n" } else { "" });
         let head = format!("{pause}connection: close\r\ncontent-length: {}", body.len());

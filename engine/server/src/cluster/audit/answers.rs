@@ -80,7 +80,6 @@ impl Cluster for Answers<'_> {
         self.noted(self.lookups.create(collection, body))
     }
 
-    /// Only a named service account gets this far, since the user is unknown.
     fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
         self.noted(self.lookups.authorize(access))
     }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ApiResource;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub(super) struct Item {
     pub(super) metadata: Metadata,
@@ -59,8 +59,8 @@ impl Item {
         if is_namespace { &self.metadata.name } else { &self.metadata.namespace }
     }
 
-    /// An AdmissionReview of its creation, by nobody in particular.
-    pub(super) fn to_review(&self, resource: &ApiResource) -> String {
+    /// An AdmissionReview of its creation.
+    pub(super) fn to_review(&self, resource: &ApiResource, user_info: &Value) -> String {
         let ApiResource { group, version, kind, plural, .. } = resource;
         let kind = json!({"group": group, "version": version, "kind": kind});
         let served = json!({"group": group, "version": version, "resource": plural});
@@ -72,7 +72,24 @@ impl Item {
             "uid":{uid},"name":{name},"namespace":{namespace},"operation":"CREATE","dryRun":false,
             "kind":{kind},"requestKind":{kind},"resource":{served},"requestResource":{served},
             "options":{{"apiVersion":"meta.k8s.io/v1","kind":"CreateOptions"}},
-            "userInfo":{{}},"oldObject":null,"object":{object}}}}}"#
+            "userInfo":{user_info},"oldObject":null,"object":{object}}}}}"#
         )
     }
+}
+
+/// Adds the groups that impersonation would, as [`celgate::Request::user`] does.
+pub(super) fn user_info(user: &str, groups: &[String]) -> Value {
+    let account = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
+    let mut groups = match account {
+        Some((namespace, _)) if groups.is_empty() => {
+            vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
+        }
+        _ => groups.to_vec(),
+    };
+    let is_anonymous = user == "system:anonymous";
+    let standing = if is_anonymous { "system:unauthenticated" } else { "system:authenticated" };
+    if !groups.iter().any(|group| group == standing) {
+        groups.push(standing.to_owned());
+    }
+    json!({"username": user, "groups": groups})
 }

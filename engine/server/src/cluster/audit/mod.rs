@@ -62,6 +62,11 @@ pub struct Options {
     pub kyverno_policies: bool,
     /// As in [`Settings`].
     pub allowed_hosts: Vec<String>,
+    /// Who is taken to create the objects. By default nobody knows, and rules that ask are
+    /// [undetermined](RuleResult::is_undetermined).
+    pub user: Option<String>,
+    /// That user's groups, beyond those that Kubernetes would add.
+    pub groups: Vec<String>,
     /// The time that rules see. By default that of the audit's start.
     pub now: Option<SystemTime>,
 }

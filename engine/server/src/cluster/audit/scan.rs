@@ -11,10 +11,11 @@ use std::time::{Duration, Instant, SystemTime};
 use celgate::{Collection, Decision, Engine, Named};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, ListParams};
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::answers::{Answers, Memory};
-use super::item::Item;
+use super::item::{Item, user_info};
 use super::owners::Owners;
 use super::pages::{Lister, MOST_CALLS, Pages};
 use super::workloads::Workload;
@@ -43,6 +44,9 @@ struct Walk<'a> {
     scan: &'a Scan<'a>,
     observer: &'a mut dyn Observer,
     now: SystemTime,
+    user_info: Value,
+    /// The parts of each request that are only placeholders.
+    unknown: Vec<String>,
     memory: Memory,
     coverage: Coverage,
     matched_policies: HashSet<&'a str>,
@@ -62,10 +66,21 @@ impl Scan<'_> {
             ..Coverage::default()
         };
         let groups = self.plan(&mut coverage);
+        let (user_info, unknown) = match &self.options.user {
+            Some(user) => {
+                coverage
+                    .assumptions
+                    .push(format!("every object is judged as if {user} created it"));
+                (user_info(user, &self.options.groups), Vec::new())
+            }
+            None => (json!({}), vec!["userInfo".to_owned()]),
+        };
         let mut walk = Walk {
             scan: self,
             observer,
             now: self.options.now.unwrap_or_else(SystemTime::now),
+            user_info,
+            unknown,
             memory: Memory::default(),
             coverage,
             matched_policies: HashSet::new(),
@@ -198,8 +213,8 @@ impl<'a> Walk<'a> {
             now: self.now,
             has_failed: false.into(),
         };
-        let (review, unknown) = (item.to_review(resource), ["userInfo".to_owned()]);
-        let decision = engine.review_partial(review.as_bytes(), &unknown, &answers);
+        let review = item.to_review(resource, &self.user_info);
+        let decision = engine.review_partial(review.as_bytes(), &self.unknown, &answers);
         self.unanswered += usize::from(answers.has_failed.into_inner());
         decision.map_err(|error| error.to_string())
     }

@@ -67,6 +67,7 @@ impl Schedule {
             namespaces: settings.watch_namespaces.clone(),
             exclude_namespaces: excluded.cloned().collect(),
             secrets: settings.audit_secrets,
+            user: settings.audit_user.clone(),
             page_size: NonZero::new(PAGE_SIZE),
             ..Options::default()
         };
