@@ -41,6 +41,8 @@ audit:
   - {apiGroups: [batch], resources: [cronjobs, jobs]}
   # Lets celgate, and so any policy, read every Secret.
   secrets: false
+  # Judge objects as if this user created them. Otherwise rules that ask who did are not auditable.
+  as: ""
 
 crds:
   # They stay, with all policies, when the release is uninstalled.

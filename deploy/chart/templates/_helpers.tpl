@@ -50,6 +50,7 @@ metadata:
   "webhook-timeout" (int .Values.webhook.timeoutSeconds)
   "webhook-url" .Values.webhook.url
   "audit-interval" (.Values.audit.enabled | ternary .Values.audit.interval "")
+  "audit-as" (.Values.audit.enabled | ternary .Values.audit.as "")
   "tls-secret" $foreignSecret
   "certificate-lifetime" (empty $foreignSecret | ternary .Values.tls.lifetime "")
   "client-ca" (empty $clientCA.configMap | ternary "" "/etc/celgate/client-ca/ca.crt")

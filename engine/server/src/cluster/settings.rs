@@ -36,6 +36,8 @@ pub struct Settings {
     pub audit_interval: Option<Duration>,
     /// Whether those audits list Secrets, if a policy matches them.
     pub audit_secrets: bool,
+    /// Whom those audits take to create the objects. By default rules that ask are not auditable.
+    pub audit_user: Option<String>,
 }
 
 impl Default for Settings {
@@ -54,6 +56,7 @@ impl Default for Settings {
             certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
             audit_interval: None,
             audit_secrets: false,
+            audit_user: None,
         }
     }
 }

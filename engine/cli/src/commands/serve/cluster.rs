@@ -67,6 +67,10 @@ pub(super) struct ClusterArgs {
     /// Audit Secrets too, if a policy matches them
     #[arg(long, requires = "audit_interval")]
     audit_secrets: bool,
+
+    /// Audit the objects as if this user created them [default: rules that ask are not auditable]
+    #[arg(long = "audit-as", value_name = "USER", requires = "audit_interval")]
+    audit_user: Option<String>,
 }
 
 impl ClusterArgs {
@@ -91,6 +95,7 @@ impl ClusterArgs {
             self.certificate_lifetime.unwrap_or(settings.certificate_lifetime);
         settings.audit_interval = self.audit_interval;
         settings.audit_secrets = self.audit_secrets;
+        settings.audit_user = self.audit_user;
         self.cluster.then_some(settings)
     }
 }
