@@ -7,6 +7,7 @@ use celgate_cel::{Arena, Value};
 
 use crate::cluster::plausible_plurals;
 use crate::evaluate::{Held, Options, Outside, judge};
+use crate::lock::{self, Lock};
 use crate::model::{Enforced, Target};
 use crate::request::{Admission, ResourceName};
 use crate::{
@@ -19,6 +20,7 @@ pub struct Engine {
     pub(crate) policies: Vec<Enforced>,
     /// Parameter objects that were found among the policies.
     pub(crate) parameters: State,
+    locks: Vec<Lock>,
     warnings: Vec<Diagnostic>,
     documents: Vec<DocumentStatus>,
     /// Indexes into `policies`, in order: those that may match each plural that one of them lists,
@@ -65,6 +67,7 @@ impl Engine {
             all: (0..policies.len()).collect(),
             policies,
             parameters,
+            locks: Vec::new(),
             warnings,
             documents,
             by_plural,
@@ -72,12 +75,16 @@ impl Engine {
         }
     }
 
+    pub(crate) fn with_locks(self, locks: Vec<Lock>) -> Engine {
+        Engine { locks, ..self }
+    }
+
     /// What loading found odd, such as a policy with no binding.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
 
-    /// What came of each policy, binding, exception and plugin.
+    /// What came of each policy, binding, exception, plugin and lock.
     pub fn documents(&self) -> &[DocumentStatus] {
         &self.documents
     }
@@ -87,7 +94,8 @@ impl Engine {
     pub fn interests(&self) -> Vec<Interest> {
         let bound = self.policies.iter().filter(|enforced| !enforced.bindings.is_empty());
         let mut interests = Vec::new();
-        for interest in bound.flat_map(|enforced| Interest::of(&enforced.policy)) {
+        let of_policies = bound.flat_map(|enforced| Interest::of(&enforced.policy));
+        for interest in of_policies.chain(self.locks.iter().flat_map(lock::interests)) {
             if !interests.contains(&interest) {
                 interests.push(interest);
             }
@@ -95,9 +103,10 @@ impl Engine {
         interests
     }
 
-    /// The policies' names, in the order in which they were loaded.
+    /// The policies' names, in the order in which they were loaded, and then the locks'.
     pub fn policy_names(&self) -> impl Iterator<Item = &str> {
-        self.policies.iter().map(|enforced| enforced.policy.name.as_str())
+        let policies = self.policies.iter().map(|enforced| &enforced.policy);
+        policies.chain(self.locks.iter().map(|lock| &lock.policy)).map(|it| it.name.as_str())
     }
 
     /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
@@ -116,12 +125,13 @@ impl Engine {
         let (arena, held) = (Arena::with_capacity((body.len() * 3).min(1 << 20)), Held::new());
         let (admission, is_beta_review) = Admission::from_review(body, &arena)?;
         let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
-        let decision = judge(
+        let mut decision = judge(
             self,
             &admission,
             Outside::new(cluster, false, &arena, &held),
             Options::default(),
         );
+        lock::prevent(&self.locks, &admission, cluster, None, &mut decision);
         Ok(Decision { is_beta_review, ..decision })
     }
 
@@ -183,14 +193,18 @@ impl Engine {
                 admission.resource.plural,
             ));
         }
-        Ok(judge(self, &admission, outside, options(sent.manifest.clone())))
+        let mut decision = judge(self, &admission, outside, options(sent.manifest.clone()));
+        lock::prevent(&self.locks, &admission, cluster, Some(&sent.manifest), &mut decision);
+        Ok(decision)
     }
 
-    /// Whether any policy is for Kubernetes objects.
+    /// Whether any policy or lock is for Kubernetes objects.
     pub fn judges_objects(&self) -> bool {
-        self.policies
-            .iter()
-            .any(|enforced| matches!(enforced.policy.target, Target::Requests { .. }))
+        !self.locks.is_empty()
+            || self
+                .policies
+                .iter()
+                .any(|enforced| matches!(enforced.policy.target, Target::Requests { .. }))
     }
 
     /// Whether any policy is in JSON mode, and so for a [`Request::payload`].

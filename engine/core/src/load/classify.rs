@@ -9,6 +9,7 @@ use crate::{Diagnostic, Manifest};
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";
 const CELGATE: &str = "celgate.dev";
+const LOCKER: &str = "redhatcop.redhat.io";
 const EVERY_VERSION: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,12 +18,13 @@ pub(super) enum Role {
     Binding,
     Plugin,
     Exception(Format),
+    Lock,
     /// Anything else, which may serve as a parameter.
     Other,
 }
 
 /// Each kind's group, versions, name and role.
-const KINDS: [(&str, &[&str], &str, Role); 8] = [
+const KINDS: [(&str, &[&str], &str, Role); 9] = [
     (KUBERNETES, EVERY_VERSION, "ValidatingAdmissionPolicy", Role::Policy(Format::Kubernetes)),
     (KUBERNETES, EVERY_VERSION, "ValidatingAdmissionPolicyBinding", Role::Binding),
     (KYVERNO, EVERY_VERSION, "ValidatingPolicy", Role::Policy(Format::Kyverno)),
@@ -31,6 +33,7 @@ const KINDS: [(&str, &[&str], &str, Role); 8] = [
     (CELGATE, &["v1"], "ValidatingPolicy", Role::Policy(Format::Celgate)),
     (CELGATE, &["v1"], "PolicyException", Role::Exception(Format::Celgate)),
     (CELGATE, &["v1"], "Plugin", Role::Plugin),
+    (CELGATE, &["v1"], "ResourceLock", Role::Lock),
 ];
 
 /// Groups that hold nothing but policies.
@@ -66,9 +69,15 @@ pub(super) fn classify(manifest: &Manifest) -> Result<Role, Diagnostic> {
     if let Some(incomplete) = manifest.incomplete() {
         return Err(incomplete);
     }
+    if (group, kind) == (LOCKER, "ResourceLocker") {
+        let help = "make it a ResourceLock of celgate.dev/v1, which has the same fields".to_owned();
+        let error = Diagnostic::error(format!("{kind} '{}' is unsupported", manifest.name()));
+        return Err(error.at(manifest.locate_field(&Path::of_keys("kind"))).with_help(help));
+    }
     let is_policy = POLICY_GROUPS.contains(&group) && !HARMLESS.contains(&kind);
-    // Many operators have a kind named Plugin.
-    if !is_policy && named.clone().all(|known| known.3 == Role::Plugin) {
+    // Many operators have a kind named Plugin or ResourceLock.
+    let is_meant = |role| role != Role::Plugin && (role != Role::Lock || group == LOCKER);
+    if !is_policy && !named.clone().any(|known| is_meant(known.3)) {
         return Ok(Role::Other);
     }
     let versions = Vec::from_iter(named.map(|known| format!("{}/v1", known.0)));

@@ -9,6 +9,7 @@ use super::classify::Role;
 use super::{Document, Need};
 use crate::compile::{self, Environments, Site};
 use crate::document::Content;
+use crate::lock::Lock;
 use crate::model::{Binding, Enforced, Format, Params, Policy};
 use crate::plugin::Plugins;
 use crate::{Diagnostic, Manifest, Object, PluginLoader, State};
@@ -67,11 +68,19 @@ pub(super) fn link(
             {
                 parameters.add(&document.manifest);
             }
-            Role::Other | Role::Policy(_) | Role::Plugin => {}
+            Role::Other | Role::Policy(_) | Role::Plugin | Role::Lock => {}
         }
     }
     documents.iter_mut().for_each(|document| warn_as_kubernetes(document, &policies));
     (policies, parameters)
+}
+
+/// One with a fault holds nothing.
+pub(super) fn locks(documents: &mut [Document]) -> Vec<Lock> {
+    let compile = |document: &mut Document| {
+        compile::lock(&mut document.site()).filter(|_| document.first_error().is_none())
+    };
+    documents.iter_mut().filter(|it| it.role == Role::Lock).filter_map(compile).collect()
 }
 
 fn load_plugins(documents: &mut [Document], loader: Option<&dyn PluginLoader>) -> Plugins {

@@ -92,7 +92,7 @@ impl EngineBuilder {
         let errors =
             engine.warnings().iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
         let mut errors = Vec::from_iter(errors.cloned());
-        if engine.policies.is_empty() && errors.is_empty() {
+        if engine.policy_names().next().is_none() && errors.is_empty() {
             let place = if names.is_empty() { "" } else { " in " };
             errors.push(Diagnostic::error(format!("no policy was found{place}{names}")));
         }
@@ -120,13 +120,14 @@ impl EngineBuilder {
         }
         let (policies, parameters) =
             link::link(&mut documents, &self.reusable, self.loader.as_deref());
+        let locks = link::locks(&mut documents);
         diagnostics
             .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));
         let statuses = documents
             .into_iter()
             .filter(|document| document.role != Role::Other)
             .map(DocumentStatus::from);
-        Engine::new(policies, parameters, diagnostics, statuses.collect())
+        Engine::new(policies, parameters, diagnostics, statuses.collect()).with_locks(locks)
     }
 
     fn with(mut self, input: Input) -> Self {

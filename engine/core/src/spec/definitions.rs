@@ -5,6 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::exception::ExceptionSpec;
+use super::lock::LockSpec;
 use super::plugin::PluginDocumentSpec;
 use super::validating::PolicySpec;
 
@@ -16,6 +17,7 @@ pub fn custom_resource_definitions() -> String {
         definition::<PolicySpec>("ValidatingPolicy", "validatingpolicies", "Cluster"),
         definition::<ExceptionSpec>("PolicyException", "policyexceptions", "Namespaced"),
         definition::<PluginDocumentSpec>("Plugin", "plugins", "Cluster"),
+        lock_definition(),
     ];
     all.iter().map(|definition| format!("---\n{}\n", yaml_lines(definition).join("\n"))).collect()
 }
@@ -51,6 +53,37 @@ fn definition<Spec: JsonSchema>(kind: &str, plural: &str, scope: &str) -> Value 
             }],
         },
     })
+}
+
+/// A lock has a second condition, from the webhook, and one for each resource and patch.
+fn lock_definition() -> Value {
+    let mut definition = definition::<LockSpec>("ResourceLock", "resourcelocks", "Namespaced");
+    let version = &mut definition["spec"]["versions"][0];
+    let status = &mut version["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"];
+    let text = json!({"type": "string"});
+    let proof = "What the controller tells the webhook, sealed with a key that only they hold.";
+    let entry = json!({
+        "type": "object",
+        "properties": {
+            "id": text,
+            "apiVersion": text,
+            "kind": text,
+            "namespace": text,
+            "name": text,
+            "conditions": status["conditions"],
+            "proof": {"type": "string", "description": proof},
+        },
+    });
+    for list in ["resources", "patches"] {
+        status[list] = json!({"type": "array", "items": entry});
+    }
+    let preventing = ".status.conditions[?(@.type==\"Preventing\")].reason";
+    let more = [("Preventing", preventing), ("Account", ".spec.serviceAccountRef.name")];
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+        let column = |(name, path)| json!({"name": name, "type": "string", "jsonPath": path});
+        columns.splice(2..2, more.map(column));
+    }
+    definition
 }
 
 fn columns() -> Value {

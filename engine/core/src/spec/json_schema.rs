@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Document;
 use super::exception::ExceptionSpec;
+use super::lock::LockSpec;
 use super::plugin::PluginDocumentSpec;
 use super::validating::PolicySpec;
 
@@ -16,6 +17,7 @@ pub fn json_schemas() -> Vec<(&'static str, String)> {
         schema_of::<Document<ExceptionSpec>>("PolicyException"),
         schema_of::<crate::testing::TestSpec>("Test"),
         schema_of::<Document<PluginDocumentSpec>>("Plugin"),
+        schema_of::<Document<LockSpec>>("ResourceLock"),
     ]
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod admission;
 mod definitions;
 pub(crate) mod exception;
 mod json_schema;
+pub(crate) mod lock;
 pub(crate) mod matching;
 pub(crate) mod plugin;
 pub(crate) mod validating;

@@ -1,0 +1,165 @@
+//! What is known of one place in an object, for comparing parts of objects.
+
+use std::ptr;
+
+use super::table::{Field, Kind, Struct, Type};
+use crate::document::Node;
+
+/// The lists that a strategic merge patch merges, outside `status`: the type, the field, and the
+/// key that identifies an item. With no key, the items are scalars.
+const MERGED_LISTS: [(&str, &str, &str); 30] = [
+    ("admissionregistration.v1.MutatingWebhook", "matchConditions", "name"),
+    ("admissionregistration.v1.MutatingWebhookConfiguration", "webhooks", "name"),
+    ("admissionregistration.v1.ValidatingAdmissionPolicySpec", "matchConditions", "name"),
+    ("admissionregistration.v1.ValidatingAdmissionPolicySpec", "variables", "name"),
+    ("admissionregistration.v1.ValidatingWebhook", "matchConditions", "name"),
+    ("admissionregistration.v1.ValidatingWebhookConfiguration", "webhooks", "name"),
+    ("apiextensions.v1.JSONSchemaProps", "x-kubernetes-validations", "rule"),
+    ("core.v1.Container", "env", "name"),
+    ("core.v1.Container", "ports", "containerPort"),
+    ("core.v1.Container", "volumeDevices", "devicePath"),
+    ("core.v1.Container", "volumeMounts", "mountPath"),
+    ("core.v1.EphemeralContainer", "env", "name"),
+    ("core.v1.EphemeralContainer", "ports", "containerPort"),
+    ("core.v1.EphemeralContainer", "volumeDevices", "devicePath"),
+    ("core.v1.EphemeralContainer", "volumeMounts", "mountPath"),
+    ("core.v1.NodeSpec", "podCIDRs", ""),
+    ("core.v1.PodSpec", "containers", "name"),
+    ("core.v1.PodSpec", "ephemeralContainers", "name"),
+    ("core.v1.PodSpec", "hostAliases", "ip"),
+    ("core.v1.PodSpec", "imagePullSecrets", "name"),
+    ("core.v1.PodSpec", "initContainers", "name"),
+    ("core.v1.PodSpec", "resourceClaims", "name"),
+    ("core.v1.PodSpec", "schedulingGates", "name"),
+    ("core.v1.PodSpec", "topologySpreadConstraints", "topologyKey"),
+    ("core.v1.PodSpec", "volumes", "name"),
+    ("core.v1.ServiceAccount", "secrets", "name"),
+    ("core.v1.ServiceSpec", "ports", "port"),
+    ("meta.v1.ObjectMeta", "finalizers", ""),
+    ("meta.v1.ObjectMeta", "ownerReferences", "uid"),
+    ("storage.v1.CSINodeSpec", "drivers", "name"),
+];
+
+/// The keys under which custom resources keep quantities, by convention.
+const QUANTITY_MAPS: [&str; 3] = ["hard", "limits", "requests"];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    of: Of,
+    field: Option<&'static Field>,
+    merge_key: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+enum Of {
+    Unknown,
+    CustomResource,
+    CustomQuantities,
+    CustomQuantity,
+    Struct(&'static Struct),
+    Other(&'static Type),
+}
+
+/// How a scalar can have several spellings.
+pub(crate) enum Spelling {
+    One,
+    Quantity,
+    /// A quantity that the API server rounds up to thousandths.
+    Amount,
+    Base64,
+    Time,
+}
+
+impl Shape {
+    pub(crate) fn of_kind(api_version: &str, kind: &str) -> Shape {
+        let known = Kind::find(api_version, kind).and_then(|kind| Struct::find(kind.type_name));
+        Shape::plain(known.map_or(Of::CustomResource, Of::Struct))
+    }
+
+    pub(crate) fn key(self, key: &str) -> Shape {
+        match self.of {
+            Of::Struct(parent) => parent.field(key).map_or(Shape::plain(Of::Unknown), |field| {
+                let is_it = |name| Struct::find(name).is_some_and(|it| ptr::eq(it, parent));
+                let merged = MERGED_LISTS.iter().find(|list| list.1 == key && is_it(list.0));
+                let merge_key = merged.map(|list| list.2);
+                Shape { field: Some(field), merge_key, ..Shape::of_type(&field.of_type) }
+            }),
+            Of::Other(Type::Map(value)) => Shape::of_type(value),
+            Of::CustomResource if key == "metadata" => {
+                Shape::plain(Struct::find("meta.v1.ObjectMeta").map_or(Of::Unknown, Of::Struct))
+            }
+            Of::CustomQuantities => Shape::plain(Of::CustomQuantity),
+            _ if QUANTITY_MAPS.contains(&key) => Shape::plain(Of::CustomQuantities),
+            _ => Shape::plain(Of::Unknown),
+        }
+    }
+
+    pub(crate) fn item(self) -> Shape {
+        match self.of {
+            Of::Other(Type::List(item)) => Shape::of_type(item),
+            _ => Shape::plain(Of::Unknown),
+        }
+    }
+
+    /// Whether it is part of a built-in type.
+    pub(crate) fn is_known(self) -> bool {
+        matches!(self.of, Of::Struct(_) | Of::Other(_))
+    }
+
+    /// Whether its keys are the user's own, so that none is a default.
+    pub(crate) fn is_plain_map(self) -> bool {
+        matches!(self.of, Of::Other(Type::Map(_)))
+    }
+
+    /// Whether the API server stores its zero value as absence.
+    pub(crate) fn drops_zero(self) -> bool {
+        self.field.is_some_and(|field| field.drops_zero)
+    }
+
+    /// What the API server puts here if nothing is given.
+    pub(crate) fn fallback(self) -> Option<&'static Node> {
+        self.field?.fallback.as_ref()
+    }
+
+    /// For a list that a strategic merge patch merges: its items' key, or "" for scalars.
+    pub(crate) fn merge_key(self) -> Option<&'static str> {
+        self.merge_key
+    }
+
+    pub(crate) fn spelling(self) -> Spelling {
+        match self.of {
+            Of::Other(Type::Quantity) | Of::CustomQuantity => Spelling::Quantity,
+            Of::Other(Type::Amount) => Spelling::Amount,
+            Of::Other(Type::Bytes) => Spelling::Base64,
+            Of::Other(Type::Time | Type::MicroTime) => Spelling::Time,
+            _ => Spelling::One,
+        }
+    }
+
+    fn of_type(of_type: &'static Type) -> Shape {
+        Shape::plain(match of_type {
+            Type::Any => Of::Unknown,
+            Type::Struct(inner) => Of::Struct(inner),
+            other => Of::Other(other),
+        })
+    }
+
+    fn plain(of: Of) -> Shape {
+        Shape { of, field: None, merge_key: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_merged_list_is_a_list_whose_items_have_its_key() {
+        for (parent, field, key) in MERGED_LISTS {
+            let list = Shape::plain(Of::Struct(Struct::find(parent).expect(parent))).key(field);
+            assert_eq!(list.merge_key(), Some(key), "{parent}.{field}");
+            let known = if key.is_empty() { list.item() } else { list.item().key(key) };
+            assert!(known.is_known(), "{parent}.{field}");
+        }
+    }
+}
