@@ -564,6 +564,264 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: "apiextensions.k8s.io/v1"
+kind: "CustomResourceDefinition"
+metadata:
+  annotations:
+    helm.sh/resource-policy: "keep"
+  name: "resourcelocks.celgate.dev"
+spec:
+  group: "celgate.dev"
+  names:
+    categories: ["celgate"]
+    kind: "ResourceLock"
+    plural: "resourcelocks"
+  scope: "Namespaced"
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: "Ready"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: "Reason"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Preventing\")].reason"
+      name: "Preventing"
+      type: "string"
+    - jsonPath: ".spec.serviceAccountRef.name"
+      name: "Account"
+      type: "string"
+    - jsonPath: ".metadata.creationTimestamp"
+      name: "Age"
+      type: "date"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: "Message"
+      priority: 1
+      type: "string"
+    name: "v1"
+    schema:
+      openAPIV3Schema:
+        description: "Objects and patches that must stay as they are."
+        properties:
+          spec:
+            description: "Objects and patches that must stay as they are."
+            properties:
+              enforcement:
+                description: "Only to refuse drift at admission, or only to undo it. The default is both."
+                enum: ["Prevent","Repair"]
+                type: "string"
+              patches:
+                description: "Patches to hold on objects that something else owns."
+                items:
+                  properties:
+                    id:
+                      description: "Its name within the lock."
+                      type: "string"
+                    patchExpression:
+                      description: "CEL that gives the patch, instead of a template. `sources` is the list of sources."
+                      type: "string"
+                    patchTemplate:
+                      description: "A Go template that gives the patch as YAML. `.` is the list of sources."
+                      type: "string"
+                    patchType:
+                      description: "The default is a strategic merge patch."
+                      enum: ["application/strategic-merge-patch+json","application/merge-patch+json","application/json-patch+json","application/apply-patch+yaml"]
+                      type: "string"
+                    sourceObjectRefs:
+                      description: "The objects that the patch is computed from."
+                      items:
+                        description: "An object, by its kind and name."
+                        properties:
+                          apiVersion:
+                            type: "string"
+                          fieldPath:
+                            description: "For a source, the part of it to pass on, such as `$.metadata.uid`."
+                            type: "string"
+                          kind:
+                            type: "string"
+                          name:
+                            type: "string"
+                          namespace:
+                            description: "The default is the lock's."
+                            type: "string"
+                          resourceVersion:
+                            description: "Accepted for ResourceLocker's sake, and not used."
+                            type: "string"
+                          uid:
+                            description: "Accepted for ResourceLocker's sake, and not used."
+                            type: "string"
+                        required: ["apiVersion","kind","name"]
+                        type: "object"
+                      type: "array"
+                    targetObjectRef:
+                      description: "An object, by its kind and name."
+                      properties:
+                        apiVersion:
+                          type: "string"
+                        fieldPath:
+                          description: "For a source, the part of it to pass on, such as `$.metadata.uid`."
+                          type: "string"
+                        kind:
+                          type: "string"
+                        name:
+                          type: "string"
+                        namespace:
+                          description: "The default is the lock's."
+                          type: "string"
+                        resourceVersion:
+                          description: "Accepted for ResourceLocker's sake, and not used."
+                          type: "string"
+                        uid:
+                          description: "Accepted for ResourceLocker's sake, and not used."
+                          type: "string"
+                      required: ["apiVersion","kind","name"]
+                      type: "object"
+                  required: ["id","targetObjectRef"]
+                  type: "object"
+                type: "array"
+              resources:
+                description: "Objects to create if they are missing, and to keep as written."
+                items:
+                  properties:
+                    excludedPaths:
+                      description: "What may change freely, such as `.spec.hard['requests.cpu']`. `.metadata`, `.status` and `.spec.replicas` always may."
+                      items:
+                        type: "string"
+                      type: "array"
+                    object:
+                      description: "An object of any kind. With no namespace, it is in the lock's."
+                      type: "object"
+                      x-kubernetes-preserve-unknown-fields: true
+                  required: ["object"]
+                  type: "object"
+                type: "array"
+              serviceAccountRef:
+                description: "The ServiceAccount, in the lock's namespace, as which every read and write is made."
+                properties:
+                  name:
+                    description: "The default is `default`."
+                    type: "string"
+                type: "object"
+            type: "object"
+          status:
+            description: "Written by celgate."
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: "date-time"
+                      type: "string"
+                    message:
+                      type: "string"
+                    observedGeneration:
+                      format: "int64"
+                      type: "integer"
+                    reason:
+                      type: "string"
+                    status:
+                      enum: ["True","False","Unknown"]
+                      type: "string"
+                    type:
+                      type: "string"
+                  required: ["type","status"]
+                  type: "object"
+                type: "array"
+                x-kubernetes-list-map-keys: ["type"]
+                x-kubernetes-list-type: "map"
+              observedGeneration:
+                format: "int64"
+                type: "integer"
+              patches:
+                items:
+                  properties:
+                    apiVersion:
+                      type: "string"
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: "date-time"
+                            type: "string"
+                          message:
+                            type: "string"
+                          observedGeneration:
+                            format: "int64"
+                            type: "integer"
+                          reason:
+                            type: "string"
+                          status:
+                            enum: ["True","False","Unknown"]
+                            type: "string"
+                          type:
+                            type: "string"
+                        required: ["type","status"]
+                        type: "object"
+                      type: "array"
+                      x-kubernetes-list-map-keys: ["type"]
+                      x-kubernetes-list-type: "map"
+                    id:
+                      type: "string"
+                    kind:
+                      type: "string"
+                    name:
+                      type: "string"
+                    namespace:
+                      type: "string"
+                    proof:
+                      description: "What the controller tells the webhook, sealed with a key that only they hold."
+                      type: "string"
+                  type: "object"
+                type: "array"
+              resources:
+                items:
+                  properties:
+                    apiVersion:
+                      type: "string"
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: "date-time"
+                            type: "string"
+                          message:
+                            type: "string"
+                          observedGeneration:
+                            format: "int64"
+                            type: "integer"
+                          reason:
+                            type: "string"
+                          status:
+                            enum: ["True","False","Unknown"]
+                            type: "string"
+                          type:
+                            type: "string"
+                        required: ["type","status"]
+                        type: "object"
+                      type: "array"
+                      x-kubernetes-list-map-keys: ["type"]
+                      x-kubernetes-list-type: "map"
+                    id:
+                      type: "string"
+                    kind:
+                      type: "string"
+                    name:
+                      type: "string"
+                    namespace:
+                      type: "string"
+                    proof:
+                      description: "What the controller tells the webhook, sealed with a key that only they hold."
+                      type: "string"
+                  type: "object"
+                type: "array"
+            type: "object"
+        required: ["spec"]
+        type: "object"
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: v1
 kind: Namespace
 metadata:

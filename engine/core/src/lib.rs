@@ -48,6 +48,8 @@ mod evaluate;
 mod expression;
 mod files;
 mod load;
+#[doc(hidden)]
+pub mod lock;
 mod manifest;
 mod model;
 mod plugin;

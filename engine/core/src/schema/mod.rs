@@ -12,6 +12,7 @@ mod defaults;
 mod edit;
 mod image;
 mod pod;
+mod shape;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use crate::document::{Node, Position};
 use custom::Definition;
+pub(crate) use shape::{Shape, Spelling};
 use table::{Kind, Type};
 
 /// The built-in kinds, and those of the CustomResourceDefinitions that were added.

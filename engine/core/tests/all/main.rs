@@ -6,6 +6,7 @@ mod exceptions;
 mod fields;
 mod formats;
 mod loading;
+mod locks;
 mod matching;
 mod plugins;
 mod reviews;
