@@ -34,6 +34,9 @@ mod syntax;
 mod tree;
 mod types;
 mod value;
+/// For `celgate` alone: it may change in any release.
+#[doc(hidden)]
+pub mod view;
 
 pub use budget::Budget;
 /// Holds the values that parsing and evaluation make, and frees them all at once.

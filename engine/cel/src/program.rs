@@ -55,7 +55,7 @@ impl Program {
 
     /// Each call of a function, with those of its arguments that are constant strings.
     pub fn calls(&self) -> Vec<(&str, Vec<Option<&str>>)> {
-        let constants = self.constants.get().as_list().unwrap_or_default();
+        let constants = self.constants();
         let text = |argument: &Expr| match argument.kind {
             Kind::Constant { index, .. } => constants[index].as_str(),
             _ => None,
@@ -89,8 +89,12 @@ impl Program {
         arena: &'a Bump,
         budget: &'a Budget,
     ) -> Frame<'a> {
-        let constants = self.constants.get().as_list().unwrap_or_default();
-        Frame::new(scope, arena, budget, constants, self.slots)
+        Frame::new(scope, arena, budget, self.constants(), self.slots)
+    }
+
+    #[inline]
+    pub(crate) fn constants(&self) -> &[Value<'_>] {
+        self.constants.get().as_list().unwrap_or_default()
     }
 }
 

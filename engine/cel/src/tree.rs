@@ -79,7 +79,7 @@ pub(crate) enum Key {
 
 /// What an access gives for a missing key.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub enum Mode {
     /// An error.
     Required,
     /// An empty optional.
@@ -120,10 +120,14 @@ pub(crate) struct Loop {
     pub(crate) body: Expr,
 }
 
+/// What a loop makes of its items.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LoopKind {
+pub enum LoopKind {
+    /// `all`.
     All,
+    /// `exists`.
     Exists,
+    /// `exists_one`.
     ExistsOne,
     /// `map`, `filter` and `transformList`.
     List,

@@ -47,6 +47,7 @@ mod engine;
 mod evaluate;
 mod expression;
 mod files;
+pub mod lint;
 mod load;
 #[doc(hidden)]
 pub mod lock;

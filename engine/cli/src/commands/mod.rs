@@ -4,6 +4,7 @@ mod audit;
 mod check;
 mod completions;
 mod eval;
+mod lint;
 #[cfg(feature = "plugins")]
 mod plugin;
 pub(crate) mod replay;
@@ -28,7 +29,7 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 nothing was denied; 1 something was denied or a test failed; \
+const EXIT_CODES: &str = "Exit codes: 0 nothing was denied; 1 something was denied, a test failed or lint found an error; \
                           2 the job could not be done, or not completely.";
 
 #[derive(Subcommand)]
@@ -47,6 +48,8 @@ enum Command {
     Eval(eval::Eval),
     /// Run policy tests: test.yaml and kyverno-test.yaml
     Test(test::Test),
+    /// Find mistakes and blind spots in policies, without running them
+    Lint(lint::Lint),
     /// Write, build, inspect and publish WebAssembly plugins
     #[cfg(feature = "plugins")]
     #[command(subcommand)]
@@ -77,6 +80,7 @@ pub(crate) fn run() -> Status {
         Command::Replay(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
+        Command::Lint(command) => command.run(),
         #[cfg(feature = "plugins")]
         Command::Plugin(command) => command.run(),
         Command::Schema(command) => command.run(),

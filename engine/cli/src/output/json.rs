@@ -182,7 +182,7 @@ fn offender(field: &Field) -> Offender<'_> {
     }
 }
 
-fn fault(fault: &Diagnostic) -> Value {
+pub(super) fn fault(fault: &Diagnostic) -> Value {
     let location = fault.location.as_deref();
     json!({"message": fault.message, "file": location.map(|at| &at.file), "line": location.map(|at| at.line)})
 }

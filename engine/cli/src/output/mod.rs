@@ -9,6 +9,7 @@ mod json;
 mod junit;
 pub(crate) mod replay;
 mod report;
+pub(crate) mod lint;
 mod sarif;
 mod spool;
 pub(crate) mod terminal;

@@ -112,6 +112,10 @@ impl State {
         Ok(self.prepare(manifest, true)?.manifest)
     }
 
+    pub(crate) fn kinds(&self) -> &Kinds {
+        &self.kinds
+    }
+
     pub(crate) fn is_as_written(&self) -> bool {
         self.as_written
     }

@@ -5,7 +5,7 @@ use celgate_cel::Program;
 use super::Document;
 use crate::model::{Policy, Rule, Target, Test};
 use crate::plugin::Loaded;
-use crate::{Diagnostic, Operation, Severity};
+use crate::{Diagnostic, Manifest, Operation, Severity};
 
 /// What came of loading one policy, binding, exception or plugin.
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct DocumentStatus {
     pub warnings: Vec<Diagnostic>,
     /// The lookups that are known without running it.
     pub needs: Vec<Need>,
+    pub(crate) manifest: Manifest,
 }
 
 /// Something that a document will ask the cluster for.
@@ -75,7 +76,7 @@ impl From<Document> for DocumentStatus {
         let [api_version, kind, namespace, name] =
             [manifest.api_version(), manifest.kind(), manifest.namespace(), manifest.name()]
                 .map(str::to_owned);
-        DocumentStatus { api_version, kind, namespace, name, errors, warnings, needs }
+        DocumentStatus { api_version, kind, namespace, name, errors, warnings, needs, manifest }
     }
 }
 

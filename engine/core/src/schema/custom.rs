@@ -7,7 +7,7 @@ use celgate_cel::Segment;
 use super::edit::{Edit, copy};
 use super::table::Type;
 use super::typed::{self, Misfit};
-use super::{Fault, Resource};
+use super::{Fault, Resource, Shape};
 use crate::document::{Content, Node};
 
 const MOST_DEFAULT_BYTES: usize = 64 << 20;
@@ -19,7 +19,9 @@ pub(super) struct Definition {
     plural: String,
     namespaced: bool,
     pub(super) has_status_subresource: bool,
-    schema: Option<Schema>,
+    /// What its `scale` subresource writes.
+    pub(super) replicas_path: Option<String>,
+    pub(super) schema: Option<Schema>,
 }
 
 impl Definition {
@@ -31,6 +33,10 @@ impl Definition {
             plural: crd.text_at(&["spec", "names", "plural"]).to_owned(),
             namespaced: crd.text_at(&["spec", "scope"]) != "Cluster",
             has_status_subresource: present(version.at(&["subresources", "status"])).is_some(),
+            replicas_path: version
+                .at(&["subresources", "scale", "specReplicasPath"])
+                .and_then(Node::as_str)
+                .map(str::to_owned),
             schema: present(version.at(&["schema", "openAPIV3Schema"]))
                 .map(|schema| Schema { is_resource: true, ..Schema::new(schema) }),
         })
@@ -65,20 +71,29 @@ fn conform_metadata(object: &mut Node) -> Result<(), Misfit> {
         .map_err(|misfit| misfit.under("metadata"))
 }
 
-struct Schema {
-    properties: BTreeMap<String, Schema>,
-    other_properties: Option<Box<Schema>>,
-    items: Option<Box<Schema>>,
+pub(super) struct Schema {
+    pub(super) properties: BTreeMap<String, Schema>,
+    pub(super) other_properties: Option<Box<Schema>>,
+    pub(super) items: Option<Box<Schema>>,
     /// With its size.
-    default: Option<(Node, usize)>,
-    nullable: bool,
-    keeps_unknown: bool,
+    pub(super) default: Option<(Node, usize)>,
+    pub(super) nullable: bool,
+    pub(super) keeps_unknown: bool,
     /// It has `apiVersion`, `kind` and `metadata`, whatever its properties say.
-    is_resource: bool,
+    pub(super) is_resource: bool,
+    pub(super) is_object: bool,
+    pub(super) scalar: Option<Shape>,
+    pub(super) required: Vec<String>,
+    /// The strings of its `enum`.
+    pub(super) values: Vec<String>,
 }
 
 impl Schema {
-    fn new(node: &Node) -> Schema {
+    pub(super) fn new(node: &Node) -> Schema {
+        let strings = |key| {
+            let items = node.get(key).map_or(&[][..], Node::items).iter();
+            items.filter_map(Node::as_str).map(str::to_owned).collect()
+        };
         let inner = |key| present(node.get(key)).map(|inner| Box::new(Schema::new(inner)));
         let properties = node.get("properties").map_or(&[][..], Node::entries).iter();
         let properties = properties.map(|entry| (entry.key.clone(), Schema::new(&entry.value)));
@@ -90,6 +105,16 @@ impl Schema {
             nullable: node.is_true("nullable"),
             keeps_unknown: node.is_true("x-kubernetes-preserve-unknown-fields"),
             is_resource: node.is_true("x-kubernetes-embedded-resource"),
+            is_object: node.text_at(&["type"]) == "object",
+            scalar: match node.text_at(&["type"]) {
+                _ if node.is_true("x-kubernetes-int-or-string") => Some(Shape::IntOrString),
+                "boolean" => Some(Shape::Bool),
+                "integer" | "number" => Some(Shape::Number),
+                "string" => Some(Shape::String),
+                _ => None,
+            },
+            required: strings("required"),
+            values: strings("enum"),
         }
     }
 

@@ -4,8 +4,11 @@
 //! built in: table -> typed (types, zero values, defaults) -+-> creation
 //! custom:   CRD   -> custom (pruning, nulls, defaults)    -+
 //! ```
+//!
+//! For `lint`, `served` lists the resources, and `unroll` turns both kinds of schema into an `atlas`.
 
 mod amounts;
+mod atlas;
 mod creation;
 mod custom;
 mod defaults;
@@ -13,16 +16,20 @@ mod edit;
 mod image;
 mod pod;
 mod shape;
+mod served;
 mod table;
 #[cfg(test)]
 mod tests;
 mod typed;
+mod unroll;
 
 use std::sync::Arc;
 
 use crate::document::{Node, Position};
+pub(crate) use atlas::{Atlas, PlaceId, Shape};
 use custom::Definition;
 pub(crate) use shape::{Shape, Spelling};
+pub(crate) use served::{Endpoint, Served};
 use table::{Kind, Type};
 
 /// The built-in kinds, and those of the CustomResourceDefinitions that were added.

@@ -55,7 +55,17 @@ impl Kind {
     }
 
     pub(super) fn has_subresource(&self, name: &str) -> bool {
-        self.subresources.split(',').any(|subresource| subresource == name)
+        self.subresources().any(|subresource| subresource.0 == name)
+    }
+
+    /// Each one's name, and its type unless that is the kind's own.
+    pub(super) fn subresources(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+        let entries = self.subresources.split_terminator(',');
+        entries.map(|entry| {
+            entry.split_once('=').map_or((entry, None), |(name, own)| (name, Some(own)))
+        })
     }
 }
 
@@ -103,7 +113,7 @@ impl Type {
 
 pub(super) struct Struct {
     /// Such as `core.v1.PodSpec`.
-    name: &'static str,
+    pub(super) name: &'static str,
     rows: &'static str,
     parsed: OnceLock<(Vec<Field>, Option<Rule>)>,
 }
@@ -142,17 +152,29 @@ pub(super) struct Field {
     pub(super) drops_zero: bool,
     /// What it is when absent: a default, or a zero that Go always writes.
     pub(super) fallback: Option<Node>,
+    pub(super) is_required: bool,
+    values: Option<&'static str>,
 }
 
 impl Field {
     fn parse(row: &'static str) -> Option<Field> {
         let mut words = row.trim_start().splitn(4, ' ');
+        let (name, of_type, marks) = (words.next()?, Type::named(words.next()?), words.next()?);
+        let (marks, values) =
+            marks.split_once('=').map_or((marks, None), |(marks, values)| (marks, Some(values)));
         Some(Field {
-            name: words.next()?,
-            of_type: Type::named(words.next()?),
-            drops_zero: words.next()? == "drop",
+            name,
+            of_type,
+            drops_zero: marks.starts_with("drop"),
+            is_required: marks.ends_with('!'),
+            values,
             fallback: words.next().and_then(|json| serde_json::from_str(json).ok()).map(literal),
         })
+    }
+
+    /// The only strings that it may hold; with none, any.
+    pub(super) fn values(&self) -> impl Iterator<Item = &'static str> {
+        self.values.into_iter().flat_map(|values| values.split('|'))
     }
 }
 

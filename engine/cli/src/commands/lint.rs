@@ -1,0 +1,50 @@
+//! `celgate lint`.
+
+use std::path::PathBuf;
+
+use celgate::{Diagnostic, State};
+use clap::Args;
+
+use super::{Failure, Status};
+use crate::inputs::PolicyArgs;
+use crate::output::lint::Linted;
+use crate::output::{Format, print, terminal};
+
+#[derive(Args)]
+pub(crate) struct Lint {
+    /// Files or folders of policies, bindings and exceptions
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Also fail for a warning
+    #[arg(long)]
+    strict: bool,
+
+    /// How to print the findings
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    #[command(flatten)]
+    policies: PolicyArgs,
+}
+
+impl Lint {
+    pub(crate) fn run(mut self) -> Result<Status, Failure> {
+        self.policies.policies.append(&mut self.paths);
+        if self.policies.names_no_policy() {
+            return Err(Diagnostic::error("nothing to lint: pass a PATH or --pack NAME").into());
+        }
+        self.policies.check_stdin([])?;
+        let state = self.policies.fill(State::default())?;
+        let engine = self.policies.builder()?.build_leniently();
+        let mut report = engine.lint(&state);
+        if engine.documents().is_empty() && report.faults.is_empty() {
+            report.faults.push(Diagnostic::error("no policy was found"));
+        }
+        terminal::report(&report.faults);
+        report.notes.iter().for_each(|note| terminal::note(note));
+        let linted = Linted { documents: engine.documents(), report, strict: self.strict };
+        print(|out| linted.write(out, self.output))?;
+        Ok(linted.status())
+    }
+}

@@ -1,0 +1,42 @@
+//! Findings as a compiler would show them.
+
+use std::io::{self, Write};
+
+use annotate_snippets::{Group, Level};
+
+use super::{Grade, Linted, details};
+use crate::output::Out;
+use crate::output::terminal::{excerpt, printable, renderer};
+
+pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
+    let renderer = renderer(out.get_ref());
+    for finding in &linted.report.findings {
+        let level = match Grade::of(finding) {
+            Grade::Error => Level::ERROR,
+            Grade::Warning => Level::WARNING,
+            Grade::Silenced => continue,
+        };
+        let diagnostic = &finding.diagnostic;
+        let notes =
+            [format!("in {}", linted.title(finding.document))].into_iter().chain(details(finding));
+        let annotation = finding.annotation.iter().filter(|_| level == Level::WARNING);
+        let silencing =
+            annotation.map(|key| format!("if it is meant, annotate it with `{key}: REASON`"));
+        let line =
+            |level: Level<'static>, text: String| level.message(printable(&text).into_owned());
+        let title = level.clone().primary_title(printable(&diagnostic.message)).id(finding.check);
+        let group = Group::with_title(title)
+            .elements(diagnostic.location.iter().flat_map(|location| excerpt(location, None)))
+            .elements(notes.map(|note| line(Level::NOTE, note)))
+            .elements(
+                diagnostic
+                    .help
+                    .clone()
+                    .into_iter()
+                    .chain(silencing)
+                    .map(|help| line(Level::HELP, help)),
+            );
+        writeln!(out, "{}\n", renderer.render(&[group]))?;
+    }
+    writeln!(out, "{}", linted.summary())
+}

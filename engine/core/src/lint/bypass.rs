@@ -1,0 +1,79 @@
+//! Subresources that do what a policy guards against without being sent to it.
+
+use celgate_cel::Path;
+
+use super::policy::Reads;
+use super::scene::{Scene, reaches};
+use super::trail::Site;
+use super::{Check, Remark};
+use crate::Operation;
+use crate::model::Enforced;
+use crate::schema::{Atlas, Served};
+
+/// For each subresource that writes a field which the policy reads.
+pub(super) fn round_fields<'p>(
+    atlas: &Atlas,
+    enforced: &Enforced,
+    all_reads: &[Reads<'_, 'p>],
+) -> Vec<(Site<'p>, Remark)> {
+    let mut found = Vec::new();
+    for Reads { scene, places } in all_reads.iter().filter(|it| it.scene.endpoint.name.is_empty()) {
+        let Some(served) = scene.served else { continue };
+        let mut writers =
+            Vec::from_iter(served.replicas_path().map(|path| ("scale", path, "kubectl scale")));
+        if is_pods(&served) {
+            writers.push(("ephemeralcontainers", "spec.ephemeralContainers", "kubectl debug"));
+            writers.push(("resize", "spec.containers[].resources", "resizing in place"));
+        }
+        for (name, field, means) in writers {
+            let can_be_written = |path: String| match name {
+                "ephemeralcontainers" => super::blind_spots::ephemeral_field(&path) == Some(true),
+                _ => path == field,
+            };
+            let site = places.iter().find(|(place, _)| can_be_written(atlas.path(**place)));
+            if let Some((_, site)) = site.filter(|_| !is_sent(enforced, &served, name)) {
+                let resource = format!("{}/{name}", served.plural);
+                let message = format!(
+                    "{means} changes `{field}` through {resource}, which the policy does not match"
+                );
+                let help = format!("add {resource} to its resources, with UPDATE");
+                let subject = resource.replace('/', ".");
+                found.push((
+                    site.clone(),
+                    Remark::new(Check::SubresourceBypass, &subject, message, help),
+                ));
+            }
+        }
+    }
+    found
+}
+
+/// An eviction deletes a Pod without a DELETE. A policy for every change is not about deletion.
+pub(super) fn round_deletion(enforced: &Enforced, scenes: &[Scene<'_>]) -> Option<Remark> {
+    let of_pods = scenes.iter().filter(|scene| scene.endpoint.name.is_empty());
+    let of_pods =
+        Vec::from_iter(of_pods.filter(|scene| scene.served.as_ref().is_some_and(is_pods)));
+    let [Scene { served: Some(served), operation: Operation::Delete, .. }] = of_pods[..] else {
+        return None;
+    };
+    let message =
+        "kubectl drain deletes Pods through pods/eviction, which the policy does not match";
+    let help = "match CREATE of pods/eviction too, or protect the Pods with a PodDisruptionBudget";
+    let remark =
+        Remark::new(Check::SubresourceBypass, "pods.eviction", message.to_owned(), help.to_owned());
+    let location = enforced
+        .policy
+        .manifest
+        .locate_field(&Path::of_keys("spec.matchConstraints.resourceRules"));
+    (!is_sent(enforced, served, "eviction")).then(|| remark.at(location))
+}
+
+fn is_pods(served: &Served<'_>) -> bool {
+    (served.group, served.plural) == ("", "pods")
+}
+
+fn is_sent(enforced: &Enforced, served: &Served<'_>, subresource: &str) -> bool {
+    let mut endpoints = served.endpoints().into_iter().filter(|it| it.name == subresource);
+    endpoints
+        .any(|it| it.operations().iter().any(|operation| reaches(enforced, served, it, *operation)))
+}

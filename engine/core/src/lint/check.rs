@@ -1,0 +1,69 @@
+//! The kinds of finding. Their names appear in output and in annotations, so none may change.
+
+use crate::Severity;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Check {
+    Invalid,
+    UnknownField,
+    ImpossibleComparison,
+    UnknownResource,
+    BlindSpot,
+    UncheckedKind,
+    SubresourceBypass,
+    UnguardedRead,
+    AbsentObject,
+    ClosedOptional,
+    UnusedVariable,
+    UnboundPolicy,
+    ExpiredException,
+    Ineffective,
+}
+
+impl Check {
+    /// All but [`Check::Invalid`].
+    pub(super) const CAN_BE_SILENCED: [Check; 13] = [
+        Check::UnknownField,
+        Check::ImpossibleComparison,
+        Check::UnknownResource,
+        Check::BlindSpot,
+        Check::UncheckedKind,
+        Check::SubresourceBypass,
+        Check::UnguardedRead,
+        Check::AbsentObject,
+        Check::ClosedOptional,
+        Check::UnusedVariable,
+        Check::UnboundPolicy,
+        Check::ExpiredException,
+        Check::Ineffective,
+    ];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Check::Invalid => "invalid",
+            Check::UnknownField => "unknown-field",
+            Check::ImpossibleComparison => "impossible-comparison",
+            Check::UnknownResource => "unknown-resource",
+            Check::BlindSpot => "blind-spot",
+            Check::UncheckedKind => "unchecked-kind",
+            Check::SubresourceBypass => "subresource-bypass",
+            Check::UnguardedRead => "unguarded-read",
+            Check::AbsentObject => "absent-object",
+            Check::ClosedOptional => "closed-optional",
+            Check::UnusedVariable => "unused-variable",
+            Check::UnboundPolicy => "unbound-policy",
+            Check::ExpiredException => "expired-exception",
+            Check::Ineffective => "ineffective",
+        }
+    }
+
+    pub(super) fn severity(self) -> Severity {
+        match self {
+            Check::Invalid
+            | Check::UnknownField
+            | Check::ImpossibleComparison
+            | Check::UnknownResource => Severity::Error,
+            _ => Severity::Warning,
+        }
+    }
+}
