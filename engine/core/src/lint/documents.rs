@@ -52,7 +52,7 @@ pub(super) fn findings(document: usize, manifest: &Manifest, remarks: Vec<Remark
         reason(entry).map(str::to_owned)
     };
     let malformed = annotations.iter().filter_map(|entry| malformed(manifest, entry));
-    let finding = |Remark { check, subject, diagnostic, unread, schemaless }| {
+    let finding = |Remark { check, subject, diagnostic, expression, unread, schemaless }| {
         let all = format!("{PREFIX}{}", check.name());
         let one = annotation_name(&all, &subject);
         let can_be_silenced = check != Check::Invalid;
@@ -60,6 +60,7 @@ pub(super) fn findings(document: usize, manifest: &Manifest, remarks: Vec<Remark
             check: check.name(),
             document,
             diagnostic,
+            expression,
             unread,
             schemaless,
             silenced: reason_under(&one).or(reason_under(&all)).filter(|_| can_be_silenced),

@@ -58,6 +58,8 @@ pub struct Finding {
     pub document: usize,
     /// What is wrong, where, and what to try.
     pub diagnostic: Diagnostic,
+    /// The expression that it is in, such as `spec.validations[0].expression`.
+    pub expression: Option<String>,
     /// For a blind spot, the places that the rule does not read.
     pub unread: Vec<String>,
     /// For a blind spot, the subtrees that have no schema and so may hold more.
@@ -82,6 +84,7 @@ struct Remark {
     /// The field, variable or subresource that it is about.
     subject: String,
     diagnostic: Diagnostic,
+    expression: Option<String>,
     unread: Vec<String>,
     schemaless: Vec<String>,
 }
@@ -153,7 +156,14 @@ impl Remark {
 
     fn of(check: Check, subject: &str, diagnostic: Diagnostic) -> Remark {
         let subject = subject.to_owned();
-        Remark { check, subject, diagnostic, unread: Vec::new(), schemaless: Vec::new() }
+        Remark {
+            check,
+            subject,
+            diagnostic,
+            expression: None,
+            unread: Vec::new(),
+            schemaless: Vec::new(),
+        }
     }
 
     fn at(self, location: Location) -> Remark {

@@ -97,6 +97,7 @@ impl<'e> Linter<'e> {
         let manifests = || documents.iter().map(|document| &document.manifest);
         for (site, remark) in found {
             let manifest = manifests().find(|it| super::is_same(it, site.written.manifest));
+            let remark = Remark { expression: Some(site.written.path.to_string()), ..remark };
             remarks.extend(manifest.map(|manifest| (manifest, remark.at(site.locate()))));
         }
         let others =

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::runtime::Handle;
 
+use super::advice;
 use super::api::Objects;
 use super::compiler::{Compiled, Compiler, NAMESPACE_NOT_LISTED, Problem, describe};
 use super::documents::{Document, PLUGINS, Role, Stored};
@@ -52,14 +53,14 @@ impl Admission {
         let old = request.old_object.map(|old| Stored::new(old).document);
         // A broken one must still be able to lose a finalizer.
         let verdict = match old.is_some_and(|old| old.spec() == document.spec()) {
-            true => Ok(String::new()),
+            true => Ok(Vec::new()),
             false => self.try_out(&document, deadline)?,
         };
         let response = match &verdict {
-            Ok(warning) if warning.is_empty() => json!({"uid": request.uid, "allowed": true}),
-            Ok(warning) => {
-                let warning = warning.replace(char::is_control, " ");
-                json!({"uid": request.uid, "allowed": true, "warnings": [warning]})
+            Ok(warnings) => {
+                let warnings = warnings.iter().filter(|warning| !warning.is_empty());
+                let warnings = Vec::from_iter(warnings.map(|it| it.replace(char::is_control, " ")));
+                json!({"uid": request.uid, "allowed": true, "warnings": warnings})
             }
             Err(cause) => {
                 let message = format!("{} '{}': {cause}", document.kind_name(), document.name());
@@ -77,7 +78,7 @@ impl Admission {
         &self,
         document: &Arc<Document>,
         deadline: Instant,
-    ) -> Result<Result<String, String>, Refusal> {
+    ) -> Result<Result<Vec<String>, String>, Refusal> {
         self.in_force()?;
         let mut documents = vec![document.clone()];
         let mut loader = self.compiler.loader();
@@ -95,11 +96,15 @@ impl Admission {
             let stored = self.compiler.documents.all().unwrap_or_default().into_iter();
             documents.extend(stored.map(|it| it.document).filter(|it| it.is(Role::Policy)));
         }
-        let compiled = self.compiler.compile(documents, loader);
+        let compiled = self.compiler.compile(documents.clone(), loader.clone());
         Ok(match compiled.outcome(document, &self.compiler.settings) {
-            Ok(_) if document.is(Role::Plugin) => Ok(String::new()),
-            Ok(status) => Ok(describe(&status.warnings, document)),
-            Err(Problem { reason: NAMESPACE_NOT_LISTED, message }) => Ok(message),
+            Ok(_) if document.is(Role::Plugin) => Ok(Vec::new()),
+            Ok(status) => {
+                let advice =
+                    advice::warnings(document, &documents[1..], loader, &self.lookups(deadline));
+                Ok([describe(&status.warnings, document)].into_iter().chain(advice).collect())
+            }
+            Err(Problem { reason: NAMESPACE_NOT_LISTED, message }) => Ok(vec![message]),
             Err(Problem { message, .. }) => Err(message),
         })
     }

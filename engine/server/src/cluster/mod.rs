@@ -10,6 +10,7 @@
 //! ```
 
 mod admission;
+mod advice;
 mod api;
 pub mod audit;
 mod authorization;

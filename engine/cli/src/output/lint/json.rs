@@ -38,6 +38,7 @@ fn entry(linted: &Linted<'_>, finding: &Finding) -> Value {
         "file": location.map(|at| &at.file),
         "line": location.map(|at| at.line),
         "column": location.map(|at| at.column),
+        "expression": finding.expression,
         "unread": finding.unread,
         "schemaless": finding.schemaless,
         "annotation": finding.annotation,
