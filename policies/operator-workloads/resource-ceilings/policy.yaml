@@ -4,6 +4,8 @@ apiVersion: celgate.dev/v1
 kind: ValidatingPolicy
 metadata:
   name: resource-ceilings
+  annotations:
+    lint.celgate.dev/blind-spot.name: only the primary container decides whether the class counts
 spec:
   matchConstraints:
     resourceRules:

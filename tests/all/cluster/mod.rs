@@ -3,6 +3,7 @@
 mod certificates;
 mod chart;
 mod chart_values;
+mod lint;
 mod packs;
 mod permissions;
 mod policies;

@@ -12,11 +12,16 @@ const TENANT: &str = "system:serviceaccount:app-web-shop-cicd:pipeline-runner";
 const REFUSAL: &str =
     "only to the Secret web-shop-app-secrets; use it in place of mail-app-secrets";
 
-/// Serves a kind whose `spec` may hold anything, and lets everybody write it.
+/// Serves a kind whose `spec` may hold anything.
 fn define(plane: &ControlPlane, group: &str, kind: &str) {
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    define_as(plane, group, kind, &anything);
+}
+
+/// Serves a kind, and lets everybody write it.
+pub(super) fn define_as(plane: &ControlPlane, group: &str, kind: &str, schema: &Value) {
     let plural = format!("{}s", kind.to_lowercase());
     let name = format!("{plural}.{group}");
-    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let definition = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -26,7 +31,7 @@ fn define(plane: &ControlPlane, group: &str, kind: &str) {
             "scope": "Namespaced",
             "names": {"kind": kind, "plural": plural},
             "versions": [
-                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}},
+                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
             ],
         },
     });

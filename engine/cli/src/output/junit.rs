@@ -29,13 +29,13 @@ struct Element {
     counts: [usize; 4],
 }
 
-struct Case<'a> {
-    suite: &'a str,
-    location: Option<&'a Location>,
-    class: String,
-    name: String,
+pub(super) struct Case<'a> {
+    pub(super) suite: &'a str,
+    pub(super) location: Option<&'a Location>,
+    pub(super) class: String,
+    pub(super) name: String,
     /// The element that says how it ended, with its message and lines; none for a plain pass.
-    ending: Option<(&'static str, &'a str, Vec<String>)>,
+    pub(super) ending: Option<(&'static str, &'a str, Vec<String>)>,
 }
 
 impl Sheet for Junit {
@@ -53,15 +53,19 @@ impl Sheet for Junit {
             let ending = Some((tag, &*listed.cause, lines));
             self.push(&Case { suite: "coverage", location: None, class, name, ending })?;
         }
-        report.faults.iter().try_for_each(|diagnostic| self.push(&fault(diagnostic)))?;
-        self.close_suite()?;
-        writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-        self.all.write(out, "", "testsuites", "celgate")
+        self.finish(out, report.faults)
     }
 }
 
 impl Junit {
-    fn push(&mut self, case: &Case<'_>) -> io::Result<()> {
+    pub(super) fn finish(mut self, out: &mut Out, faults: &[Diagnostic]) -> io::Result<()> {
+        faults.iter().try_for_each(|diagnostic| self.push(&fault(diagnostic)))?;
+        self.close_suite()?;
+        writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+        self.all.write(out, "", "testsuites", "celgate")
+    }
+
+    pub(super) fn push(&mut self, case: &Case<'_>) -> io::Result<()> {
         if case.suite != self.suite_name {
             self.close_suite()?;
             case.suite.clone_into(&mut self.suite_name);

@@ -21,21 +21,31 @@ pub(super) struct Sarif {
 
 impl Sheet for Sarif {
     fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
-        let Sarif { rules, results } = self;
         for result in judged.results.iter().filter(|result| Verdict::of(result).is_violation()) {
-            let rule = rules.iter().position(|rule| rule == result.policy()).unwrap_or_else(|| {
-                rules.push(result.policy().to_owned());
-                rules.len() - 1
-            });
             let fields = result.fields();
             for field in fields.iter().map(Some).chain(fields.is_empty().then_some(None)) {
-                results.push(out, OPENING, &finding(judged, result, field, rule))?;
+                self.push(out, result.policy(), finding(judged, result, field))?;
             }
         }
         Ok(())
     }
 
     fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, _: &Tally) -> io::Result<()> {
+        self.finish(out, report)
+    }
+}
+
+impl Sarif {
+    pub(super) fn push(&mut self, out: &mut Out, rule: &str, mut result: Value) -> io::Result<()> {
+        let index = self.rules.iter().position(|known| known == rule).unwrap_or_else(|| {
+            self.rules.push(rule.to_owned());
+            self.rules.len() - 1
+        });
+        (result["ruleId"], result["ruleIndex"]) = (rule.into(), index.into());
+        self.results.push(out, OPENING, &result)
+    }
+
+    pub(super) fn finish(self, out: &mut Out, report: &Report<'_>) -> io::Result<()> {
         let notes = coverage::notes(report);
         let notes = report.assumptions.iter().copied().chain(notes.iter().map(String::as_str));
         let notes = notes.map(|text| json!({"level": "note", "message": message(text)}));
@@ -60,20 +70,13 @@ impl Sheet for Sarif {
     }
 }
 
-fn finding(
-    judged: &Judged<'_, '_>,
-    result: &RuleResult<'_>,
-    field: Option<&Field>,
-    rule: usize,
-) -> Value {
+fn finding(judged: &Judged<'_, '_>, result: &RuleResult<'_>, field: Option<&Field>) -> Value {
     let place = field.map_or(String::new(), |field| format!(": {}", describe(field)));
     let location = field.and_then(|field| field.location.as_ref()).or(judged.location);
     let mut location = location.map_or(json!({}), physical);
     let name = field.iter().fold(judged.title(), |title, field| format!("{title} {}", field.path));
     location["logicalLocations"] = json!([{"fullyQualifiedName": name}]);
     json!({
-        "ruleId": result.policy(),
-        "ruleIndex": rule,
         "level": match result.action() {
             Action::Deny => "error",
             Action::Warn => "warning",
@@ -90,11 +93,11 @@ fn notification(fault: &Diagnostic) -> Value {
 }
 
 /// In a SARIF message `[text](target)` is a link, which users' text must not become.
-fn message(text: &str) -> Value {
+pub(super) fn message(text: &str) -> Value {
     json!({"text": text.replace("](", "] (")})
 }
 
-fn physical(location: &Location) -> Value {
+pub(super) fn physical(location: &Location) -> Value {
     json!({"physicalLocation": {
         "artifactLocation": {"uri": uri(&location.file)},
         "region": {"startLine": location.line, "startColumn": location.column, "endColumn": location.column + location.width},

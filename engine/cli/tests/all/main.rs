@@ -3,6 +3,7 @@
 mod audit;
 mod check;
 mod html;
+mod lint;
 mod output;
 mod packs;
 mod review_and_eval;

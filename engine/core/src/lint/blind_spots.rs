@@ -1,7 +1,7 @@
 //! Fields that a rule reads in some of the places where the schema has them.
 //!
 //! Two places are peers if they are the same field of the same sort of thing: their names agree,
-//! so do their parents' names, and the parents have mostly the same fields.
+//! so do their parents' roles, and the parents have mostly the same fields.
 
 use std::collections::BTreeSet;
 
@@ -28,6 +28,9 @@ const OWN_WORLDS: [&str; 8] = [
 /// Each instance of these describes something else.
 const ONE_OF_A_KIND: [&str; 4] =
     ["matchLabels", "matchExpressions", "ownerReferences", "managedFields"];
+
+/// These say nothing of what they hold, so the name above them counts.
+const VAGUE: [&str; 7] = ["reference", "ref", "spec", "config", "options", "source", "items"];
 
 /// What the API server refuses in an ephemeral container.
 const NOT_EPHEMERAL: [&str; 8] = [
@@ -113,7 +116,7 @@ fn are_peers(atlas: &Atlas, left: PlaceId, right: PlaceId) -> bool {
         return false;
     };
     let names = |place| atlas.lineage(place).map(|outer| &*atlas[outer].name);
-    let role = |parent| match names(parent).find(|name| !name.is_empty()) {
+    let role = |parent| match names(parent).find(|name| !name.is_empty() && !VAGUE.contains(name)) {
         Some(name) if name == "container" || name.ends_with("Containers") => Some("containers"),
         name => name,
     };

@@ -33,26 +33,7 @@ impl Sheet for Html {
             Some(audit) => format!("Audit of {}", text(audit.cluster)),
             None => "Check of manifests".to_owned(),
         };
-        write!(
-            out,
-            r#"<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8"/>
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"/>
-<meta name="viewport" content="width=device-width, initial-scale=1"/>
-<title>{title} · celgate</title>
-<style>
-{}</style>
-<script>
-{}</script>
-</head>
-<body>
-<main>
-"#,
-            include_str!("page.css"),
-            include_str!("page.js"),
-        )?;
+        open_page(out, &title, include_str!("page.js"))?;
         heading(out, &title, report, tally)?;
         self.chart.write(out, tally)?;
         filters(out, &self.chart)?;
@@ -67,6 +48,29 @@ impl Sheet for Html {
         }
         writeln!(out, "</main>\n</body>\n</html>")
     }
+}
+
+/// `title` is markup.
+pub(super) fn open_page(out: &mut Out, title: &str, script: &str) -> io::Result<()> {
+    write!(
+        out,
+        r#"<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8"/>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"/>
+<meta name="viewport" content="width=device-width, initial-scale=1"/>
+<title>{title} · celgate</title>
+<style>
+{}</style>
+<script>
+{script}</script>
+</head>
+<body>
+<main>
+"#,
+        include_str!("page.css"),
+    )
 }
 
 fn heading(out: &mut Out, title: &str, report: &Report<'_>, tally: &Tally) -> io::Result<()> {
@@ -124,12 +128,12 @@ fn write_coverage(out: &mut Out, audit: Audit<'_>) -> io::Result<()> {
 }
 
 /// Also opens the table's body.
-fn column_names(out: &mut Out, names: &[&str]) -> io::Result<()> {
+pub(super) fn column_names(out: &mut Out, names: &[&str]) -> io::Result<()> {
     let cells = String::from_iter(names.iter().map(|name| format!("<th>{name}</th>")));
     writeln!(out, "<thead><tr>{cells}</tr></thead><tbody>")
 }
 
-fn list(out: &mut Out, items: &[impl ToString]) -> io::Result<()> {
+pub(super) fn list(out: &mut Out, items: &[impl ToString]) -> io::Result<()> {
     let items = items.iter().map(|item| format!("<li>{}</li>", text(&item.to_string())));
     writeln!(out, "<ul>{}</ul>", String::from_iter(items))
 }
@@ -149,6 +153,6 @@ fn label(outcome: &str) -> String {
 }
 
 /// Users' text, for an element's content or an attribute in quotes.
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     escape(printable(text)).into_owned()
 }

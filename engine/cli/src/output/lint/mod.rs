@@ -1,6 +1,9 @@
 //! What `lint` found, in each of `check`'s formats.
 
+mod html;
 mod json;
+mod junit;
+mod sarif;
 mod text;
 
 use std::io;
@@ -29,8 +32,11 @@ enum Grade {
 impl Linted<'_> {
     pub(crate) fn write(&self, out: &mut Out, format: Format) -> io::Result<()> {
         match format {
+            Format::Text => text::write(out, self),
             Format::Json => json::write(out, self),
-            _ => text::write(out, self),
+            Format::Sarif => sarif::write(out, self),
+            Format::Junit => junit::write(out, self),
+            Format::Html => html::write(out, self),
         }
     }
 
@@ -114,4 +120,10 @@ fn details(finding: &Finding) -> Vec<String> {
         format!("{count} no schema and may hold more, such as {}", shortest.join(", "))
     });
     unread.chain(schemaless).collect()
+}
+
+/// All that follows the message, where a format has no place of its own for each part.
+fn explanation(finding: &Finding) -> Vec<String> {
+    let reason = finding.silenced.iter().map(|reason| format!("silenced: {reason}"));
+    details(finding).into_iter().chain(finding.diagnostic.help.clone()).chain(reason).collect()
 }

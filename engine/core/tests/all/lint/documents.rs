@@ -1,0 +1,118 @@
+//! What a document names, what it leaves unused, and its annotations.
+
+use super::*;
+
+#[test]
+fn a_resource_that_does_not_exist_is_an_error() {
+    for (resources, texts) in [
+        ("pod", ["«\"pod\"»", "did you mean `pods`?"]),
+        ("apps:Deployment", ["no `Deployment`", "did you mean `deployments`?"]),
+        ("deployments", ["in the API group ''", "did you mean the group 'apps'?"]),
+        ("networking.k8s.com:ingresses", ["«\"networking.k8s.com\"»", "'networking.k8s.io'"]),
+        ("app:*", ["no API group 'app'", "'apps'"]),
+        ("pods/ephemeralContainers", ["no subresource", "did you mean `ephemeralcontainers`?"]),
+        ("pods/exec", ["never gets any of these operations", "it gets CONNECT"]),
+        ("example.com:widget", ["no `widget`", "did you mean `widgets`?"]),
+    ] {
+        finds(policy(resources, "true"), &["unknown-resource", texts[0], texts[1]]);
+    }
+    let mut old = policy("batch:cronjobs", "true");
+    old["spec"]["matchConstraints"]["resourceRules"][0]["apiVersions"] = json!(["v1beta1"]);
+    finds(old, &["cronjobs are not served as v1beta1", "there is v1"]);
+    finds(
+        policy("pods", "resource.Get('v1', 'configmap', 'a', 'b') != null"),
+        &["mean `configmaps`?"],
+    );
+    is_clean(policy("example.com:gadgets pods/exec=CONNECT pods/* *:*", "true"));
+}
+
+#[test]
+fn a_variable_that_only_unused_ones_use_is_unused() {
+    let variables = named(&[("a", "1"), ("b", "variables.a"), ("c", "'said'")]);
+    let validations = json!([{"expression": "true", "messageExpression": "variables.c"}]);
+    let report = lint(&[policy_with(
+        "pods",
+        "",
+        json!({"variables": variables, "validations": validations}),
+    )]);
+    let unused = ["a", "b"].map(|name| {
+        format!(
+            "unused-variable «\"{name}\"» the variable `{name}` is never used; use it or remove it"
+        )
+    });
+    assert_eq!(Vec::from_iter(report.findings.iter().map(summary)), unused);
+}
+
+#[test]
+fn a_policy_needs_a_binding_and_is_linted_within_it() {
+    let mut policy = policy("pods apps:deployments", "object.spec.containers.size() < 9");
+    policy["apiVersion"] = "admissionregistration.k8s.io/v1".into();
+    policy["kind"] = "ValidatingAdmissionPolicy".into();
+    let checks = |report: Report| Vec::from_iter(report.findings.iter().map(|it| it.check));
+    assert_eq!(checks(lint(&[policy.clone()])), ["unbound-policy", "unknown-field"]);
+
+    let pods = &policy["spec"]["matchConstraints"]["resourceRules"][0];
+    let binding = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingAdmissionPolicyBinding",
+        "metadata": {"name": "rule"},
+        "spec": {"policyName": "rule", "validationActions": ["Deny"], "matchResources": {"resourceRules": [pods]}},
+    });
+    assert_eq!(lint(&[policy, binding]).findings, []);
+}
+
+#[test]
+fn an_exception_is_linted_against_its_policys_kinds() {
+    let exception = json!({
+        "apiVersion": "celgate.dev/v1",
+        "kind": "PolicyException",
+        "metadata": {"name": "old", "namespace": "shop"},
+        "spec": {
+            "policyRefs": [{"kind": "ValidatingPolicy", "name": "rule"}],
+            "reason": "it is being moved",
+            "expiresAt": "2001-01-01T00:00:00Z",
+            "matchConditions": named(&[("plain", "!has(object.spec.hostPid)")]),
+        },
+    });
+    let findings = lint(&[policy("pods", "false"), exception]).findings;
+    let found = Vec::from_iter(findings.iter().map(|it| (it.check, it.document)));
+    assert_eq!(found, [("expired-exception", 1), ("unknown-field", 1)]);
+    assert!(summary(&findings[0]).contains("expired at 2001-01-01T00:00:00Z"));
+}
+
+#[test]
+fn an_annotation_silences_a_finding_only_with_a_reason() {
+    let annotated = |key: &str, reason: &str| {
+        let mut policy = policy("pods", "!object.spec.hostPID && !object.spec.hostIPC");
+        policy["metadata"]["annotations"] = json!({format!("lint.celgate.dev/{key}"): reason});
+        let findings = lint(&[policy]).findings;
+        Vec::from_iter(findings.iter().filter(|it| it.silenced.is_none()).map(summary)).join("\n")
+    };
+    assert_eq!(annotated("unguarded-read", "a mutation sets them"), "");
+    let left = annotated("unguarded-read.hostPID", "a mutation sets it");
+    assert!(left.contains("«hostIPC»") && !left.contains("«hostPID»"), "{left}");
+    let left = annotated("unguarded-read", " ");
+    assert!(left.contains("gives no reason") && left.contains("«hostPID»"), "{left}");
+    assert!(annotated("unguarded-reads", "a reason").contains("did you mean `unguarded-read`?"));
+}
+
+#[test]
+fn what_does_not_compile_is_a_finding_that_cannot_be_silenced() {
+    let finding =
+        finds(policy("pods", "objet.spec == 1"), &["invalid «objet»", "did you mean `object`?"]);
+    assert_eq!(finding.annotation, None);
+}
+
+#[test]
+fn a_policy_built_to_explode_ends_soon_and_says_so() {
+    let mut variables = vec![json!({"name": "v0", "expression": "object.descendants('name')"})];
+    variables.extend((1..400).map(|n| {
+        let earlier = format!("variables.v{}", n - 1);
+        let expression = format!("dyn([{earlier}, {earlier}.map(a, [a.?name, {earlier}])].flatten() + {earlier})");
+        json!({"name": format!("v{n}"), "expression": expression.replace("[a.?name,", "[dyn(a.?name),")})
+    }));
+    let rule =
+        policy_with("apps:* batch:* pods", "variables.v399 != []", json!({"variables": variables}));
+    let report = lint(&[rule]);
+    assert!(report.notes.iter().any(|note| note.contains("'rule' is too large")), "{report:?}");
+}
