@@ -12,5 +12,7 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [pods]
   validations:
-    - expression: object.spec.containers.all(c, c.?resources.?limits.?memory.hasValue())
+    - expression: >-
+        (object.spec.containers + object.spec.?initContainers.orValue([]))
+          .all(c, c.?resources.?limits.?memory.hasValue())
       message: give every container a memory limit

@@ -6,11 +6,11 @@
 use std::collections::BTreeSet;
 
 use super::guess::{Owner, Spot};
-use super::policy::{Parts, Reads};
+use super::policy::Reads;
+use super::probe::Prober;
 use super::scene::Scene;
-use super::trail::{Event, Site};
-use super::walk::Walk;
-use super::{Check, Linter, Remark, listed};
+use super::trail::Site;
+use super::{Check, Remark, listed};
 use crate::schema::{Atlas, PlaceId, Shape};
 
 /// Below these a field means something else than it does outside.
@@ -56,20 +56,18 @@ struct Gap<'p> {
 }
 
 pub(super) fn find<'p>(
-    linter: &mut Linter<'_>,
-    parts: &'p Parts<'p>,
+    prober: &mut Prober<'_, '_, 'p>,
     reads: &Reads<'_, 'p>,
-    fuel: &mut usize,
 ) -> Vec<(Site<'p>, Remark)> {
     let Some(root) = reads.scene.object else { return Vec::new() };
-    let ends = ends(&linter.atlas, reads);
+    let ends = ends(&prober.linter.atlas, reads);
     let (mut gaps, mut done) = (Vec::new(), BTreeSet::<PlaceId>::new());
     for (place, site) in reads.places.iter().filter(|(place, _)| ends.contains(place)) {
-        if done.contains(place) {
+        if done.contains(place) || *prober.fuel == 0 {
             continue;
         }
-        let atlas = &linter.atlas;
-        *fuel = fuel.saturating_sub(atlas.descendants(root).len());
+        let atlas = &prober.linter.atlas;
+        *prober.fuel = prober.fuel.saturating_sub(atlas.descendants(root).len());
         let peers = Vec::from_iter(
             atlas.descendants(root).filter(|other| are_peers(atlas, *place, *other)),
         );
@@ -82,8 +80,8 @@ pub(super) fn find<'p>(
         let open = Vec::from_iter(
             unread.iter().copied().filter(|peer| can_be_set(atlas, reads.scene, *peer)),
         );
-        if !open.is_empty() && !is_demanded(linter, parts, reads.scene, &read, &open, fuel) {
-            gaps.push(Gap::new(&linter.atlas, site, &read, &unread));
+        if !open.is_empty() && !is_demanded(prober, reads.scene, &read, &open) {
+            gaps.push(Gap::new(&prober.linter.atlas, site, &read, &unread));
         }
     }
     gaps.sort_by_key(|gap| gap.site.key());
@@ -97,7 +95,10 @@ pub(super) fn find<'p>(
             None => groups.push(vec![gap]),
         }
     }
-    groups.iter().map(|group| (group[0].site.clone(), remark(&linter.atlas, root, group))).collect()
+    groups
+        .iter()
+        .map(|group| (group[0].site.clone(), remark(&prober.linter.atlas, root, group)))
+        .collect()
 }
 
 /// The fields that are read for their own sake, not on the way to another.
@@ -163,14 +164,12 @@ fn can_be_set(atlas: &Atlas, scene: &Scene<'_>, place: PlaceId) -> bool {
 /// Whether the rule insists on the field where it reads it, so that the other places add nothing:
 /// it wants one item of a list to have it, or wants it in each container, whatever the Pod says.
 fn is_demanded<'p>(
-    linter: &mut Linter<'_>,
-    parts: &'p Parts<'p>,
+    prober: &mut Prober<'_, '_, 'p>,
     scene: &Scene<'p>,
     read: &[PlaceId],
     unread: &[PlaceId],
-    fuel: &mut usize,
 ) -> bool {
-    let atlas = &linter.atlas;
+    let atlas = &prober.linter.atlas;
     let spot = |place| Spot { owner: Owner::Object, place };
     let list_around = |place: &PlaceId| {
         atlas.lineage(*place).skip(1).filter(|it| atlas[*it].shape == Shape::List).last()
@@ -184,19 +183,7 @@ fn is_demanded<'p>(
         let absent = read.iter().copied().map(spot).chain(scene.absent.iter().copied());
         probes.push(Scene { absent: absent.collect(), ..probe });
     }
-    let mut run = |scene: &Scene<'p>, validation| {
-        let mut walk = Walk::new(linter, scene, &parts.enforced.policy, &parts.variables, fuel);
-        let holds = walk.expression(validation);
-        let is_read =
-            |event: &Event<'_>| matches!(event, Event::Read(it) if read.contains(&it.place));
-        (walk.truth(&holds), walk.trail.0.iter().any(|entry| is_read(&entry.1)))
-    };
-    let readers =
-        Vec::from_iter(parts.validations.iter().filter(|validation| run(scene, validation).1));
-    !readers.is_empty()
-        && readers
-            .iter()
-            .all(|reader| probes.iter().any(|probe| run(probe, reader).0 == Some(false)))
+    prober.readers_give(false, scene, read, &probes)
 }
 
 impl<'p> Gap<'p> {
@@ -224,7 +211,10 @@ fn remark(atlas: &Atlas, root: PlaceId, gaps: &[Gap<'_>]) -> Remark {
     let help = if total > 8 {
         let key = name.split(['.', '[']).next().unwrap_or(name);
         format!("in a celgate.dev/v1 policy, `object.descendants('{key}')` finds them all")
-    } else if unread.iter().any(|path| path == "spec.ephemeralContainers[]") {
+    } else if unread.iter().any(|start| {
+        start == "spec.ephemeralContainers[]"
+            && ephemeral_field(&format!("{start}{suffix}")) == Some(true)
+    }) {
         "read the others too, and match pods/ephemeralcontainers".to_owned()
     } else {
         "read the others too".to_owned()

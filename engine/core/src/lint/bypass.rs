@@ -3,47 +3,52 @@
 use celgate_cel::Path;
 
 use super::policy::Reads;
+use super::probe::Prober;
 use super::scene::{Scene, reaches};
 use super::trail::Site;
 use super::{Check, Remark};
 use crate::Operation;
 use crate::model::Enforced;
-use crate::schema::{Atlas, Served};
+use crate::schema::Served;
 
 /// For each subresource that writes a field which the policy reads.
 pub(super) fn round_fields<'p>(
-    atlas: &Atlas,
-    enforced: &Enforced,
-    all_reads: &[Reads<'_, 'p>],
+    prober: &mut Prober<'_, '_, 'p>,
+    Reads { scene, places }: &Reads<'_, 'p>,
 ) -> Vec<(Site<'p>, Remark)> {
+    let Some(served) = scene.served.filter(|_| scene.endpoint.name.is_empty()) else {
+        return Vec::new();
+    };
+    let mut writers =
+        Vec::from_iter(served.replicas_path().map(|path| ("scale", path, "kubectl scale")));
+    if is_pods(&served) {
+        writers.push(("ephemeralcontainers", "spec.ephemeralContainers", "kubectl debug"));
+        writers.push(("resize", "spec.containers[].resources", "resizing in place"));
+    }
     let mut found = Vec::new();
-    for Reads { scene, places } in all_reads.iter().filter(|it| it.scene.endpoint.name.is_empty()) {
-        let Some(served) = scene.served else { continue };
-        let mut writers =
-            Vec::from_iter(served.replicas_path().map(|path| ("scale", path, "kubectl scale")));
-        if is_pods(&served) {
-            writers.push(("ephemeralcontainers", "spec.ephemeralContainers", "kubectl debug"));
-            writers.push(("resize", "spec.containers[].resources", "resizing in place"));
+    for (name, field, means) in writers {
+        let can_be_written = |path: String| match name {
+            "ephemeralcontainers" => super::blind_spots::ephemeral_field(&path) == Some(true),
+            _ => path == field,
+        };
+        let read =
+            places.iter().find(|(place, _)| can_be_written(prober.linter.atlas.path(**place)));
+        let Some((place, site)) = read.filter(|_| !is_sent(prober.parts.enforced, &served, name))
+        else {
+            continue;
+        };
+        // A resize cannot remove an amount, so it gets round no rule that only wants one set.
+        let full = [Scene { is_probe: true, has_all_fields: true, ..Scene::clone(scene) }];
+        if name == "resize" && prober.readers_give(true, scene, &[*place], &full) {
+            continue;
         }
-        for (name, field, means) in writers {
-            let can_be_written = |path: String| match name {
-                "ephemeralcontainers" => super::blind_spots::ephemeral_field(&path) == Some(true),
-                _ => path == field,
-            };
-            let site = places.iter().find(|(place, _)| can_be_written(atlas.path(**place)));
-            if let Some((_, site)) = site.filter(|_| !is_sent(enforced, &served, name)) {
-                let resource = format!("{}/{name}", served.plural);
-                let message = format!(
-                    "{means} changes `{field}` through {resource}, which the policy does not match"
-                );
-                let help = format!("add {resource} to its resources, with UPDATE");
-                let subject = resource.replace('/', ".");
-                found.push((
-                    site.clone(),
-                    Remark::new(Check::SubresourceBypass, &subject, message, help),
-                ));
-            }
-        }
+        let resource = format!("{}/{name}", served.plural);
+        let message = format!(
+            "{means} changes `{field}` through {resource}, which the policy does not match"
+        );
+        let (subject, help) =
+            (resource.replace('/', "."), format!("add {resource} to its resources, with UPDATE"));
+        found.push((site.clone(), Remark::new(Check::SubresourceBypass, &subject, message, help)));
     }
     found
 }

@@ -18,11 +18,12 @@ pub(super) enum Check {
     UnboundPolicy,
     ExpiredException,
     Ineffective,
+    TooLarge,
 }
 
 impl Check {
     /// All but [`Check::Invalid`].
-    pub(super) const CAN_BE_SILENCED: [Check; 13] = [
+    pub(super) const CAN_BE_SILENCED: [Check; 14] = [
         Check::UnknownField,
         Check::ImpossibleComparison,
         Check::UnknownResource,
@@ -36,6 +37,7 @@ impl Check {
         Check::UnboundPolicy,
         Check::ExpiredException,
         Check::Ineffective,
+        Check::TooLarge,
     ];
 
     pub(super) fn name(self) -> &'static str {
@@ -54,6 +56,7 @@ impl Check {
             Check::UnboundPolicy => "unbound-policy",
             Check::ExpiredException => "expired-exception",
             Check::Ineffective => "ineffective",
+            Check::TooLarge => "too-large",
         }
     }
 

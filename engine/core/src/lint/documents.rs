@@ -44,7 +44,17 @@ fn expiry(manifest: &Manifest, now: SystemTime) -> Option<Remark> {
 }
 
 /// Silences what the document's annotations name, and refuses those that are malformed.
-pub(super) fn findings(document: usize, manifest: &Manifest, remarks: Vec<Remark>) -> Vec<Finding> {
+pub(super) fn findings(
+    document: usize,
+    manifest: &Manifest,
+    mut remarks: Vec<Remark>,
+) -> Vec<Finding> {
+    // Loading suspects some of the names that lint can say more of.
+    let unknown = remarks.iter().filter(|remark| remark.check == Check::UnknownResource);
+    let explained = Vec::from_iter(unknown.map(|remark| remark.diagnostic.location.clone()));
+    remarks.retain(|it| {
+        it.check != Check::Ineffective || !explained.contains(&it.diagnostic.location)
+    });
     let annotations = manifest.node_at(&Path::of_keys("metadata.annotations"));
     let annotations = annotations.map_or(&[][..], |annotations| annotations.entries());
     let reason_under = |key: &str| {

@@ -27,6 +27,7 @@ mod check;
 mod documents;
 mod guess;
 mod policy;
+mod probe;
 mod resources;
 mod scene;
 mod trail;

@@ -6,6 +6,7 @@ use celgate_cel::view::Term;
 use celgate_cel::{Path, Program};
 
 use super::guess::{Facts, Owner};
+use super::probe::Prober;
 use super::resources::Miss;
 use super::scene::Scene;
 use super::trail::{Entry, Event, Site, Written};
@@ -15,8 +16,8 @@ use crate::model::{Enforced, Params, Target, Test};
 use crate::schema::PlaceId;
 use crate::{DocumentStatus, Manifest};
 
-/// About a second's work. The largest built-in rule needs a fiftieth of it.
-const FUEL: usize = 20_000_000;
+/// The work that one policy may take, since a webhook lints whatever is applied.
+const FUEL: usize = 5_000_000;
 
 /// A policy's expressions, by the part that they play.
 pub(super) struct Parts<'p> {
@@ -79,15 +80,16 @@ impl<'e> Linter<'e> {
             entries.extend(trail.into_iter().filter(counts));
         }
         let mut found = standing(&entries, &idle);
-        for reads in all_reads.iter().filter(|reads| !reads.places.is_empty()) {
-            found.extend(blind_spots::find(self, &parts, reads, &mut fuel));
+        let mut prober = Prober { linter: self, parts: &parts, fuel: &mut fuel };
+        for reads in &all_reads {
+            found.extend(blind_spots::find(&mut prober, reads));
+            found.extend(bypass::round_fields(&mut prober, reads));
         }
-        found.extend(bypass::round_fields(&self.atlas, enforced, &all_reads));
         if fuel == 0 {
-            self.note(format!(
-                "'{}' is too large, so its expressions are not checked",
-                policy.name
-            ));
+            let message = "the policy is too large to follow, so its expressions are not checked";
+            let remark =
+                Remark::new(Check::TooLarge, "", message.to_owned(), "split it".to_owned());
+            remarks.push((&policy.manifest, remark.at(policy.manifest.location())));
             found.clear();
         }
         let mut seen = HashSet::new();

@@ -27,6 +27,7 @@ pub(super) struct Scene<'p> {
     pub(super) is_probe: bool,
     /// The lists that have none after all.
     pub(super) empty: HashSet<Spot>,
+    pub(super) has_all_fields: bool,
 }
 
 pub(super) fn covers(patterns: &[String], value: &str) -> bool {
@@ -122,8 +123,19 @@ impl<'p> Scene<'p> {
         operation: Operation,
         object: Option<PlaceId>,
     ) -> Self {
-        let (known, absent, facts, is_probe, empty) = Default::default();
-        Scene { served, endpoint, operation, object, known, absent, facts, is_probe, empty }
+        let (known, absent, facts, is_probe, empty, has_all_fields) = Default::default();
+        Scene {
+            served,
+            endpoint,
+            operation,
+            object,
+            known,
+            absent,
+            facts,
+            is_probe,
+            empty,
+            has_all_fields,
+        }
     }
 
     /// A controller that is shown as a Pod is still itself in `request`.

@@ -165,7 +165,8 @@ impl<'p> Walk<'_, '_, 'p> {
         };
         let Some(place) = place else { return Outcome::Found(Guess::unknown(), false) };
         let (spot, fact) = (Spot { place, ..parent }, Fact::Has(parent, key));
-        let is_certain = is_certain || self.scene.known.contains_key(&spot);
+        let is_certain =
+            is_certain || self.scene.has_all_fields || self.scene.known.contains_key(&spot);
         if reading.is_required {
             self.require_not_null(parent, reading.operand, &reading.span);
             let is_shown = holds(fact, &reading.operand.given) || holds(fact, &self.scene.facts);

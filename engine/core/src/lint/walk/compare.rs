@@ -47,8 +47,10 @@ impl<'p> Walk<'_, '_, 'p> {
                     }
                     result.implies[usize::from(!if_equal)].extend(field.spots().map(Fact::NotNull));
                 }
-                Value::Bool(truth) => {
-                    let [if_not, if_so] = [!truth, truth].map(|it| &field.implies[usize::from(it)]);
+                Value::String("") if field.options.iter().all(|it| matches!(it, Possible::At(spot) if atlas[spot.place].shape == Shape::Quantity)) => {
+return Guess::truth(Some(!if_equal));
+}
+Value::Bool(truth) => { let [if_not, if_so] = [!truth, truth].map(|it| &field.implies[usize::from(it)]);
                     result.implies[usize::from(if_equal)].extend(if_so);
                     result.implies[usize::from(!if_equal)].extend(if_not);
                 }

@@ -108,11 +108,12 @@ fn a_policy_built_to_explode_ends_soon_and_says_so() {
     let mut variables = vec![json!({"name": "v0", "expression": "object.descendants('name')"})];
     variables.extend((1..400).map(|n| {
         let earlier = format!("variables.v{}", n - 1);
-        let expression = format!("dyn([{earlier}, {earlier}.map(a, [a.?name, {earlier}])].flatten() + {earlier})");
-        json!({"name": format!("v{n}"), "expression": expression.replace("[a.?name,", "[dyn(a.?name),")})
+        let expression =
+            format!("dyn({earlier}.map(a, [a, a]) + {earlier}.map(a, {{'b': a}}).map(a, a.b))");
+        json!({"name": format!("v{n}"), "expression": expression})
     }));
-    let rule =
-        policy_with("apps:* batch:* pods", "variables.v399 != []", json!({"variables": variables}));
-    let report = lint(&[rule]);
-    assert!(report.notes.iter().any(|note| note.contains("'rule' is too large")), "{report:?}");
+    let variables = json!({"variables": variables});
+    let findings =
+        lint(&[policy_with("apps:* batch:* pods", "variables.v399 != []", variables)]).findings;
+    assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.check)), ["too-large"]);
 }
