@@ -104,16 +104,9 @@ fn what_does_not_compile_is_a_finding_that_cannot_be_silenced() {
 }
 
 #[test]
-fn a_policy_built_to_explode_ends_soon_and_says_so() {
-    let mut variables = vec![json!({"name": "v0", "expression": "object.descendants('name')"})];
-    variables.extend((1..400).map(|n| {
-        let earlier = format!("variables.v{}", n - 1);
-        let expression =
-            format!("dyn({earlier}.map(a, [a, a]) + {earlier}.map(a, {{'b': a}}).map(a, a.b))");
-        json!({"name": format!("v{n}"), "expression": expression})
-    }));
-    let variables = json!({"variables": variables});
-    let findings =
-        lint(&[policy_with("apps:* batch:* pods", "variables.v399 != []", variables)]).findings;
+fn a_policy_that_is_too_large_is_not_called_clean() {
+    let variables = json!({"variables": named(&[("names", "object.descendants('name')")])});
+    let expression = ["size(variables.names) > 0"; 2000].join(" && ");
+    let findings = lint(&[policy_with("apps:* batch:*", &expression, variables)]).findings;
     assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.check)), ["too-large"]);
 }
