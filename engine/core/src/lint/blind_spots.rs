@@ -11,7 +11,7 @@ use super::probe::Prober;
 use super::scene::Scene;
 use super::trail::Site;
 use super::{Check, Remark, listed};
-use crate::schema::{Atlas, PlaceId, Shape};
+use crate::schema::{Atlas, PlaceId, Sort};
 
 /// Below these a field means something else than it does outside.
 const OWN_WORLDS: [&str; 8] = [
@@ -110,7 +110,7 @@ fn ends(atlas: &Atlas, reads: &Reads<'_, '_>) -> BTreeSet<PlaceId> {
 }
 
 fn are_peers(atlas: &Atlas, left: PlaceId, right: PlaceId) -> bool {
-    if atlas[left].name != atlas[right].name || atlas[left].shape != atlas[right].shape {
+    if atlas[left].name != atlas[right].name || atlas[left].sort != atlas[right].sort {
         return false;
     }
     let (Some(left_parent), Some(right_parent)) = (atlas.parent(left), atlas.parent(right)) else {
@@ -172,7 +172,7 @@ fn is_demanded<'p>(
     let atlas = &prober.linter.atlas;
     let spot = |place| Spot { owner: Owner::Object, place };
     let list_around = |place: &PlaceId| {
-        atlas.lineage(*place).skip(1).filter(|it| atlas[*it].shape == Shape::List).last()
+        atlas.lineage(*place).skip(1).filter(|it| atlas[*it].sort == Sort::List).last()
     };
     let probe = Scene { is_probe: true, ..scene.clone() };
     let mut probes = vec![Scene {
@@ -235,6 +235,6 @@ fn schemaless(atlas: &Atlas, root: PlaceId) -> Vec<String> {
     };
     let open = atlas
         .descendants(root)
-        .filter(|it| matches!(atlas[*it].shape, Shape::Any | Shape::OpenStruct));
+        .filter(|it| matches!(atlas[*it].sort, Sort::Any | Sort::OpenStruct));
     open.filter(is_written_by_users).map(|place| atlas.path(place)).collect()
 }

@@ -9,13 +9,14 @@ use super::trail::Site;
 use super::{Check, Remark};
 use crate::Operation;
 use crate::model::Enforced;
-use crate::schema::Served;
+use crate::schema::{PlaceId, Served};
 
 /// For each subresource that writes a field which the policy reads.
 pub(super) fn round_fields<'p>(
     prober: &mut Prober<'_, '_, 'p>,
-    Reads { scene, places }: &Reads<'_, 'p>,
+    reads: &Reads<'_, 'p>,
 ) -> Vec<(Site<'p>, Remark)> {
+    let Reads { scene, places, .. } = reads;
     let Some(served) = scene.served.filter(|_| scene.endpoint.name.is_empty()) else {
         return Vec::new();
     };
@@ -37,9 +38,7 @@ pub(super) fn round_fields<'p>(
         else {
             continue;
         };
-        // A resize cannot remove an amount, so it gets round no rule that only wants one set.
-        let full = [Scene { is_probe: true, has_all_fields: true, ..Scene::clone(scene) }];
-        if name == "resize" && prober.readers_give(true, scene, &[*place], &full) {
+        if name == "resize" && !can_resizing_break(prober, reads, *place) {
             continue;
         }
         let resource = format!("{}/{name}", served.plural);
@@ -51,6 +50,23 @@ pub(super) fn round_fields<'p>(
         found.push((site.clone(), Remark::new(Check::SubresourceBypass, &subject, message, help)));
     }
     found
+}
+
+/// A resize changes only CPU and memory, and cannot remove an amount.
+fn can_resizing_break<'p>(
+    prober: &mut Prober<'_, '_, 'p>,
+    reads: &Reads<'_, 'p>,
+    resources: PlaceId,
+) -> bool {
+    let atlas = &prober.linter.atlas;
+    let is_amount = |place: &PlaceId| {
+        atlas.descendants(resources).contains(place) && atlas[*place].name.is_empty()
+    };
+    let amounts = Vec::from_iter(reads.keys.iter().filter(|(place, _)| is_amount(place)));
+    let is_resizable = |(_, key): &&(_, Option<&str>)| matches!(key, None | Some("cpu" | "memory"));
+    let full = [Scene { is_probe: true, has_all_fields: true, ..reads.scene.clone() }];
+    (amounts.is_empty() || amounts.iter().any(is_resizable))
+        && !prober.readers_give(true, reads.scene, &[resources], &full)
 }
 
 /// An eviction deletes a Pod without a DELETE. A policy for every change is not about deletion.

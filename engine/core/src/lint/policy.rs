@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use celgate_cel::view::Term;
 use celgate_cel::{Path, Program};
 
-use super::guess::{Facts, Owner};
+use super::guess::{Facts, Owner, Spot};
 use super::probe::Prober;
 use super::resources::Miss;
 use super::scene::Scene;
@@ -34,6 +34,19 @@ pub(super) struct Parts<'p> {
 pub(super) struct Reads<'s, 'p> {
     pub(super) scene: &'s Scene<'p>,
     pub(super) places: BTreeMap<PlaceId, Site<'p>>,
+    /// The keys that led to each. One that is computed is `None`.
+    pub(super) keys: HashSet<(PlaceId, Option<&'p str>)>,
+}
+
+impl<'p> Reads<'_, 'p> {
+    fn add(&mut self, entries: &[Entry<'p>]) {
+        for (site, event) in entries.iter().map(|entry| &**entry) {
+            if let Event::Read(Spot { owner: Owner::Object, place }, key) = *event {
+                self.places.entry(place).or_insert_with(|| site.clone());
+                self.keys.insert((place, key));
+            }
+        }
+    }
 }
 
 impl<'e> Linter<'e> {
@@ -56,24 +69,17 @@ impl<'e> Linter<'e> {
             let mut walk = Walk::new(self, scene, policy, &parts.variables, &mut fuel);
             let (deciding, passes_all) = parts.walk(&mut walk);
             let trail = walk.trail.0;
-            let reads = trail[..deciding].iter().filter_map(|entry| match entry.1 {
-                Event::Read(spot) if spot.owner == Owner::Object => {
-                    Some((spot.place, entry.0.clone()))
-                }
-                _ => None,
-            });
             let is_like = |other: &Reads<'_, '_>| {
                 other.scene.object == scene.object && other.scene.resource() == scene.resource()
             };
             let index = all_reads.iter().position(is_like).unwrap_or_else(|| {
-                all_reads.push(Reads { scene, places: BTreeMap::new() });
+                all_reads.push(Reads { scene, places: BTreeMap::new(), keys: HashSet::new() });
                 all_reads.len() - 1
             });
-            reads
-                .for_each(|(place, site)| _ = all_reads[index].places.entry(place).or_insert(site));
+            all_reads[index].add(&trail[..deciding]);
             let doubts = trail[..deciding].iter().filter(|it| matches!(it.1, Event::Doubt(_)));
             idle.extend(doubts.take(usize::from(passes_all)).map(|doubt| (scene, doubt.clone())));
-            let reads_old = |entry: &Entry<'_>| matches!(entry.1, Event::Read(spot) if spot.owner == Owner::OldObject);
+            let reads_old = |entry: &Entry<'_>| matches!(entry.1, Event::Read(spot, _) if spot.owner == Owner::OldObject);
             let sees_nothing = !scene.has(Owner::Object) && !trail.iter().any(reads_old);
             let counts =
                 |entry: &Entry<'_>| sees_nothing || !matches!(entry.1, Event::ReadOfNothing(_));

@@ -26,8 +26,7 @@ impl<'p> Prober<'_, '_, 'p> {
         let mut run = |scene: &Scene<'p>, validation| {
             let mut walk = Walk::new(self.linter, scene, &enforced.policy, variables, self.fuel);
             let holds = walk.expression(validation);
-            let is_read =
-                |event: &Event<'_>| matches!(event, Event::Read(it) if places.contains(&it.place));
+            let is_read = |event: &Event<'_>| matches!(event, Event::Read(it, _) if places.contains(&it.place));
             (walk.truth(&holds), walk.trail.0.iter().any(|entry| is_read(&entry.1)))
         };
         let readers = Vec::from_iter(validations.iter().filter(|it| run(scene, it).1));

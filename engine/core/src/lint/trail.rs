@@ -25,7 +25,8 @@ pub(super) struct Site<'p> {
 }
 
 pub(super) enum Event<'p> {
-    Read(Spot),
+    /// With the key that led there, if that is constant.
+    Read(Spot, Option<&'p str>),
     /// Stands unless it is cleared in some scene.
     Doubt(Remark),
     /// Clears the doubts at this site about this subject.

@@ -18,7 +18,7 @@ pub(crate) struct Place {
     pub(super) end: PlaceId,
     /// A field's name, a root's kind, or empty for the members of a list or map.
     pub(crate) name: String,
-    pub(crate) shape: Shape,
+    pub(crate) sort: Sort,
     /// Whether validating admission finds it wherever it finds its parent.
     pub(crate) is_certain: bool,
     pub(crate) may_be_null: bool,
@@ -27,7 +27,7 @@ pub(crate) struct Place {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shape {
+pub(crate) enum Sort {
     Struct,
     /// Keeps fields that its schema does not declare.
     OpenStruct,
@@ -108,12 +108,12 @@ impl Atlas {
         &mut self,
         parent: Option<PlaceId>,
         name: &str,
-        shape: Shape,
+        sort: Sort,
         fill: impl FnOnce(&mut Atlas, PlaceId),
     ) -> &mut Place {
         let (id, name, values) = (self.places.len(), name.to_owned(), Vec::new());
         let (is_certain, may_be_null) = (false, false);
-        self.places.push(Place { parent, end: id, name, shape, is_certain, may_be_null, values });
+        self.places.push(Place { parent, end: id, name, sort, is_certain, may_be_null, values });
         fill(self, id);
         self.places[id].end = self.places.len();
         &mut self.places[id]

@@ -7,7 +7,7 @@ use celgate_cel::Segment;
 use super::edit::{Edit, copy};
 use super::table::Type;
 use super::typed::{self, Misfit};
-use super::{Fault, Resource, Shape};
+use super::{Fault, Resource, Sort};
 use crate::document::{Content, Node};
 
 const MOST_DEFAULT_BYTES: usize = 64 << 20;
@@ -82,7 +82,7 @@ pub(super) struct Schema {
     /// It has `apiVersion`, `kind` and `metadata`, whatever its properties say.
     pub(super) is_resource: bool,
     pub(super) is_object: bool,
-    pub(super) scalar: Option<Shape>,
+    pub(super) scalar: Option<Sort>,
     pub(super) required: Vec<String>,
     /// The strings of its `enum`.
     pub(super) values: Vec<String>,
@@ -107,10 +107,10 @@ impl Schema {
             is_resource: node.is_true("x-kubernetes-embedded-resource"),
             is_object: node.text_at(&["type"]) == "object",
             scalar: match node.text_at(&["type"]) {
-                _ if node.is_true("x-kubernetes-int-or-string") => Some(Shape::IntOrString),
-                "boolean" => Some(Shape::Bool),
-                "integer" | "number" => Some(Shape::Number),
-                "string" => Some(Shape::String),
+                _ if node.is_true("x-kubernetes-int-or-string") => Some(Sort::IntOrString),
+                "boolean" => Some(Sort::Bool),
+                "integer" | "number" => Some(Sort::Number),
+                "string" => Some(Sort::String),
                 _ => None,
             },
             required: strings("required"),

@@ -15,8 +15,8 @@ mod defaults;
 mod edit;
 mod image;
 mod pod;
-mod shape;
 mod served;
+mod shape;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -26,10 +26,10 @@ mod unroll;
 use std::sync::Arc;
 
 use crate::document::{Node, Position};
-pub(crate) use atlas::{Atlas, PlaceId, Shape};
+pub(crate) use atlas::{Atlas, PlaceId, Sort};
 use custom::Definition;
-pub(crate) use shape::{Shape, Spelling};
 pub(crate) use served::{Endpoint, Served};
+pub(crate) use shape::{Shape, Spelling};
 use table::{Kind, Type};
 
 /// The built-in kinds, and those of the CustomResourceDefinitions that were added.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::atlas::{Atlas, Place, PlaceId, Shape};
+use super::atlas::{Atlas, Place, PlaceId, Sort};
 use super::custom::Schema;
 use super::edit::literal;
 use super::served::{Declared, Endpoint, SCALE, Served};
@@ -122,7 +122,7 @@ impl Atlas {
     }
 
     fn schemaless(&mut self, kind: &str) {
-        self.add(None, kind, Shape::OpenStruct, Atlas::resource_fields);
+        self.add(None, kind, Sort::OpenStruct, Atlas::resource_fields);
     }
 
     fn resource_fields(&mut self, id: PlaceId) {
@@ -141,22 +141,22 @@ impl Atlas {
         of_type: &Type,
         enclosing: &mut Vec<&'static str>,
     ) -> &mut Place {
-        let shape = match of_type {
-            Type::Struct(inner) if !enclosing.contains(&inner.name) => Shape::Struct,
-            Type::Any | Type::Struct(_) => Shape::Any,
-            Type::Bool => Shape::Bool,
-            Type::Int32 | Type::Int64 | Type::Number => Shape::Number,
-            Type::String | Type::Bytes | Type::Time | Type::MicroTime => Shape::String,
-            Type::IntOrString => Shape::IntOrString,
-            Type::Quantity | Type::Amount => Shape::Quantity,
-            Type::List(_) => Shape::List,
-            Type::Map(_) => Shape::Map,
+        let sort = match of_type {
+            Type::Struct(inner) if !enclosing.contains(&inner.name) => Sort::Struct,
+            Type::Any | Type::Struct(_) => Sort::Any,
+            Type::Bool => Sort::Bool,
+            Type::Int32 | Type::Int64 | Type::Number => Sort::Number,
+            Type::String | Type::Bytes | Type::Time | Type::MicroTime => Sort::String,
+            Type::IntOrString => Sort::IntOrString,
+            Type::Quantity | Type::Amount => Sort::Quantity,
+            Type::List(_) => Sort::List,
+            Type::Map(_) => Sort::Map,
         };
-        self.add(parent, name, shape, |atlas, id| match of_type {
+        self.add(parent, name, sort, |atlas, id| match of_type {
             Type::List(member) | Type::Map(member) => {
                 atlas.built_in(Some(id), "", member, enclosing);
             }
-            Type::Struct(inner) if shape == Shape::Struct => {
+            Type::Struct(inner) if sort == Sort::Struct => {
                 enclosing.push(inner.name);
                 for field in inner.fields() {
                     let place = atlas.built_in(Some(id), field.name, &field.of_type, enclosing);
@@ -182,18 +182,18 @@ impl Atlas {
         let keeps_unknown = schema.keeps_unknown || list_keeps_unknown;
         let has_fields = !schema.properties.is_empty() || schema.is_resource;
         let member = schema.items.as_ref().or(schema.other_properties.as_ref());
-        let shape = match schema.scalar {
-            Some(shape) => shape,
-            None if schema.items.is_some() => Shape::List,
-            None if has_fields && (keeps_unknown || member.is_some()) => Shape::OpenStruct,
-            None if has_fields => Shape::Struct,
-            None if member.is_some() => Shape::Map,
-            None if keeps_unknown || !schema.is_object => Shape::Any,
-            None => Shape::Struct,
+        let sort = match schema.scalar {
+            Some(sort) => sort,
+            None if schema.items.is_some() => Sort::List,
+            None if has_fields && (keeps_unknown || member.is_some()) => Sort::OpenStruct,
+            None if has_fields => Sort::Struct,
+            None if member.is_some() => Sort::Map,
+            None if keeps_unknown || !schema.is_object => Sort::Any,
+            None => Sort::Struct,
         };
-        let place = self.add(parent, name, shape, |atlas, id| {
-            if let (Shape::List | Shape::Map, Some(member)) = (shape, member) {
-                atlas.custom(Some(id), "", member, keeps_unknown && shape == Shape::List);
+        let place = self.add(parent, name, sort, |atlas, id| {
+            if let (Sort::List | Sort::Map, Some(member)) = (sort, member) {
+                atlas.custom(Some(id), "", member, keeps_unknown && sort == Sort::List);
                 return;
             }
             if schema.is_resource {

@@ -10,7 +10,7 @@ use crate::lint::guess::{Fact, Guess, Owner, Possible, Spot, Wrapping};
 use crate::lint::trail::{Event, holds};
 use crate::lint::{Check, Remark, listed};
 use crate::model::{Format, Params, global};
-use crate::schema::{PlaceId, Shape};
+use crate::schema::{PlaceId, Sort};
 
 /// One key, asked of everything that an operand may be.
 pub(super) struct Reading<'a, 'p> {
@@ -145,20 +145,20 @@ impl<'p> Walk<'_, '_, 'p> {
         let atlas = &self.linter.atlas;
         let (Name::Text(key) | Name::Computed(key, _)) = reading.name;
         let field = atlas.field(parent.place, key);
-        let (place, is_certain) = match (atlas[parent.place].shape, reading.name) {
+        let (place, is_certain) = match (atlas[parent.place].sort, reading.name) {
             (_, Name::Text(_)) if let Some(field) = field => (Some(field), atlas[field].is_certain),
-            (Shape::OpenStruct, Name::Text(name @ ("object" | "oldObject")))
+            (Sort::OpenStruct, Name::Text(name @ ("object" | "oldObject")))
                 if parent.owner == Owner::Request && self.policy.format != Format::Kubernetes =>
             {
                 let index = if name == "object" { global::OBJECT } else { global::OLD_OBJECT };
                 return Outcome::Found(self.global(index), true);
             }
-            (Shape::List, Name::Computed(..)) => (atlas.member(parent.place), reading.is_required),
-            (Shape::Map, Name::Computed(_, keys)) if keys == Some(parent) => {
+            (Sort::List, Name::Computed(..)) => (atlas.member(parent.place), reading.is_required),
+            (Sort::Map, Name::Computed(_, keys)) if keys == Some(parent) => {
                 (atlas.member(parent.place), true)
             }
-            (Shape::Map, _) => (atlas.member(parent.place), false),
-            (Shape::Any | Shape::OpenStruct, _) | (_, Name::Computed(..)) => (None, false),
+            (Sort::Map, _) => (atlas.member(parent.place), false),
+            (Sort::Any | Sort::OpenStruct, _) | (_, Name::Computed(..)) => (None, false),
             (_, Name::Text(name)) => {
                 return Outcome::Undeclared(self.undeclared(parent.place, name));
             }
@@ -175,7 +175,8 @@ impl<'p> Walk<'_, '_, 'p> {
                 self.record(&reading.span, Event::Risk(fact, reading.chain_start, remark));
             }
         }
-        self.record(&reading.span, Event::Read(spot));
+        let constant_key = matches!(reading.name, Name::Text(_)).then_some(key);
+        self.record(&reading.span, Event::Read(spot, constant_key));
         if self.scene.absent.contains(&spot) {
             return Outcome::Found(Guess::default(), false);
         }
@@ -204,9 +205,9 @@ impl<'p> Walk<'_, '_, 'p> {
             paths.sort_by_key(String::len);
             paths.first().map(|path| format!("did you mean {path}?"))
         };
-        let help = match atlas[parent].shape {
-            Shape::List => Some("it is a list: go through its items with `.all(…)`".to_owned()),
-            Shape::Struct => did_you_mean(name, atlas.field_names(parent))
+        let help = match atlas[parent].sort {
+            Sort::List => Some("it is a list: go through its items with `.all(…)`".to_owned()),
+            Sort::Struct => did_you_mean(name, atlas.field_names(parent))
                 .or_else(elsewhere)
                 .or_else(|| Some(format!("it has {}", listed(atlas.field_names(parent))))),
             _ => Some("it is a plain value".to_owned()),
@@ -219,7 +220,7 @@ impl<'p> Walk<'_, '_, 'p> {
         let atlas = &self.linter.atlas;
         let (Name::Text(key) | Name::Computed(key, _)) = name;
         let (problem, help) = match atlas.parent(spot.place) {
-            Some(map) if atlas[map].shape == Shape::Map => {
+            Some(map) if atlas[map].sort == Sort::Map => {
                 let key =
                     if let Name::Text(_) = name { format!("'{key}'") } else { key.to_owned() };
                 let help = format!("write `[?{key}].orValue(…)`, or test `{key} in …` first");

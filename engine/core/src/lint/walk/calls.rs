@@ -9,7 +9,7 @@ use crate::lint::guess::{Guess, Owner, Possible, Spot, Wrapping, equal};
 use crate::lint::resources::Miss;
 use crate::lint::trail::Event;
 use crate::lint::{Check, Remark};
-use crate::schema::{Endpoint, Shape};
+use crate::schema::{Endpoint, Sort};
 
 impl<'p> Walk<'_, '_, 'p> {
     pub(super) fn call(&mut self, call: Term<'p>, name: &str, terms: &[Term<'p>]) -> Guess<'p> {
@@ -114,8 +114,7 @@ impl<'p> Walk<'_, '_, 'p> {
         let named =
             below.iter().filter(|(spot, is_inside)| *is_inside && atlas[spot.place].name == key);
         let found = Vec::from_iter(named.map(|(spot, _)| *spot));
-        let is_open =
-            |spot: &Spot| matches!(atlas[spot.place].shape, Shape::Any | Shape::OpenStruct);
+        let is_open = |spot: &Spot| matches!(atlas[spot.place].sort, Sort::Any | Sort::OpenStruct);
         let may_hold_more = below.iter().any(|(spot, _)| is_open(spot))
             || roots.options.iter().any(|it| matches!(it, Possible::Unknown | Possible::Map(_)));
         // It may be meant for a map's key, or for another team's CRD. Only a near miss is a slip.
@@ -133,7 +132,7 @@ impl<'p> Walk<'_, '_, 'p> {
         }
         let mut items = if may_hold_more { Guess::unknown() } else { Guess::default() };
         for spot in found {
-            self.record(&term.span(), Event::Read(spot));
+            self.record(&term.span(), Event::Read(spot, Some(key)));
             items.options.push(Possible::At(spot));
         }
         Guess::list_of(items)

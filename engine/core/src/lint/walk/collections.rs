@@ -5,7 +5,7 @@ use celgate_cel::view::{Loop, LoopKind, Term};
 
 use super::Walk;
 use crate::lint::guess::{Guess, Possible, Spot};
-use crate::schema::Shape;
+use crate::schema::Sort;
 
 impl<'p> Walk<'_, '_, 'p> {
     pub(super) fn list(&mut self, members: &[(Term<'p>, bool)]) -> Guess<'p> {
@@ -86,7 +86,7 @@ impl<'p> Walk<'_, '_, 'p> {
     pub(super) fn is_list(&self, option: &Possible<'p>) -> bool {
         match option {
             Possible::Constant(value) | Possible::Parameter(value) => value.as_list().is_some(),
-            Possible::At(spot) => self.linter.atlas[spot.place].shape == Shape::List,
+            Possible::At(spot) => self.linter.atlas[spot.place].sort == Sort::List,
             Possible::List(_) => true,
             _ => false,
         }

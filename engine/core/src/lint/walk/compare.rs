@@ -6,7 +6,7 @@ use celgate_cel::{Value, canonical_quantity, did_you_mean};
 use super::Walk;
 use crate::lint::guess::{Fact, Guess, Owner, Possible, Spot, Wrapping, equal};
 use crate::lint::{Check, Remark, listed};
-use crate::schema::Shape;
+use crate::schema::Sort;
 
 /// Why a field never equals a value, and the help.
 struct Mismatch(String, Option<String>);
@@ -47,7 +47,7 @@ impl<'p> Walk<'_, '_, 'p> {
                     }
                     result.implies[usize::from(!if_equal)].extend(field.spots().map(Fact::NotNull));
                 }
-                Value::String("") if field.options.iter().all(|it| matches!(it, Possible::At(spot) if atlas[spot.place].shape == Shape::Quantity)) => {
+                Value::String("") if field.options.iter().all(|it| matches!(it, Possible::At(spot) if atlas[spot.place].sort == Sort::Quantity)) => {
 return Guess::truth(Some(!if_equal));
 }
 Value::Bool(truth) => { let [if_not, if_so] = [!truth, truth].map(|it| &field.implies[usize::from(it)]);
@@ -107,17 +107,13 @@ Value::Bool(truth) => { let [if_not, if_so] = [!truth, truth].map(|it| &field.im
     fn mismatch(&self, spot: Spot, value: Value<'p>) -> Option<Mismatch> {
         let place = &self.linter.atlas[spot.place];
         let field = || self.describe(spot.place);
-        if !fits(place.shape, value) {
-            let message = format!(
-                "{} is {}, and never equals {}",
-                field(),
-                noun(place.shape),
-                article(value)
-            );
-            return Some(Mismatch(message, conversion(place.shape, value)));
+        if !fits(place.sort, value) {
+            let message =
+                format!("{} is {}, and never equals {}", field(), noun(place.sort), article(value));
+            return Some(Mismatch(message, conversion(place.sort, value)));
         }
         let text = value.as_str().filter(|text| !text.is_empty())?;
-        let help = if place.shape == Shape::Quantity {
+        let help = if place.sort == Sort::Quantity {
             let stored = canonical_quantity(text).filter(|stored| stored != text)?;
             format!("did you mean `{stored}`? That is how it is stored; `quantity(…)` takes either")
         } else if let Some(known) = self.scene.known.get(&spot).filter(|_| place.values.is_empty())
@@ -141,24 +137,24 @@ Value::Bool(truth) => { let [if_not, if_so] = [!truth, truth].map(|it| &field.im
             else {
                 continue;
             };
-            let shape_of = |spot: Spot| self.linter.atlas[spot.place].shape;
+            let sort_of = |spot: Spot| self.linter.atlas[spot.place].sort;
             let is_sound = |option: &Possible<'p>| match option {
                 Possible::At(spot) => {
-                    shape_of(*spot) != Shape::Quantity && fits(shape_of(*spot), *value)
+                    sort_of(*spot) != Sort::Quantity && fits(sort_of(*spot), *value)
                 }
                 other => !matches!(other, Possible::Constant(_)),
             };
             let mismatch = (!field.options.iter().any(is_sound)).then(|| {
-                let (field, shape) = (self.describe(first.place), shape_of(first));
+                let (field, sort) = (self.describe(first.place), sort_of(first));
                 let message = match value {
-                    Value::String(_) if shape == Shape::Quantity => {
+                    Value::String(_) if sort == Sort::Quantity => {
                         "is compared as text here".to_owned()
                     }
                     _ => format!("cannot be compared with {}", article(*value)),
                 };
                 Mismatch(
-                    format!("{field} is {}, and {message}", noun(shape)),
-                    conversion(shape, *value),
+                    format!("{field} is {}, and {message}", noun(sort)),
+                    conversion(sort, *value),
                 )
             });
             self.conclude(call, mismatch);
@@ -172,29 +168,29 @@ Value::Bool(truth) => { let [if_not, if_so] = [!truth, truth].map(|it| &field.im
     }
 }
 
-fn fits(shape: Shape, value: Value<'_>) -> bool {
+fn fits(sort: Sort, value: Value<'_>) -> bool {
     match value {
-        _ if shape == Shape::Any => true,
-        Value::Bool(_) => shape == Shape::Bool,
+        _ if sort == Sort::Any => true,
+        Value::Bool(_) => sort == Sort::Bool,
         Value::Int(_) | Value::Uint(_) | Value::Double(_) => {
-            matches!(shape, Shape::Number | Shape::IntOrString)
+            matches!(sort, Sort::Number | Sort::IntOrString)
         }
-        Value::String(_) => matches!(shape, Shape::String | Shape::Quantity | Shape::IntOrString),
-        Value::List(_) => shape == Shape::List,
-        Value::Map(_) => matches!(shape, Shape::Struct | Shape::OpenStruct | Shape::Map),
+        Value::String(_) => matches!(sort, Sort::String | Sort::Quantity | Sort::IntOrString),
+        Value::List(_) => sort == Sort::List,
+        Value::Map(_) => matches!(sort, Sort::Struct | Sort::OpenStruct | Sort::Map),
         _ => true,
     }
 }
 
-fn noun(shape: Shape) -> &'static str {
-    match shape {
-        Shape::Struct | Shape::OpenStruct | Shape::Map | Shape::Any => "a map",
-        Shape::List => "a list",
-        Shape::Bool => "a bool",
-        Shape::Number => "a number",
-        Shape::String => "a string",
-        Shape::Quantity => "a quantity in a string",
-        Shape::IntOrString => "a number or a string",
+fn noun(sort: Sort) -> &'static str {
+    match sort {
+        Sort::Struct | Sort::OpenStruct | Sort::Map | Sort::Any => "a map",
+        Sort::List => "a list",
+        Sort::Bool => "a bool",
+        Sort::Number => "a number",
+        Sort::String => "a string",
+        Sort::Quantity => "a quantity in a string",
+        Sort::IntOrString => "a number or a string",
     }
 }
 
@@ -205,21 +201,19 @@ fn article(value: Value<'_>) -> String {
     }
 }
 
-fn conversion(shape: Shape, value: Value<'_>) -> Option<String> {
-    Some(match (shape, value) {
-        (Shape::Quantity, _) => "compare `quantity(…)` with `isLessThan` or `compareTo`".to_owned(),
-        (Shape::Bool, Value::String(text)) if text.parse::<bool>().is_ok() => {
+fn conversion(sort: Sort, value: Value<'_>) -> Option<String> {
+    Some(match (sort, value) {
+        (Sort::Quantity, _) => "compare `quantity(…)` with `isLessThan` or `compareTo`".to_owned(),
+        (Sort::Bool, Value::String(text)) if text.parse::<bool>().is_ok() => {
             format!("did you mean `{text}`, without quotes?")
         }
-        (Shape::Number, Value::String(text)) if text.parse::<f64>().is_ok() => {
+        (Sort::Number, Value::String(text)) if text.parse::<f64>().is_ok() => {
             format!("did you mean `{text}`, without quotes?")
         }
-        (Shape::String, Value::Bool(truth)) => format!("did you mean `'{truth}'`?"),
-        (Shape::String, Value::Int(number)) => format!("did you mean `'{number}'`?"),
-        (Shape::List, _) => "go through its items, with `in` or `.exists(…)`".to_owned(),
-        (Shape::Struct | Shape::OpenStruct | Shape::Map, _) => {
-            "compare one of its fields".to_owned()
-        }
+        (Sort::String, Value::Bool(truth)) => format!("did you mean `'{truth}'`?"),
+        (Sort::String, Value::Int(number)) => format!("did you mean `'{number}'`?"),
+        (Sort::List, _) => "go through its items, with `in` or `.exists(…)`".to_owned(),
+        (Sort::Struct | Sort::OpenStruct | Sort::Map, _) => "compare one of its fields".to_owned(),
         _ => return None,
     })
 }

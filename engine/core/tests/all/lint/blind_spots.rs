@@ -88,6 +88,7 @@ fn fields_that_merely_share_a_name_are_no_peers() {
 fn a_subresource_that_goes_round_the_rule_is_named() {
     let debugging = format!("{ALL}.all(c, c.image != 'a')");
     let resizing = format!("{ALL}.all(c, !has(c.resources.limits))");
+    is_clean(policy("pods", &format!("{ALL}.all(c, !c.resources.?limits.?gpu.hasValue())")));
     is_clean(policy("pods", &format!("{ALL}.all(c, c.resources.?limits.?cpu.orValue('') != '')")));
     for (resources, expression, subresource) in [
         (
