@@ -52,8 +52,8 @@ fn install(scratch: TempDir, arguments: &[&str]) -> TempDir {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     let home = TempDir::new().unwrap();
-    let mut cargo = cargo(scratch.path(), &["install", "--locked", "--debug", "--root"]);
-    succeed(cargo.arg(home.path()).args(arguments));
+    let mut cargo = cargo(scratch.path(), &["install", "--locked", "--debug"]);
+    succeed(cargo.arg("--root").arg(home.path()).args(arguments));
     home
 }
 
