@@ -171,10 +171,14 @@ impl<'p> Guess<'p> {
         self
     }
 
-    /// Roughly the work that copying it takes.
-    pub(super) fn size(&self) -> usize {
+    /// Roughly the work that making it took. Joining compares every option with every other.
+    pub(super) fn cost(&self) -> usize {
+        let breadth = self.options.iter().map(|option| match option {
+            Possible::List(items) => 1 + items.options.len(),
+            _ => 1,
+        });
         let facts = [&self.given, &self.presence, &self.implies[0], &self.implies[1]];
-        self.options.len() + facts.into_iter().map(Facts::len).sum::<usize>()
+        1 + breadth.sum::<usize>().pow(2) / 8 + facts.into_iter().map(Facts::len).sum::<usize>()
     }
 }
 

@@ -68,7 +68,7 @@ impl<'e> Linter<'e> {
         for scene in &scenes {
             let mut walk = Walk::new(self, scene, policy, &parts.variables, &mut fuel);
             let (deciding, passes_all) = parts.walk(&mut walk);
-            let trail = walk.trail.0;
+            let trail = if walk.is_unsure { walk.trail.softened() } else { walk.trail.0 };
             let is_like = |other: &Reads<'_, '_>| {
                 other.scene.object == scene.object && other.scene.resource() == scene.resource()
             };
@@ -76,8 +76,8 @@ impl<'e> Linter<'e> {
                 all_reads.push(Reads { scene, places: BTreeMap::new(), keys: HashSet::new() });
                 all_reads.len() - 1
             });
-            all_reads[index].add(&trail[..deciding]);
-            let doubts = trail[..deciding].iter().filter(|it| matches!(it.1, Event::Doubt(_)));
+            all_reads[index].add(&deciding);
+            let doubts = deciding.iter().filter(|it| matches!(it.1, Event::Doubt(_)));
             idle.extend(doubts.take(usize::from(passes_all)).map(|doubt| (scene, doubt.clone())));
             let reads_old = |entry: &Entry<'_>| matches!(entry.1, Event::Read(spot, _) if spot.owner == Owner::OldObject);
             let sees_nothing = !scene.has(Owner::Object) && !trail.iter().any(reads_old);
@@ -231,12 +231,12 @@ impl<'p> Parts<'p> {
         }
     }
 
-    /// Gives the end of the events that bear on the verdict, and whether every validation holds
+    /// Gives the events that bear on the verdict, and whether every validation holds
     /// whatever the object.
-    fn walk(&'p self, walk: &mut Walk<'_, '_, 'p>) -> (usize, bool) {
+    fn walk(&'p self, walk: &mut Walk<'_, '_, 'p>) -> (Vec<Entry<'p>>, bool) {
         let applies = walk.all(&self.conditions);
         if walk.truth(&applies) == Some(false) {
-            return (0, false);
+            return (Vec::new(), false);
         }
         // What a validation demands is there in every object that is admitted.
         let (start, mut demanded) = (walk.trail.mark(), Facts::new());
@@ -260,7 +260,7 @@ impl<'p> Parts<'p> {
         walk.trail.0.extend(Vec::from_iter(comments));
         self.exceptions.iter().for_each(|conditions| _ = walk.all(conditions));
         walk.trail.guard(deciding, &applies.implies[1]);
-        (deciding, passes_all)
+        (walk.trail.0[..deciding].to_vec(), passes_all)
     }
 
     fn unused_variables(&self) -> Vec<Remark> {

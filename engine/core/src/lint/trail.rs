@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use celgate_cel::{Path, Program};
 
-use super::Remark;
 use super::guess::{Fact, Facts, Spot};
+use super::{Check, Remark};
 use crate::{Location, Manifest};
 
 /// An expression, and where it stands.
@@ -69,6 +69,21 @@ impl<'p> Trail<'p> {
     pub(super) fn take(&mut self, mark: usize) -> Vec<Entry<'p>> {
         let mut seen = HashSet::new();
         self.0.drain(mark..).filter(|entry| seen.insert(Rc::as_ptr(entry))).collect()
+    }
+
+    /// For a scene that may never reach some branches: what is only wrong for its kind or its
+    /// operation no longer stands.
+    pub(super) fn softened(self) -> Vec<Entry<'p>> {
+        let soften = |entry: Entry<'p>| match &entry.1 {
+            Event::Fault(remark) | Event::ReadOfNothing(remark)
+                if remark.check == Check::AbsentObject =>
+            {
+                None
+            }
+            Event::Fault(remark) => Some(Rc::new((entry.0.clone(), Event::Doubt(remark.clone())))),
+            _ => Some(entry),
+        };
+        self.0.into_iter().filter_map(soften).collect()
     }
 
     /// Drops the risks after `mark` that `facts` rule out.

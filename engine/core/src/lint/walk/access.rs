@@ -154,7 +154,9 @@ impl<'p> Walk<'_, '_, 'p> {
                 return Outcome::Found(self.global(index), true);
             }
             (Sort::List, Name::Computed(..)) => (atlas.member(parent.place), reading.is_required),
-            (Sort::Map, Name::Computed(_, keys)) if keys == Some(parent) => {
+            (Sort::Map, Name::Computed(_, Some(keys)))
+                if reading.operand.spots().any(|map| map == keys) =>
+            {
                 (atlas.member(parent.place), true)
             }
             (Sort::Map, _) => (atlas.member(parent.place), false),

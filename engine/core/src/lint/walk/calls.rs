@@ -84,7 +84,7 @@ impl<'p> Walk<'_, '_, 'p> {
     }
 
     /// Computes the call if its arguments are constant, or would be were a field absent.
-    pub(super) fn folded(&self, name: &str, arguments: &[Guess<'p>]) -> Guess<'p> {
+    pub(super) fn folded(&mut self, name: &str, arguments: &[Guess<'p>]) -> Guess<'p> {
         let compute = |value_of: &dyn Fn(&Guess<'p>) -> Option<Value<'p>>| {
             fold(name, &arguments.iter().map(value_of).collect::<Option<Vec<_>>>()?)
         };
@@ -92,6 +92,8 @@ impl<'p> Walk<'_, '_, 'p> {
             return Guess::constant(value);
         }
         let when_absent = compute(&|argument| self.constant(argument).or(argument.when_absent));
+        let mut spots = arguments.iter().flat_map(Guess::spots);
+        self.is_unsure |= name != "_+_" && spots.any(|spot| self.scene.known.contains_key(&spot));
         arguments
             .iter()
             .fold(Guess::unknown(), |all, argument| all.hanging_on(argument, when_absent))

@@ -7,6 +7,8 @@ use super::Walk;
 use crate::lint::guess::{Guess, Possible, Spot};
 use crate::schema::Sort;
 
+const MOST_UNROLLED: usize = 16;
+
 impl<'p> Walk<'_, '_, 'p> {
     pub(super) fn list(&mut self, members: &[(Term<'p>, bool)]) -> Guess<'p> {
         Guess::list_of(Guess::any_of(members.iter().map(|member| self.member(*member))))
@@ -27,6 +29,17 @@ impl<'p> Walk<'_, '_, 'p> {
 
     pub(super) fn each(&mut self, each: &Loop<'p>) -> Guess<'p> {
         let range = self.term(each.range);
+        // As in `['Job', 'Deployment'].all(kind, object.kind != kind)`, which picks a branch.
+        if let Some(Value::List(items)) = self.constant(&range)
+            && matches!((each.kind, each.second), (LoopKind::All | LoopKind::Exists, None))
+            && items.len() <= MOST_UNROLLED
+        {
+            let turns = items.iter().map(|item| (each.first, *item, each.body));
+            return self.logic(each.kind == LoopKind::Exists, turns, |walk, (slot, item, body)| {
+                walk.set_local(slot, Guess::constant(item));
+                walk.term(body)
+            });
+        }
         range.spots().for_each(|spot| self.require_not_null(spot, &range, &each.range.span()));
         let (mut first, mut second) = (Guess::default(), Guess::default());
         for option in &range.options {

@@ -32,6 +32,8 @@ pub(super) struct Walk<'w, 'e, 'p> {
     /// The work that is left for this policy. Without any, all is unknown.
     fuel: &'w mut usize,
     pub(super) trail: Trail<'p>,
+    /// Whether it met a test of the kind or the operation that it could not decide.
+    pub(super) is_unsure: bool,
 }
 
 impl<'w, 'e, 'p> Walk<'w, 'e, 'p> {
@@ -43,7 +45,8 @@ impl<'w, 'e, 'p> Walk<'w, 'e, 'p> {
         fuel: &'w mut usize,
     ) -> Self {
         let (walked, locals, trail) = (vec![None; variables.len()], Vec::new(), Trail::default());
-        Walk { linter, scene, policy, variables, walked, locals, current: None, fuel, trail }
+        let (current, is_unsure) = (None, false);
+        Walk { linter, scene, policy, variables, walked, locals, current, fuel, trail, is_unsure }
     }
 
     pub(super) fn expression(&mut self, written: &'p Written<'p>) -> Guess<'p> {
@@ -82,8 +85,7 @@ impl<'w, 'e, 'p> Walk<'w, 'e, 'p> {
             }
             Form::Unresolved => Guess::unknown(),
         });
-        // Joining guesses compares every option with every other.
-        self.spend(1 + guess.size() + guess.options.len().pow(2) / 16);
+        self.spend(guess.cost());
         guess
     }
 

@@ -68,6 +68,8 @@ fn each_kind_is_judged_by_its_own_branch() {
     let both = "pods apps:deployments";
     for spec in [
         "(object.kind == 'Pod' ? object.spec : object.spec.template.spec)",
+        "(['Job', 'Deployment'].all(kind, object.kind != kind) ? object.spec : object.spec.template.spec)",
+        "(object.kind.lowerAscii() == 'pod' ? object.spec : object.spec.template.spec)",
         "(has(object.spec.template) ? object.spec.template.spec : object.spec)",
         "object.spec.?template.?spec.orValue(object.spec)",
     ] {

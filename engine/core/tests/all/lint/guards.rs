@@ -46,6 +46,7 @@ fn every_usual_guard_counts() {
         "object.metadata.?labels.orValue({}).all(key, object.metadata.labels[key] != '')",
         "object.spec.?volumes.orValue([]).filter(v, has(v.hostPath)).all(v, v.hostPath.path != '/')",
         "object.spec.?volumes.orValue([]).map(v, has(v.hostPath), v.hostPath.path) == []",
+        "[object.metadata.?labels.orValue({}), object.spec.?nodeSelector.orValue({})].all(m, m.all(k, m[k] != ''))",
         "object.spec.dnsPolicy == 'Default' && object.metadata.name + object.metadata.namespace != ''",
     ] {
         is_clean(policy("pods", expression));
@@ -87,6 +88,7 @@ fn an_object_that_the_request_lacks_is_not_to_be_read() {
     );
     for expression in [
         "request.operation == 'DELETE' || object.metadata.name != 'a'",
+        "request.operation.matches('^DEL') || object.metadata.name != 'a'",
         "object == null || object.metadata.name != 'a'",
         "(object == null ? oldObject : object).metadata.name != 'a'",
         "object.?metadata.or(oldObject.?metadata).?name.orValue('') != 'a'",

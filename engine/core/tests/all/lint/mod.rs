@@ -6,6 +6,7 @@ mod blind_spots;
 mod documents;
 mod fields;
 mod guards;
+mod properties;
 
 use celgate::lint::{Finding, Report};
 use celgate::{Engine, Source, State};
