@@ -10,6 +10,8 @@ mod files;
 mod format;
 mod question;
 mod read;
+#[cfg(test)]
+mod tests;
 mod time;
 mod write;
 

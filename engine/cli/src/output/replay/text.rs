@@ -121,7 +121,11 @@ fn write_unsent(out: &mut Out, unsent: &Unsent) -> io::Result<()> {
 }
 
 fn write_coverage(out: &mut Out, coverage: &Coverage) -> io::Result<()> {
-    writeln!(out, "Coverage {}", stretch(coverage.window.since, coverage.window.until))?;
+    writeln!(
+        out,
+        "Coverage {}, of these sources only",
+        stretch(coverage.window.since, coverage.window.until)
+    )?;
     write_some(out, &coverage.sources, "  ", |out, source| {
         writeln!(out, "  {}", printable(&describe_source(source)))
     })?;

@@ -64,6 +64,7 @@ impl Coverage {
         let written = running.filter_map(|source| source.span).map(|(_, to)| to).min();
         let spans = || sources.iter().filter_map(|source| source.span);
         let (first, last) = (spans().map(|span| span.0).min(), spans().map(|span| span.1).max());
+        let first = first.or_else(|| gaps.iter().filter_map(|gap| gap.from).min());
         let since = asked.since.or(first.filter(|first| asked.contains(*first)));
         let until = asked.until.or(written.or(last).filter(|last| Some(*last) >= since));
         let window = Window { since, until };

@@ -63,12 +63,14 @@ impl<'a> Playback<'a> {
         self.values(question)?.first().ok_or_else(malformed)
     }
 
-    /// What `from_state` finds, unless the recorded answer is whole.
+    /// What `from_state` finds, unless the answer was recorded. Only a ConfigMap or Secret, which
+    /// says little once it is redacted, gives way to the state's.
     fn fill_in<T>(&self, question: &Question, from_state: impl FnOnce() -> Option<T>) -> Option<T> {
-        let is_whole = |answer: &&Answer<Partial>| {
-            answer.values().iter().all(|value| value.redacted.is_empty())
+        let has_data = matches!(question.words()[..], ["get", "v1", "configmaps" | "secrets", ..]);
+        let lacks_data = |value: &Partial| {
+            has_data && value.redacted.iter().any(|path| !path.starts_with("metadata"))
         };
-        if self.answers.get(question).is_some_and(is_whole) {
+        if self.answers.get(question).is_some_and(|it| !it.values().iter().any(lacks_data)) {
             return None;
         }
         from_state().inspect(|_| self.used_state.store(true, Ordering::Relaxed))
