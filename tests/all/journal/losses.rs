@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tempfile::TempDir;
 
 use super::*;
-use crate::support::{Webhook, eventually};
+use crate::support::{Webhook, eventually, exchange};
 
 fn start(folder: &TempDir, journal: &Path) -> Webhook {
     fs::write(folder.path().join("policy.yaml"), pod_policy("anything", "true")).unwrap();
@@ -99,6 +99,26 @@ fn a_sigkill_in_mid_traffic_is_a_gap_after_intact_records() {
     assert_eq!((code, &gap["cause"], all.len()), (2, &json!("crash"), found.len() + 3));
     let (code, later, _) = recorded(&journal, &["--since", gap["to"].as_str().unwrap()]);
     assert_eq!((code, later), (1, BTreeSet::from_iter(1_000_000..1_000_003)));
+}
+
+#[test]
+fn a_request_that_got_no_verdict_is_a_gap_but_a_malformed_one_is_not() {
+    let folder = TempDir::new().unwrap();
+    let journal = folder.path().join("journal");
+    let webhook = start(&folder, &journal);
+    let post = |body: &str| {
+        let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+        let request = format!("POST /validate?timeout=0s HTTP/1.0\r\n{headers}\r\n\r\n{body}");
+        exchange(webhook.connect("webhook"), &request)
+    };
+    assert!(post("{}").contains(" 400 "));
+    let mut slow = review(0);
+    slow["request"]["object"]["padding"] = vec![1; 500_000].into();
+    eventually("a review times out", || post(&slow.to_string()).contains(" 504 "));
+    stop(webhook);
+    let (code, _, report) = recorded(&journal, &[]);
+    let [gap] = gaps(&report) else { panic!("{report}") };
+    assert_eq!((code, &gap["cause"], &gap["lost"]), (2, &json!("noVerdict"), &json!(1)));
 }
 
 /// A file system of 1 MiB, mounted in a namespace that lasts as long as this.

@@ -98,7 +98,7 @@ impl Run {
         }
         self.source.span = match self.source.span {
             // It never began to serve.
-            None if last => None,
+            None if last && self.count == 0 => None,
             span => Some((span.map_or(time, |(from, _)| from), time)),
         };
         if last {
