@@ -5,6 +5,7 @@ mod admission;
 mod audit;
 mod cluster;
 mod harness;
+mod journal;
 mod manifests;
 mod packaging;
 mod plugins;

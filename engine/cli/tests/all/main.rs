@@ -6,6 +6,7 @@ mod html;
 mod lint;
 mod output;
 mod packs;
+mod replay;
 mod review_and_eval;
 mod support;
 mod test_command;
