@@ -5,7 +5,7 @@ use std::fmt;
 use bumpalo::Bump;
 
 use crate::run::{Frame, Step, lower};
-use crate::tree::{Expr, Kind};
+use crate::tree::{Expr, Key, Kind};
 use crate::{
     Budget, CompileError, Env, Error, OwnedValue, Scope, Strictness, Type, Value, check, stack,
     syntax,
@@ -68,6 +68,27 @@ impl Program {
             pending.extend(expr.children());
         }
         calls
+    }
+
+    /// Whether it may see the field at `path` in a global. It does not if each use of that global
+    /// names fields that lead elsewhere.
+    pub fn may_read(&self, global: usize, path: &[&str]) -> bool {
+        let mut pending = vec![(&self.tree, Vec::new())];
+        while let Some((expr, mut fields)) = pending.pop() {
+            match &expr.kind {
+                Kind::Access(access) if let Key::Field(name) = &access.key => {
+                    fields.push(&**name);
+                    pending.push((&access.operand, fields));
+                }
+                Kind::Global(index) if *index == global => {
+                    if fields.iter().rev().zip(path).all(|(read, key)| read == key) {
+                        return true;
+                    }
+                }
+                _ => pending.extend(expr.children().into_iter().map(|child| (child, Vec::new()))),
+            }
+        }
+        false
     }
 
     /// Evaluates it. New values go into `arena`.

@@ -39,7 +39,7 @@ pub enum Token<'a> {
 pub struct Scanner<'a> {
     text: &'a str,
     offset: usize,
-    pub(super) depth: usize,
+    depth: usize,
     just_opened: bool,
 }
 
@@ -99,8 +99,34 @@ impl<'a> Scanner<'a> {
         Ok(Some((key, start)))
     }
 
+    /// Why the text is not exactly one value.
     #[cold]
-    pub(super) fn error(&self, cause: &'static str) -> JsonError {
+    pub(super) fn first_error(mut self) -> JsonError {
+        if let Err(error) = self.skip_value() {
+            return error;
+        }
+        self.peek();
+        self.error("unexpected text after the JSON value")
+    }
+
+    fn skip_value(&mut self) -> Result<(), JsonError> {
+        let mut open = Vec::new();
+        loop {
+            if let token @ (Token::List | Token::Map) = self.value()? {
+                open.push(token);
+            }
+            while !match open.last() {
+                None => return Ok(()),
+                Some(Token::Map) => self.next_key()?.is_some(),
+                Some(_) => self.next_element()?,
+            } {
+                open.pop();
+            }
+        }
+    }
+
+    #[cold]
+    fn error(&self, cause: &'static str) -> JsonError {
         let cause = if self.offset < self.text.len() { cause } else { "the JSON ends too early" };
         JsonError { offset: self.offset.min(self.text.len()), cause }
     }
@@ -208,29 +234,11 @@ impl<'a> Scanner<'a> {
         self.escaped_string(plain).map(Cow::Owned)
     }
 
-    /// Advances to the next quote, backslash or control character, eight bytes at a time.
     #[inline(always)]
     fn plain_run(&mut self) -> &'a str {
-        const ONES: u64 = u64::MAX / 255;
-        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-        let bytes = self.text.as_bytes();
         let start = self.offset;
-        let mut end = start;
-        while let Some(chunk) = bytes.get(end..).and_then(<[u8]>::first_chunk::<8>) {
-            let word = u64::from_le_bytes(*chunk);
-            let is = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-            let stops = (is(b'"') | is(b'\\') | below(word, b' ')) & (ONES << 7);
-            if stops != 0 {
-                self.offset = end + (stops.trailing_zeros() / 8) as usize;
-                return &self.text[start..self.offset];
-            }
-            end += 8;
-        }
-        while bytes.get(end).is_some_and(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')) {
-            end += 1;
-        }
-        self.offset = end;
-        &self.text[start..end]
+        self.offset += plain_length(&self.text.as_bytes()[start..]);
+        &self.text[start..self.offset]
     }
 
     #[inline(never)]
@@ -278,4 +286,27 @@ impl<'a> Scanner<'a> {
         self.offset += character.len_utf16() * 6 - 1;
         Ok(character)
     }
+}
+
+/// The distance to the first quote, backslash or control character, found eight bytes at a time.
+#[inline(always)]
+pub(super) fn plain_length(bytes: &[u8]) -> usize {
+    const fn each(byte: u8) -> u64 {
+        u64::from_le_bytes([byte; 8])
+    }
+    let mut rest = bytes;
+    while let Some((chunk, after)) = rest.split_first_chunk() {
+        let word = u64::from_le_bytes(*chunk);
+        // Flipping one bit puts the quote right after the control characters. A byte that is
+        // less than what is subtracted from it gets its top bit set.
+        let quotes_and_controls = (word ^ each(b'"' ^ b' ')).wrapping_sub(each(b' ' + 1));
+        let backslashes = (word ^ each(b'\\')).wrapping_sub(each(1));
+        let stops = (quotes_and_controls | backslashes) & !word & each(0x80);
+        if stops != 0 {
+            return bytes.len() - rest.len() + (stops.trailing_zeros() / 8) as usize;
+        }
+        rest = after;
+    }
+    let last = rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count();
+    bytes.len() - rest.len() + last
 }

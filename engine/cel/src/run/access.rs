@@ -1,5 +1,6 @@
 //! Fields and indexes. A whole chain such as `c.?securityContext.?privileged` is one closure.
 
+use super::fields::Fields;
 use super::{Frame, Outcome, Step, lower, lower_uncharged};
 use crate::tree::{Expr, Key, Kind, Mode};
 use crate::{Error, Value};
@@ -22,6 +23,8 @@ struct Chain {
     /// Whether an optional at the start has fields.
     opens_start: bool,
     links: Box<[(Link, Mode)]>,
+    /// The same links, if they all name fields.
+    fields: Option<Fields>,
 }
 
 /// Where a chain ended. Once it has met an optional, a missing key is no error.
@@ -55,7 +58,11 @@ impl Chain {
         let is_free = is_test || matches!(expr.kind, Kind::Conditional(_));
         let start_cost =
             if is_free { 0 } else { name_cost } + u64::from(matches!(start, Start::Variable(_)));
-        Chain { start, start_cost, opens_start, links: links.into() }
+        let fields = Fields::of(links.iter().map(|(link, mode)| match link {
+            Link::Field(name) => Some((&**name, *mode)),
+            Link::Computed(_) => None,
+        }));
+        Chain { start, start_cost, opens_start, links: links.into(), fields }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -67,6 +74,20 @@ impl Chain {
             Start::Local(slot) => frame.local(*slot)?,
             Start::Computed(step) => step(frame)?,
         };
+        if let (Some(fields), Value::Map(map)) = (&self.fields, start)
+            && let Some((found, cost)) = fields.find(map)
+        {
+            frame.budget.add(cost as u64);
+            return Ok(match found {
+                Some(value) if !fields.is_optional() => End::Plain(*value),
+                found => End::Optional(found),
+            });
+        }
+        self.follow_links(start, frame)
+    }
+
+    #[inline(never)]
+    fn follow_links<'a>(&self, start: Value<'a>, frame: &mut Frame<'a>) -> Result<End<'a>, Error> {
         // Kubernetes looks into an optional only at the start of a chain. One that is stored in a
         // list, a map or `variables` has no fields, so `variables.maybe.?field` is always empty.
         let mut end = match start {
@@ -126,6 +147,7 @@ pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eag
             start_cost: 0,
             opens_start: true,
             links: Box::new([]),
+            fields: None,
         },
     };
     Box::new(move |frame| {

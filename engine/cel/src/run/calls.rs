@@ -21,6 +21,11 @@ pub(super) fn lower_call(call: &Call) -> Step {
             let (left, wanted) = (lower(left), callee.name == "_==_");
             Box::new(move |frame| {
                 let arguments = [left(frame)?, frame.constants[index]];
+                if let (Cost::Comparison, Some(is_equal)) = (callee.cost, equal_scalars(&arguments))
+                {
+                    frame.budget.add(1);
+                    return Ok(Value::Bool(is_equal == wanted));
+                }
                 callee.cost.charge(frame.budget, &arguments)?;
                 match arguments {
                     [Value::Opaque(_), _] => run(&callee, frame, &arguments),
@@ -57,6 +62,16 @@ pub(super) fn lower_call(call: &Call) -> Step {
                 invoke_within(reach, &callee, frame, arguments)
             })
         }
+    }
+}
+
+/// For the two types whose comparison always costs 1.
+#[inline]
+fn equal_scalars(pair: &[Value<'_>; 2]) -> Option<bool> {
+    match pair {
+        [Value::Bool(left), Value::Bool(right)] => Some(left == right),
+        [Value::Int(left), Value::Int(right)] => Some(left == right),
+        _ => None,
     }
 }
 

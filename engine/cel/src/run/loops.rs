@@ -96,11 +96,13 @@ pub(crate) fn repeated_key() -> Error {
 pub(crate) fn truth(outcome: Outcome<'_>) -> Result<bool, Error> {
     match outcome? {
         Value::Bool(value) => Ok(value),
-        other => {
-            Err(other
-                .misfit(format!("no such overload: expected a bool, got {}", other.type_name())))
-        }
+        other => Err(not_a_bool(other)),
     }
+}
+
+#[cold]
+fn not_a_bool(value: Value<'_>) -> Error {
+    value.misfit(format!("no such overload: expected a bool, got {}", value.type_name()))
 }
 
 /// The part that all loops share.
@@ -112,7 +114,7 @@ struct Header {
 
 impl Header {
     /// Sets the loop's variables, and stops a loop that is over its budget.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter<'a>(
         &self,
         frame: &mut Frame<'a>,
@@ -133,7 +135,7 @@ impl Header {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn test(
     condition: &Step,
     frame: &mut Frame<'_>,

@@ -5,6 +5,7 @@
 
 mod access;
 mod calls;
+mod fields;
 mod frame;
 mod literals;
 mod loops;

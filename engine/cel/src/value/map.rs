@@ -17,6 +17,7 @@ pub struct Map<'a>(&'a [Entry<'a>]);
 
 impl<'a> Map<'a> {
     /// Copies `entries` into the arena. Of entries with one key, the last counts.
+    #[inline]
     pub fn new(arena: &'a Bump, entries: &[Entry<'a>]) -> Self {
         Self::arrange(arena.alloc_slice_copy(entries))
     }
@@ -26,11 +27,19 @@ impl<'a> Map<'a> {
         Self::arrange(arena.alloc(fields.map(|(name, value)| (Value::String(name), value))))
     }
 
+    #[inline]
     fn arrange(entries: &'a mut [Entry<'a>]) -> Self {
+        match entries.len() {
+            ..=1 => Map(entries),
+            ..=MOST_SCANNED if are_distinct_strings(entries) => Map(entries),
+            _ => Self::without_repeats(entries),
+        }
+    }
+
+    #[inline(never)]
+    fn without_repeats(entries: &'a mut [Entry<'a>]) -> Self {
         if entries.len() > MOST_SCANNED {
             entries.sort_by(|left, right| order_keys(&left.0, &right.0));
-        } else if keys_surely_differ(entries) {
-            return Map(entries);
         }
         let mut kept: usize = 0;
         for index in 0..entries.len() {
@@ -85,17 +94,17 @@ impl<'a> Map<'a> {
     }
 }
 
-/// A one-word Bloom filter, which spares most JSON objects the search for repeated keys.
+/// A one-word Bloom filter spares most keys the comparison with those before them.
 #[inline]
-fn keys_surely_differ(entries: &[Entry<'_>]) -> bool {
-    let mut seen: u128 = 0;
-    entries.iter().all(|(key, _)| {
+fn are_distinct_strings(entries: &[Entry<'_>]) -> bool {
+    let mut seen: u64 = 0;
+    entries.iter().enumerate().all(|(index, (key, _))| {
         let Value::String(key) = key else { return false };
         let last = key.as_bytes().last().copied().unwrap_or(0);
-        let bit = 1u128 << ((key.len() * 29 + usize::from(last)) % 128);
-        let new = seen & bit == 0;
+        let bit = 1 << ((key.len() * 5 + usize::from(last)) % 64);
+        let is_new = seen & bit == 0;
         seen |= bit;
-        new
+        is_new || Map(&entries[..index]).field(key).is_none()
     })
 }
 

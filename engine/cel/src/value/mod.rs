@@ -16,6 +16,8 @@ pub use owned::OwnedValue;
 /// A CEL value.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+// With a tag of one byte, the compiler copies a value in five odd pieces.
+#[repr(u64)]
 pub enum Value<'a> {
     /// `null`.
     Null,

@@ -111,6 +111,43 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(seeded(20_000))]
+
+    #[test]
+    fn what_is_skipped_is_checked_as_strictly(pieces in proptest::collection::vec(proptest::sample::select(PIECES), 0..9)) {
+        let (text, arena) = (format!("{{\"skipped\":{}}}", pieces.concat()), Arena::new());
+        let skipping = json::parse_skipping(&text, &[&["skipped"]], &arena);
+        prop_assert_eq!(skipping.err(), json::parse(&text, &arena).err(), "{}", text);
+    }
+}
+
+#[test]
+fn only_the_end_of_the_way_is_skipped() {
+    let text =
+        r#"{"b": 1, "a": {"a": {"b": 2}, "b": {"\"": [3]}}, "c": [{"b": 4}], "d": {"b": 5}}"#;
+    let arena = Arena::new();
+    let value = json::parse_skipping(text, &[&["a", "c"], &["b"]], &arena).unwrap();
+    let at = |path: &str| path.parse::<celgate_cel::Path>().unwrap().find(value).unwrap().known();
+    assert_eq!(at("a.b").unwrap_err().to_string(), "b is not known");
+    for (path, kept) in [("b", 1), ("a.a.b", 2), ("c[0].b", 4), ("d.b", 5)] {
+        assert!(same(at(path).unwrap(), &json!(kept)), "{path}");
+    }
+}
+
+#[test]
+fn an_empty_map_or_list_counts_as_a_level() {
+    for (depth, innermost) in [(511, "{}"), (511, "[]"), (512, "{}"), (512, "[]"), (512, "{ }")] {
+        let text = format!("{}{innermost}{}", "{\"a\":".repeat(depth), "}".repeat(depth));
+        for way in [&[][..], &[&["a"][..]]] {
+            let cause = json::parse_skipping(&text, way, &Arena::new()).err().map(|it| it.cause);
+            let expected =
+                (depth == 512).then_some("nesting is deeper than the limit of 512 levels");
+            assert_eq!(cause, expected);
+        }
+    }
+}
+
 #[test]
 fn half_a_surrogate_pair_becomes_a_replacement_character() {
     let arena = Arena::new();
