@@ -1,0 +1,1 @@
+"""The benchmarks behind bench/run. Each takes the programs and a scratch folder, and yields rows."""
