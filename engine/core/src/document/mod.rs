@@ -12,6 +12,7 @@ mod hint;
 mod json;
 mod locate;
 mod node;
+mod packed;
 mod source;
 mod stream;
 #[cfg(test)]
@@ -22,5 +23,6 @@ mod yaml;
 
 pub(crate) use decode::from_node;
 pub(crate) use node::{Content, Entry, Node, Position};
+pub(crate) use packed::Packed;
 pub use source::Source;
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

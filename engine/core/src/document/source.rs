@@ -80,7 +80,8 @@ impl Source {
         Diagnostic::error(message).at(self.point(position))
     }
 
-    fn point(&self, position: Position) -> Location {
+    /// The place without its excerpt.
+    pub(crate) fn point(&self, position: Position) -> Location {
         let (line, column) = (position.line as usize, position.column as usize);
         Location { file: self.name.clone(), line, column, width: 1, excerpt: None }
     }

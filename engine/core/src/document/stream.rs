@@ -27,13 +27,13 @@ impl Malformed {
 }
 
 impl Source {
-    /// Each document that is not empty. A broken one does not hide those that follow it.
-    pub(crate) fn documents(&self) -> Vec<Result<Node, Diagnostic>> {
+    /// Hands over each document that is not empty. A broken one does not hide those that follow it.
+    pub(crate) fn each_document(&self, take: &mut dyn FnMut(Result<Node, Diagnostic>)) {
         let mut reader = Reader {
             source: self,
             tracker: Tracker::new(self.text(), Position::START),
             aliases: yaml::Allowance::default(),
-            documents: Vec::new(),
+            take,
         };
         let (mut start, mut end) = (0, 0);
         for line in self.text().split_inclusive('\n') {
@@ -48,7 +48,6 @@ impl Source {
             end += line.len();
         }
         reader.section(start, end);
-        reader.documents
     }
 }
 
@@ -56,7 +55,7 @@ struct Reader<'a> {
     source: &'a Source,
     tracker: Tracker<'a>,
     aliases: yaml::Allowance,
-    documents: Vec<Result<Node, Diagnostic>>,
+    take: &'a mut dyn FnMut(Result<Node, Diagnostic>),
 }
 
 impl Reader<'_> {
@@ -117,7 +116,7 @@ impl Reader<'_> {
 
     fn keep(&mut self, node: Node) {
         if !node.is_null() {
-            self.documents.push(Ok(node));
+            (self.take)(Ok(node));
         }
     }
 
@@ -128,7 +127,7 @@ impl Reader<'_> {
             .filter(|yaml| !yaml.is_empty())
             .and_then(|yaml| hint::likely_cause(self.source.line(position.line), yaml));
         let error = self.source.error_at(position, error.cause);
-        self.documents.push(Err(error.with_help(help.map(str::to_owned))));
+        (self.take)(Err(error.with_help(help.map(str::to_owned))));
     }
 }
 

@@ -4,6 +4,14 @@ use celgate_cel::{Arena, json};
 
 use super::{Node, Source};
 
+impl Source {
+    pub(crate) fn documents(&self) -> Vec<Result<Node, crate::Diagnostic>> {
+        let mut documents = Vec::new();
+        self.each_document(&mut |document| documents.push(document));
+        documents
+    }
+}
+
 /// The only document.
 pub(crate) fn node(text: &str) -> Node {
     let [document] = Source::new("test.yaml", text).documents().try_into().unwrap();

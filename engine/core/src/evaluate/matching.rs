@@ -137,17 +137,17 @@ impl<'a> Matching<'a, '_> {
             }
         }
         // The name label is known without a lookup, and often settles it.
-        let (by_name, by_others): (Vec<_>, Vec<_>) =
-            selector.0.iter().partition(|requirement| requirement.key == NAME_LABEL);
-        if !by_name.iter().all(|requirement| requirement.holds(Some(admission.namespace))) {
+        let mut by_name = selector.0.iter().filter(|requirement| requirement.key == NAME_LABEL);
+        let mut by_others = selector.0.iter().filter(|requirement| requirement.key != NAME_LABEL);
+        if !by_name.all(|requirement| requirement.holds(Some(admission.namespace))) {
             return Ok(false);
-        } else if by_others.is_empty() {
+        } else if by_others.clone().next().is_none() {
             return Ok(true);
         }
         let namespace =
             self.outside.namespace(admission.namespace, self.format == Format::Kyverno)?;
         let labels = at(namespace.unwrap_or(Value::Null), &["metadata", "labels"]);
-        Ok(by_others.iter().all(|requirement| {
+        Ok(by_others.all(|requirement| {
             requirement.holds(labels.field(&requirement.key).and_then(Value::as_str))
         }))
     }

@@ -8,6 +8,7 @@
 mod activation;
 mod exceptions;
 mod existing;
+mod index;
 mod matching;
 mod outside;
 mod params;
@@ -21,6 +22,7 @@ mod versions;
 use celgate_cel::{Arena, Error, Value};
 
 use self::activation::Trial;
+pub(crate) use self::index::Index;
 use self::matching::{Matching, Mismatch, View, is_exempt};
 pub(crate) use self::outside::{Held, Outside};
 use self::params::ParamSource;
@@ -61,14 +63,17 @@ pub(crate) fn judge<'e, 'r>(
     outside: Outside<'r>,
     options: Options,
 ) -> Decision<'e> {
-    let candidates = engine.candidates(admission, &options);
+    let candidates = match options.explain || options.is_payload {
+        true => engine.index.all().into(),
+        false => engine.index.candidates(admission),
+    };
     let results = Vec::with_capacity(candidates.len().min(64));
     let mut report = Report {
         decision: Decision { subject: Subject::of(admission), results, ..Decision::default() },
         options,
     };
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
-    for index in candidates {
+    for index in candidates.iter() {
         Judgment { engine, admission, outside: &outside, arena: &arena }
             .policy(&engine.policies[*index], &mut report);
         arena.reset();

@@ -1,13 +1,12 @@
 //! Lists of objects, unwrapped as kubectl unwraps them.
 
 use super::is_typed;
-use crate::Diagnostic;
 use crate::document::{Content, Node};
 
-/// Adds `node` to `out`, or if it is a list, its items.
-pub(super) fn unwrap_lists(mut node: Node, out: &mut Vec<Result<Node, Diagnostic>>) {
+/// Hands `node` to `take`, or if it is a list, its items.
+pub(super) fn unwrap_lists(mut node: Node, take: &mut dyn FnMut(Node)) {
     let [api_version, kind] = ["apiVersion", "kind"].map(|key| node.text_at(&[key]).to_owned());
-    let Some(items) = take_items(&mut node, &kind) else { return out.push(Ok(node)) };
+    let Some(items) = take_items(&mut node, &kind) else { return take(node) };
     // The items of a typed list, as the API server writes it, do not repeat their type.
     let implied = [
         ("apiVersion", api_version.as_str()),
@@ -19,7 +18,7 @@ pub(super) fn unwrap_lists(mut node: Node, out: &mut Vec<Result<Node, Diagnostic
                 item.set_at(&[key], Some(Content::String(text.to_owned())));
             }
         }
-        unwrap_lists(item, out);
+        unwrap_lists(item, take);
     }
 }
 

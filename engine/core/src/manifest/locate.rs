@@ -13,7 +13,7 @@ impl Manifest {
     /// file does not hold is placed at the nearest field that encloses it.
     pub(crate) fn locate_field(&self, path: &Path) -> Location {
         let (mut node, mut place) =
-            (&*self.node, (self.node.position, first_key_width(&self.node)));
+            (self.node(), (self.tree.position(), first_key_width(self.node())));
         for (depth, segment) in path.0.iter().enumerate() {
             let Some(child) = node.child(segment).filter(|child| child.position.is_some()) else {
                 break;
@@ -35,7 +35,7 @@ impl Manifest {
     }
 
     pub(crate) fn locate(&self, position: Option<Position>, width: usize) -> Location {
-        let position = position.or(self.node.position).unwrap_or(Position { line: 1, column: 1 });
+        let position = position.or(self.tree.position()).unwrap_or(Position::START);
         self.without_secrets(self.source().locate(position, width))
     }
 

@@ -2,6 +2,7 @@
 
 mod lists;
 mod locate;
+mod tree;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -12,7 +13,8 @@ use celgate_cel::Path;
 
 use self::lists::unwrap_lists;
 use self::locate::find_secrets;
-use crate::document::Node;
+use self::tree::{Identity, Tree};
+use crate::document::{Node, Position};
 use crate::{Diagnostic, Location, Source};
 
 /// Groups whose documents configure a tool and are never sent to a cluster.
@@ -23,7 +25,7 @@ const TOOL_GROUPS: [&str; 4] =
 #[derive(Clone)]
 pub struct Manifest {
     file: Arc<File>,
-    node: Arc<Node>,
+    tree: Arc<Tree>,
 }
 
 struct File {
@@ -35,31 +37,29 @@ struct File {
 impl Source {
     /// The documents in order. A `List` gives its items, and a broken document an error in its place.
     pub fn manifests(self) -> Vec<Result<Manifest, Diagnostic>> {
-        let mut nodes = Vec::new();
-        for document in self.documents() {
-            match document {
-                Ok(node) => unwrap_lists(node, &mut nodes),
-                Err(error) => nodes.push(Err(error)),
-            }
-        }
-        self.into_manifests(nodes)
+        self.into_manifests(unwrap_lists)
     }
 
     /// The documents in order, with a `List` left whole.
     pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
-        let nodes = Vec::from_iter(self.documents());
-        self.into_manifests(nodes)
+        self.into_manifests(|node, take| take(node))
     }
 
     fn into_manifests(
         self,
-        nodes: Vec<Result<Node, Diagnostic>>,
+        split: fn(Node, &mut dyn FnMut(Node)),
     ) -> Vec<Result<Manifest, Diagnostic>> {
-        let mut secret_lines = Vec::new();
-        nodes.iter().flatten().for_each(|node| find_secrets(node, &mut secret_lines));
+        let (mut trees, mut secret_lines) = (Vec::new(), Vec::new());
+        self.each_document(&mut |document| match document {
+            Ok(whole) => split(whole, &mut |node| {
+                find_secrets(&node, &mut secret_lines);
+                trees.push(Ok(Arc::new(Tree::at_rest(&node))));
+            }),
+            Err(error) => trees.push(Err(error)),
+        });
         let file = Arc::new(File { source: self, secret_lines });
-        let manifest = |node| Manifest { file: Arc::clone(&file), node: Arc::new(node) };
-        nodes.into_iter().map(|node| node.map(manifest)).collect()
+        let manifest = |tree| Manifest { file: Arc::clone(&file), tree };
+        trees.into_iter().map(|tree| tree.map(manifest)).collect()
     }
 }
 
@@ -71,18 +71,18 @@ impl Manifest {
     /// Whether it is a Kubernetes object: it has an `apiVersion` and a `kind`, and is not a tool's
     /// own file such as a Kustomization or a policy test.
     pub fn is_object(&self) -> bool {
-        is_typed(&self.node)
+        self.is_typed()
             && !TOOL_GROUPS.contains(&self.group())
             && (self.group(), self.kind()) != ("celgate.dev", "Test")
     }
 
     /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
     pub fn incomplete(&self) -> Option<Diagnostic> {
-        let has = |key| self.node.get(key).is_some();
+        let has = |key| self.node().get(key).is_some();
         let is_meant = has("metadata") && (has("apiVersion") || has("kind") || has("spec"))
             || has("kind") && has("spec");
         let lacking = if self.kind().is_empty() { "kind" } else { "apiVersion" };
-        (is_meant && !is_typed(&self.node))
+        (is_meant && !self.is_typed())
             .then(|| self.error(format!("this object has no `{lacking}`")))
     }
 
@@ -95,35 +95,45 @@ impl Manifest {
 
     /// Its `apiVersion`, or "".
     pub fn api_version(&self) -> &str {
-        self.node.text_at(&["apiVersion"])
+        self.tree.text(Identity::ApiVersion)
     }
 
     /// Its `kind`, or "".
     pub fn kind(&self) -> &str {
-        self.node.text_at(&["kind"])
+        self.tree.text(Identity::Kind)
     }
 
     /// Its `metadata.name`, or "".
     pub fn name(&self) -> &str {
-        self.node.text_at(&["metadata", "name"])
+        self.tree.text(Identity::Name)
     }
 
     /// Its `metadata.namespace` as written, or "".
     pub fn namespace(&self) -> &str {
-        self.node.text_at(&["metadata", "namespace"])
+        self.tree.text(Identity::Namespace)
     }
 
     /// Where it starts.
     pub fn location(&self) -> Location {
-        Location { excerpt: None, ..self.locate(self.node.position, 1) }
+        self.source().point(self.tree.position().unwrap_or(Position::START))
+    }
+
+    fn is_typed(&self) -> bool {
+        !self.api_version().is_empty() && !self.kind().is_empty()
     }
 
     pub(crate) fn group(&self) -> &str {
         split_api_version(self.api_version()).0
     }
 
+    /// Its nodes then stay in memory for as long as it does.
     pub(crate) fn node(&self) -> &Node {
-        &self.node
+        self.tree.node()
+    }
+
+    /// A copy of its nodes, which leaves the manifest as small as it was.
+    pub(crate) fn to_node(&self) -> Node {
+        self.tree.to_node()
     }
 
     pub(crate) fn node_at(&self, path: &Path) -> Option<&Node> {
@@ -141,7 +151,7 @@ impl Manifest {
 
     /// Another tree from the same file, such as a part of this one or an edited copy.
     pub(crate) fn with_node(&self, node: Node) -> Manifest {
-        Manifest { file: Arc::clone(&self.file), node: Arc::new(node) }
+        Manifest { file: Arc::clone(&self.file), tree: Arc::new(Tree::Open(node)) }
     }
 
     /// An error at the document's start.

@@ -2,7 +2,7 @@
 
 use celgate_cel::{Arena, Value, json};
 
-use super::Operation;
+use super::{Operation, Unread};
 
 /// The most bytes that an AdmissionReview may have: 16 MiB.
 pub const MAX_REVIEW_BYTES: usize = 16 << 20;
@@ -54,6 +54,7 @@ impl<'a> Admission<'a> {
     /// and be allowed.
     pub(crate) fn from_review(
         body: &'a [u8],
+        unread: Unread,
         arena: &'a Arena,
     ) -> Result<(Self, bool), ReviewError> {
         let invalid = |cause: &str| ReviewError(cause.to_owned());
@@ -62,7 +63,8 @@ impl<'a> Admission<'a> {
         }
         let body = str::from_utf8(body)
             .map_err(|error| ReviewError(format!("not UTF-8 at byte {}", error.valid_up_to())))?;
-        let review = json::parse(body, arena).map_err(|error| ReviewError(error.to_string()))?;
+        let review = json::parse_skipping(body, unread.0, arena)
+            .map_err(|error| ReviewError(error.to_string()))?;
         let is_beta = match (text(review, "apiVersion"), text(review, "kind")) {
             ("admission.k8s.io/v1", "AdmissionReview") => false,
             ("admission.k8s.io/v1beta1", "AdmissionReview") => true,

@@ -3,6 +3,7 @@
 mod admission;
 mod send;
 mod unknown;
+mod unread;
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,6 +12,7 @@ pub(crate) use self::admission::{Admission, ResourceName, at, text};
 pub use self::admission::{MAX_REVIEW_BYTES, ReviewError};
 pub(crate) use self::send::service_account_groups;
 pub(crate) use self::unknown::with_unknown;
+pub(crate) use self::unread::Unread;
 use crate::Manifest;
 use crate::document::Node;
 
