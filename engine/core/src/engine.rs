@@ -1,15 +1,14 @@
 //! A set of compiled policies, and the ways to put a request to it.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use celgate_cel::{Arena, Value};
 
 use crate::cluster::plausible_plurals;
-use crate::evaluate::{Held, Options, Outside, judge};
+use crate::evaluate::{Held, Index, Options, Outside, judge};
 use crate::lock::{self, Lock};
 use crate::model::{Enforced, Target};
-use crate::request::{Admission, ResourceName};
+use crate::request::{Admission, ResourceName, Unread};
 use crate::{
     Cluster, Decision, Diagnostic, DocumentStatus, EngineBuilder, Interest, Manifest, Operation,
     Request, ReviewError, State,
@@ -23,11 +22,8 @@ pub struct Engine {
     locks: Vec<Lock>,
     warnings: Vec<Diagnostic>,
     documents: Vec<DocumentStatus>,
-    /// Indexes into `policies`, in order: those that may match each plural that one of them lists,
-    /// those that may match any other, and all.
-    by_plural: HashMap<String, Vec<usize>>,
-    for_any_plural: Vec<usize>,
-    all: Vec<usize>,
+    pub(crate) index: Index,
+    pub(crate) unread: Unread,
 }
 
 impl Engine {
@@ -42,41 +38,14 @@ impl Engine {
         warnings: Vec<Diagnostic>,
         documents: Vec<DocumentStatus>,
     ) -> Engine {
-        let mut by_plural: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, enforced) in policies.iter().enumerate() {
-            let Target::Requests { matcher, controllers, .. } = &enforced.policy.target else {
-                continue;
-            };
-            let listed = matcher
-                .rules
-                .iter()
-                .flat_map(|rule| &rule.resources)
-                .map(|(plural, _)| plural.as_str());
-            for plural in listed.chain(controllers.iter().map(|controller| controller.plural)) {
-                by_plural.entry(plural.to_owned()).or_default().push(index);
-            }
-        }
-        let mut for_any_plural = by_plural.remove("*").unwrap_or_default();
-        for_any_plural.dedup();
-        for indexes in by_plural.values_mut() {
-            indexes.extend(&for_any_plural);
-            indexes.sort_unstable();
-            indexes.dedup();
-        }
-        Engine {
-            all: (0..policies.len()).collect(),
-            policies,
-            parameters,
-            locks: Vec::new(),
-            warnings,
-            documents,
-            by_plural,
-            for_any_plural,
-        }
+        let (index, unread) = (Index::of(&policies), Unread::by(&policies));
+        Engine { index, unread, policies, parameters, locks: Vec::new(), warnings, documents }
     }
 
     pub(crate) fn with_locks(self, locks: Vec<Lock>) -> Engine {
-        Engine { locks, ..self }
+        // A lock compares whole objects.
+        let unread = if locks.is_empty() { self.unread } else { Unread::default() };
+        Engine { locks, unread, ..self }
     }
 
     /// What loading found odd, such as a policy with no binding.
@@ -123,7 +92,8 @@ impl Engine {
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
         let (arena, held) = (Arena::with_capacity((body.len() * 3).min(1 << 20)), Held::new());
-        let (admission, is_beta_review) = Admission::from_review(body, &arena)?;
+        let unread = if unknown.is_empty() { self.unread } else { Unread::default() };
+        let (admission, is_beta_review) = Admission::from_review(body, unread, &arena)?;
         let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
         let mut decision = judge(
             self,
@@ -181,9 +151,8 @@ impl Engine {
         if sent.is_guess {
             let listed = plausible_plurals(sent.manifest.kind())
                 .into_iter()
-                .find_map(|plural| self.by_plural.get_key_value(&plural));
-            admission.resource.plural =
-                listed.map_or(admission.resource.plural, |(plural, _)| plural);
+                .find_map(|plural| self.index.listed(&plural));
+            admission.resource.plural = listed.unwrap_or(admission.resource.plural);
             admission.requested = admission.resource;
             outside.assume(format!(
                 "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
@@ -210,14 +179,6 @@ impl Engine {
     /// Whether any policy is in JSON mode, and so for a [`Request::payload`].
     pub fn judges_payloads(&self) -> bool {
         self.policies.iter().any(|enforced| matches!(enforced.policy.target, Target::Payloads))
-    }
-
-    /// The policies to try.
-    pub(crate) fn candidates(&self, admission: &Admission<'_>, options: &Options) -> &[usize] {
-        if options.explain || options.is_payload {
-            return &self.all;
-        }
-        self.by_plural.get(admission.resource.plural).unwrap_or(&self.for_any_plural)
     }
 }
 

@@ -144,14 +144,15 @@ impl State {
             },
             |known| Resource::new(known.plural, known.namespaced),
         );
-        let mut node = manifest.node().clone();
+        let mut node = manifest.to_node();
         let namespace =
             resource.namespaced.then(|| Content::String(self.namespace_of(manifest).to_owned()));
         node.set_at(&["metadata", "namespace"], namespace);
         if !self.as_written {
-            let prefix = manifest.node().text_at(&["metadata", "generateName"]);
+            let prefix = node.text_at(&["metadata", "generateName"]);
             if manifest.name().is_empty() && !prefix.is_empty() {
-                node.set_at(&["metadata", "name"], Some(Content::String(format!("{prefix}xxxxx"))));
+                let name = Content::String(format!("{prefix}xxxxx"));
+                node.set_at(&["metadata", "name"], Some(name));
             }
             let outcome =
                 if is_new { self.kinds.normalize(&mut node) } else { self.kinds.decode(&mut node) };

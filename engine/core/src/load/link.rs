@@ -58,10 +58,11 @@ pub(super) fn link(
         let earlier = reusable.get(document.manifest.name()).copied();
         enforce(document, earlier, &environments)
     }));
+    let bindable = Bindable::among(&policies);
     let mut parameters = State::default();
     for document in documents.iter_mut() {
         match document.role {
-            Role::Binding => bind(document, &mut policies),
+            Role::Binding => bind(document, &bindable, &mut policies),
             Role::Exception(format) => except(document, &environments, format, &mut policies),
             Role::Other
                 if policies.iter().any(|enforced| takes(&enforced.policy, &document.manifest)) =>
@@ -71,7 +72,7 @@ pub(super) fn link(
             Role::Other | Role::Policy(_) | Role::Plugin | Role::Lock => {}
         }
     }
-    documents.iter_mut().for_each(|document| warn_as_kubernetes(document, &policies));
+    documents.iter_mut().for_each(|document| warn_as_kubernetes(document, &bindable, &policies));
     (policies, parameters)
 }
 
@@ -142,18 +143,27 @@ fn takes(policy: &Policy, object: &Manifest) -> bool {
     api_version == object.api_version() && kind == object.kind()
 }
 
-fn admission_policy(policies: &[Enforced], name: &str) -> Option<usize> {
-    policies.iter().position(|Enforced { policy, .. }| {
-        policy.format == Format::Kubernetes && policy.name == name
-    })
+/// The index of each ValidatingAdmissionPolicy, by its name.
+struct Bindable(HashMap<String, usize>);
+
+impl Bindable {
+    fn among(policies: &[Enforced]) -> Bindable {
+        let all = policies.iter().map(|enforced| &enforced.policy).enumerate().rev();
+        let bindable = all.filter(|(_, policy)| policy.format == Format::Kubernetes);
+        Bindable(bindable.map(|(index, policy)| (policy.name.clone(), index)).collect())
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        self.0.get(name).copied()
+    }
 }
 
-fn bind(document: &mut Document, policies: &mut [Enforced]) {
+fn bind(document: &mut Document, bindable: &Bindable, policies: &mut [Enforced]) {
     let compiled = compile::binding(&mut document.site());
     let Some((name, binding)) = compiled.filter(|_| document.first_error().is_none()) else {
         return;
     };
-    match admission_policy(policies, &name) {
+    match bindable.find(&name) {
         Some(index) => policies[index].bindings.push(binding),
         None => document.site().warn(
             &Path::of_keys("spec.policyName"),
@@ -198,7 +208,7 @@ fn not_loaded(kind: &str, name: &str, policies: &[Enforced]) -> String {
     format!("names no {kind} that it can apply to{help}")
 }
 
-fn warn_as_kubernetes(document: &mut Document, policies: &[Enforced]) {
+fn warn_as_kubernetes(document: &mut Document, bindable: &Bindable, policies: &[Enforced]) {
     let is_policy = document.role == Role::Policy(Format::Kubernetes);
     if (is_policy || document.role == Role::Binding)
         && !document.manifest.api_version().ends_with("/v1")
@@ -208,7 +218,8 @@ fn warn_as_kubernetes(document: &mut Document, policies: &[Enforced]) {
             .warn(&Path::of_keys("apiVersion"), "is no longer served by Kubernetes 1.34; use v1");
     }
     if is_policy
-        && admission_policy(policies, document.manifest.name())
+        && bindable
+            .find(document.manifest.name())
             .is_some_and(|index| policies[index].bindings.is_empty())
     {
         let problem = "is named by no ValidatingAdmissionPolicyBinding, so the policy does nothing";
