@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::api::{self, Objects};
 use super::documents::{Kind, OWN_GROUP, Role};
+use super::locks::guard::{Entry, LOCKS_PATH, LockEntries};
 use super::rules::rules;
-use super::{Settings, authorization};
+use super::{Settings, authorization, locks};
 
 pub(super) const OBJECTS_PATH: &str = "/validate";
 pub(super) const DOCUMENTS_PATH: &str = "/validate-document";
@@ -21,6 +22,7 @@ pub(super) struct Registration {
     objects: Objects,
     namespace: String,
     settings: Settings,
+    pub(super) locks: LockEntries,
 }
 
 impl Registration {
@@ -30,6 +32,7 @@ impl Registration {
             objects: Objects::new(client, configurations(), ""),
             namespace: namespace.to_owned(),
             settings: settings.clone(),
+            locks: LockEntries::default(),
         }
     }
 
@@ -47,8 +50,35 @@ impl Registration {
         interests: &[Interest],
         ca_bundle: &[u8],
     ) -> Result<(), String> {
-        let (name, webhooks) = (&self.settings.name, self.webhooks(interests, ca_bundle));
-        match self.objects.find(name).await? {
+        let locks = self.locks.wanted();
+        let outcome = self.write(interests, locks.as_deref(), ca_bundle).await;
+        locks.into_iter().for_each(|tried| self.locks.report(tried, outcome.clone()));
+        outcome
+    }
+
+    /// Whether requests in a namespace, or with "" in none, are sent.
+    pub(super) fn judges(&self, namespace: &str) -> bool {
+        let Settings { exclude_namespaces, watch_namespaces, .. } = &self.settings;
+        let is_among = |names: &[String]| names.iter().any(|name| name == namespace);
+        namespace.is_empty()
+            || namespace != self.namespace
+                && !is_among(exclude_namespaces)
+                && (watch_namespaces.is_empty() || is_among(watch_namespaces))
+    }
+
+    /// Until a new leader knows the `locks`, their entries stay as the last one left them.
+    async fn write(
+        &self,
+        interests: &[Interest],
+        locks: Option<&[Entry]>,
+        ca_bundle: &[u8],
+    ) -> Result<(), String> {
+        let name = &self.settings.name;
+        let stored = self.objects.find(name).await?;
+        let earlier = stored.iter().flat_map(|it| LockEntries::among(&it.data["webhooks"]));
+        let locks = locks.map_or_else(|| earlier.collect(), <[Entry]>::to_vec);
+        let webhooks = self.webhooks(interests, locks, ca_bundle);
+        match stored {
             Some(stored) if stored.data["webhooks"] == webhooks => return Ok(()),
             Some(mut stored) => {
                 stored.data["webhooks"] = webhooks;
@@ -65,7 +95,7 @@ impl Registration {
     }
 
     /// Every default is written out, so that what is stored can be compared with this.
-    fn webhooks(&self, interests: &[Interest], ca_bundle: &[u8]) -> Value {
+    fn webhooks(&self, interests: &[Interest], locks: Vec<Entry>, ca_bundle: &[u8]) -> Value {
         let entry = |name: &str, path, failure_policy: &str, rules: Vec<Value>| {
             json!({
                 "name": format!("{name}.{OWN_GROUP}"),
@@ -88,7 +118,13 @@ impl Registration {
                 entry["matchConditions"] = self.exemptions();
                 entry
             });
-        judging.chain([entry("documents", DOCUMENTS_PATH, "Fail", self.document_rules())]).collect()
+        let locking = locks.into_iter().map(|Entry { name, rules, conditions }| {
+            let mut entry = entry(&name, LOCKS_PATH, "Fail", rules);
+            entry["matchConditions"] = conditions;
+            entry
+        });
+        let documents = entry("documents", DOCUMENTS_PATH, "Fail", self.document_rules());
+        judging.chain(locking).chain([documents]).collect()
     }
 
     fn client_config(&self, path: &str, ca_bundle: &[u8]) -> Value {
@@ -153,16 +189,17 @@ impl Registration {
 
     /// A deletion is never sent, so a document can be removed even while celgate is down.
     fn document_rules(&self) -> Vec<Value> {
-        let rule = |kind: &Kind| {
+        let rule = |(group, plural)| {
             json!({
-                "apiGroups": [kind.group],
+                "apiGroups": [group],
                 "apiVersions": ["*"],
                 "operations": ["CREATE", "UPDATE"],
-                "resources": [kind.plural],
+                "resources": [plural],
                 "scope": "*",
             })
         };
-        Kind::enabled(&self.settings).map(rule).collect()
+        let kinds = Kind::enabled(&self.settings).map(|kind| (kind.group, kind.plural));
+        kinds.chain([(OWN_GROUP, locks::PLURAL)]).map(rule).collect()
     }
 }
 
