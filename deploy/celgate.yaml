@@ -872,6 +872,12 @@ rules:
 - apiGroups: [celgate.dev]
   resources: [policyexceptions/status]
   verbs: [update, patch]
+- apiGroups: [celgate.dev]
+  resources: [resourcelocks]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [resourcelocks/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -940,6 +946,10 @@ rules:
   resources: [secrets]
   resourceNames: ["celgate-tls"]
   verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: ["celgate-locks"]
+  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]

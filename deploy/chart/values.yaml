@@ -44,6 +44,16 @@ audit:
   # Judge objects as if this user created them. Otherwise rules that ask who did are not auditable.
   as: ""
 
+# The controller that repairs what ResourceLocks hold.
+locks:
+  enabled: false
+  # The accounts that locks may act as, as in [{namespace: shop, name: locker}].
+  serviceAccounts: []
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {cpu: "1", memory: 512Mi}
+
 crds:
   # They stay, with all policies, when the release is uninstalled.
   install: true

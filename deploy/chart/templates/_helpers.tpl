@@ -78,7 +78,7 @@ metadata:
 {{- toJson $all }}
 {{- end }}
 
-{{/* Takes the context, the binding's name and namespace (or ""), and the role's kind and name. */}}
+{{/* Takes the context, the binding's name and namespace (or ""), the role's kind and name, and any other account. */}}
 {{- define "celgate.binding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
@@ -95,7 +95,7 @@ roleRef:
   name: {{ .name | quote }}
 subjects:
 - kind: ServiceAccount
-  name: {{ .root.Release.Name | quote }}
+  name: {{ .account | default .root.Release.Name | quote }}
   namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 
@@ -116,6 +116,15 @@ celgate.dev/rbac-profile: controller
   resources: [namespacedvalidatingpolicies, policyexceptions]
   verbs: [get, list, watch]
 {{- end }}
+{{- end }}
+
+{{- define "celgate.lockRules" -}}
+- apiGroups: [celgate.dev]
+  resources: [resourcelocks]
+  verbs: [get, list, watch]
+- apiGroups: [celgate.dev]
+  resources: [resourcelocks/status]
+  verbs: [patch]
 {{- end }}
 
 {{- define "celgate.lookupRules" -}}

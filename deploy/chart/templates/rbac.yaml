@@ -37,6 +37,7 @@ rules:
 {{- end }}
 {{- if not .Values.watchNamespaces }}
 {{ include "celgate.exceptionRules" . }}
+{{ include "celgate.lockRules" . }}
 {{- include "celgate.lookupRules" . }}
 {{- end }}
 ---
@@ -58,6 +59,10 @@ rules:
   resources: [secrets]
   resourceNames: [{{ $foreignSecret | default (print $name "-tls") | quote }}]
   verbs: [get, list, watch{{ if not $foreignSecret }}, update{{ end }}]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ print $name "-locks" | quote }}]
+  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]
@@ -91,6 +96,7 @@ metadata:
 rules:
 {{ include "celgate.exceptionRules" $ }}
 {{- if has . $.Values.watchNamespaces }}
+{{ include "celgate.lockRules" $ }}
 {{- include "celgate.lookupRules" $ }}
 {{- end }}
 ---

@@ -4,6 +4,7 @@ mod certificates;
 mod chart;
 mod chart_values;
 mod lint;
+mod locks;
 mod packs;
 mod permissions;
 mod policies;

@@ -111,6 +111,21 @@ impl<'p> Release<'p> {
         Replica { endpoint: self.service.add(&webhook), webhook, _folder: folder }
     }
 
+    /// Starts the lock controller with its Deployment's arguments and account.
+    pub(crate) fn start_controller(&self) -> Webhook {
+        let pod = self.get("deployment/celgate-locks")["spec"]["template"]["spec"].take();
+        let arguments = pod["containers"][0]["args"].as_array().unwrap().iter();
+        let arguments = arguments.map(|argument| argument.as_str().unwrap());
+        let kubeconfig = self.plane.folder().join("locks.kubeconfig");
+        if !kubeconfig.exists() {
+            fs::write(&kubeconfig, self.kubeconfig_of(&pod["serviceAccountName"])).unwrap();
+        }
+        let mut command = celgate();
+        command.args(arguments.filter(|argument| !argument.starts_with("--ops-listen=")));
+        command.arg("--ops-listen=127.0.0.1:0").env("KUBECONFIG", kubeconfig);
+        Webhook::spawn(command)
+    }
+
     /// Makes the container's mounts under `folder`, and gives their paths in the container.
     fn mount_volumes(&self, pod: &Value, folder: &Path) -> Vec<String> {
         let mount = |mount: &Value| {

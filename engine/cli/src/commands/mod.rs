@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod eval;
 mod lint;
+mod locks;
 #[cfg(feature = "plugins")]
 mod plugin;
 pub(crate) mod replay;
@@ -42,6 +43,8 @@ enum Command {
     Review(review::Review),
     /// Run the admission webhook
     Serve(Box<serve::Serve>),
+    /// Run the controller that repairs what ResourceLocks hold
+    Locks(locks::Locks),
     /// Judge recorded requests again, and show what other policies would change
     Replay(replay::Replay),
     /// Print the value of a CEL expression as JSON
@@ -77,6 +80,7 @@ pub(crate) fn run() -> Status {
         Command::Audit(command) => command.run(),
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Locks(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),

@@ -80,13 +80,13 @@ pub(crate) struct Serve {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
+pub(super) enum LogFormat {
     Text,
     Json,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum LogLevel {
+pub(super) enum LogLevel {
     Error,
     Warn,
     Info,
@@ -152,7 +152,7 @@ fn local(inputs: PolicyArgs) -> LocalPolicies {
     local
 }
 
-fn start_logging(format: LogFormat, level: LogLevel) {
+pub(super) fn start_logging(format: LogFormat, level: LogLevel) {
     let own_level = match level {
         LogLevel::Error => Level::ERROR,
         LogLevel::Warn => Level::WARN,
@@ -178,7 +178,7 @@ fn start_logging(format: LogFormat, level: LogLevel) {
     }));
 }
 
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
     let addresses = format!("{host}{text}").to_socket_addrs().into_iter().flatten();
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or("expected an address such as 127.0.0.1:8443")

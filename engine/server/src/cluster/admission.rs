@@ -13,6 +13,7 @@ use super::advice;
 use super::api::Objects;
 use super::compiler::{Compiled, Compiler, NAMESPACE_NOT_LISTED, Problem, describe};
 use super::documents::{Document, PLUGINS, Role, Stored};
+use super::locks::guard::{self, Guard};
 use super::lookups::Lookups;
 use super::outbound::Outbound;
 use super::state::LiveState;
@@ -26,6 +27,9 @@ pub(super) struct Admission {
     pub(super) state: Arc<LiveState>,
     pub(super) outbound: Outbound,
     pub(super) judge: Judge,
+    pub(super) guard: Guard,
+    /// Keeps no journal, since a replay has only policies to compare with.
+    pub(super) lock_judge: Judge,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +50,14 @@ impl Admission {
         self.judge.answer(&self.in_force()?.engine, &self.lookups(deadline), body)
     }
 
-    /// Refuses a policy, an exception or a plugin that would not load.
+    pub(super) fn judge_by_locks(&self, body: &[u8], deadline: Instant) -> Result<Answer, Refusal> {
+        let lookups = self.lookups(deadline);
+        let not_yet = |_| Refusal::Unavailable("the locks have not loaded yet".to_owned());
+        let in_force = lookups.wait(self.guard.in_force()).map_err(not_yet)?;
+        self.lock_judge.answer(&in_force.engine, &lookups, body)
+    }
+
+    /// Refuses a policy, an exception, a plugin or a lock that would not load.
     pub(super) fn vet(&self, body: &[u8], deadline: Instant) -> Result<Answer, Refusal> {
         let Review { request } = serde_json::from_slice(body).map_err(|_| Refusal::NoDocument)?;
         let document = Stored::new(request.object).document;
@@ -54,6 +65,7 @@ impl Admission {
         // A broken one must still be able to lose a finalizer.
         let verdict = match old.is_some_and(|old| old.spec() == document.spec()) {
             true => Ok(Vec::new()),
+            false if guard::is_lock(&document) => guard::vet(body, &self.lookups(deadline))?,
             false => self.try_out(&document, deadline)?,
         };
         let response = match &verdict {

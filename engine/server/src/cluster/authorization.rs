@@ -56,7 +56,11 @@ fn resource_attributes(access: &Access<'_>) -> Value {
     attributes
 }
 
-async fn review(client: &Client, kind: &str, spec: Value) -> Result<Authorization, String> {
+pub(super) async fn review(
+    client: &Client,
+    kind: &str,
+    spec: Value,
+) -> Result<Authorization, String> {
     let resource = api::resource("authorization.k8s.io/v1", kind, &(kind.to_lowercase() + "s"));
     let answer = Objects::new(client, resource, "").create(json!({"spec": spec}), false).await?;
     let status = &answer.data["status"];

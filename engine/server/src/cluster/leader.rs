@@ -40,6 +40,7 @@ impl Leader {
                 Ok(()) = self.leading.changed() => {}
                 Ok(()) = in_force.changed() => {}
                 Ok(()) = self.certificate.changed() => {}
+                () = self.registration.locks.changed() => {}
                 () = sleep(ROUND_PERIOD) => {}
             }
         }

@@ -6,6 +6,7 @@
 //! request -> admission -> the engine -> lookups -> state (watched, else asked), outbound
 //! lease -> leader -> registration, then statuses
 //! lease -> audit -> metrics, PolicyReports
+//! locks (watched) -> their own engine, and their own entries in the registration
 //! lease -> certificates (one Secret) -> TLS on every replica, and the registration's CA
 //! ```
 
@@ -22,6 +23,7 @@ mod gauges;
 mod leader;
 mod lease;
 mod local;
+pub mod locks;
 mod lookups;
 mod mirror;
 mod outbound;

@@ -18,6 +18,7 @@ use super::documents::Documents;
 use super::gauges::Gauges;
 use super::leader::Leader;
 use super::local::Local;
+use super::locks::guard::{Guard, LOCKS_PATH, Overseer};
 use super::outbound::Outbound;
 use super::permissions::Permissions;
 use super::plugins::Plugins;
@@ -42,6 +43,7 @@ pub(super) struct Replica {
     namespace: String,
     compiler: Arc<Compiler>,
     state: Arc<LiveState>,
+    guard: Guard,
     gauges: Gauges,
     leading: watch::Sender<bool>,
     certificate: watch::Receiver<Option<Arc<Served>>>,
@@ -77,12 +79,17 @@ impl Replica {
             CancellationToken::new(),
         );
         let awaited = watch::Sender::new(Some("the start"));
+        let guard = Guard::start(&client, namespace, settings);
+        let mut unjournaled = config.clone();
+        unjournaled.journal = None;
         let admission = Arc::new(Admission {
             runtime: Handle::current(),
             compiler: compiler.clone(),
             state: state.clone(),
             outbound: Outbound::new(settings.allowed_hosts.clone()),
             judge: Judge::new(metrics.clone(), config),
+            guard: guard.clone(),
+            lock_judge: Judge::new(metrics.clone(), &unjournaled),
         });
         let parts = Parts {
             metrics,
@@ -92,15 +99,33 @@ impl Replica {
             awaited: awaited.subscribe(),
         };
         let namespace = namespace.to_owned();
-        let replica =
-            Replica { client, namespace, compiler, state, gauges, leading, certificate, awaited };
+        let replica = Replica {
+            client,
+            namespace,
+            compiler,
+            state,
+            guard,
+            gauges,
+            leading,
+            certificate,
+            awaited,
+        };
         Ok((replica, parts))
     }
 
     /// Gives what to await at the stop, which hands the Lease on.
     pub(super) fn start(self) -> impl Future<Output = ()> {
-        let Replica { client, namespace, compiler, state, gauges, leading, certificate, awaited } =
-            self;
+        let Replica {
+            client,
+            namespace,
+            compiler,
+            state,
+            guard,
+            gauges,
+            leading,
+            certificate,
+            awaited,
+        } = self;
         let registration = Arc::new(Registration::new(&client, &namespace, &compiler.settings));
         let permissions = Permissions::new(state.clone());
         let leader = Leader {
@@ -110,6 +135,8 @@ impl Replica {
             statuses: Statuses { client: client.clone(), compiler: compiler.clone(), permissions },
         };
         tokio::spawn(leader.run());
+        let overseer = Overseer::new(guard, state.clone(), registration.clone());
+        tokio::spawn(overseer.run(leading.subscribe()));
         if let Some(interval) = compiler.settings.audit_interval {
             let schedule = Schedule {
                 own_namespace: namespace.clone(),
@@ -172,10 +199,11 @@ fn certificate_settings(settings: &Settings, namespace: &str) -> CertificateSett
 }
 
 fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
-    let vetting = admission.clone();
+    let (vetting, locking) = (admission.clone(), admission.clone());
     vec![
         Endpoint::waiting(OBJECTS_PATH, move |body, deadline| admission.judge(body, deadline)),
         Endpoint::waiting(DOCUMENTS_PATH, move |body, deadline| vetting.vet(body, deadline)),
+        Endpoint::waiting(LOCKS_PATH, move |body, deadline| locking.judge_by_locks(body, deadline)),
     ]
 }
 

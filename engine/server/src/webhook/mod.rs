@@ -6,6 +6,7 @@
 //! ops address -> probes and metrics, on a thread that no review can occupy
 //! ```
 
+pub(crate) mod background;
 mod bodies;
 mod config;
 mod connections;

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub(super) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) fn routes(
     metrics: Arc<Metrics>,
