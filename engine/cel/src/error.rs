@@ -59,7 +59,7 @@ struct Detail {
 impl Error {
     /// What a function gives for arguments of types that it does not take. It costs no
     /// allocation, since the caller may go on to another function of that name.
-    pub const NO_OVERLOAD: Error = Error(None);
+    pub(crate) const NO_OVERLOAD: Error = Error(None);
 
     /// An error with this message.
     #[cold]

@@ -137,7 +137,7 @@ impl Question<'_> {
     }
 
     /// The error for when nobody is there to answer.
-    pub fn unanswered(&self) -> Error {
+    pub(crate) fn unanswered(&self) -> Error {
         Error::new(format!("{}: nobody answers this here", self.function()))
     }
 }

@@ -108,7 +108,8 @@ pub fn read_journals(
 }
 
 /// [`read_journals`], for the bytes of one segment.
-pub fn read_segment(bytes: &[u8], each: &mut dyn FnMut(Entry)) -> Result<Source, ReadError> {
+#[cfg(test)]
+pub(super) fn read_segment(bytes: &[u8], each: &mut dyn FnMut(Entry)) -> Result<Source, ReadError> {
     let mut run = Run::new(String::new());
     run.read(bytes, false, each).map_err(|error| ReadError(error.to_string()))?;
     Ok(run.finish(None))

@@ -1,8 +1,9 @@
 //! Damage costs only the records that it touches, and never goes unreported.
 
 use super::*;
+use crate::journal::Time;
 use crate::journal::format::{Header, Record};
-use crate::journal::{Time, read_segment};
+use crate::journal::read::read_segment;
 
 fn segment() -> Vec<u8> {
     let folder = Folder::new();
