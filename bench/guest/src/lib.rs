@@ -1,4 +1,4 @@
-//! The plugin that `bench/plugins` times: one rule, written with and without types.
+//! The plugin that `bench/run` times: one rule, written with and without types.
 
 use celgate_sdk::{Finding, Path, Plugin, Request, Result, Value};
 use serde::Deserialize;

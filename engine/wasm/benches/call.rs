@@ -1,4 +1,4 @@
-//! Times a plugin's checks in the sandbox and natively. `bench/plugins` builds the module and
+//! Times a plugin's checks in the sandbox and natively. `bench/run` builds the module and
 //! judges the result.
 //!
 //! usage: call MODULE.wasm THREADS
@@ -30,7 +30,7 @@ struct Host;
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|text| text != "--bench"));
     let [module, threads] = arguments.as_slice() else {
-        println!("run bench/plugins, which builds the module that this needs");
+        println!("run `bench/run plugins`, which builds the module that this needs");
         return Ok(());
     };
     let threads = threads.parse()?;
