@@ -31,6 +31,12 @@ fn populate(plane: &ControlPlane, namespaces: usize) {
     run(populate.arg(plane.folder()).args(["0", &namespaces.to_string()]), "").succeeded();
 }
 
+fn install_definitions(plane: &ControlPlane) {
+    let definitions = fs::read_to_string(root().join("deploy/chart/files/crds.yaml")).unwrap();
+    plane.apply(&definitions).succeeded();
+    kubectl(plane, "wait --for=condition=Established crd --all");
+}
+
 /// Such as `privileged Pod shop/web`, sorted.
 fn results(report: &Value, outcome: &str) -> Vec<String> {
     let describe = |result: &Value| {
@@ -130,10 +136,7 @@ fn the_cluster_s_own_policies_judge_what_was_there_before_them() {
     plane.apply(KUBERNETES_POLICY).succeeded();
     assert_eq!(results(&audit(&plane, "-o json", "", 1).json(), "fail"), ["names Pod default/bad"]);
 
-    plane
-        .apply(&fs::read_to_string(root().join("deploy/chart/files/crds.yaml")).unwrap())
-        .succeeded();
-    kubectl(&plane, "wait --for=condition=Established crd --all");
+    install_definitions(&plane);
     let store = |name: &str, expression: &str| {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["pods"]});
         let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
@@ -183,4 +186,38 @@ fn a_policy_for_everything_sees_secrets_only_on_request_and_no_format_shows_a_va
         assert!(finished.stdout.contains("data.password"), "{finished:?}");
         assert_no_secret_value(&(finished.stdout + &finished.stderr));
     }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_stored_plugin_is_run_and_one_that_does_not_load_leaves_the_audit_incomplete() {
+    let plane = ControlPlane::start(&[]);
+    install_definitions(&plane);
+    create_pod(&plane, "default", "web", false);
+    let documents = "
+apiVersion: celgate.dev/v1
+kind: Plugin
+metadata: {name: shop}
+spec:
+  source: configmap://default/modules/v1.wasm
+  lookups: [{apiVersion: v1, kind: Namespace}]
+  limits: {timeout: 8s}
+---
+apiVersion: celgate.dev/v1
+kind: ValidatingPolicy
+metadata: {name: has-shop}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations: [{plugin: {name: shop}}]
+";
+    plane.apply(documents).succeeded();
+    audit(&plane, "-o text", "", 2).failed_with("the Plugin 'shop' did not load");
+
+    let module =
+        format!("--from-file={}", root().join("engine/wasm/tests/guests/v1.wasm").display());
+    plane.kubectl(&["create", "configmap", "modules", &module], "").succeeded();
+    assert!(audit(&plane, "-o text", "", 0).stdout.contains("has-shop is not auditable"));
+    assert!(audit(&plane, "--as=jane", "", 1).stdout.contains("deny[has-shop]: there is no shop"));
 }

@@ -230,6 +230,10 @@ impl<'a> Walk<'a> {
         let unmatched = scan.engine.policy_names().filter(|name| !matched_policies.contains(name));
         coverage.unmatched_policies =
             BTreeSet::from_iter(unmatched).into_iter().map(str::to_owned).collect();
+        // It may well load in the webhook, so the errors of its rules are no verdicts.
+        let plugins = scan.engine.documents().iter().filter(|status| status.kind == "Plugin");
+        let unloaded = plugins.filter(|plugin| !plugin.warnings.is_empty());
+        coverage.errors.extend(unloaded.map(|it| format!("the Plugin '{}' did not load", it.name)));
         // The causes stay out, since a rule may build a name from a Secret's data.
         if unanswered > 0 {
             coverage.errors.push(format!(
