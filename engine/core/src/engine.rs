@@ -7,7 +7,7 @@ use celgate_cel::{Arena, Value};
 use crate::cluster::plausible_plurals;
 use crate::evaluate::{Held, Index, Options, Outside, judge};
 use crate::lock::{self, Lock};
-use crate::model::{Enforced, Target};
+use crate::model::{Actions, Binding, Enforced, Target};
 use crate::request::{Admission, ResourceName, Unread};
 use crate::{
     Cluster, Decision, Diagnostic, DocumentStatus, EngineBuilder, Interest, Manifest, Operation,
@@ -46,6 +46,14 @@ impl Engine {
         // A lock compares whole objects.
         let unread = if locks.is_empty() { self.unread } else { Unread::default() };
         Engine { locks, unread, ..self }
+    }
+
+    /// Puts in force the policies that have no binding, as Kyverno's tests do.
+    pub(crate) fn bind_the_unbound(&mut self) {
+        for unbound in self.policies.iter_mut().filter(|enforced| enforced.bindings.is_empty()) {
+            unbound.bindings.push(Binding::implied(Actions::DENY));
+        }
+        self.index = Index::of(&self.policies);
     }
 
     /// What loading found odd, such as a policy with no binding.

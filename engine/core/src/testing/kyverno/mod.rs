@@ -13,7 +13,7 @@ use self::world::World;
 use super::actual::Actual;
 use super::file::{Faults, TestFile, there_is_no};
 use super::{Runner, Verdict};
-use crate::model::{Actions, Binding, Policy, Target};
+use crate::model::{Policy, Target};
 use crate::{Diagnostic, Engine, Location, Operation, Outcome};
 
 /// Fields of a test, and of its results, that expect what no validating policy gives.
@@ -85,12 +85,12 @@ fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, Faults> {
     }
     let mut engine = runner.build(builder)?;
     let mut warnings = engine.warnings().to_vec();
-    for unbound in engine.policies.iter_mut().filter(|enforced| enforced.bindings.is_empty()) {
-        unbound.bindings.push(Binding::implied(Actions::DENY));
+    for unbound in engine.policies.iter().filter(|enforced| enforced.bindings.is_empty()) {
         let name = unbound.policy.manifest.locate_field(&Path::of_keys("metadata.name"));
         warnings.retain(|warning| warning.location.as_deref() != Some(&name));
     }
     runner.complain(warnings);
+    engine.bind_the_unbound();
     Ok(engine)
 }
 
