@@ -66,9 +66,10 @@ class Server(contextlib.AbstractContextManager):
                 raise Broken(f"{self.url} answered {response.status}: {response.read().decode()}")
             return findings_of_answer(response.read().decode())
 
-    def peak_megabytes(self) -> float:
+    def megabytes(self, measure: str) -> float:
+        """`VmHWM` is the peak resident size. `RssAnon` leaves out the pages of the program's file."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+        return int(re.findall(rf"{measure}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 def celgate(programs: Programs, folder: Path, identity: Identity | None, policies: Path = POLICIES) -> Server:

@@ -51,8 +51,9 @@ def plain(programs: Programs, folder: Path) -> Iterator[Row]:
         require_agreement({"celgate": celgate.findings, "OPA": opa.findings})
         ours, theirs, floor = medians(REVIEW, celgate, opa, empty)
         yield from rows("Webhook", ours, theirs, better_by=10)
-        yield Row("Webhook: peak memory", "MB", celgate.peak_megabytes(), "OPA", opa.peak_megabytes(),
+        yield Row("Webhook: peak memory", "MB", celgate.megabytes("VmHWM"), "OPA", opa.megabytes("VmHWM"),
                   better_by=2, is_charted=True)
+        yield Row("Webhook: heap and stacks", "MB", celgate.megabytes("RssAnon"), "OPA", opa.megabytes("RssAnon"))
         yield Row("Webhook: throughput", "requests/s", ours.rate, "empty handler", floor.rate, is_overhead=True)
         yield Row("Webhook: p99", "ms", ours.p99, "empty handler", floor.p99, is_overhead=True)
         yield from rows("Webhook, denied", *medians(denials(folder), celgate, opa))
