@@ -61,6 +61,18 @@ fn inspect_lists_exports_types_imports_and_digest() {
 }
 
 #[test]
+fn inspect_says_how_a_reference_is_written() {
+    let desk = Desk::new();
+    for reference in ["localhost/rule:v1", "registry://localhost/rule:v1"] {
+        let inspected = desk.run(&format!("plugin inspect {reference}"));
+        assert_ends(&inspected, 2, "is written oci://HOST/REPOSITORY:TAG");
+    }
+    let missing = desk.run("plugin inspect rule.wasm");
+    assert_ends(&missing, 2, "cannot read rule.wasm");
+    assert!(!missing.stderr.contains("oci://"), "{}", missing.stderr);
+}
+
+#[test]
 fn a_plugin_looks_up_only_what_its_document_lists() {
     let desk = Desk::new().with_frozen_guest();
     desk.write("pod.yaml", pod("web", json!({})));

@@ -7,9 +7,11 @@ use celgate::PluginSource;
 use celgate_wasm::{Inspection, Loader};
 use clap::Args;
 
-use super::{Failure, OCI_SCHEME, failure};
+use super::{Failure, OCI_SCHEME, failure, failure_with_help};
 use crate::output::print;
 use crate::output::terminal::printable;
+
+const REFERENCE_HELP: &str = "a module in a registry is written oci://HOST/REPOSITORY:TAG";
 
 #[derive(Args)]
 pub(crate) struct Inspect {
@@ -25,9 +27,17 @@ impl Inspect {
             Some(reference) => PluginSource::Oci(reference.to_owned()),
             None => PluginSource::File(self.module.clone()),
         };
-        let inspection = Loader::new().inspect(source);
-        let inspection =
-            inspection.map_err(|reason| failure(format!("the plugin does not load: {reason}")))?;
+        // `push` takes a reference without the scheme, and Kubewarden writes `registry://`.
+        let may_be_reference = matches!(source, PluginSource::File(_))
+            && written.contains(':')
+            && !self.module.exists();
+        let inspection = Loader::new().inspect(source).map_err(|reason| {
+            let message = format!("the plugin does not load: {reason}");
+            match may_be_reference {
+                true => failure_with_help(message, REFERENCE_HELP),
+                false => failure(message),
+            }
+        })?;
         Ok(print(|out| write(out, &inspection))?)
     }
 }
