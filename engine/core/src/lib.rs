@@ -36,7 +36,16 @@
 //! [`Decision::to_admission_review`].
 //!
 //! The crate does no network I/O. What rules need beyond the request, such as Namespaces,
-//! parameters and authorization, comes through the [`Cluster`] trait; [`State`] answers it from files.
+//! parameters and authorization, comes through the [`Cluster`] trait; [`State`] answers it from manifests.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Load files, folders or a built-in pack | [`EngineBuilder`] |
+//! | Read manifests from YAML or JSON | [`Source`] |
+//! | Judge an update, a deletion or another user's request | [`Request`] |
+//! | Run WebAssembly plugins | [`EngineBuilder::plugins`], with the crate `celgate-wasm` |
+//! | Run policy tests | [`testing::run`] |
+//! | Find mistakes in policies | [`Engine::lint`] |
 
 mod cluster;
 mod compile;

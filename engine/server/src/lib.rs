@@ -1,4 +1,6 @@
 //! celgate's admission webhook: the server behind `celgate serve`.
+//!
+//! To judge requests in a program of your own, use the crate `celgate`.
 
 pub mod cluster;
 pub mod journal;
