@@ -5,20 +5,21 @@ use celgate_cel::json::{JsonError, Scanner, Token};
 use super::encoding::BYTE_ORDER_MARK;
 use super::source::Tracker;
 use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
-use super::{Content, Entry, Node};
+use super::{Content, Entry, Node, RepeatedKeys};
 
 /// The first value at or after `offset`, and the offset of its end.
 pub(super) fn read(
     text: &str,
     offset: usize,
     tracker: &mut Tracker<'_>,
+    repeated: &mut RepeatedKeys,
 ) -> Result<Option<(Node, usize)>, Malformed> {
     let rest = text[offset..].trim_start_matches([' ', '\t', '\r', '\n', BYTE_ORDER_MARK]);
     if rest.is_empty() {
         return Ok(None);
     }
     let start = text.len() - rest.len();
-    let mut reader = Reader { scanner: Scanner::new(rest), start, tracker };
+    let mut reader = Reader { scanner: Scanner::new(rest), start, tracker, repeated };
     match reader.node() {
         Ok(node) => Ok(Some((node, start + reader.scanner.offset()))),
         Err(error) => Err(Malformed { offset: start + error.offset, ..error }),
@@ -35,6 +36,7 @@ struct Reader<'a, 't> {
     scanner: Scanner<'a>,
     start: usize,
     tracker: &'a mut Tracker<'t>,
+    repeated: &'a mut RepeatedKeys,
 }
 
 impl Reader<'_, '_> {
@@ -70,6 +72,6 @@ impl Reader<'_, '_> {
             let position = Some(self.tracker.advance_to(self.start + offset));
             entries.push(Entry { key: key.into_owned(), position, value: self.node()? });
         }
-        Ok(Content::map(entries))
+        Ok(Content::map_noting(entries, |_, last| self.repeated.extend(last.position)))
     }
 }

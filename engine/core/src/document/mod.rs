@@ -22,7 +22,7 @@ mod tests;
 mod yaml;
 
 pub(crate) use decode::from_node;
-pub(crate) use node::{Content, Entry, Node, Position};
+pub(crate) use node::{Content, Entry, Node, Position, RepeatedKeys};
 pub(crate) use packed::Packed;
 pub use source::Source;
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

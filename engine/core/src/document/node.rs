@@ -1,6 +1,6 @@
 //! A JSON-shaped tree with positions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
 use celgate_cel::{Arena, Map, Segment, Value};
 
@@ -14,6 +14,9 @@ pub(crate) struct Position {
 impl Position {
     pub(crate) const START: Position = Position { line: 1, column: 1 };
 }
+
+/// The places of the keys that replace an earlier key of their map.
+pub(crate) type RepeatedKeys = BTreeSet<Position>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -57,12 +60,27 @@ impl Content {
     }
 
     /// Of entries with one key, the last counts.
-    pub(crate) fn map(mut entries: Vec<Entry>) -> Content {
+    pub(crate) fn map(entries: Vec<Entry>) -> Content {
+        Content::map_noting(entries, |_, _| ())
+    }
+
+    /// [`Content::map`], which shows `note` each entry that is dropped and the one that counts.
+    pub(super) fn map_noting(
+        mut entries: Vec<Entry>,
+        mut note: impl FnMut(&Entry, &Entry),
+    ) -> Content {
         const MOST_COMPARED: usize = 16;
         let repeats = |index: usize| entries[..index].iter().any(|e| e.key == entries[index].key);
         if entries.len() > MOST_COMPARED || (1..entries.len()).any(repeats) {
-            let mut seen = HashSet::with_capacity(entries.len());
-            let mut is_last = Vec::from_iter(entries.iter().rev().map(|e| seen.insert(&e.key)));
+            let mut seen = HashMap::with_capacity(entries.len());
+            let mut is_last = Vec::from_iter(entries.iter().rev().map(|entry| {
+                let last = *seen.entry(&entry.key).or_insert(entry);
+                let is_last = std::ptr::eq(entry, last);
+                if !is_last {
+                    note(entry, last);
+                }
+                is_last
+            }));
             entries.retain(|_| is_last.pop() == Some(true));
         }
         Content::Map(entries)

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::encoding::BYTE_ORDER_MARK;
 use super::source::Tracker;
-use super::{Node, Position, Source, hint, json, yaml};
+use super::{Node, Position, RepeatedKeys, Source, hint, json, yaml};
 use crate::Diagnostic;
 
 pub(super) const MOST_DOCUMENT_BYTES: usize = 64 << 20;
@@ -28,11 +28,15 @@ impl Malformed {
 
 impl Source {
     /// Hands over each document that is not empty. A broken one does not hide those that follow it.
-    pub(crate) fn each_document(&self, take: &mut dyn FnMut(Result<Node, Diagnostic>)) {
+    pub(crate) fn each_document(
+        &self,
+        take: &mut dyn FnMut(Result<Node, Diagnostic>),
+    ) -> RepeatedKeys {
         let mut reader = Reader {
             source: self,
             tracker: Tracker::new(self.text(), Position::START),
             aliases: yaml::Allowance::default(),
+            repeated: RepeatedKeys::new(),
             take,
         };
         let (mut start, mut end) = (0, 0);
@@ -48,6 +52,7 @@ impl Source {
             end += line.len();
         }
         reader.section(start, end);
+        reader.repeated
     }
 }
 
@@ -55,6 +60,7 @@ struct Reader<'a> {
     source: &'a Source,
     tracker: Tracker<'a>,
     aliases: yaml::Allowance,
+    repeated: RepeatedKeys,
     take: &'a mut dyn FnMut(Result<Node, Diagnostic>),
 }
 
@@ -75,7 +81,7 @@ impl Reader<'_> {
         let mut offset = 0;
         for count in 0_usize.. {
             let before = self.tracker.clone();
-            let error = match json::read(text, offset, &mut self.tracker) {
+            let error = match json::read(text, offset, &mut self.tracker, &mut self.repeated) {
                 Ok(None) => return,
                 Ok(Some((node, next))) => {
                     self.keep(node);
@@ -104,7 +110,8 @@ impl Reader<'_> {
             // kubectl ends the last line, which shows in a block scalar.
             text.to_mut().push('\n');
         }
-        let read = yaml::read(&text, self.tracker.advance_to(start), &mut self.aliases);
+        let position = self.tracker.advance_to(start);
+        let read = yaml::read(&text, position, &mut self.aliases, &mut self.repeated);
         let in_file =
             |error: Malformed| Malformed { offset: end.min(start + error.offset), ..error };
         match read.map_err(in_file)? {

@@ -2,6 +2,7 @@
 
 mod lists;
 mod locate;
+mod repeats;
 mod tree;
 
 use std::fmt;
@@ -14,7 +15,7 @@ use celgate_cel::Path;
 use self::lists::unwrap_lists;
 use self::locate::find_secrets;
 use self::tree::{Identity, Tree};
-use crate::document::{Node, Position};
+use crate::document::{Node, Position, RepeatedKeys};
 use crate::{Diagnostic, Location, Source};
 
 /// Groups whose documents configure a tool and are never sent to a cluster.
@@ -32,6 +33,7 @@ struct File {
     source: Source,
     /// Lines that are never quoted.
     secret_lines: Vec<RangeInclusive<u32>>,
+    repeated_keys: RepeatedKeys,
 }
 
 impl Source {
@@ -50,14 +52,14 @@ impl Source {
         split: fn(Node, &mut dyn FnMut(Node)),
     ) -> Vec<Result<Manifest, Diagnostic>> {
         let (mut trees, mut secret_lines) = (Vec::new(), Vec::new());
-        self.each_document(&mut |document| match document {
+        let repeated_keys = self.each_document(&mut |document| match document {
             Ok(whole) => split(whole, &mut |node| {
                 find_secrets(&node, &mut secret_lines);
                 trees.push(Ok(Arc::new(Tree::at_rest(&node))));
             }),
             Err(error) => trees.push(Err(error)),
         });
-        let file = Arc::new(File { source: self, secret_lines });
+        let file = Arc::new(File { source: self, secret_lines, repeated_keys });
         let manifest = |tree| Manifest { file: Arc::clone(&file), tree };
         trees.into_iter().map(|tree| tree.map(manifest)).collect()
     }

@@ -85,6 +85,9 @@ pub struct Validation {
 pub fn run(paths: &[impl AsRef<Path>], builder: &dyn Fn() -> EngineBuilder) -> Report {
     let mut runner = Runner { builder, report: Report::default(), coverage: Coverage::default() };
     for found in search::search(paths) {
+        if let Found::Own(file) | Found::Kyverno(file) = &found {
+            runner.complain(file.document.repeated_keys());
+        }
         let outcome = match found {
             Found::Own(file) => own::run(&mut runner, &file),
             Found::Kyverno(file) => kyverno::run(&mut runner, &file),

@@ -75,8 +75,9 @@ impl Search {
         let (is_meant, documents) = match Source::read(path) {
             Ok(source) => {
                 let has = |text| source.text().contains(text);
-                let is_ours = has("celgate.dev/") && has("kind: Test")
-                    || stem == "test" && (has("celgate.dev/") || has("\ncases:"));
+                let has_cases = source.text().starts_with("cases:") || has("\ncases:");
+                let is_ours =
+                    (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
                 let is_meant = is_named || is_kyverno || is_ours;
                 let is_of_use = is_meant || has("celgate.dev/") || has("validations");
                 (is_meant, if is_of_use { source.whole_documents() } else { Vec::new() })
@@ -101,7 +102,8 @@ fn classify(document: Manifest, path: &Path, is_named: bool) -> Option<Found> {
     let stem = path.file_stem().unwrap_or_default();
     let (group, kind) = (document.group(), document.kind());
     let has_cases = document.node().get("cases").is_some();
-    if group == "celgate.dev" && (kind == "Test" || has_cases) || stem == "test" && has_cases {
+    let is_ours = group == "celgate.dev";
+    if is_ours && kind == "Test" || has_cases && (is_ours || kind == "Test" || stem == "test") {
         Some(Found::Own(TestFile::new(document, path)))
     } else if stem == "kyverno-test" || is_named && (group, kind) == ("cli.kyverno.io", "Test") {
         Some(Found::Kyverno(TestFile::new(document, path)))

@@ -119,3 +119,28 @@ fn the_format_has_a_schema() {
     assert_eq!(schema["definitions"]["Case"]["additionalProperties"], false);
     assert!(schema["definitions"]["Case"]["properties"]["oldObject"].is_object());
 }
+
+#[test]
+fn a_case_that_is_lost_to_a_missing_dash_is_warned_of() {
+    let cases =
+        format!("  - object: {GOOD}\n    expect: fail\n    object: {BAD}\n    expect: fail\n");
+    let folder = passing();
+    folder.write("a/deep/test.yaml", test(&[]) + &cases);
+    let run = folder.run("test a");
+    run.ends(0, &["`cases[0].object` is given twice", "test.yaml:6:5", "put a `-` before it"]);
+    assert_eq!(run.stderr.matches("warning").count(), 1, "{run:?}");
+}
+
+#[test]
+fn a_test_with_a_faulty_header_is_not_passed_over() {
+    let whole = test(&["object: BAD, expect: pass"]);
+    for (name, text) in [
+        ("a/more.yaml", whole.replace("celgate.dev", "celgate.io")),
+        ("a/more.yaml", whole.replace("apiVersion: celgate.dev/v1\n", "")),
+        ("a/test.yaml", whole.replace("apiVersion: celgate.dev/v1\nkind: Test\n", "")),
+    ] {
+        let folder = passing();
+        folder.write(name, text);
+        folder.run("test a").ends(2, &["`apiVersion`", name]);
+    }
+}

@@ -1,14 +1,14 @@
 //! Builds a tree from a parser's events, expanding aliases and merge keys.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use celgate_cel::json::MAX_DEPTH;
 
 use super::meaning::{Scalar, Tag};
 use crate::document::stream::MOST_DOCUMENT_BYTES;
-use crate::document::{Content, Entry, Node, Position};
+use crate::document::{Content, Entry, Node, Position, RepeatedKeys};
 
 const MOST_ALIASED_NODES: usize = 1_000_000;
 const BAD_MERGE: &str = "the merge key `<<` takes a map or a list of maps";
@@ -63,6 +63,9 @@ enum Key {
 
 pub(super) struct Builder<'a> {
     allowance: &'a mut Allowance,
+    repeated: &'a mut RepeatedKeys,
+    /// The places of the keys that a merge brought in, which are meant to be overridden.
+    merged: BTreeSet<Option<Position>>,
     open: Vec<(Position, Open)>,
     root: Node,
     /// The events under anchors. An anchor thus costs no copy until an alias uses it.
@@ -74,9 +77,11 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(allowance: &'a mut Allowance) -> Self {
+    pub(super) fn new(allowance: &'a mut Allowance, repeated: &'a mut RepeatedKeys) -> Self {
         Builder {
             allowance,
+            repeated,
+            merged: BTreeSet::new(),
             open: Vec::new(),
             root: Content::Null.into(),
             recorded: Vec::new(),
@@ -168,7 +173,16 @@ impl<'a> Builder<'a> {
     fn close(&mut self) -> Result<(), &'static str> {
         match self.open.pop() {
             Some((position, Open::List(items))) => self.add(position, Content::List(items)),
-            Some((position, Open::Map(entries, _))) => self.add(position, Content::map(entries)),
+            Some((position, Open::Map(entries, _))) => {
+                let map = Content::map_noting(entries, |dropped, last| {
+                    if !self.merged.contains(&dropped.position)
+                        && !self.merged.contains(&last.position)
+                    {
+                        self.repeated.extend(last.position);
+                    }
+                });
+                self.add(position, map)
+            }
             None => Ok(()),
         }
     }
@@ -180,7 +194,11 @@ impl<'a> Builder<'a> {
             Some((_, Open::List(items))) => items.push(value),
             Some((_, Open::Map(entries, key))) => match key.take() {
                 Some(Key::Named(key, at)) => entries.push(Entry { key, position: Some(at), value }),
-                _ => merge(entries, value)?,
+                _ => {
+                    let own = entries.len();
+                    merge(entries, value)?;
+                    self.merged.extend(entries[own..].iter().map(|entry| entry.position));
+                }
             },
         }
         Ok(())

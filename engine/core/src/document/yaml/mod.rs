@@ -28,12 +28,12 @@ pub(super) use styles::escape;
 use super::encoding::BYTE_ORDER_MARK;
 use super::source::Tracker;
 use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
-use super::{Node, Position};
+use super::{Node, Position, RepeatedKeys};
 
 /// The first document of `text` as a value.
 pub(crate) fn parse_yaml_value<'a>(text: &str, arena: &'a Arena) -> Result<Value<'a>, String> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
-    match read(text, Position::START, &mut Allowance::default()) {
+    match read(text, Position::START, &mut Allowance::default(), &mut RepeatedKeys::new()) {
         Ok((node, _)) => Ok(node.to_value(arena)),
         Err(Malformed { offset, cause }) => {
             let position = Tracker::new(text, Position::START).advance_to(offset);
@@ -48,10 +48,11 @@ pub(super) fn read(
     text: &str,
     start: Position,
     aliases: &mut Allowance,
+    repeated: &mut RepeatedKeys,
 ) -> Result<(Node, Option<usize>), Malformed> {
     if text.len() > MOST_DOCUMENT_BYTES {
         return Err(Malformed::new(0, TOO_LARGE));
     }
     aliases.top_up(text.len());
-    Parser::new(text, Builder::new(aliases), Tracker::new(text, start))?.document()
+    Parser::new(text, Builder::new(aliases, repeated), Tracker::new(text, start))?.document()
 }
