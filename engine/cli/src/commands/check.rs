@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use celgate::{Decision, Diagnostic, Engine, Location, Manifest, Operation, Request, State};
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use rayon::prelude::*;
 
 use super::{Failure, Status};
@@ -14,6 +15,8 @@ use crate::output::{Format, Judged, Report, terminal};
 use crate::progress::Progress;
 
 const DEFAULT_PACK: &str = "pod-security/baseline";
+const UNCHANGED: &str =
+    "no --old was given, so each UPDATE is taken to change nothing, which some rules always allow";
 /// Room for documents that nest as deep as they may.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -50,15 +53,15 @@ pub(crate) struct Check {
 #[command(next_help_heading = "Request")]
 struct RequestArgs {
     /// The user who makes the request [default: celgate]
-    #[arg(long = "as", value_name = "USER")]
+    #[arg(long = "as", value_name = "USER", value_parser = NonEmpty::new())]
     user: Option<String>,
 
     /// A group of that user's
-    #[arg(long = "as-group", value_name = "GROUP")]
+    #[arg(long = "as-group", value_name = "GROUP", value_parser = NonEmpty::new())]
     groups: Vec<String>,
 
     /// The namespace of objects that name none
-    #[arg(short, long, default_value = "default")]
+    #[arg(short, long, default_value = "default", value_parser = NonEmpty::new())]
     namespace: String,
 
     /// CREATE, UPDATE, DELETE or CONNECT [default: CREATE]
@@ -126,7 +129,7 @@ impl Check {
         inputs::add_objects(&mut old, &self.request.old)?;
 
         let progress = Progress::new();
-        let documents = self.read(&progress);
+        let (documents, empty_paths) = self.read(&progress);
         for manifest in documents.iter().filter_map(|(document, _)| document.as_ref().ok()) {
             state.add(manifest);
         }
@@ -144,37 +147,42 @@ impl Check {
                 Err(fault) => run.faults.push(fault),
             }
         }
-        // Empty input usually means that the command before the pipe failed.
         if run.checked.is_empty() && run.faults.is_empty() {
-            let paths = Vec::from_iter(self.paths.iter().map(|path| {
-                if inputs::is_stdin(path) { "stdin".into() } else { path.to_string_lossy() }
-            }));
-            run.faults.push(Diagnostic::error(format!(
-                "no Kubernetes object was found in {}",
-                paths.join(", ")
-            )));
+            run.faults.push(Diagnostic::error(nothing_in(&self.paths)));
+            return Ok(run);
+        }
+        for path in empty_paths {
+            // An empty pipe usually means that the command before it failed.
+            match inputs::is_stdin(path) {
+                true => run.faults.push(Diagnostic::error(nothing_in(&[path]))),
+                false => terminal::report(&[Diagnostic::warning(nothing_in(&[path]))]),
+            }
         }
         Ok(run)
     }
 
-    fn read(&self, progress: &Progress) -> Vec<Input> {
+    /// The documents, and the paths that gave none.
+    fn read(&self, progress: &Progress) -> (Vec<Input>, Vec<&PathBuf>) {
         let mut files = Vec::new();
         for path in &self.paths {
             match inputs::files_at(path) {
-                Ok(found) => files.extend(found.into_iter().map(|file| Ok((file == *path, file)))),
-                Err(fault) => files.push(Err(fault)),
+                Ok(found) => files.extend(found.into_iter().map(|file| (path, Ok(file)))),
+                Err(fault) => files.push((path, Err(fault))),
             }
         }
         progress.begin("reading", files.len());
-        let documents = files.into_par_iter().flat_map_iter(|file| {
+        let documents = files.into_par_iter().flat_map_iter(|(path, file)| {
             let (documents, is_named) = match file {
-                Ok((is_named, file)) => (inputs::manifests_in(&file), is_named),
+                Ok(file) => (inputs::manifests_in(&file), file == *path),
                 Err(fault) => (vec![Err(fault)], true),
             };
             progress.step();
-            documents.into_iter().map(move |document| (document, is_named))
+            documents.into_iter().map(move |document| ((document, is_named), path))
         });
-        documents.collect()
+        let (documents, mut origins): (Vec<_>, Vec<_>) = documents.unzip();
+        origins.dedup();
+        let origins: HashSet<_> = origins.into_iter().collect();
+        (documents, self.paths.iter().filter(|path| !origins.contains(path)).collect())
     }
 
     /// `None` for a document that is passed over.
@@ -195,6 +203,8 @@ impl Check {
                     manifest.kind(),
                     manifest.name()
                 ));
+            } else if counterpart.is_none() && self.request.operation == Some(Operation::Update) {
+                assumption = Some(UNCHANGED.to_owned());
             }
             self.request.of(&manifest, counterpart)
         } else if let Some(fault) = manifest.incomplete().filter(|_| engine.judges_objects()) {
@@ -210,6 +220,14 @@ impl Check {
             engine.judge(&if self.explain { request.explained() } else { request }, state)?;
         Ok(Some(Checked { location: manifest.location(), decision, assumption }))
     }
+}
+
+fn nothing_in(paths: &[impl AsRef<Path>]) -> String {
+    let names =
+        Vec::from_iter(paths.iter().map(AsRef::as_ref).map(|path| {
+            if inputs::is_stdin(path) { "stdin".into() } else { path.to_string_lossy() }
+        }));
+    format!("no Kubernetes object was found in {}", names.join(", "))
 }
 
 impl Run<'_> {

@@ -31,7 +31,9 @@ impl Eval {
             let value = celgate::evaluate(&self.expression, object)?;
             Ok(print(|out| writeln!(out, "{value}"))?)
         };
-        let Some(file) = &self.object else { return print_value(None).map(|()| Status::Clean) };
+        let Some(file) = &self.object else {
+            return print_value(None).map(|()| Status::Clean).map_err(|it| self.without_object(it));
+        };
         let source = inputs::read(file)?;
         let empty = Diagnostic::error(format!("no document was found in {}", source.name()));
         let documents = if self.as_cluster { source.manifests() } else { source.whole_documents() };
@@ -52,5 +54,16 @@ impl Eval {
         }
         documents.iter().try_for_each(|document| print_value(Some(document)))?;
         Ok(Status::Clean)
+    }
+
+    /// A field of null is only "no such key", which hides that the option was forgotten.
+    fn without_object(&self, mut failure: Failure) -> Failure {
+        // An error of compiling has a place.
+        for fault in failure.0.iter_mut().filter(|fault| fault.location.is_none()) {
+            if self.expression.contains("object") {
+                fault.help = Some("`object` is null; give one with --object FILE".to_owned());
+            }
+        }
+        failure
     }
 }

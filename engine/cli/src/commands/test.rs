@@ -19,7 +19,7 @@ pub(crate) struct Test {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Also fail for an expectation that matched nothing, and for what --coverage lists
+    /// Also fail for an expectation that matched nothing, and with --coverage for what that lists
     #[arg(long)]
     strict: bool,
 

@@ -198,3 +198,31 @@ fn explain_shows_the_steps() {
                  !object.spec.?hostPID.orValue(false)  =>  false\n        object.spec.?hostPID.orValue(false)  =>  true\n";
     folder(&[]).run("check -p policy.yaml --explain bad.yaml").ends(1, &[steps]);
 }
+
+#[test]
+fn an_empty_input_is_named_among_full_ones() {
+    let folder = folder(&[("blank.yaml", "# nothing\n"), ("rendered/pod.txt", &pod("a", true))]);
+    folder
+        .pipe("", "check -p policy.yaml good.yaml -")
+        .ends(2, &["error: no Kubernetes object was found in stdin", "1 allowed"]);
+    let run = folder.run("check -p policy.yaml blank.yaml good.yaml rendered");
+    let warning = |path| format!("warning: no Kubernetes object was found in {path}");
+    run.ends(0, &[&warning("blank.yaml"), &warning("rendered")]);
+    assert!(!run.stderr.contains("good.yaml"), "{run:?}");
+}
+
+#[test]
+fn an_unset_shell_variable_is_no_namespace_or_user() {
+    for option in ["--namespace", "--as", "--as-group"] {
+        let run = celgate_in(folder(&[]).path(), &["check", option, "", "good.yaml"], b"");
+        run.ends(2, &[&format!("a value is required for '{option} ")]);
+    }
+}
+
+#[test]
+fn an_update_without_an_old_object_says_what_it_assumes() {
+    let folder = folder(&[]);
+    folder.run("check --operation UPDATE bad.yaml").ends(0, &["note: no --old was given"]);
+    let run = folder.run("check --operation UPDATE --old bad.yaml bad.yaml");
+    assert!(!run.ends(0, &["1 allowed"]).stderr.contains("--old"), "{run:?}");
+}

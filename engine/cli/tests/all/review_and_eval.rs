@@ -81,6 +81,7 @@ fn eval_prints_json() {
 fn eval_points_at_a_fault() {
     eval(&["'a'.startWith('a')"], "")
         .ends(2, &["<expression>:1:5", "    ^^^^^^^^^\n", "did you mean `startsWith`?"]);
+    eval(&["object.spec"], "").ends(2, &["no such key: spec", "give one with --object"]);
     eval(&["1 +"], "").ends(2, &["expected a value, but the expression ends"]);
     eval(&["object.nope", "--object", "-"], "a: 1").ends(2, &["no such key: nope"]);
 }
