@@ -48,7 +48,7 @@ fn follow(page: &str) -> usize {
 
 #[test]
 fn the_tutorial_shows_what_its_commands_print() {
-    assert!(follow("docs/tutorial.md") >= 6);
+    assert!(follow("docs/tutorial.md") >= 7);
 }
 
 #[test]
