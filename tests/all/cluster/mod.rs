@@ -12,6 +12,7 @@ mod registration;
 mod resilience;
 mod start;
 mod state;
+mod watched;
 
 use serde_json::{Value, json};
 

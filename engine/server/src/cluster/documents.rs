@@ -8,7 +8,7 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::mirror::{Health, Mirror, Target};
+use super::mirror::{Health, IfForbidden, Mirror, Target};
 use super::{Settings, api};
 
 pub(super) const OWN_GROUP: &str = "celgate.dev";
@@ -161,8 +161,12 @@ impl Documents {
             namespaces_to_watch(kind, settings).into_iter().map(|namespace| {
                 let optional_versions =
                     if kind.group == OWN_GROUP { &[] } else { KYVERNO_VERSIONS };
-                let target =
-                    Target { optional_versions, ..Target::new(kind.resource(), namespace) };
+                let if_forbidden = match kind.role {
+                    Role::Exception => IfForbidden::Empty,
+                    Role::Policy | Role::Plugin => IfForbidden::EmptyWithNamespace,
+                };
+                let plain = Target::new(kind.resource(), namespace);
+                let target = Target { optional_versions, if_forbidden, ..plain };
                 Mirror::start(client, target, Stored::new, changed.clone())
             })
         });

@@ -36,6 +36,19 @@ pub(super) struct Target {
     pub(super) only_name: Option<String>,
     /// For a CRD that need not be installed: the versions to choose from, the best first.
     pub(super) optional_versions: &'static [&'static str],
+    pub(super) if_forbidden: IfForbidden,
+}
+
+/// What a copy of one namespace holds while it may not be listed. The RoleBinding that allows the
+/// list goes with its namespace, and that must not hold up the other namespaces.
+#[derive(Clone, Copy)]
+pub(super) enum IfForbidden {
+    /// What was last seen, if anything was.
+    Unchanged,
+    /// Nothing, once the namespace is deleted or being deleted.
+    EmptyWithNamespace,
+    /// Nothing. For objects whose absence allows no more.
+    Empty,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +73,8 @@ pub(super) struct Mirror<T> {
 impl Target {
     pub(super) fn new(resource: ApiResource, namespace: &str) -> Self {
         let namespace = namespace.to_owned();
-        Target { resource, namespace, only_name: None, optional_versions: &[] }
+        let if_forbidden = IfForbidden::Unchanged;
+        Target { resource, namespace, only_name: None, optional_versions: &[], if_forbidden }
     }
 }
 
@@ -97,9 +111,11 @@ struct Copier<T> {
     changed: Arc<Notify>,
 }
 
-struct Fault {
-    cause: String,
+#[derive(Default)]
+pub(super) struct Fault {
+    pub(super) cause: String,
     is_refusal: bool,
+    is_list_forbidden: bool,
 }
 
 impl<T> Copier<T> {
@@ -107,8 +123,11 @@ impl<T> Copier<T> {
         let (mut pause, mut logged) = (FIRST_PAUSE, String::new());
         loop {
             let started = Instant::now();
-            let Fault { cause, is_refusal } = self.copy().await;
+            let Fault { cause, is_refusal, is_list_forbidden } = self.copy().await;
             self.contents.send_modify(|contents| contents.health = Health::Broken);
+            if is_list_forbidden && self.is_to_be_emptied().await {
+                self.edit(BTreeMap::clear);
+            }
             if started.elapsed() > LONGEST_PAUSE_IF_REFUSED {
                 (pause, logged) = (FIRST_PAUSE, String::new());
             }
@@ -124,11 +143,26 @@ impl<T> Copier<T> {
         }
     }
 
+    async fn is_to_be_emptied(&self) -> bool {
+        let Target { namespace, if_forbidden, .. } = &self.target;
+        let is_empty = self.contents.borrow().objects.as_ref().is_some_and(BTreeMap::is_empty);
+        match if_forbidden {
+            _ if is_empty || namespace.is_empty() => false,
+            IfForbidden::Unchanged => false,
+            IfForbidden::Empty => true,
+            IfForbidden::EmptyWithNamespace => {
+                let namespaces = api::resource("v1", "Namespace", "namespaces");
+                let found = Objects::new(&self.client, namespaces, "").find(namespace).await;
+                found.is_ok_and(|it| it.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
+            }
+        }
+    }
+
     /// Lists and then watches, until something goes wrong.
     async fn copy(&self) -> Fault {
         let objects = match self.await_resource().await {
             Ok(resource) => Objects::new(&self.client, resource, &self.target.namespace),
-            Err(cause) => return Fault { cause, is_refusal: false },
+            Err(cause) => return Fault { cause, ..Fault::default() },
         };
         let mut config = watcher::Config::default().timeout(WATCH_SECONDS);
         config.field_selector =
@@ -155,7 +189,7 @@ impl<T> Copier<T> {
                 Ok(Some(Err(error))) => return Fault::from(error),
                 Ok(None) | Err(_) => {
                     let cause = "the API server stopped answering".to_owned();
-                    return Fault { cause, is_refusal: false };
+                    return Fault { cause, ..Fault::default() };
                 }
             }
         }
@@ -211,6 +245,8 @@ impl From<watcher::Error> for Fault {
             &error,
             WatchStartFailed(kube::Error::Api(status)) if matches!(status.code, 403 | 405)
         );
+        let is_list_forbidden =
+            matches!(&error, InitialListFailed(kube::Error::Api(status)) if status.code == 403);
         let cause = match error {
             InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
                 api::describe(&error)
@@ -218,6 +254,6 @@ impl From<watcher::Error> for Fault {
             WatchError(status) => status.message,
             other => other.to_string(),
         };
-        Fault { cause, is_refusal }
+        Fault { cause, is_refusal, is_list_forbidden }
     }
 }

@@ -23,7 +23,7 @@ use super::proof::Key;
 use super::stored::{Compiled, StoredLock, is_computed};
 use crate::cluster::Settings;
 use crate::cluster::compiler::Problem;
-use crate::cluster::mirror::{Mirror, Target};
+use crate::cluster::mirror::{IfForbidden, Mirror, Target};
 
 #[derive(Clone)]
 pub(in crate::cluster) struct Guard(watch::Receiver<Option<Arc<InForce>>>);
@@ -52,7 +52,9 @@ impl Guard {
         let changed = Arc::new(Notify::new());
         let watch = |scope| {
             let convert = |object| Arc::new(StoredLock::new(object));
-            Mirror::start(client, Target::new(super::resource(), scope), convert, changed.clone())
+            let if_forbidden = IfForbidden::EmptyWithNamespace;
+            let target = Target { if_forbidden, ..Target::new(super::resource(), scope) };
+            Mirror::start(client, target, convert, changed.clone())
         };
         let locks =
             Vec::from_iter(super::scopes(&settings.watch_namespaces).into_iter().map(watch));
