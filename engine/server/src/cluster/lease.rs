@@ -14,6 +14,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::api;
+
 const LEASE_SECONDS: i32 = 12;
 /// How long a renewal makes its sender the leader, counted from before it was sent.
 const TERM: Duration = Duration::from_secs(8);
@@ -77,7 +79,7 @@ impl Campaign {
         loop {
             let started = Instant::now();
             let outcome = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
-                Ok(outcome) => outcome.map_err(|error| error.to_string()),
+                Ok(outcome) => outcome.map_err(|error| api::describe(&error)),
                 Err(_) => Err("the API server did not answer in time".into()),
             };
             match &outcome {

@@ -195,7 +195,7 @@ async fn advance(
         Ok(Ok(_)) => tracing::info!(secret = settings.secret, "{change}"),
         // The watch is about to bring the newer version.
         Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
-        Ok(Err(error)) => return Err(error.to_string()),
+        Ok(Err(error)) => return Err(super::api::describe(&error)),
         Err(_) => return Err("the API server did not answer in time".into()),
     }
     // This keeps a quarrel with another writer slow.

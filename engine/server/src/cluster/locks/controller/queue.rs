@@ -19,6 +19,7 @@ use super::Term;
 use super::tracked::Tracked;
 use crate::cluster::api::Objects;
 use crate::cluster::locks::stored::StoredLock;
+use crate::cluster::mirror::Fault;
 
 const LOCKS_AT_ONCE: u16 = 16;
 const WATCH_SECONDS: u32 = 30;
@@ -44,7 +45,11 @@ pub(super) async fn run(term: Arc<Term>, scope: &str) {
     let mut logged = None;
     let events = watcher(locks, watcher::Config::default().timeout(WATCH_SECONDS));
     let changed = reflector(writer, events).then(|event| {
-        let names = event.map(|event| match event {
+        // Each new try starts with `Init`, which says nothing of how it will end.
+        if !matches!(event, Ok(Event::Init) | Err(_)) {
+            logged = None;
+        }
+        let names = event.map_err(|error| Fault::from(error).cause).map(|event| match event {
             Event::Apply(lock) => vec![name_of(&lock)],
             Event::Init | Event::InitApply(_) => Vec::new(),
             Event::Delete(lock) => {
@@ -56,11 +61,11 @@ pub(super) async fn run(term: Arc<Term>, scope: &str) {
                 store.state().iter().map(|lock| name_of(lock)).collect()
             }
         });
-        let cause = names.as_ref().err().map(ToString::to_string);
-        if cause.is_some() && cause != logged {
+        if let Err(cause) = &names
+            && logged.replace(cause.clone()).as_ref() != Some(cause)
+        {
             tracing::warn!(cause, "the watch on locks failed; trying again");
         }
-        logged = cause;
         async {
             if names.is_err() {
                 sleep(WATCH_PAUSE).await;
