@@ -1,6 +1,7 @@
 //! `serve --journal` and `replay`, together.
 
 mod cluster;
+mod locks;
 mod losses;
 
 use std::fs;

@@ -7,6 +7,7 @@ mod lint;
 mod output;
 mod packs;
 mod replay;
+mod replay_locks;
 mod review_and_eval;
 mod support;
 mod test_command;

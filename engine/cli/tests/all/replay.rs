@@ -103,7 +103,7 @@ fn what_cannot_be_replayed_exits_2_with_the_cause() {
 }
 
 /// The creation of a Pod at Request level, with these changes.
-fn event(name: &str, changes: Value) -> String {
+pub(crate) fn event(name: &str, changes: Value) -> String {
     let spec = json!({"containers": [{"name": "app", "image": "web:latest"}]});
     let mut event = json!({
         "apiVersion": "audit.k8s.io/v1", "kind": "Event", "auditID": name, "stage": "ResponseComplete",
@@ -187,6 +187,13 @@ fn an_audit_log_is_judged_as_far_as_it_can_tell() {
             )),
             "true",
             "once denied by q:",
+        ),
+        (
+            one(refusal(
+                r#"admission webhook "documents.celgate.dev" denied the request: ValidatingPolicy 'p': no"#,
+            )),
+            "true",
+            "less 1 request",
         ),
     ] {
         let run = replay_log(expression, &log, "");

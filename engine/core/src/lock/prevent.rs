@@ -72,7 +72,10 @@ pub(crate) fn interests(lock: &Lock) -> Vec<Interest> {
             groups: vec![group.to_owned()],
             versions: vec![version.to_owned()],
             resources: plurals.iter().flat_map(below).chain(plurals.iter().cloned()).collect(),
-            operations: vec![Operation::Update, Operation::Delete],
+            operations: match hold.id {
+                Some(_) => vec![Operation::Update],
+                None => vec![Operation::Update, Operation::Delete],
+            },
             namespaced: None,
         }
     };
@@ -249,7 +252,8 @@ impl<'e> Case<'e, '_, '_> {
         };
         match self.cluster.authorize(&access) {
             Ok(answer) => Ok(answer.allowed),
-            Err(LookupError::Unanswered) => {
+            // No record has the answer for a lock that was not in force then.
+            Err(LookupError::Unanswered | LookupError::Unknown(_)) => {
                 let assumed = format!("{account} is taken to be allowed to patch what it locks");
                 assume(assumptions, assumed);
                 Ok(true)

@@ -1,5 +1,7 @@
 //! An audit event as the AdmissionRequest that it led to, as far as the log can tell.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -116,7 +118,7 @@ impl Event {
         });
         let kind = subject.as_ref().map(kind_of);
         let (object, old_object) = match operation {
-            "DELETE" => (Some(Value::Null), subject),
+            "DELETE" => (Some(Value::Null), subject.map(|it| self.before_deletion(it))),
             "UPDATE" => (subject, None),
             _ => (subject, Some(Value::Null)),
         };
@@ -131,6 +133,20 @@ impl Event {
             request[key] = part.unwrap_or_else(|| json!({}));
         }
         Some((Partial { value: to_raw_value(&request).ok()?, redacted }, guess))
+    }
+
+    /// A deletion that takes time is answered with the object as this very request has marked it.
+    fn before_deletion(&self, mut object: Value) -> Value {
+        let Some(metadata) = object["metadata"].as_object_mut() else { return object };
+        let grace = metadata.get("deletionGracePeriodSeconds").and_then(Value::as_u64);
+        let due = metadata.get("deletionTimestamp").and_then(|it| Time::deserialize(it).ok());
+        let marked = due.map(|due| due.minus(Duration::from_secs(grace.unwrap_or_default())));
+        // The mark has only whole seconds.
+        if marked > Some(self.request_received_timestamp.minus(Duration::from_secs(1))) {
+            metadata.remove("deletionTimestamp");
+            metadata.remove("deletionGracePeriodSeconds");
+        }
+        object
     }
 
     fn options(&self, operation: &str) -> Value {
@@ -193,7 +209,13 @@ fn kind_of(object: &Value) -> Value {
 /// The policies that a refusal names, in the wording of celgate, Kyverno or Kubernetes.
 fn deniers(message: &str, policies: &[&str]) -> Option<Vec<Violation>> {
     let webhook = message.split_once("admission webhook \"").and_then(|(_, it)| it.split_once('"'));
-    let own_webhook = webhook.map(|(name, _)| name).filter(|name| name.contains("celgate"));
+    let own_webhook = match webhook.map(|(name, _)| name) {
+        // It names the document that it refuses, which is no policy's verdict.
+        Some("documents.celgate.dev") => return None,
+        // Locks stay in force whatever policies are tried, so only a candidate's own count.
+        Some(name) if name.ends_with(".locks.celgate.dev") => None,
+        name => name.filter(|name| name.contains("celgate")),
+    };
     let named = message.split("Policy ").skip(1).filter_map(|rest| match rest.strip_prefix('\'') {
         Some(quoted) => quoted.split_once('\'').map(|(name, _)| name),
         None => {
