@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use celgate_cel::{OwnedValue, Value, json};
+use celgate_cel::{Arena, Map, OwnedValue, Value, json};
 
 use crate::Diagnostic;
 use crate::document::Node;
@@ -40,6 +40,14 @@ impl Object {
         json::to_string(self.value(), usize::MAX).unwrap_or_default()
     }
 
+    /// Parses a `uint`, or lists and maps of them. [`Object::from_json`] would round one that is
+    /// too large for an `int` to a `double`, as Kubernetes does.
+    pub(crate) fn from_uints(text: &str) -> Option<Object> {
+        let json = serde_json::from_str(text).ok()?;
+        let value = OwnedValue::try_new(|arena| uints(&json, arena).ok_or(()));
+        value.ok().map(|value| Object(Arc::new(value)))
+    }
+
     pub(crate) fn from_node(node: &Node) -> Object {
         Object(Arc::new(OwnedValue::new(|arena| node.to_value(arena))))
     }
@@ -53,5 +61,21 @@ impl Object {
 impl fmt::Debug for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Object").finish_non_exhaustive()
+    }
+}
+
+fn uints<'a>(json: &serde_json::Value, arena: &'a Arena) -> Option<Value<'a>> {
+    match json {
+        serde_json::Value::Array(items) => {
+            let items = items.iter().map(|item| uints(item, arena)).collect::<Option<Vec<_>>>()?;
+            Some(Value::List(arena.alloc_slice_copy(&items)))
+        }
+        serde_json::Value::Object(entries) => {
+            let entries = entries.iter().map(|(key, value)| {
+                Some((Value::String(arena.alloc_str(key)), uints(value, arena)?))
+            });
+            Some(Value::Map(Map::new(arena, &entries.collect::<Option<Vec<_>>>()?)))
+        }
+        _ => json.as_u64().map(Value::Uint),
     }
 }

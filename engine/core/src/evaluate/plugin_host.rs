@@ -80,7 +80,11 @@ impl<'a, 'r> Trial<'a, 'r> {
             .ok_or_else(|| Error::new(format!("there is no function {dotted}")))?;
         let answer = self.outside.once(format!("{dotted} {arguments}"), || {
             let answer = self.with_plugin(plugin, |code, host| {
-                Object::from_json(&code.call(function, arguments, host)?)
+                let answer = code.call(function, arguments, host)?;
+                let gives_uints = (code.functions().iter())
+                    .any(|declared| declared.name == function && declared.result.contains("uint"));
+                (gives_uints.then(|| Object::from_uints(&answer)).flatten())
+                    .map_or_else(|| Object::from_json(&answer), Ok)
                     .map_err(|error| format!("its answer is malformed: {error}"))
             });
             Ok(self.outside.hold(answer.map_err(|error| match error.is_unknown() {

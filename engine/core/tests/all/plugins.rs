@@ -29,10 +29,12 @@ impl Plugin for Fake {
     }
 
     fn functions(&self) -> &[PluginFunction] {
-        static FUNCTIONS: LazyLock<[PluginFunction; 2]> = LazyLock::new(|| {
+        static FUNCTIONS: LazyLock<[PluginFunction; 4]> = LazyLock::new(|| {
             [
                 PluginFunction::new("seconds", vec!["int".to_owned()], "duration"),
                 PluginFunction::new("wrong", Vec::new(), "list(int)"),
+                PluginFunction::new("uint", vec!["dyn".to_owned()], "uint"),
+                PluginFunction::new("uints", vec!["dyn".to_owned()], "map(string, list(uint))"),
             ]
         });
         &*FUNCTIONS
@@ -80,6 +82,8 @@ impl Plugin for Fake {
     fn call(&self, function: &str, arguments: &str, _: &dyn PluginHost) -> Result<String, String> {
         Ok(if function == "seconds" {
             format!("\"{}s\"", arguments.trim_matches(['[', ']']))
+        } else if function.starts_with("uint") {
+            arguments[1..arguments.len() - 1].to_owned()
         } else {
             "[\"a\"]".to_owned()
         })
@@ -168,6 +172,20 @@ fn functions_are_typed_at_load_and_at_run_time() {
         outcome(calling("plugins.my_fake.wrong() == []"))[0]
             .ends_with("gave something other than list(int)")
     );
+}
+
+#[test]
+fn a_function_can_give_any_uint() {
+    let calling = |rule: &str| outcome(load("my-fake", "", &format!("{PODS}, {}", rules(&[rule]))));
+    for number in [0, i64::MAX as u64, i64::MAX as u64 + 2, u64::MAX] {
+        let alone = format!("string(plugins.my_fake.uint({number}u)) == '{number}'");
+        let inside = format!("plugins.my_fake.uints({{'a': [{number}u]}}).a[0] == {number}u");
+        assert_eq!([calling(&alone), calling(&inside)], [["pass deny"]; 2], "{number}");
+    }
+    for wrong in ["-1", "1.5", "1e20", "'1'"] {
+        let told = calling(&format!("plugins.my_fake.uint({wrong}) == 1u"));
+        assert!(told[0].ends_with("gave something other than uint"), "{told:?}");
+    }
 }
 
 #[test]
