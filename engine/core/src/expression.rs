@@ -1,6 +1,8 @@
 //! One expression on its own, outside any policy.
 
-use celgate_cel::{Arena, Budget, Inquiry, REDACTED, Value, json};
+use celgate_cel::{
+    Arena, Budget, Error, Inquiry, Question, REDACTED, Scope, Timestamp, Value, json,
+};
 
 use crate::compile::Environments;
 use crate::document::Position;
@@ -11,8 +13,8 @@ const MOST_OUTPUT_BYTES: usize = 64 << 20;
 
 /// Evaluates CEL with `object` bound to a document, or to null, and gives the value as JSON.
 ///
-/// It has the functions of a `celgate.dev/v1` policy, though nobody answers those that reach
-/// outside. A Secret's data, and whatever is computed from it, is redacted.
+/// It has the functions of a `celgate.dev/v1` policy, though nobody answers its lookups.
+/// A Secret's data, and whatever is computed from it, is redacted.
 ///
 /// ```
 /// let pod = "{kind: Pod, spec: {containers: [{image: 'nginx:1.29'}]}}".parse()?;
@@ -37,7 +39,10 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
             Diagnostic::error(error.message).at(location).with_help(error.help)
         })?;
     let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
-    let scope = [object.map_or(Value::Null, |object| object.node().to_value(&arena))];
+    let scope = Alone {
+        globals: [object.map_or(Value::Null, |object| object.node().to_value(&arena))],
+        now: Timestamp::from_unix_nanos(jiff::Timestamp::now().as_nanosecond()),
+    };
     let outcome = program.run(&scope, &arena, &budget);
     let inquiry =
         Inquiry { scope: &scope, variables: &[], subject: global::OBJECT, with_steps: false };
@@ -56,5 +61,24 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
             "the expression ends in an error that could show a Secret's data",
         )),
         (Err(error), None) => Err(Diagnostic::error(error.to_string())),
+    }
+}
+
+/// An object and the clock.
+struct Alone<'a> {
+    globals: [Value<'a>; 1],
+    now: Option<Timestamp>,
+}
+
+impl Scope for Alone<'_> {
+    fn global(&self, index: usize) -> Result<Value<'_>, Error> {
+        self.globals.global(index)
+    }
+
+    fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
+        match (question, self.now) {
+            (Question::Now, Some(now)) => Ok(Value::Timestamp(now)),
+            _ => self.globals.ask(question),
+        }
     }
 }

@@ -4,6 +4,7 @@
 
 use serde_json::json;
 
+use crate::check::{POLICY, pod};
 use crate::support::{Folder, celgate_in, project};
 
 fn with_rule(expression: &str) -> Folder {
@@ -86,4 +87,26 @@ fn the_manual_shows_what_it_prints() {
     let block = |lead| page.split(lead).nth(1).unwrap().split_once("```").unwrap().0;
     let folder = Folder::with(&[("policy.yaml", block("```yaml\n"))]);
     assert_eq!(folder.run("lint policy.yaml").stdout, block("$ celgate lint policy.yaml\n"));
+}
+
+#[test]
+fn a_rule_that_is_lost_to_a_repeated_key_is_warned_of() {
+    for (slip, warning) in [
+        ("      expression: 'true'\n", "`spec.validations[0].expression` is given twice"),
+        ("  validations: [{expression: 'true'}]\n", "`spec.validations` is given twice"),
+        (POLICY, "put a `---` line before it"),
+    ] {
+        let folder = Folder::with(&[("pod.yaml", &pod("a", false))]);
+        let first = POLICY.split("    - {expression").next().unwrap();
+        folder.write("policy.yaml", format!("{first}    - expression: 'false'\n{slip}"));
+        folder.run("check -p policy.yaml pod.yaml").ends(0, &[warning, "policy.yaml:9:"]);
+        folder.run("lint --strict policy.yaml").ends(1, &["[ineffective]", warning]);
+    }
+}
+
+#[test]
+fn a_path_that_gives_no_policy_is_warned_of_beside_others() {
+    let folder = Folder::with(&[("pod.yaml", &pod("a", false)), ("mine/policy.txt", POLICY)]);
+    let run = folder.run("check --pack least-privilege -p mine pod.yaml");
+    run.ends(0, &["warning: no policy was found in mine"]);
 }

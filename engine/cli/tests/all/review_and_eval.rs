@@ -62,6 +62,7 @@ fn eval(arguments: &[&str], stdin: &str) -> Run {
 fn eval_prints_json() {
     assert_eq!(eval(&["{'a': [1.5, 2.0]}"], "").stdout, "{\"a\":[1.5,2.0]}\n");
     assert_eq!(eval(&["-1 + 3"], "").stdout, "2\n");
+    assert_eq!(eval(&["time.now() > timestamp('2020-01-01T00:00:00Z')"], "").stdout, "true\n");
     let two = format!("{}---\n{}", pod("a", false), pod("b", true));
     assert_eq!(
         eval(&["object.spec", "--object", "-"], &two).stdout,

@@ -106,7 +106,15 @@ impl EngineBuilder {
     /// [`Engine::documents`], and among [`Engine::warnings`].
     pub fn build_leniently(self) -> Engine {
         let mut diagnostics = Vec::new();
-        let mut documents: Vec<Document> = (self.inputs.into_iter().flat_map(Input::read))
+        let mut manifests = Vec::new();
+        for input in self.inputs {
+            let (name, before) = (input.name(), manifests.len());
+            manifests.extend(input.read());
+            if manifests.len() == before {
+                diagnostics.push(Diagnostic::warning(format!("no policy was found in {name}")));
+            }
+        }
+        let mut documents: Vec<Document> = (manifests.into_iter())
             .filter_map(|manifest| {
                 manifest.and_then(Document::new).map_err(|fault| diagnostics.push(fault)).ok()
             })
@@ -138,12 +146,9 @@ impl EngineBuilder {
 
 impl Document {
     fn new(manifest: Manifest) -> Result<Document, Diagnostic> {
-        Ok(Document {
-            role: classify(&manifest)?,
-            manifest,
-            diagnostics: Vec::new(),
-            needs: Vec::new(),
-        })
+        let role = classify(&manifest)?;
+        let diagnostics = if role == Role::Other { Vec::new() } else { manifest.repeated_keys() };
+        Ok(Document { role, manifest, diagnostics, needs: Vec::new() })
     }
 
     fn site(&mut self) -> Site<'_> {
