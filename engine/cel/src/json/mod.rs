@@ -1,9 +1,12 @@
 //! JSON to values and back.
 
 mod scanner;
+mod skim;
 mod tree;
 mod write;
 
 pub use scanner::{JsonError, MAX_DEPTH, Scanner, Token};
-pub use tree::{parse, parse_skipping};
+pub use tree::parse;
+#[doc(hidden)]
+pub use tree::parse_skipping;
 pub use write::{to_string, write_string};

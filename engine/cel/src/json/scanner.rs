@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::skim::plain_end;
+
 /// How deep lists and maps may nest in any input.
 pub const MAX_DEPTH: usize = 512;
 
@@ -237,7 +239,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn plain_run(&mut self) -> &'a str {
         let start = self.offset;
-        self.offset += plain_length(&self.text.as_bytes()[start..]);
+        self.offset = plain_end(self.text.as_bytes(), start);
         &self.text[start..self.offset]
     }
 
@@ -286,27 +288,4 @@ impl<'a> Scanner<'a> {
         self.offset += character.len_utf16() * 6 - 1;
         Ok(character)
     }
-}
-
-/// The distance to the first quote, backslash or control character, found eight bytes at a time.
-#[inline(always)]
-pub(super) fn plain_length(bytes: &[u8]) -> usize {
-    const fn each(byte: u8) -> u64 {
-        u64::from_le_bytes([byte; 8])
-    }
-    let mut rest = bytes;
-    while let Some((chunk, after)) = rest.split_first_chunk() {
-        let word = u64::from_le_bytes(*chunk);
-        // Flipping one bit puts the quote right after the control characters. A byte that is
-        // less than what is subtracted from it gets its top bit set.
-        let quotes_and_controls = (word ^ each(b'"' ^ b' ')).wrapping_sub(each(b' ' + 1));
-        let backslashes = (word ^ each(b'\\')).wrapping_sub(each(1));
-        let stops = (quotes_and_controls | backslashes) & !word & each(0x80);
-        if stops != 0 {
-            return bytes.len() - rest.len() + (stops.trailing_zeros() / 8) as usize;
-        }
-        rest = after;
-    }
-    let last = rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count();
-    bytes.len() - rest.len() + last
 }

@@ -1,20 +1,19 @@
 //! Builds values whose strings point into the JSON text.
 //!
-//! Parsing is most of a review's time, so each step here takes the unread text and gives back what
-//! is left of it, which stays in registers, or `None`. The [`Scanner`] reads the rarer tokens, and
-//! goes through a text that was refused to say why.
+//! Parsing is much of a review's time, so each step here takes an offset and gives back the next,
+//! which stays in a register, or `None`. The [`Scanner`] reads the rarer tokens, and goes through a
+//! text that was refused to say why.
 
 use bumpalo::Bump;
 
-use super::scanner::plain_length;
+use super::skim::{plain_end, simple_value_end};
 use super::{JsonError, MAX_DEPTH, Scanner, Token};
 use crate::{Map, Value, stack};
 
 /// Ordinary documents end above this depth, and so never pay for a look at the stack.
 const ORDINARY_DEPTH: usize = 24;
-
-const KEEP: bool = true;
-const SKIP: bool = false;
+/// Any number of this many digits fits an `i64`.
+const MOST_QUICK_DIGITS: usize = 18;
 
 /// Parses one JSON value. Only strings with escapes are copied.
 pub fn parse<'a>(text: &'a str, arena: &'a Bump) -> Result<Value<'a>, JsonError> {
@@ -36,8 +35,8 @@ pub fn parse_skipping<'a>(
         elements: Vec::with_capacity(16),
         entries: Vec::with_capacity(64),
     };
-    match builder.value::<KEEP>(text) {
-        Some((value, rest)) if after_space(rest).is_empty() => Ok(value),
+    match builder.value(text, 0) {
+        Some((value, end)) if past_space(text, end) == text.len() => Ok(value),
         _ => Err(Scanner::new(text).first_error()),
     }
 }
@@ -52,68 +51,63 @@ struct Builder<'a, 'w> {
     entries: Vec<(Value<'a>, Value<'a>)>,
 }
 
-/// What was read, and the text after it.
-type Read<'a, T = Value<'a>> = Option<(T, &'a str)>;
+/// What was read, and the offset after it.
+type Read<T> = Option<(T, usize)>;
+type Reader<'a, B> = fn(&mut B, &'a str, usize) -> Read<Value<'a>>;
 
-/// Unless a step `KEEPS`, the value that it gives means nothing.
 impl<'a> Builder<'a, '_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn value<const KEEPS: bool>(&mut self, mut text: &'a str) -> Read<'a> {
-        loop {
-            return if let Some(rest) = text.strip_prefix('"') {
-                self.string::<KEEPS>(text, rest).map(|(string, rest)| (Value::String(string), rest))
-            } else if let Some(rest) = text.strip_prefix('{') {
-                match rest.strip_prefix('}') {
-                    Some(rest) if self.depth < MAX_DEPTH => {
-                        Some((Value::Map(Map::default()), rest))
-                    }
-                    _ => self.nested(rest, Self::map::<KEEPS>),
-                }
-            } else if let Some(rest) = text.strip_prefix('[') {
-                self.nested(rest, Self::list::<KEEPS>)
-            } else if is_space(*text.as_bytes().first()?) {
-                text = after_space(text);
-                continue;
-            } else {
-                self.scalar(text)
-            };
+    fn value(&mut self, text: &'a str, at: usize) -> Read<Value<'a>> {
+        match byte(text, at)? {
+            b'"' => self.string(text, at + 1).map(|(string, end)| (Value::String(string), end)),
+            b'{' => self.nested(text, at + 1, Self::map),
+            _ => self.rarer_value(text, at),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_value(&mut self, text: &'a str, at: usize) -> Read<Value<'a>> {
+        match text.as_bytes().get(at..)? {
+            [b'[', ..] => self.nested(text, at + 1, Self::list),
+            [b't', b'r', b'u', b'e', ..] => Some((Value::Bool(true), at + 4)),
+            [b'f', b'a', b'l', b's', b'e', ..] => Some((Value::Bool(false), at + 5)),
+            [first, ..] if is_space(*first) => self.value(text, past_space(text, at)),
+            rest => match whole_number(rest) {
+                Some((number, length)) => Some((Value::Int(number), at + length)),
+                None => self.scalar(text, at),
+            },
         }
     }
 
     #[inline(always)]
-    fn nested(&mut self, text: &'a str, read: fn(&mut Self, &'a str) -> Read<'a>) -> Read<'a> {
+    fn nested(&mut self, text: &'a str, at: usize, read: Reader<'a, Self>) -> Read<Value<'a>> {
         self.depth += 1;
         let found = match self.depth {
-            ..=ORDINARY_DEPTH => read(self, text),
-            _ => self.deeper(text, read),
+            ..=ORDINARY_DEPTH => read(self, text, at),
+            _ => self.deeper(text, at, read),
         };
         self.depth -= 1;
         found
     }
 
     #[cold]
-    fn deeper(&mut self, text: &'a str, read: fn(&mut Self, &'a str) -> Read<'a>) -> Read<'a> {
-        (self.depth <= MAX_DEPTH).then(|| stack::deeper(|| read(self, text)))?
+    fn deeper(&mut self, text: &'a str, at: usize, read: Reader<'a, Self>) -> Read<Value<'a>> {
+        (self.depth <= MAX_DEPTH).then(|| stack::deeper(|| read(self, text, at)))?
     }
 
-    /// `inside` is `text` without its opening quote.
+    /// `start` is just past the opening quote.
     #[inline(always)]
-    fn string<const KEEPS: bool>(&self, text: &'a str, mut inside: &'a str) -> Read<'a, &'a str> {
-        loop {
-            let (plain, rest) = inside.split_at_checked(plain_length(inside.as_bytes()))?;
-            if let Some(rest) = rest.strip_prefix('"') {
-                return Some((plain, rest));
-            }
-            match rest.strip_prefix("\\\"") {
-                Some(rest) if !KEEPS => inside = rest,
-                _ => return self.scalar(text).and_then(|(it, rest)| Some((it.as_str()?, rest))),
-            }
+    fn string(&self, text: &'a str, start: usize) -> Read<&'a str> {
+        let end = plain_end(text.as_bytes(), start);
+        if byte(text, end)? == b'"' {
+            return Some((text.get(start..end)?, end + 1));
         }
+        self.scalar(text, start - 1).and_then(|(string, end)| Some((string.as_str()?, end)))
     }
 
-    #[inline(never)]
-    fn scalar(&self, text: &'a str) -> Read<'a> {
-        let mut scanner = Scanner::new(text);
+    #[cold]
+    fn scalar(&self, text: &'a str, at: usize) -> Read<Value<'a>> {
+        let mut scanner = Scanner::new(text.get(at..)?);
         let value = match scanner.value().ok()? {
             Token::Null => Value::Null,
             Token::Bool(value) => Value::Bool(value),
@@ -122,83 +116,116 @@ impl<'a> Builder<'a, '_> {
             Token::String(string) => Value::String(self.arena.alloc_str(&string)),
             Token::List | Token::Map => return None,
         };
-        Some((value, text.get(scanner.offset()..)?))
+        Some((value, at + scanner.offset()))
     }
 
-    fn list<const KEEPS: bool>(&mut self, mut text: &'a str) -> Read<'a> {
-        if let Some(rest) = after(']', text) {
-            return Some((Value::List(&[]), rest));
+    #[inline(never)]
+    fn list(&mut self, text: &'a str, mut at: usize) -> Read<Value<'a>> {
+        if let Some(end) = past(b']', text, at) {
+            return Some((Value::List(&[]), end));
         }
         let start = self.elements.len();
         loop {
-            let (element, rest) = self.value::<KEEPS>(text)?;
-            if KEEPS {
-                self.elements.push(element);
-            }
-            let Some(next) = after(',', rest) else {
+            let (element, end) = self.value(text, at)?;
+            self.elements.push(element);
+            let Some(next) = past(b',', text, end) else {
                 let list = self.arena.alloc_slice_copy(&self.elements[start..]);
                 self.elements.truncate(start);
-                return Some((Value::List(list), after(']', rest)?));
+                return Some((Value::List(list), past(b']', text, end)?));
             };
-            text = next;
+            at = next;
         }
     }
 
-    fn map<const KEEPS: bool>(&mut self, mut text: &'a str) -> Read<'a> {
-        let Some(mut inside) = after('"', text) else {
-            return Some((Value::Map(Map::default()), after('}', text)?));
+    fn map(&mut self, text: &'a str, at: usize) -> Read<Value<'a>> {
+        let Some(mut at) = past(b'"', text, at) else {
+            return Some((Value::Map(Map::default()), past(b'}', text, at)?));
         };
         let start = self.entries.len();
-        let is_on_way = KEEPS && self.steps_taken + 1 == self.depth;
-        let leading_on = self.way.get(self.steps_taken).filter(|_| is_on_way);
+        let is_on_way = self.steps_taken + 1 == self.depth;
         loop {
-            let (key, rest) = self.string::<KEEPS>(text, inside)?;
-            let rest = after(':', rest)?;
-            let (value, rest) = match leading_on {
-                Some(keys) if keys.contains(&key) => self.step(key, rest)?,
-                _ => self.value::<KEEPS>(rest)?,
-            };
-            if KEEPS {
-                self.entries.push((Value::String(key), value));
-            }
-            let Some(next) = after(',', rest) else {
-                let map = match KEEPS {
-                    true => Map::new(self.arena, &self.entries[start..]),
-                    false => Map::default(),
+            let (key, end) = self.string(text, at)?;
+            let end = past(b':', text, end)?;
+            // A string that passed through memory with the other kinds would stall the processor.
+            let end = if byte(text, end)? == b'"' && !is_on_way {
+                let (string, end) = self.string(text, end + 1)?;
+                self.entries.extend([(Value::String(key), Value::String(string))]);
+                end
+            } else {
+                let (value, end) = match is_on_way && self.leads_on(key) {
+                    true => self.step(key, text, end)?,
+                    false => self.value(text, end)?,
                 };
-                self.entries.truncate(start);
-                return Some((Value::Map(map), after('}', rest)?));
+                self.entries.push((Value::String(key), value));
+                end
             };
-            (text, inside) = (next, after('"', next)?);
+            let Some(next) = past(b',', text, end) else {
+                let map = Map::new(self.arena, &self.entries[start..]);
+                self.entries.truncate(start);
+                return Some((Value::Map(map), past(b'}', text, end)?));
+            };
+            at = past(b'"', text, next)?;
         }
+    }
+
+    #[inline(never)]
+    fn leads_on(&self, key: &str) -> bool {
+        self.way.get(self.steps_taken).is_some_and(|keys| keys.contains(&key))
     }
 
     /// Reads the value under a key that leads along the way.
     #[cold]
-    fn step(&mut self, key: &str, text: &'a str) -> Read<'a> {
+    fn step(&mut self, key: &str, text: &'a str, at: usize) -> Read<Value<'a>> {
         if self.depth == self.way.len() {
-            let (_, rest) = self.value::<SKIP>(text)?;
-            return Some((Value::unknown(self.arena, key, false), rest));
+            let levels = ORDINARY_DEPTH.saturating_sub(self.depth);
+            let end = simple_value_end(text.as_bytes(), at, levels)
+                .or_else(|| self.value(text, at).map(|(_, end)| end))?;
+            return Some((Value::unknown(self.arena, key, false), end));
         }
         self.steps_taken += 1;
-        let found = self.value::<KEEP>(text);
+        let found = self.value(text, at);
         self.steps_taken -= 1;
         found
     }
 }
 
-/// What follows `mark`, if that is the first thing in `text` but for white space.
+/// The usual number, such as a port, and its length.
+#[inline]
+fn whole_number(bytes: &[u8]) -> Read<i64> {
+    let mut number = 0;
+    for (length, byte) in bytes.iter().enumerate().take(MOST_QUICK_DIGITS) {
+        match byte {
+            b'0'..=b'9' if length == 0 || number > 0 => {
+                number = number * 10 + i64::from(byte - b'0')
+            }
+            b',' | b'}' | b']' if length > 0 => return Some((number, length)),
+            _ => break,
+        }
+    }
+    None
+}
+
 #[inline(always)]
-fn after(mark: char, text: &str) -> Option<&str> {
-    match text.strip_prefix(mark) {
-        None if is_space(*text.as_bytes().first()?) => after_space(text).strip_prefix(mark),
-        rest => rest,
+fn byte(text: &str, at: usize) -> Option<u8> {
+    text.as_bytes().get(at).copied()
+}
+
+/// The offset after `mark`, if that is the next thing but for white space.
+#[inline(always)]
+fn past(mark: u8, text: &str, at: usize) -> Option<usize> {
+    match byte(text, at)? {
+        found if found == mark => Some(at + 1),
+        ..=b' ' => {
+            let at = past_space(text, at);
+            (byte(text, at)? == mark).then_some(at + 1)
+        }
+        _ => None,
     }
 }
 
 #[cold]
-fn after_space(text: &str) -> &str {
-    &text[text.bytes().take_while(|byte| is_space(*byte)).count()..]
+fn past_space(text: &str, at: usize) -> usize {
+    at + text.bytes().skip(at).take_while(|byte| is_space(*byte)).count()
 }
 
 #[inline(always)]

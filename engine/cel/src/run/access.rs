@@ -1,7 +1,7 @@
 //! Fields and indexes. A whole chain such as `c.?securityContext.?privileged` is one closure.
 
 use super::fields::Fields;
-use super::{Frame, Outcome, Step, lower, lower_uncharged};
+use super::{Frame, Operand, Outcome, Step, lower, lower_uncharged};
 use crate::tree::{Expr, Key, Kind, Mode};
 use crate::{Error, Value};
 
@@ -139,7 +139,7 @@ pub(super) fn lower_chain(expr: &Expr, name_cost: u64) -> Step {
 
 /// Kubernetes 1.34 hands back a receiver that is no optional, and so does Kyverno.
 pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eager: bool) -> Step {
-    let fallback = lower(fallback);
+    let fallback = Operand::of(fallback);
     let chain = match &optional.kind {
         Kind::Access(access) if access.mode != Mode::Test => Chain::of(optional, 1),
         _ => Chain {
@@ -153,14 +153,14 @@ pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eag
     Box::new(move |frame| {
         let value = match chain.follow(frame)? {
             End::Plain(Value::Optional(inner)) | End::Optional(inner) => match inner {
-                None => return fallback(frame),
+                None => return fallback.run(frame),
                 Some(value) if unwrap => *value,
                 Some(_) => Value::Optional(inner),
             },
             End::Plain(value) => value,
         };
         if eager {
-            fallback(frame)?;
+            fallback.run(frame)?;
         }
         Ok(value)
     })

@@ -1,7 +1,7 @@
 //! Calls. Their arguments are evaluated in order onto the stack, and the first error wins.
 
 use super::reach::Reach;
-use super::{Frame, Outcome, Step, lower, lower_uncharged, truth};
+use super::{Frame, Operand, Outcome, Step, lower, lower_uncharged, truth};
 use crate::library::Cost;
 use crate::tree::{Call, Callee, Kind};
 use crate::value::equal;
@@ -46,9 +46,9 @@ pub(super) fn lower_call(call: &Call) -> Step {
             })
         }
         (_, [first, second]) => {
-            let (first, second) = (lower(first), lower(second));
+            let (first, second) = (Operand::of(first), Operand::of(second));
             Box::new(move |frame| {
-                let arguments = [first(frame)?, second(frame)?];
+                let arguments = [first.run(frame)?, second.run(frame)?];
                 invoke_within(reach, &callee, frame, &arguments)
             })
         }
@@ -84,7 +84,7 @@ pub(crate) fn invoke<'a>(
     invoke_within(Reach::of(callee.name), callee, frame, arguments)
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn invoke_within<'a>(
     reach: Reach,
     callee: &Callee,

@@ -25,6 +25,32 @@ pub(crate) type Step = Box<dyn for<'a> Fn(&mut Frame<'a>) -> Outcome<'a> + Send 
 
 pub(crate) type Outcome<'a> = Result<Value<'a>, Error>;
 
+/// A [`Step`], but that a constant needs no call.
+enum Operand {
+    Constant { index: usize, cost: u64 },
+    Computed(Step),
+}
+
+impl Operand {
+    fn of(expr: &Expr) -> Operand {
+        match expr.kind {
+            Kind::Constant { index, cost } => Operand::Constant { index, cost },
+            _ => Operand::Computed(lower(expr)),
+        }
+    }
+
+    #[inline(always)]
+    fn run<'a>(&self, frame: &mut Frame<'a>) -> Outcome<'a> {
+        match self {
+            Operand::Constant { index, cost } => {
+                frame.budget.add(*cost);
+                Ok(frame.constants[*index])
+            }
+            Operand::Computed(step) => step(frame),
+        }
+    }
+}
+
 pub(crate) fn lower(expr: &Expr) -> Step {
     lower_with(expr, 1)
 }

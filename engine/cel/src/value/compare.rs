@@ -9,11 +9,32 @@ use crate::{Budget, Error, stack};
 #[inline]
 pub(crate) fn equal(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Result<bool, Error> {
     match (left, right) {
-        (Value::String(left), Value::String(right)) if left.len() < 256 => Ok(left == right),
+        (Value::String(left), Value::String(right)) if left.len() < 256 => {
+            Ok(same_text(left, right))
+        }
         (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
         (Value::Int(left), Value::Int(right)) => Ok(left == right),
         _ => equal_in_depth(left, right, budget),
     }
+}
+
+/// `==`, without a call to `memcmp` for a text as short as most keys are.
+#[inline(always)]
+pub(super) fn same_text(left: &str, right: &str) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk()
+            && left.last_chunk::<N>() == right.last_chunk()
+    }
+    let (left, right) = (left.as_bytes(), right.as_bytes());
+    left.len() == right.len()
+        && match left.len() {
+            ..4 => left.iter().eq(right),
+            4..8 => same_ends::<4>(left, right),
+            8..16 => same_ends::<8>(left, right),
+            16..=32 => same_ends::<16>(left, right),
+            _ => left == right,
+        }
 }
 
 /// In Kubernetes, a quantity or the like on the left refuses to be compared with another type.

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use bumpalo::Bump;
 
+use super::compare::same_text;
 use super::{Value, order};
 
 /// Up to here a scan beats a search, since most keys differ in length.
@@ -63,15 +64,18 @@ impl<'a> Map<'a> {
     }
 
     /// The value under a string key.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field(self, name: &str) -> Option<&'a Value<'a>> {
         if self.0.len() > MOST_SCANNED {
             return self.search(&Value::String(name));
         }
-        self.0
-            .iter()
-            .find(|(key, _)| matches!(key, Value::String(key) if *key == name))
-            .map(|e| &e.1)
+        // `find` would not be inlined.
+        for (key, value) in self.0 {
+            if matches!(key, Value::String(key) if same_text(key, name)) {
+                return Some(value);
+            }
+        }
+        None
     }
 
     /// The value under any key. Numbers of different types are one key when they are equal.
@@ -88,6 +92,7 @@ impl<'a> Map<'a> {
         rank(value).is_some()
     }
 
+    #[inline(never)]
     fn search(self, key: &Value<'_>) -> Option<&'a Value<'a>> {
         let index = self.0.binary_search_by(|entry| order_keys(&entry.0, key)).ok()?;
         Some(&self.0[index].1)

@@ -122,6 +122,40 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(seeded(5_000))]
+
+    /// Long enough to be read in chunks, and compact enough to be skipped the quick way.
+    #[test]
+    fn a_damaged_document_is_judged_alike(place in 0..COMPACT.len(), length in 0..3usize, piece in proptest::sample::select(PIECES)) {
+        // After a backslash it would leave half a surrogate pair, which only serde_json refuses.
+        prop_assume!(!piece.contains("ud83d"));
+        let (mut text, arena) = (COMPACT.to_owned(), Arena::new());
+        text.replace_range(place..COMPACT.len().min(place + length), piece);
+        let ours = json::parse(&text, &arena);
+        let skipping = json::parse_skipping(&text, &[&["skipped"]], &arena);
+        prop_assert_eq!(skipping.as_ref().err(), ours.as_ref().err(), "{}", text);
+        match (ours, serde_json::from_str(&text)) {
+            (Ok(ours), Ok(theirs)) => prop_assert!(same(ours, &theirs), "{text}"),
+            (ours, theirs) => prop_assert!(ours.is_err() && theirs.is_err(), "{text}"),
+        }
+    }
+}
+
+const COMPACT: &str = r#"{"skipped":[{"manager":"a name that is longer than one whole chunk of text","f:spec":{".":{},"k:{\"name\":\"a\"}":{"f:args":[],"b":["c"]}}}],"numbers":[0,10,99999999999999999,9223372036854775807],"kept":{"sixteen letters.":true,"so":false},"last":"far enough from the end of the text"}"#;
+
+#[test]
+fn keys_that_differ_in_one_letter_are_told_apart() {
+    for length in 1..40 {
+        for place in 0..length {
+            let key = "a".repeat(length);
+            let other = format!("{}b{}", &key[..place], &key[place + 1..]);
+            let (text, arena) = (format!(r#"{{"{other}":1,"{key}":2}}"#), Arena::new());
+            assert!(same(json::parse(&text, &arena).unwrap().field(&key).unwrap(), &json!(2)));
+        }
+    }
+}
+
 #[test]
 fn only_the_end_of_the_way_is_skipped() {
     let text =

@@ -61,7 +61,7 @@ impl<'a> Admission<'a> {
         if body.len() > MAX_REVIEW_BYTES {
             return Err(invalid("it is larger than the limit of 16 MiB"));
         }
-        let body = str::from_utf8(body)
+        let body = simdutf8::compat::from_utf8(body)
             .map_err(|error| ReviewError(format!("not UTF-8 at byte {}", error.valid_up_to())))?;
         let review = json::parse_skipping(body, unread.0, arena)
             .map_err(|error| ReviewError(error.to_string()))?;
