@@ -6,14 +6,13 @@
 
 use std::cell::Cell;
 
-use bumpalo::Bump;
-
 use crate::error::CANCELLED;
-use crate::{Error, Value};
+use crate::{Error, Scope, Value};
 
 const COST_PER_EXPRESSION: u64 = 1_000_000;
 /// A unit is one element visited or 32 bytes moved.
 const MOST_WORK: u64 = 200_000_000;
+const MUCH_MEMORY: usize = 4 << 20;
 const MOST_MEMORY: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -105,11 +104,13 @@ impl Budget {
         self.work(key.as_str().map_or(0, str::len) / 8)
     }
 
-    /// Asks to hold `bytes` more, beside `arena` and `elsewhere` bytes in enclosing arenas.
+    /// Asks to hold `bytes` in all.
     #[inline]
-    pub(crate) fn hold(&self, arena: &Bump, elsewhere: usize, bytes: usize) -> Result<(), Error> {
-        if (arena.allocated_bytes() + elsewhere).saturating_add(bytes) > MOST_MEMORY {
+    pub(crate) fn hold(&self, bytes: usize, scope: &dyn Scope) -> Result<(), Error> {
+        if bytes > MOST_MEMORY {
             return Err(self.pass(Limit::Memory));
+        } else if bytes > MUCH_MEMORY {
+            scope.make_room();
         }
         Ok(())
     }

@@ -16,6 +16,10 @@ pub trait Scope {
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
         Err(question.unanswered())
     }
+
+    /// Called whenever an expression is about to hold over 4 MiB of values. It may block.
+    #[doc(hidden)]
+    fn make_room(&self) {}
 }
 
 /// Globals by position, for an expression that needs nothing else.

@@ -5,7 +5,7 @@ use std::fmt;
 use celgate_cel::{Arena, Value};
 
 use crate::cluster::plausible_plurals;
-use crate::evaluate::{Held, Index, Options, Outside, judge};
+use crate::evaluate::{Held, Index, Options, Outside, Turns, judge};
 use crate::lock::{self, Lock};
 use crate::model::{Actions, Binding, Enforced, Target};
 use crate::request::{Admission, ResourceName, Unread};
@@ -24,6 +24,7 @@ pub struct Engine {
     documents: Vec<DocumentStatus>,
     pub(crate) index: Index,
     pub(crate) unread: Unread,
+    pub(crate) turns: Turns,
 }
 
 impl Engine {
@@ -39,7 +40,8 @@ impl Engine {
         documents: Vec<DocumentStatus>,
     ) -> Engine {
         let (index, unread) = (Index::of(&policies), Unread::by(&policies));
-        Engine { index, unread, policies, parameters, locks: Vec::new(), warnings, documents }
+        let (locks, turns) = (Vec::new(), Turns::default());
+        Engine { index, unread, policies, parameters, locks, warnings, documents, turns }
     }
 
     pub(crate) fn with_locks(self, locks: Vec<Lock>) -> Engine {
@@ -106,7 +108,7 @@ impl Engine {
         let mut decision = judge(
             self,
             &admission,
-            Outside::new(cluster, false, &arena, &held),
+            Outside::new(cluster, false, &arena, &held, &self.turns),
             Options::default(),
         );
         lock::prevent(&self.locks, &admission, cluster, None, &mut decision);
@@ -147,7 +149,7 @@ impl Engine {
             return Ok(judge(
                 self,
                 &admission,
-                Outside::new(cluster, true, &arena, &held),
+                Outside::new(cluster, true, &arena, &held, &self.turns),
                 options(request.manifest.clone()),
             ));
         }
@@ -155,7 +157,7 @@ impl Engine {
         let mut admission = Admission::of(sent.request.get())
             .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
             .map_err(|cause| request.manifest.error(cause))?;
-        let outside = Outside::new(cluster, true, &arena, &held);
+        let outside = Outside::new(cluster, true, &arena, &held, &self.turns);
         if sent.is_guess {
             let listed = plausible_plurals(sent.manifest.kind())
                 .into_iter()

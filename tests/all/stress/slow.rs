@@ -40,6 +40,22 @@ fn rules_that_burn_their_whole_budget() {
     assert_cheap_requests_overtake(&server);
 }
 
+#[test]
+fn rules_that_need_much_memory_take_turns() {
+    let doubling = ".map(text, dyn(text + text))".repeat(40);
+    let rule = json!({"expression": format!("[object.data]{doubling}.size() == 1")});
+    let server = Server::start(&(cheap_policy() + &policy_on("services", "large", json!([rule]))));
+
+    let mut large = [(); 32].map(|()| server.connect());
+    large.iter_mut().for_each(|client| client.send(&review("Service", "large")));
+    server.assert_judges();
+    for client in &mut large {
+        let (status, body) = client.receive();
+        assert!(status == 200 && body.contains("more than 256 MiB of memory"), "{status} {body}");
+    }
+    server.assert_peak_under(800 * MIB);
+}
+
 /// The cheap requests call the same plugin.
 #[test]
 fn plugins_that_spin() {

@@ -65,7 +65,8 @@ impl<'a> Frame<'a> {
     /// Call as something outside the arena grows, with its whole size. It counts no work.
     #[inline]
     pub(crate) fn hold(&self, bytes: usize) -> Result<(), Error> {
-        self.budget.hold(self.arena, self.outer_bytes, bytes)
+        let held = self.arena.allocated_bytes() + self.outer_bytes;
+        self.budget.hold(held.saturating_add(bytes), self.scope)
     }
 
     /// Adds to a text that is being built outside the arena.

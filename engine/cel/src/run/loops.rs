@@ -8,7 +8,7 @@ use crate::{Error, Map, Value};
 
 /// An arena frees nothing, so past this size each test in a loop gets a scratch arena instead.
 /// That lets a long loop over large temporary values finish, as it does under a garbage collector.
-const CROWDED_ARENA: usize = 4 << 20;
+const CROWDED_ARENA: usize = 1 << 20;
 
 /// A list or map to loop over.
 #[derive(Clone, Copy)]

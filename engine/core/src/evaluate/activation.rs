@@ -202,6 +202,10 @@ impl<'a> Scope for &'a Activation<'a, '_> {
         self.variables[index].get_or_init(compute).clone()
     }
 
+    fn make_room(&self) {
+        self.trial.outside.wait_for_turn();
+    }
+
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
         if let Question::Foreign { name, arguments } = question {
             return self.trial.call_plugin(name, arguments);

@@ -16,6 +16,7 @@ mod plugin_check;
 mod plugin_host;
 mod questions;
 mod rules;
+mod turns;
 mod undetermined;
 mod versions;
 
@@ -27,6 +28,7 @@ use self::matching::{Matching, Mismatch, View, is_exempt};
 pub(crate) use self::outside::{Held, Outside};
 use self::params::ParamSource;
 use self::rules::Run;
+pub(crate) use self::turns::Turns;
 use crate::decision::{self, Subject};
 use crate::model::{Actions, Binding, Enforced, Format, Params, Policy, Target};
 use crate::request::Admission;

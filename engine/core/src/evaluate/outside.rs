@@ -8,6 +8,7 @@ use std::time::{Instant, SystemTime};
 use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
+use super::turns::{Turn, Turns};
 use crate::{Cluster, Collection, LookupError, Object, Resource};
 
 const MOST_QUESTIONS: usize = 10_000;
@@ -28,6 +29,8 @@ pub(crate) struct Outside<'r> {
     /// reach outside: one may post something.
     replaying: Cell<bool>,
     now: OnceCell<SystemTime>,
+    turns: &'r Turns,
+    turn: OnceCell<Turn>,
     /// Set by the first call of a plugin.
     pub(super) plugin_deadline: OnceCell<Instant>,
     /// The plugin of each call that failed.
@@ -43,6 +46,7 @@ impl<'r> Outside<'r> {
         is_offline: bool,
         arena: &'r Arena,
         held: &'r Held,
+        turns: &'r Turns,
     ) -> Self {
         Outside {
             cluster,
@@ -52,6 +56,8 @@ impl<'r> Outside<'r> {
             answers: RefCell::default(),
             replaying: Cell::new(false),
             now: OnceCell::new(),
+            turns,
+            turn: OnceCell::new(),
             plugin_deadline: OnceCell::new(),
             failed_plugins: RefCell::default(),
             secrets: RefCell::default(),
@@ -61,6 +67,10 @@ impl<'r> Outside<'r> {
 
     pub(super) fn now(&self) -> SystemTime {
         *self.now.get_or_init(|| self.cluster.now())
+    }
+
+    pub(super) fn wait_for_turn(&self) {
+        self.turn.get_or_init(|| self.turns.take());
     }
 
     pub(crate) fn assume(&self, assumption: String) {

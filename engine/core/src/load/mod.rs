@@ -14,6 +14,7 @@ use celgate_packs::PACKS;
 use self::classify::{Role, classify};
 pub use self::status::{DocumentStatus, Interest, Named, Need};
 use crate::compile::Site;
+use crate::evaluate::Turns;
 use crate::model::Policy;
 use crate::{Diagnostic, Engine, Manifest, PluginLoader, Severity, Source, files_under};
 
@@ -25,6 +26,7 @@ pub struct EngineBuilder {
     settings: Vec<(String, String)>,
     reusable: Vec<Arc<Policy>>,
     loader: Option<Arc<dyn PluginLoader>>,
+    turns: Turns,
 }
 
 enum Input {
@@ -82,6 +84,7 @@ impl EngineBuilder {
     /// Takes the policies that have not changed from `earlier`, rather than compile them again.
     pub fn reusing(mut self, earlier: &Engine) -> Self {
         self.reusable.extend(earlier.policies.iter().map(|enforced| Arc::clone(&enforced.policy)));
+        self.turns = earlier.turns.clone();
         self
     }
 
@@ -135,7 +138,9 @@ impl EngineBuilder {
             .into_iter()
             .filter(|document| document.role != Role::Other)
             .map(DocumentStatus::from);
-        Engine::new(policies, parameters, diagnostics, statuses.collect()).with_locks(locks)
+        let mut engine = Engine::new(policies, parameters, diagnostics, statuses.collect());
+        engine.turns = self.turns;
+        engine.with_locks(locks)
     }
 
     fn with(mut self, input: Input) -> Self {
