@@ -16,7 +16,7 @@ use self::bindings::celgate::plugin::{cluster, report};
 use self::bindings::exports::celgate::plugin::guest::Guest;
 use self::bindings::{Plugin, PluginPre};
 use crate::program::{Exports, Imports, Program};
-use crate::sandbox::{Call, Compiler, State, bounded, clipped, fault};
+use crate::sandbox::{Call, Compiler, Copies, State, bounded, clipped, fault};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -27,7 +27,7 @@ mod bindings {
 
 const PROTOCOL: &str = "celgate:plugin@1.0.0";
 
-pub(crate) struct ComponentProgram(PluginPre<State>);
+pub(crate) struct ComponentProgram(Copies<PluginPre<State>>);
 
 impl ComponentProgram {
     pub(crate) fn new(
@@ -42,12 +42,14 @@ impl ComponentProgram {
             ));
         }
         let component: Component = compiler.compile(|| as_component(bytes))?;
-        let link = || {
+        let link = |component: &Component| {
             let mut linker = Linker::new(component.engine());
             Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            PluginPre::new(linker.instantiate_pre(&component)?)
+            PluginPre::new(linker.instantiate_pre(component)?)
         };
-        link().map(ComponentProgram).map_err(|error| not_a_plugin(format_args!("{error:#}")))
+        let first = link(&component).map_err(|error| not_a_plugin(format_args!("{error:#}")))?;
+        let duplicates = compiler.duplicates(&component);
+        Ok(ComponentProgram(Copies::new(first, duplicates.iter().flat_map(link))))
     }
 
     /// Makes one call on a fresh instance. The guest's own error is an error like any other.
@@ -56,9 +58,11 @@ impl ComponentProgram {
         call: Call<'_>,
         body: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, String>>,
     ) -> Result<T, String> {
-        let answer = call.run((), |store| {
-            let instance = self.0.instantiate(&mut *store)?;
-            body(instance.celgate_plugin_guest(), store)
+        let answer = self.0.with_idle(|plugin| {
+            call.run((), |store| {
+                let instance = plugin.instantiate(&mut *store)?;
+                body(instance.celgate_plugin_guest(), store)
+            })
         })?;
         answer.map_err(|message| clipped(&message))
     }
@@ -87,9 +91,9 @@ impl Program for ComponentProgram {
     }
 
     fn imports(&self) -> Vec<String> {
-        let (engine, mut imports) = (self.0.engine(), Vec::new());
-        for (interface, item) in self.0.instance_pre().component().component_type().imports(engine)
-        {
+        let (engine, mut imports) = (self.0.first().engine(), Vec::new());
+        let component = self.0.first().instance_pre().component();
+        for (interface, item) in component.component_type().imports(engine) {
             let ComponentItem::ComponentInstance(instance) = item.ty else { continue };
             let functions = instance
                 .exports(engine)

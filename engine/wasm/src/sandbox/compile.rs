@@ -9,6 +9,8 @@ use wasmtime::{Engine, Module, Result};
 use super::{Sandbox, clipped};
 use crate::cache::{Cache, Shelf};
 
+const MOST_DUPLICATED_BYTES: usize = 8 << 20;
+
 /// Compiles the module that has `sha256`.
 pub(crate) struct Compiler<'a> {
     pub(crate) sandbox: &'a Sandbox,
@@ -72,6 +74,13 @@ impl Compiler<'_> {
             self.cache.put(Shelf::Compiled, &key, &saved);
         }
         Ok(artifact)
+    }
+
+    /// More of the same for the other cores, as far as they are small.
+    pub(crate) fn duplicates<A: Artifact>(&self, artifact: &A) -> Vec<A> {
+        let Ok(saved) = artifact.save().map(Saved) else { return Vec::new() };
+        let count = (self.sandbox.cores - 1).min(MOST_DUPLICATED_BYTES / saved.0.len().max(1));
+        (0..count).map_while(|_| A::restore(&self.sandbox.engine, &saved).ok()).collect()
     }
 
     fn key(&self) -> String {

@@ -2,6 +2,7 @@
 
 mod call;
 mod compile;
+mod copies;
 mod memory;
 mod slots;
 mod state;
@@ -10,6 +11,7 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 
 pub(crate) use self::call::{Call, bounded, clipped, fault};
 pub(crate) use self::compile::Compiler;
+pub(crate) use self::copies::Copies;
 use self::slots::Slots;
 pub(crate) use self::state::State;
 
@@ -24,6 +26,7 @@ const FEWEST_SLOTS: usize = 16;
 pub(crate) struct Sandbox {
     engine: Engine,
     slots: Slots,
+    cores: usize,
 }
 
 impl Sandbox {
@@ -35,7 +38,7 @@ impl Sandbox {
         let engine = engine.map_err(|error| format!("cannot start wasmtime: {error:#}"))?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let count = (2 * cores).clamp(FEWEST_SLOTS, POOLED_MEMORIES as usize);
-        Ok(Sandbox { slots: Slots::new(count, engine.clone())?, engine })
+        Ok(Sandbox { slots: Slots::new(count, engine.clone())?, engine, cores })
     }
 }
 
