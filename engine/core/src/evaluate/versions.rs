@@ -52,8 +52,10 @@ fn is_served<'r>(
     };
     let name = format!("{}.{}", sent.plural, sent.group);
     let unconverted = format!(
-        "a policy for {} of {name} sees the fields of {} unconverted",
-        other.version, sent.version
+        "a policy for {} of {} sees the fields of {} unconverted",
+        other.version,
+        name.trim_end_matches('.'),
+        sent.version
     );
     if is_built_in(sent) || is_built_in(other) {
         // Alpha and beta versions are off unless a cluster turns them on.
