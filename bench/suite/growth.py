@@ -3,6 +3,7 @@
 import copy
 from functools import partial
 from pathlib import Path
+from statistics import mean
 from typing import Callable, Iterator
 
 from . import check, workload
@@ -40,6 +41,11 @@ def whole_process(*command: Argument) -> Usage:
     return usage(*command)[0]
 
 
+def mean_of_ten(run: Callable[[], Usage]) -> Usage:
+    """Ten take as long as the larger run. A single short one could slip between two spells of noise."""
+    return Usage(*map(mean, zip(*(run() for _ in range(10)))))
+
+
 def compare(work: str, unit: str, usual: Callable[[], Usage], larger: Callable[[], Usage]) -> Iterator[Row]:
     before, after = map(check.best, in_turns(ROUNDS, usual, larger))
     row, scale = partial(Row, peer="a tenth of it", within=TENFOLD_WITH_NOISE), {"s": 1, "ms": 1e3, "µs": 1e6}[unit]
@@ -63,7 +69,9 @@ def tenfold(programs: Programs, folder: Path) -> Iterator[Row]:
     command = [programs.celgate, "check", "-p"]
     sets = [workload.write_policies(folder / f"{count}.yaml", count, workload.for_another_resource)
             for count in (1000, 10_000)]
-    yield from compare("Loading 10,000 policies", "ms", *(partial(whole_process, *command, it, POD) for it in sets))
+    few, many = (partial(whole_process, *command, it, POD) for it in sets)
+    yield from compare("Loading 10,000 policies", "ms", partial(mean_of_ten, few), many)
 
     trees = [workload.write_pods(folder / f"{count}-files", count) for count in (check.FILES, 10 * check.FILES)]
-    yield from compare("check, 1,000 files", "s", *(partial(check.passing_run, [*command, POLICIES], it) for it in trees))
+    few, many = (partial(check.passing_run, [*command, POLICIES], it) for it in trees)
+    yield from compare("check, 1,000 files", "s", partial(mean_of_ten, few), many)

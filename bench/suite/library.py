@@ -10,7 +10,7 @@ from .programs import Argument, Programs, in_turns, output, tool
 from .report import Row
 from .workload import POLICIES, REGO, REVIEW, Case, findings_of_answer, require_agreement, write_json
 
-ROUNDS = 5
+ROUNDS = 9
 QUERY = "data.main.review"
 
 
@@ -19,8 +19,12 @@ def celgate_findings(programs: Programs, folder: Path, policies: Path, case: Cas
     return findings_of_answer(output(programs.review, "--answer", review, policies))
 
 
+def microseconds_in(line: str) -> float:
+    return int(line.split()[0]) / 1000
+
+
 def celgate_microseconds(programs: Programs, *arguments: Argument) -> float:
-    return int(output(programs.review, *arguments).split()[0]) / 1000
+    return microseconds_in(output(programs.review, *arguments))
 
 
 def opa_findings(opa: str, folder: Path, case: Case) -> set[str]:
@@ -70,8 +74,8 @@ def many_policies(programs: Programs, folder: Path) -> Iterator[Row]:
     sides = {"the 12": POLICIES} | {f"with 988 for other {name}": file for name, file in files.items()}
     require_agreement({name: partial(celgate_findings, programs, folder, file) for name, file in sides.items()},
                       [workload.breaking(), workload.denied_case(), workload.cases()[-1]])
-    alone, *crowded = map(min, in_turns(
-        ROUNDS, *(partial(celgate_microseconds, programs, REVIEW, file) for file in sides.values())))
+    lines = output(programs.review, REVIEW, *sides.values()).splitlines()
+    alone, *crowded = map(microseconds_in, lines)
     for name, ours in zip(files, crowded):
         yield Row(f"1,000 policies, 988 for other {name}", "µs", ours, "the 12 alone", alone,
                   within=1.2, is_charted=name == "resources")

@@ -1,9 +1,10 @@
 //! Times a plugin's checks in the sandbox and natively. `bench/run` builds the module and
 //! judges the result.
 //!
-//! usage: call MODULE.wasm THREADS
+//! usage: call MODULE.wasm
 //!
-//! Prints a line a check: its name, and the mean nanoseconds for a call in the sandbox and natively.
+//! Prints a line a check: its name, and the calls a second in the sandbox on one thread and on two,
+//! and natively on one and on two. The four take short turns, so that noise reaches all alike.
 
 #[path = "../../../bench/guest/src/lib.rs"]
 mod guest;
@@ -23,17 +24,20 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const REVIEW: &str = include_str!("../../../bench/review.json");
 const SETTINGS: &str = r#"{"registry": "elsewhere.example/"}"#;
-const MEASURE: Duration = Duration::from_millis(200);
+const TURN: Duration = Duration::from_millis(50);
+const ROUNDS: u32 = 100;
+
+/// Whether it succeeded.
+type Call<'a> = &'a (dyn Fn() -> bool + Sync);
 
 struct Host;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|text| text != "--bench"));
-    let [module, threads] = arguments.as_slice() else {
+    let [module] = arguments.as_slice() else {
         println!("run `bench/run plugins`, which builds the module that this needs");
         return Ok(());
     };
-    let threads = threads.parse()?;
     let request = serde_json::from_str::<HashMap<&str, &RawValue>>(REVIEW)?["request"].get();
     let spec = PluginSpec::new("bench", PluginSource::File(module.into()));
     let plugin = celgate_wasm::Loader::new().load(&spec)?;
@@ -48,27 +52,35 @@ fn main() -> Result<(), Box<dyn Error>> {
         if found.is_empty() || expected["findings"] != json!(found) {
             return Err(format!("{check} finds {found:?}, but natively {expected}").into());
         }
-        let sandboxed = mean_nanoseconds(threads, || sandboxed().is_ok())?;
-        println!("{check} {sandboxed} {}", mean_nanoseconds(threads, || native().is_ok())?);
+        let (sandboxed, native) = (|| sandboxed().is_ok(), || native().is_ok());
+        let sides: [(usize, Call<'_>); 4] =
+            [(1, &sandboxed), (2, &sandboxed), (1, &native), (2, &native)];
+        let mut rates = [0.0; 4];
+        for _ in 0..ROUNDS {
+            for (rate, (threads, call)) in rates.iter_mut().zip(sides) {
+                *rate += calls_a_second(threads, call)? / f64::from(ROUNDS);
+            }
+        }
+        println!("{check} {}", rates.map(|rate| format!("{rate:.0}")).join(" "));
     }
     Ok(())
 }
 
-/// The wall time for each call that the threads finish between them.
-fn mean_nanoseconds(threads: usize, call: impl Fn() -> bool + Sync) -> Result<u128, &'static str> {
+/// What the threads finish between them in one turn.
+fn calls_a_second(threads: usize, call: Call<'_>) -> Result<f64, &'static str> {
     let started = Instant::now();
     let count_calls = || {
         let mut count = 0;
-        while started.elapsed() < MEASURE {
+        while started.elapsed() < TURN {
             count += call().then_some(1)?;
         }
         Some(count)
     };
-    let total: Option<u128> = thread::scope(|scope| {
+    let total: Option<u32> = thread::scope(|scope| {
         let workers = Vec::from_iter((0..threads).map(|_| scope.spawn(count_calls)));
         workers.into_iter().map(|worker| worker.join().ok()?).sum()
     });
-    total.and_then(|total| started.elapsed().as_nanos().checked_div(total)).ok_or("a call failed")
+    Ok(f64::from(total.ok_or("a call failed")?) / started.elapsed().as_secs_f64())
 }
 
 impl PluginHost for Host {
