@@ -5,13 +5,23 @@ use celgate::State;
 use celgate_cel::{Arena, Value, json};
 use celgate_fuzz::{ENGINE, assert_answers};
 use serde_json::Value as Theirs;
+use serde_json::value::RawValue;
+
+const MANAGED_FIELDS: &[&[&str]] = &[&["request"], &["object"], &["metadata"], &["managedFields"]];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(decision) = ENGINE.review(bytes, &State::default()) {
         assert_answers(&decision);
     }
-    if let (Ok(text), Ok(theirs)) = (str::from_utf8(bytes), serde_json::from_slice(bytes)) {
-        assert_same(json::parse(text, &Arena::new()).unwrap(), &theirs);
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    let arena = Arena::new();
+    let ours = json::parse(text, &arena);
+    let skipping = json::parse_skipping(text, MANAGED_FIELDS, &arena);
+    assert_eq!(skipping.as_ref().err(), ours.as_ref().err());
+    match serde_json::from_str(text) {
+        Ok(theirs) => assert_same(ours.unwrap(), &theirs),
+        // Unlike Kubernetes, it builds no tree that is very deep or has half a surrogate pair.
+        Err(_) => assert!(ours.is_err() || serde_json::from_str::<&RawValue>(text).is_ok()),
     }
 });
 
