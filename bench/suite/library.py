@@ -1,8 +1,9 @@
-"""One thread, from a review's bytes to the response's. The best round counts, since load only adds time."""
+"""One thread, from a review's bytes to the response's. The mean counts: a best round is one side's luck."""
 
 import json
 from functools import partial
 from pathlib import Path
+from statistics import mean
 from typing import Iterator
 
 from . import workload
@@ -10,7 +11,7 @@ from .programs import Argument, Programs, in_turns, output, tool
 from .report import Row
 from .workload import POLICIES, REGO, REVIEW, Case, findings_of_answer, require_agreement, write_json
 
-ROUNDS = 9
+ROUNDS = 20
 QUERY = "data.main.review"
 
 
@@ -47,7 +48,7 @@ def agreeing_opa(programs: Programs, folder: Path) -> str:
 def allowed(programs: Programs, folder: Path) -> Iterator[Row]:
     """One review in the library, beside `opa bench` and beside parsing alone"""
     opa = agreeing_opa(programs, folder)
-    ours, theirs, parsing = map(min, in_turns(
+    ours, theirs, parsing = map(mean, in_turns(
         ROUNDS,
         partial(celgate_microseconds, programs, REVIEW),
         partial(opa_microseconds, opa, REVIEW),
@@ -61,8 +62,8 @@ def denied(programs: Programs, folder: Path) -> Iterator[Row]:
     opa = agreeing_opa(programs, folder)
     for name, case in [("one rule", workload.denied_case()), ("all twelve", workload.cases()[-1])]:
         review = write_json(folder / "denied.json", case.review)
-        ours, theirs = map(min, in_turns(
-            3, partial(celgate_microseconds, programs, review), partial(opa_microseconds, opa, review)))
+        ours, theirs = map(mean, in_turns(
+            5, partial(celgate_microseconds, programs, review), partial(opa_microseconds, opa, review)))
         yield Row(f"Library: denied by {name}", "µs", ours, "opa bench", theirs)
 
 

@@ -24,8 +24,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const REVIEW: &str = include_str!("../../../bench/review.json");
 const SETTINGS: &str = r#"{"registry": "elsewhere.example/"}"#;
-const TURN: Duration = Duration::from_millis(50);
-const ROUNDS: u32 = 100;
+const TURN: Duration = Duration::from_millis(200);
+const ROUNDS: u32 = 25;
 
 /// Whether it succeeded.
 type Call<'a> = &'a (dyn Fn() -> bool + Sync);
