@@ -95,6 +95,7 @@ impl Engine {
 
     /// [`Engine::review`], for a request of which some parts are [not known](Request::unknown).
     /// `body` has a placeholder at each of those paths.
+    #[doc(hidden)]
     pub fn review_partial(
         &self,
         body: &[u8],
@@ -178,6 +179,7 @@ impl Engine {
     }
 
     /// Whether any policy or lock is for Kubernetes objects.
+    #[doc(hidden)]
     pub fn judges_objects(&self) -> bool {
         !self.locks.is_empty()
             || self
@@ -187,6 +189,7 @@ impl Engine {
     }
 
     /// Whether any policy is in JSON mode, and so for a [`Request::payload`].
+    #[doc(hidden)]
     pub fn judges_payloads(&self) -> bool {
         self.policies.iter().any(|enforced| matches!(enforced.policy.target, Target::Payloads))
     }

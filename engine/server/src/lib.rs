@@ -1,6 +1,7 @@
 //! celgate's admission webhook: the server behind `celgate serve`.
 //!
-//! To judge requests in a program of your own, use the crate `celgate`.
+//! It is for that command alone, and may change in any release. To judge requests in a program of
+//! your own, use the crate `celgate`.
 
 pub mod cluster;
 pub mod journal;

@@ -22,6 +22,7 @@ impl Object {
 
     /// Parses JSON in which the strings at the `unknown` paths, such as `data.password`, are only
     /// placeholders. A rule that reads one is [undetermined](crate::RuleResult::is_undetermined).
+    #[doc(hidden)]
     pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
         let value = OwnedValue::try_new(|arena| {
             let value = json::parse(arena.alloc_str(text), arena).map_err(|it| it.to_string())?;

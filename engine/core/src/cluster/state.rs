@@ -49,6 +49,7 @@ impl State {
     }
 
     /// Leaves objects as they are written, without the API server's defaults and clean-up.
+    #[doc(hidden)]
     pub fn as_written(self) -> State {
         State { as_written: true, ..self }
     }
@@ -99,6 +100,7 @@ impl State {
     }
 
     /// The object of the same group, kind, namespace and name as `manifest`.
+    #[doc(hidden)]
     pub fn counterpart(&self, manifest: &Manifest) -> Option<&Manifest> {
         let objects =
             self.objects.get(&(manifest.group().to_owned(), manifest.kind().to_owned()))?;
@@ -108,6 +110,7 @@ impl State {
     }
 
     /// The object as validating admission would see it when it is created.
+    #[doc(hidden)]
     pub fn as_admitted(&self, manifest: &Manifest) -> Result<Manifest, Diagnostic> {
         Ok(self.prepare(manifest, true)?.manifest)
     }

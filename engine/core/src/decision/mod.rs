@@ -82,6 +82,7 @@ impl<'e> Decision<'e> {
     }
 
     /// The plugin of each call that failed, whether of a check or of a function.
+    #[doc(hidden)]
     pub fn failed_plugins(&self) -> &[String] {
         &self.failed_plugins
     }

@@ -43,6 +43,7 @@ impl Source {
     }
 
     /// The documents in order, with a `List` left whole.
+    #[doc(hidden)]
     pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
         self.into_manifests(|node, take| take(node))
     }
@@ -79,6 +80,7 @@ impl Manifest {
     }
 
     /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
+    #[doc(hidden)]
     pub fn incomplete(&self) -> Option<Diagnostic> {
         let has = |key| self.node().get(key).is_some();
         let is_meant = has("metadata") && (has("apiVersion") || has("kind") || has("spec"))
