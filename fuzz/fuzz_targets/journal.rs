@@ -1,28 +1,13 @@
 //! Any bytes as a journal's segment and as an audit log, whose requests are then judged again.
 #![no_main]
 
-// From their source, since celgate-server would bring all of kube into the build.
-#[path = "../../engine/server/src/journal"]
-#[allow(unused, reason = "only the readers are fuzzed")]
-mod journal {
-    mod files;
-    mod format;
-    mod question;
-    pub mod read;
-    mod time;
-
-    use self::format::{Cause, Gap, Violation};
-    use self::time::Time;
-}
-
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use celgate::State;
 use celgate_fuzz::{ENGINE, assert_answers};
-
-use crate::journal::read::{Coverage, Entry, Window, read_audit_log, read_journals};
+use celgate_journal::{Coverage, Entry, Window, read_audit_log, read_journals};
 
 static SEGMENT: LazyLock<PathBuf> = LazyLock::new(|| {
     std::env::temp_dir().join(format!("20300101T000000Z-{:08x}-000000.journal", std::process::id()))

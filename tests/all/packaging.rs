@@ -10,8 +10,16 @@ use tempfile::TempDir;
 
 use crate::support::{Finished, root, run};
 
-const LIBRARIES: [&str; 5] =
-    ["celgate", "celgate-cel", "celgate-packs", "celgate-server", "celgate-wasm"];
+const LIBRARIES: [&str; 8] = [
+    "celgate",
+    "celgate-cel",
+    "celgate-journal",
+    "celgate-operator",
+    "celgate-packs",
+    "celgate-server",
+    "celgate-wasm",
+    "celgate-webhook",
+];
 
 /// Compiled dependencies are shared with the workspace, and finished binaries are not.
 fn cargo(folder: &Path, arguments: &[&str]) -> Command {

@@ -1,0 +1,80 @@
+//! The latest audit's metrics. They change all at once, and only the leader has any.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use arc_swap::ArcSwapOption;
+use celgate::RuleResult;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+
+use super::Coverage;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AuditMetrics(Arc<ArcSwapOption<Snapshot>>);
+
+#[derive(Debug)]
+pub(super) struct Snapshot {
+    pub(super) counts: Counts,
+    pub(super) coverage: Coverage,
+    pub(super) ended: SystemTime,
+    pub(super) took: Duration,
+}
+
+/// Results by policy, outcome and action.
+#[derive(Debug, Default)]
+pub(super) struct Counts(BTreeMap<[String; 3], i64>);
+
+impl Counts {
+    pub(super) fn add(&mut self, results: &[RuleResult<'_>]) {
+        for result in results {
+            let outcome = match result.is_undetermined() {
+                true => "not-auditable".to_owned(),
+                false => result.outcome().to_string(),
+            };
+            // The encoder escapes nothing, and a broken policy may have any name.
+            let policy = result.policy().replace(['"', '\\', '\n'], "_");
+            *self.0.entry([policy, outcome, result.action().to_string()]).or_default() += 1;
+        }
+    }
+}
+
+impl AuditMetrics {
+    pub(super) fn publish(&self, snapshot: Option<Snapshot>) {
+        self.0.store(snapshot.map(Arc::new));
+    }
+}
+
+impl Collector for AuditMetrics {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let Some(snapshot) = self.0.load_full() else { return Ok(()) };
+        let Snapshot { counts, coverage, ended, took } = &*snapshot;
+        let help = "Results of the latest audit";
+        let mut results =
+            encoder.encode_descriptor("audit_results", help, None, MetricType::Gauge)?;
+        for ([policy, outcome, action], count) in &counts.0 {
+            let labels = [("policy", &**policy), ("outcome", outcome), ("action", action)];
+            results.encode_family(&labels)?.encode_gauge(count)?;
+        }
+        let help = "Objects that the latest audit judged";
+        let mut objects =
+            encoder.encode_descriptor("audit_objects", help, None, MetricType::Gauge)?;
+        for listed in &coverage.resources {
+            let labels = [("resource", &*listed.resource), ("coverage", listed.reach.as_str())];
+            objects.encode_family(&labels)?.encode_gauge(&(listed.objects as i64))?;
+        }
+        let ended = ended.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        let is_complete = f64::from(coverage.gaps().is_empty());
+        for (name, help, value) in [
+            ("audit_complete", "1 if the latest audit saw all that it should", is_complete),
+            ("audit_timestamp_seconds", "When the latest audit ended", ended),
+            ("audit_duration_seconds", "How long the latest audit took", took.as_secs_f64()),
+        ] {
+            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! What differs between one installation and another.
+
+use std::time::Duration;
+
+use hyper::Uri;
+
+/// How celgate runs in a cluster. Start from [`Settings::default`] and set what differs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// celgate's own namespace, which is never judged. By default that of its Pod, or of the
+    /// kubeconfig's context.
+    pub namespace: Option<String>,
+    /// The name of the Service, the Lease and the webhook configuration; `celgate` by default.
+    pub name: String,
+    /// Where the API server reaches celgate, if not through the Service on port 443.
+    pub webhook_url: Option<String>,
+    /// How long the API server waits for an answer: 1 to 30 whole seconds, 10 by default.
+    pub webhook_timeout: Duration,
+    /// The only namespaces to judge and to watch. By default all.
+    pub watch_namespaces: Vec<String>,
+    /// Namespaces not to judge; `kube-system` by default.
+    pub exclude_namespaces: Vec<String>,
+    /// The namespaces whose PolicyExceptions count. By default none.
+    pub exception_namespaces: Vec<String>,
+    /// Whether to enforce the cluster's `policies.kyverno.io` resources too.
+    pub kyverno_policies: bool,
+    /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
+    pub allowed_hosts: Vec<String>,
+    /// A Secret with `tls.crt`, `tls.key` and `ca.crt` that something else keeps. By default
+    /// celgate keeps its own, `NAME-tls`.
+    pub tls_secret: Option<String>,
+    /// How long a certificate that celgate makes is valid; 90 days by default.
+    pub certificate_lifetime: Duration,
+    /// How long the leader waits between audits of the cluster's objects. By default it runs none.
+    pub audit_interval: Option<Duration>,
+    /// Whether those audits list Secrets, if a policy matches them.
+    pub audit_secrets: bool,
+    /// Whom those audits take to create the objects. By default rules that ask are not auditable.
+    pub audit_user: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            namespace: None,
+            name: "celgate".to_owned(),
+            webhook_url: None,
+            webhook_timeout: Duration::from_secs(10),
+            watch_namespaces: Vec::new(),
+            exclude_namespaces: vec!["kube-system".to_owned()],
+            exception_namespaces: Vec::new(),
+            kyverno_policies: false,
+            allowed_hosts: Vec::new(),
+            tls_secret: None,
+            certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
+            audit_interval: None,
+            audit_secrets: false,
+            audit_user: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Refuses what the API server would refuse only later, in the registration.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
+            .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces));
+        if let Some(name) = namespaces.find(|name| !is_label(name)) {
+            return Err(format!("{name:?} cannot be the name of a namespace"));
+        }
+        if !is_label(&self.name) {
+            return Err(format!("{:?} cannot be the name of a Service", self.name));
+        }
+        let timeout = self.webhook_timeout;
+        if !(1..=30).contains(&timeout.as_secs()) || timeout.subsec_nanos() != 0 {
+            return Err("the webhook timeout must be 1 to 30 whole seconds".to_owned());
+        }
+        if self.audit_interval.is_some_and(|interval| interval < Duration::from_secs(1)) {
+            return Err("the audit interval must be at least a second".to_owned());
+        }
+        if self.webhook_url.is_some() && self.url_host().is_none() {
+            return Err("the webhook URL must be written as https://HOST:PORT".to_owned());
+        }
+        Ok(())
+    }
+
+    /// `webhook_url` without the path that the log prints it with.
+    pub(super) fn base_url(&self) -> Option<&str> {
+        let url = self.webhook_url.as_deref()?.trim_end_matches('/');
+        Some(url.strip_suffix("/validate").unwrap_or(url))
+    }
+
+    pub(super) fn secret_name(&self) -> String {
+        self.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", self.name))
+    }
+
+    /// What the serving certificate must name.
+    pub(super) fn host_names(&self, namespace: &str) -> Vec<String> {
+        [format!("{}.{namespace}.svc", self.name)].into_iter().chain(self.url_host()).collect()
+    }
+
+    fn url_host(&self) -> Option<String> {
+        let url = self.base_url().filter(|url| !url.contains(['?', '#', '@']))?;
+        let url = url.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("https"))?;
+        Some(url.host()?.trim_matches(['[', ']']).to_owned()).filter(|host| !host.is_empty())
+    }
+}
+
+/// Whether it is a DNS label, as the names of namespaces and Services are.
+pub(super) fn is_label(name: &str) -> bool {
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_url(url: &str) -> Settings {
+        Settings { webhook_url: Some(url.to_owned()), ..Settings::default() }
+    }
+
+    #[test]
+    fn the_certificate_names_the_service_and_the_host_of_the_url() {
+        let settings = with_url("https://[::1]:8443/validate");
+        assert_eq!(settings.host_names("gate"), ["celgate.gate.svc", "::1"]);
+        assert_eq!(settings.base_url(), Some("https://[::1]:8443"));
+    }
+
+    #[test]
+    fn what_the_api_server_would_refuse_is_refused_at_the_start() {
+        let defaults = Settings::default;
+        for (settings, reason) in [
+            (with_url("http://localhost:8443"), "https://HOST:PORT"),
+            (with_url("https://localhost/?a=b"), "https://HOST:PORT"),
+            (Settings { watch_namespaces: vec!["a,b".into()], ..defaults() }, "\"a,b\" cannot"),
+            (Settings { name: "Gate".into(), ..defaults() }, "name of a Service"),
+            (Settings { webhook_timeout: Duration::from_secs(31), ..defaults() }, "1 to 30"),
+            (Settings { audit_interval: Some(Duration::ZERO), ..defaults() }, "at least a second"),
+        ] {
+            assert!(settings.check().unwrap_err().contains(reason), "{settings:?}");
+        }
+        assert_eq!(defaults().check(), Ok(()));
+    }
+}
