@@ -11,34 +11,19 @@
 //! ```
 
 mod admission;
-mod advice;
-mod api;
 pub mod audit;
-mod authorization;
 mod certificates;
-mod compiler;
-mod discovery;
-mod documents;
-mod gauges;
-mod leader;
-mod lease;
-mod local;
+mod client;
+mod election;
 pub mod locks;
 mod lookups;
-mod mirror;
 mod outbound;
-mod permissions;
-mod placeholders;
-mod plugins;
+mod policies;
 mod registration;
 mod replica;
-mod rules;
 mod settings;
-mod startup;
-mod state;
-mod status;
 
-pub use self::local::LocalPolicies;
+pub use self::policies::local::LocalPolicies;
 use self::replica::Replica;
 pub use self::settings::Settings;
 use celgate_webhook::components::{BackgroundRuntime, Server};

@@ -63,7 +63,7 @@ impl Default for Settings {
 
 impl Settings {
     /// Refuses what the API server would refuse only later, in the registration.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
             .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces));
         if let Some(name) = namespaces.find(|name| !is_label(name)) {
@@ -86,17 +86,17 @@ impl Settings {
     }
 
     /// `webhook_url` without the path that the log prints it with.
-    pub(super) fn base_url(&self) -> Option<&str> {
+    pub(crate) fn base_url(&self) -> Option<&str> {
         let url = self.webhook_url.as_deref()?.trim_end_matches('/');
         Some(url.strip_suffix("/validate").unwrap_or(url))
     }
 
-    pub(super) fn secret_name(&self) -> String {
+    pub(crate) fn secret_name(&self) -> String {
         self.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", self.name))
     }
 
     /// What the serving certificate must name.
-    pub(super) fn host_names(&self, namespace: &str) -> Vec<String> {
+    pub(crate) fn host_names(&self, namespace: &str) -> Vec<String> {
         [format!("{}.{namespace}.svc", self.name)].into_iter().chain(self.url_host()).collect()
     }
 
@@ -108,7 +108,7 @@ impl Settings {
 }
 
 /// Whether it is a DNS label, as the names of namespaces and Services are.
-pub(super) fn is_label(name: &str) -> bool {
+pub(crate) fn is_label(name: &str) -> bool {
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
 }

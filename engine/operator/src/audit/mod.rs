@@ -7,18 +7,18 @@
 //! leader -> schedule -> the same scan -> metrics, reports
 //! ```
 
-mod answers;
 mod coverage;
 mod item;
-mod kinds;
+mod lookups;
 mod metrics;
 mod owners;
-mod pages;
+mod pager;
+mod periodic;
 mod policies;
 mod report;
-mod reports;
+mod report_writer;
+mod resources;
 mod scan;
-mod schedule;
 mod workloads;
 
 use std::num::NonZero;
@@ -32,12 +32,13 @@ use celgate::{
 
 pub use self::coverage::{Coverage, Listed, Reach};
 pub(super) use self::metrics::AuditMetrics;
+pub(super) use self::periodic::Schedule;
 use self::scan::Scan;
-pub(super) use self::schedule::Schedule;
-use super::outbound::Outbound;
-use super::plugins::Plugins;
-use super::state::LiveState;
-use super::{Settings, api};
+use crate::Settings;
+use crate::client::dynamic as api;
+use crate::lookups::cache::LiveState;
+use crate::outbound::Outbound;
+use crate::policies::plugins::Plugins;
 use celgate_webhook::components::BackgroundRuntime;
 
 /// Which cluster to audit, and how much of it. Start from [`Options::default`].

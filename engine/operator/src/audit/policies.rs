@@ -5,10 +5,10 @@ use std::sync::Arc;
 use celgate::{Diagnostic, DocumentStatus, Engine, EngineBuilder, Named};
 
 use crate::Settings;
-use crate::api::{self, Objects};
-use crate::compiler::set_aside;
-use crate::documents::{Document, Kind, Role, Stored};
-use crate::state::LiveState;
+use crate::client::dynamic::{self as api, Objects};
+use crate::lookups::cache::LiveState;
+use crate::policies::compiler::set_aside;
+use crate::policies::documents::{Document, Kind, Role, Stored};
 
 const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 const VERSIONS: [&str; 3] = ["v1", "v1beta1", "v1alpha1"];

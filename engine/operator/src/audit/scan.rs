@@ -14,17 +14,17 @@ use kube::api::{ApiResource, ListParams};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::answers::{Answers, Memory};
 use super::item::{Item, user_info};
+use super::lookups::{Answers, Memory};
 use super::owners::Owners;
-use super::pages::{Lister, MOST_CALLS, Pages};
+use super::pager::{Lister, MOST_CALLS, Pages};
 use super::workloads::Workload;
-use super::{Audited, Coverage, Listed, Observer, Options, Reach, kinds};
-use crate::api::{self, Objects};
-use crate::discovery::Discovered;
+use super::{Audited, Coverage, Listed, Observer, Options, Reach, resources};
+use crate::client::discovery::Discovered;
+use crate::client::dynamic::{self as api, Objects};
 use crate::lookups::Lookups;
+use crate::lookups::cache::{LiveState, can_be_name};
 use crate::outbound::Outbound;
-use crate::state::{LiveState, can_be_name};
 
 const PAGE_SIZE: u32 = 500;
 /// For the lookups and plugins of one object.
@@ -95,7 +95,7 @@ impl Scan<'_> {
 
     /// The resources to list, in groups that are read side by side.
     fn plan(&self, coverage: &mut Coverage) -> Vec<Vec<Arc<Discovered>>> {
-        let matched = kinds::matched(&self.state.discovery, self.engine.interests());
+        let matched = resources::matched(&self.state.discovery, self.engine.interests());
         let (mut matched, errors) = self.runtime.block_on(matched);
         coverage.errors = errors;
         // A misspelt namespace lists as an empty one. Not being allowed to ask is no fault.

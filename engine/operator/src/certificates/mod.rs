@@ -5,8 +5,8 @@
 //!        -> the leader, if celgate manages it: renewal -> Secret
 //! ```
 
-mod contents;
 mod renewal;
+mod secret;
 #[cfg(test)]
 mod tests;
 
@@ -24,8 +24,8 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::contents::Bundle;
 use self::renewal::Step;
+use self::secret::Bundle;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Validity depends on the wall clock, which can jump, so no wait is longer than this.
@@ -104,7 +104,7 @@ async fn serve(
     let mut last_problem = None;
     loop {
         let secret = seen.borrow_and_update().clone();
-        let read = |secret: Secret| contents::served(&secret, settings, SystemTime::now());
+        let read = |secret: Secret| secret::served(&secret, settings, SystemTime::now());
         match secret.map(|secret| secret.and_then(read)) {
             Some(Ok(new)) => {
                 last_problem = None;
@@ -195,7 +195,7 @@ async fn advance(
         Ok(Ok(_)) => tracing::info!(secret = settings.secret, "{change}"),
         // The watch is about to bring the newer version.
         Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
-        Ok(Err(error)) => return Err(super::api::describe(&error)),
+        Ok(Err(error)) => return Err(crate::client::dynamic::describe(&error)),
         Err(_) => return Err("the API server did not answer in time".into()),
     }
     // This keeps a quarrel with another writer slow.

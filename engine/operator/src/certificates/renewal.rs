@@ -19,7 +19,7 @@ use rcgen::{
 };
 
 use super::CertificateSettings;
-use super::contents::{BUNDLE, Bundle, CURRENT, Data, Leaf, NEXT, Slot, Validity};
+use super::secret::{BUNDLE, Bundle, CURRENT, Data, Leaf, NEXT, Slot, Validity};
 
 /// For API servers and replicas whose clocks are behind the leader's.
 const BACKDATING: Duration = Duration::from_secs(3600);

@@ -6,8 +6,8 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 
-use super::contents::{Bundle, served};
 use super::renewal::{Step, next_step};
+use super::secret::{Bundle, served};
 use super::{CertificateSettings, Served, stages};
 
 const NAME: &str = "celgate.celgate.svc";

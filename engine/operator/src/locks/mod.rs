@@ -7,18 +7,18 @@
 //!                                      its leader -> the registration, `Preventing`
 //! ```
 
-mod conditions;
 mod controller;
-pub(super) mod guard;
-mod place;
+mod location;
+pub(super) mod prevention;
 mod proof;
+mod status;
 mod stored;
 
 use kube::api::ApiResource;
 
 pub use self::controller::{ControllerSettings, run};
-use super::api;
-use super::documents::OWN_GROUP;
+use crate::client::dynamic as api;
+use crate::policies::documents::OWN_GROUP;
 
 pub(super) const KIND: &str = "ResourceLock";
 pub(super) const PLURAL: &str = "resourcelocks";

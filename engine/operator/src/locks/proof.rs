@@ -14,8 +14,8 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio::sync::Notify;
 
-use crate::api;
-use crate::mirror::{Mirror, Target};
+use crate::client::dynamic as api;
+use crate::client::watch_cache::{Mirror, Target};
 
 /// The key's name in its Secret.
 pub(super) const FIELD: &str = "key";

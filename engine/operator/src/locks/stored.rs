@@ -6,7 +6,7 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::KIND;
-use crate::compiler::Problem;
+use crate::policies::compiler::Problem;
 
 pub(super) struct StoredLock {
     pub(super) namespace: String,

@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::tracked::MANAGER;
-use crate::api::{self, Objects};
+use super::lock_state::MANAGER;
+use crate::client::dynamic::{self as api, Objects};
 use crate::locks::stored::StoredLock;
 
 const MOST_FIELDS: usize = 5;

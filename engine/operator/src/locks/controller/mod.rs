@@ -5,14 +5,14 @@
 //! watches on targets and sources, rival claims, timers -> queue
 //! ```
 
-mod account;
+mod backoff;
 mod claims;
 mod events;
-mod keeper;
-mod pace;
+mod impersonation;
+mod lock_state;
 mod queue;
-mod tracked;
-mod view;
+mod reader;
+mod reconciler;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -31,8 +31,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::claims::Claims;
 use super::proof::{self, Key};
-use crate::api::{self, Objects};
-use crate::{Settings, lease};
+use crate::Settings;
+use crate::client::dynamic::{self as api, Objects};
+use crate::election::lease;
 use celgate_webhook::ServeError;
 use celgate_webhook::components::{BackgroundRuntime, run_controller};
 

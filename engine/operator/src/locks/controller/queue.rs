@@ -16,10 +16,10 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Term;
-use super::tracked::Tracked;
-use crate::api::Objects;
+use super::lock_state::Tracked;
+use crate::client::dynamic::Objects;
+use crate::client::watch_cache::Fault;
 use crate::locks::stored::StoredLock;
-use crate::mirror::Fault;
 
 const LOCKS_AT_ONCE: u16 = 16;
 const WATCH_SECONDS: u32 = 30;

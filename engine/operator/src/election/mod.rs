@@ -1,0 +1,3 @@
+//! Leader election.
+
+pub(crate) mod lease;
