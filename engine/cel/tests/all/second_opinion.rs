@@ -1,5 +1,7 @@
 //! Generated expressions, evaluated by this crate and by the `cel` crate.
 
+use std::cell::Cell;
+
 use celgate_cel::{Arena, Budget, Env, Library, Value};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
@@ -112,6 +114,8 @@ fn both_give_the_same_value_or_both_fail() {
         (forms, proptest::collection::vec(0..10_000usize, 60)).prop_map(|(form, choices)| {
             format!("[2].map(n, {})", generate(form, 4, &mut choices.into_iter()))
         });
+    let same_values = Cell::new(0);
+    let both_failed = Cell::new(0);
     let result = TestRunner::new(seeded(600)).run(&sources, |source| {
         let theirs = cel::Program::compile(&source).unwrap().execute(&context);
         let program = match env.compile(&source) {
@@ -122,11 +126,13 @@ fn both_give_the_same_value_or_both_fail() {
         };
         let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
         match (program.run(&[], &arena, &budget), theirs) {
-            (Err(_), Err(_)) => {}
-            (Ok(ours), Ok(theirs)) if same(ours, &theirs) => {}
+            (Err(_), Err(_)) => both_failed.update(|count| count + 1),
+            (Ok(ours), Ok(theirs)) if same(ours, &theirs) => same_values.update(|count| count + 1),
             (ours, theirs) => prop_assert!(false, "{source}: {ours:?}, but {theirs:?}"),
         }
         Ok(())
     });
     result.unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(same_values.get() >= 380, "only {} of 600 values were compared", same_values.get());
+    assert!(both_failed.get() >= 170, "only {} of 600 errors were compared", both_failed.get());
 }

@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::cell::Cell;
+
 use celgate::{MAX_REVIEW_BYTES, State};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -101,18 +103,28 @@ fn a_malformed_review_is_refused_rather_than_matched_by_nothing() {
     }
 }
 
-proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn a_damaged_review_gets_an_error_or_a_well_formed_answer(edits in prop::collection::vec((any::<prop::sample::Index>(), 32_u8..127), 1..4)) {
+#[test]
+fn a_damaged_review_gets_an_error_or_a_well_formed_answer() {
+    let config = Config {
+        cases: 256,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let engine = engine(&ours(&format!("{ANYTHING}, {NO_HOST_PID}")));
+    let answered = Cell::new(0);
+    let edits = prop::collection::vec((any::<prop::sample::Index>(), 32_u8..127), 1..4);
+    let result = TestRunner::new(config).run(&edits, |edits| {
         let mut body = review(json!({}));
         for (place, byte) in edits {
             *place.get_mut(&mut body) = byte;
         }
-        let engine = engine(&ours(&format!("{ANYTHING}, {NO_HOST_PID}")));
         if let Ok(decision) = engine.review(&body, &State::default()) {
             prop_assert_eq!(&response(&decision)["allowed"], &json!(false));
+            answered.update(|count| count + 1);
         }
-    }
+        Ok(())
+    });
+    result.unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(answered.get() >= 35, "only {} of 256 reviews got an answer to check", answered.get());
 }
