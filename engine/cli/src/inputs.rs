@@ -2,12 +2,15 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use celgate::{Diagnostic, Engine, EngineBuilder, Manifest, Source, State, files_under};
+use celgate::{
+    Diagnostic, Engine, EngineBuilder, Manifest, PluginLoader, Source, State, files_under,
+};
 use clap::Args;
 
-use crate::commands::Failure;
+use crate::exit::Failure;
 
 const STDIN: &str = "-";
 
@@ -26,7 +29,7 @@ pub(crate) struct PolicyArgs {
     #[arg(long = "set", value_name = "POLICY.KEY=VALUE", value_parser = parse_setting)]
     pub(crate) settings: Vec<(String, String)>,
 
-    /// Objects that stand in for the cluster: Namespaces, parameters, CRDs, anything looked up
+    /// Manifests to use as the cluster's state: Namespaces, parameters, CRDs, anything looked up
     #[arg(long, value_name = "PATH")]
     pub(crate) state: Vec<PathBuf>,
 
@@ -45,12 +48,13 @@ fn parse_time(text: &str) -> Result<SystemTime, jiff::Error> {
 }
 
 impl PolicyArgs {
-    pub(crate) fn names_no_policy(&self) -> bool {
+    /// Whether neither `-p` nor `--pack` was given.
+    pub(crate) fn has_no_policies(&self) -> bool {
         self.policies.is_empty() && self.packs.is_empty()
     }
 
     pub(crate) fn builder(&self) -> Result<EngineBuilder, Diagnostic> {
-        if self.names_no_policy() {
+        if self.has_no_policies() {
             return Err(Diagnostic::error("no policies were given: pass -p PATH or --pack NAME"));
         }
         let mut builder = self.packs.iter().fold(engine_builder(), EngineBuilder::pack);
@@ -64,7 +68,7 @@ impl PolicyArgs {
     }
 
     /// Adds the objects of `--state` to `state`, and sets its clock.
-    pub(crate) fn fill(&self, mut state: State) -> Result<State, Failure> {
+    pub(crate) fn load_state(&self, mut state: State) -> Result<State, Failure> {
         add_objects(&mut state, &self.state)?;
         Ok(match self.now {
             Some(now) => state.with_time(now),
@@ -91,20 +95,21 @@ impl PolicyArgs {
     }
 }
 
-/// Adds the objects at `paths`. Any fault fails the whole, since a verdict could hang on it.
+/// Adds the objects at `paths`. Any error fails the command, since a verdict could depend on the
+/// object that was not read.
 pub(crate) fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Failure> {
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for path in paths {
         for manifest in files_at(path)?.iter().flat_map(|file| manifests_in(file)) {
             match manifest {
                 Ok(manifest) if state.add(&manifest) => {}
-                Ok(manifest) if path.is_dir() => faults.extend(manifest.incomplete()),
-                Ok(manifest) => faults.extend(manifest.require_object().err()),
-                Err(fault) => faults.push(fault),
+                Ok(manifest) if path.is_dir() => errors.extend(manifest.incomplete()),
+                Ok(manifest) => errors.extend(manifest.require_object().err()),
+                Err(error) => errors.push(error),
             }
         }
     }
-    if faults.is_empty() { Ok(()) } else { Err(Failure(faults)) }
+    if errors.is_empty() { Ok(()) } else { Err(Failure(errors)) }
 }
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
@@ -127,17 +132,19 @@ pub(crate) fn read(file: &Path) -> Result<Source, Diagnostic> {
 }
 
 pub(crate) fn manifests_in(file: &Path) -> Vec<Result<Manifest, Diagnostic>> {
-    read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+    read(file).map_or_else(|error| vec![Err(error)], Source::manifests)
+}
+
+/// A loader with an empty cache. `None` without the feature `plugins`.
+pub(crate) fn plugin_loader() -> Option<Arc<dyn PluginLoader>> {
+    #[cfg(feature = "plugins")]
+    return Some(Arc::new(celgate_wasm::Loader::default()));
+    #[cfg(not(feature = "plugins"))]
+    None
 }
 
 /// Every engine shares one loader, so that a reload compiles only the plugins that changed.
 pub(crate) fn engine_builder() -> EngineBuilder {
-    #[cfg(feature = "plugins")]
-    {
-        use std::sync::{Arc, LazyLock};
-        static LOADER: LazyLock<Arc<celgate_wasm::Loader>> = LazyLock::new(Arc::default);
-        Engine::builder().plugins(LOADER.clone())
-    }
-    #[cfg(not(feature = "plugins"))]
-    Engine::builder()
+    static LOADER: LazyLock<Option<Arc<dyn PluginLoader>>> = LazyLock::new(plugin_loader);
+    LOADER.iter().cloned().fold(Engine::builder(), EngineBuilder::plugins)
 }

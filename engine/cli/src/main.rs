@@ -1,9 +1,13 @@
 //! The `celgate` command.
 
 mod commands;
+mod exit;
+mod features;
 mod inputs;
+mod logging;
 mod output;
 mod progress;
+mod replay;
 
 use std::process::ExitCode;
 

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-const PATIENCE: Duration = Duration::from_millis(300);
+const SHOW_AFTER: Duration = Duration::from_millis(300);
 
 pub(crate) struct Progress {
-    /// `None` where stderr is no terminal.
+    /// `None` if stderr is not a terminal.
     bar: Option<ProgressBar>,
     start: Instant,
     shown: Once,
@@ -36,8 +36,9 @@ impl Progress {
         self.update(|bar| bar.inc(1));
     }
 
-    /// For a stage whose length comes to light as it goes.
-    pub(crate) fn reach(&self, step: usize, steps: usize) {
+    /// For a stage whose total grows as it runs, as an audit's does with each page.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn set_position(&self, step: usize, steps: usize) {
         self.update(|bar| {
             if bar.length() != Some(steps as u64) {
                 bar.set_length(steps as u64);
@@ -47,6 +48,7 @@ impl Progress {
     }
 
     /// Takes the bar off the screen while something else is printed.
+    #[cfg(feature = "cluster")]
     pub(crate) fn suspend(&self, print: impl FnOnce()) {
         match &self.bar {
             Some(bar) => bar.suspend(print),
@@ -56,7 +58,7 @@ impl Progress {
 
     fn update(&self, change: impl FnOnce(&ProgressBar)) {
         let Some(bar) = &self.bar else { return };
-        if self.start.elapsed() > PATIENCE {
+        if self.start.elapsed() > SHOW_AFTER {
             self.shown.call_once(|| bar.set_draw_target(ProgressDrawTarget::stderr()));
         }
         change(bar);

@@ -2,16 +2,16 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use celgate::{Cluster, Diagnostic, Engine, PluginLoader, Severity, State};
-use celgate_server::cluster::audit::{Audited, Auditor, Observer, Options};
+use celgate::{Cluster, Diagnostic, Engine, Severity, State};
+use celgate_operator::audit::{Audited, Auditor, Coverage, Listed, Observer, Options, Reach};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs::{self, PolicyArgs};
-use crate::output::{self, Format, Judged, Printer, Report, terminal};
+use crate::output::audit::{AuditSummary, ListStatus, OwnedObjects, ResourceCoverage};
+use crate::output::{Format, ObjectResults, Printer, Report, terminal};
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -27,26 +27,26 @@ pub(crate) struct Audit {
     #[arg(long)]
     exit_zero: bool,
 
-    /// Judge the objects as if this user created them [default: rules that ask are not auditable]
+    /// Judge the objects as if this user created them [default: rules that read the user are not auditable]
     #[arg(long = "as", value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
     user: Option<String>,
 
-    /// A group of that user's
+    /// A group that the --as user belongs to
     #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
     groups: Vec<String>,
 
     #[command(flatten)]
     policies: PolicyArgs,
 
-    /// Use the cluster's own policies beside those of -p and --pack [default: only without them]
+    /// Add the cluster's policies to those of -p and --pack [default: only if neither is given]
     #[arg(long)]
     cluster_policies: bool,
 
-    /// Count the cluster's PolicyExceptions in these namespaces [default: none]
+    /// Apply the cluster's PolicyExceptions in these namespaces [default: none]
     #[arg(long = "exception-namespace", value_name = "NS")]
     exception_namespaces: Vec<String>,
 
-    /// Count the cluster's policies.kyverno.io resources among its policies
+    /// Also use the cluster's policies.kyverno.io resources as policies
     #[arg(long)]
     kyverno_policies: bool,
 
@@ -61,7 +61,7 @@ pub(crate) struct Audit {
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 struct ClusterArgs {
-    /// The kubeconfig [default: KUBECONFIG, or the Pod's account, or ~/.kube/config]
+    /// The kubeconfig [default: KUBECONFIG, or the Pod's service account, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
@@ -81,61 +81,64 @@ struct ClusterArgs {
     #[arg(long)]
     secrets: bool,
 
-    /// The most objects to ask for at once [default: 500]
+    /// The maximum number of objects in one list request [default: 500]
     #[arg(long, value_name = "COUNT")]
     page_size: Option<NonZero<u32>>,
 }
 
-struct Screen {
+struct AuditPrinter {
     printer: Printer,
     progress: Progress,
 }
 
 impl Audit {
     pub(crate) fn run(self) -> Result<Status, Failure> {
-        self.refuse_contradictions()?;
-        let given = match self.policies.names_no_policy() {
+        self.check_option_conflicts()?;
+        let local = match self.policies.has_no_policies() {
             true => None,
             false => Some(self.policies.builder()?.build()?),
         };
         let started = jiff::Timestamp::now();
         let auditor = Auditor::connect(self.options()?)?;
-        let (engine, mut faults) = match given {
+        let (engine, mut errors) = match local {
             Some(engine) if !self.cluster_policies => {
                 terminal::report(engine.warnings());
                 (engine, Vec::new())
             }
-            given => self.with_stored_policies(&auditor, given.as_ref())?,
+            local => self.with_stored_policies(&auditor, local.as_ref())?,
         };
 
-        let mut screen = Screen { printer: self.output.printer(), progress: Progress::new() };
-        screen.progress.begin("auditing", 0);
-        let coverage = auditor.run(&engine, &mut screen);
-        drop(screen.progress);
-        faults.extend(coverage.gaps().into_iter().map(Diagnostic::error));
+        let mut observer =
+            AuditPrinter { printer: self.output.printer(), progress: Progress::new() };
+        observer.progress.begin("auditing", 0);
+        let coverage = auditor.run(&engine, &mut observer);
+        drop(observer.progress);
+        errors.extend(coverage.gaps().into_iter().map(Diagnostic::error));
+        let audit = summarize(auditor.address(), started, &coverage);
         let report = Report {
             policy_count: engine.policy_names().count(),
             objects: coverage.objects(),
             denied: coverage.denied,
-            faults: &faults,
+            errors: &errors,
             assumptions: coverage.assumptions.iter().map(String::as_str).collect(),
-            audit: Some(output::Audit { cluster: auditor.address(), started, coverage: &coverage }),
+            audit: Some(&audit),
             ..Report::default()
         };
         report.assumptions.iter().for_each(|assumption| terminal::note(assumption));
-        terminal::report(&faults);
-        screen.printer.end(&report)?;
+        terminal::report(&errors);
+        observer.printer.finish(&report)?;
         let status = report.status();
         Ok(if self.exit_zero && status == Status::Denied { Status::Clean } else { status })
     }
 
-    fn refuse_contradictions(&self) -> Result<(), Diagnostic> {
-        let is_given_alone = !self.policies.names_no_policy() && !self.cluster_policies;
+    fn check_option_conflicts(&self) -> Result<(), Diagnostic> {
+        let uses_only_local = !self.policies.has_no_policies() && !self.cluster_policies;
         let reads_stdin = self.policies.policies.iter().any(|path| inputs::is_stdin(path));
-        let is_for_stored = self.kyverno_policies || !self.exception_namespaces.is_empty();
+        let has_cluster_policy_options =
+            self.kyverno_policies || !self.exception_namespaces.is_empty();
         Err(Diagnostic::error(if !self.policies.state.is_empty() {
             "an audit takes its state from the cluster, so leave --state out"
-        } else if is_given_alone && is_for_stored {
+        } else if uses_only_local && has_cluster_policy_options {
             "beside -p or --pack, --exception-namespace and --kyverno-policies need --cluster-policies"
         } else if reads_stdin && self.cluster_policies {
             "--cluster-policies needs the other policies in files, not on stdin"
@@ -145,7 +148,8 @@ impl Audit {
     }
 
     fn options(&self) -> Result<Options, Failure> {
-        let (cluster, mut options) = (&self.cluster, Options::default());
+        let cluster = &self.cluster;
+        let mut options = Options::default();
         options.kubeconfig.clone_from(&cluster.kubeconfig);
         options.context.clone_from(&cluster.context);
         options.namespaces.clone_from(&cluster.namespaces);
@@ -157,55 +161,88 @@ impl Audit {
         options.exception_namespaces.clone_from(&self.exception_namespaces);
         options.kyverno_policies = self.kyverno_policies;
         options.allowed_hosts.clone_from(&self.allowed_hosts);
-        options.now = Some(self.policies.fill(State::default())?.now());
+        options.now = Some(self.policies.load_state(State::default())?.now());
         Ok(options)
     }
 
-    /// Also gives what could not be read or compiled, which leaves the audit incomplete.
+    /// Builds an engine from the cluster's policies and the `local` ones. Also returns an error for
+    /// each policy that could not be read or compiled, which leaves the audit incomplete.
     fn with_stored_policies(
         &self,
         auditor: &Auditor,
-        given: Option<&Engine>,
+        local: Option<&Engine>,
     ) -> Result<(Engine, Vec<Diagnostic>), Failure> {
-        let builder = match given {
+        let builder = match local {
             Some(engine) => self.policies.builder()?.reusing(engine),
             None => Engine::builder(),
         };
-        let taken = given.map_or(&[][..], Engine::documents);
-        let (engine, diagnostics) = auditor.with_stored_policies(builder, taken, plugin_loader());
-        let (mut faults, warnings): (Vec<_>, Vec<_>) =
-            diagnostics.into_iter().partition(|it| it.severity == Severity::Error);
+        let local_documents = local.map_or(&[][..], Engine::documents);
+        let (engine, diagnostics) =
+            auditor.with_stored_policies(builder, local_documents, inputs::plugin_loader());
+        let (mut errors, warnings): (Vec<_>, Vec<_>) =
+            diagnostics.into_iter().partition(|diagnostic| diagnostic.severity == Severity::Error);
         terminal::report(&warnings);
         if engine.policy_names().next().is_none() {
-            faults.push(Diagnostic::error(
+            errors.push(Diagnostic::error(
                 "no policy was found in the cluster: pass -p PATH or --pack NAME",
             ));
-            return Err(Failure(faults));
+            return Err(Failure(errors));
         }
-        Ok((engine, faults))
+        Ok((engine, errors))
     }
 }
 
-fn plugin_loader() -> Option<Arc<dyn PluginLoader>> {
-    #[cfg(feature = "plugins")]
-    return Some(Arc::new(celgate_wasm::Loader::default()));
-    #[cfg(not(feature = "plugins"))]
-    None
+fn summarize<'a>(
+    cluster: &'a str,
+    started: jiff::Timestamp,
+    coverage: &'a Coverage,
+) -> AuditSummary<'a> {
+    AuditSummary {
+        cluster,
+        started,
+        resources: coverage.resources.iter().map(resource_coverage).collect(),
+        namespaces: &coverage.namespaces,
+        excluded_namespaces: &coverage.excluded_namespaces,
+        undetermined: coverage.undetermined,
+        under_controllers: coverage.under_controllers,
+        not_auditable: &coverage.not_auditable,
+        unmatched_policies: &coverage.unmatched_policies,
+    }
 }
 
-impl Observer for Screen {
+fn resource_coverage(listed: &Listed) -> ResourceCoverage<'_> {
+    let status = match listed.reach {
+        Reach::Complete => ListStatus::Complete,
+        Reach::Excluded => ListStatus::Excluded,
+        Reach::Forbidden => ListStatus::Forbidden,
+        _ => ListStatus::Failed,
+    };
+    ResourceCoverage {
+        resource: &listed.resource,
+        objects: listed.objects,
+        status,
+        cause: &listed.cause,
+    }
+}
+
+impl Observer for AuditPrinter {
     fn object(&mut self, audited: &Audited<'_, '_>) {
         let Audited { subject, results, owned, .. } = *audited;
-        let judged = Judged { subject, results, explanations: &[], location: None, owned };
-        let Screen { printer, progress } = self;
-        printer.add(&judged);
-        if printer.has_news_for_a_terminal() {
+        let owned = owned.map(|owned| OwnedObjects {
+            kind: owned.kind,
+            names: &owned.names,
+            count: owned.count,
+        });
+        let object = ObjectResults { subject, results, explanations: &[], location: None, owned };
+        let AuditPrinter { printer, progress } = self;
+        printer.add(&object);
+        if printer.needs_flush() {
             progress.suspend(|| printer.flush());
         }
     }
 
     fn progress(&mut self, done: usize, known: usize) -> bool {
-        self.progress.reach(done, known);
+        self.progress.set_position(done, known);
         !self.printer.has_failed()
     }
 }

@@ -9,16 +9,15 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use rayon::prelude::*;
 
-use super::{Failure, Status};
+use super::STACK_BYTES;
+use crate::exit::{Failure, Status};
 use crate::inputs::{self, PolicyArgs};
-use crate::output::{Format, Judged, Report, terminal};
+use crate::output::{Format, ObjectResults, Report, terminal};
 use crate::progress::Progress;
 
 const DEFAULT_PACK: &str = "pod-security/baseline";
-const UNCHANGED: &str =
+const NO_OLD_OBJECT_NOTE: &str =
     "no --old was given, so each UPDATE is taken to change nothing, which some rules always allow";
-/// Room for documents that nest as deep as they may.
-const STACK_BYTES: usize = 16 << 20;
 
 #[derive(Args)]
 pub(crate) struct Check {
@@ -56,11 +55,11 @@ struct RequestArgs {
     #[arg(long = "as", value_name = "USER", value_parser = NonEmpty::new())]
     user: Option<String>,
 
-    /// A group of that user's
+    /// A group that the --as user belongs to
     #[arg(long = "as-group", value_name = "GROUP", value_parser = NonEmpty::new())]
     groups: Vec<String>,
 
-    /// The namespace of objects that name none
+    /// The namespace for objects that do not set one
     #[arg(short, long, default_value = "default", value_parser = NonEmpty::new())]
     namespace: String,
 
@@ -68,28 +67,32 @@ struct RequestArgs {
     #[arg(long, value_name = "OPERATION")]
     operation: Option<Operation>,
 
-    /// The objects as they were, which makes each manifest an UPDATE of its namesake there
+    /// The previous objects; each manifest is then an UPDATE of the one with its kind and name
     #[arg(long, value_name = "PATH")]
     old: Vec<PathBuf>,
 }
 
-/// A document, and whether its file was named rather than found in a folder.
-type Input = (Result<Manifest, Diagnostic>, bool);
+struct Input {
+    document: Result<Manifest, Diagnostic>,
+    /// Whether the command line named the file itself, and not its folder. Such a file must hold
+    /// Kubernetes objects, while a folder may hold other YAML.
+    is_named: bool,
+}
 
 #[derive(Default)]
 struct Run<'e> {
     /// In the order of the input.
-    checked: Vec<Checked<'e>>,
+    checked: Vec<CheckedDocument<'e>>,
     /// What could not be read or judged.
-    faults: Vec<Diagnostic>,
-    passed_over: usize,
+    errors: Vec<Diagnostic>,
+    non_objects: usize,
 }
 
-struct Checked<'e> {
+struct CheckedDocument<'e> {
     /// Where the document starts.
     location: Location,
     decision: Decision<'e>,
-    /// Beyond those of the decision.
+    /// What the command assumed about the request. The decision lists the engine's assumptions.
     assumption: Option<String>,
 }
 
@@ -104,7 +107,7 @@ impl Check {
             )
             .into());
         }
-        if self.policies.names_no_policy() {
+        if self.policies.has_no_policies() {
             terminal::note(&format!("no policies were given, so the pack {DEFAULT_PACK} is used"));
             self.policies.packs.push(DEFAULT_PACK.to_owned());
         }
@@ -114,28 +117,31 @@ impl Check {
             .stack_size(STACK_BYTES)
             .build()
             .map_err(io::Error::other)?;
-        let run = pool.install(|| self.judge_all(&engine))?;
+        let run = pool.install(|| self.evaluate_all(&engine))?;
         let status = run.print(&engine, self.output)?;
         // Freeing every document one by one takes a while, and the process is about to end.
         std::mem::forget(run);
         Ok(if self.exit_zero && status == Status::Denied { Status::Clean } else { status })
     }
 
-    fn judge_all<'e>(&self, engine: &'e Engine) -> Result<Run<'e>, Failure> {
+    fn evaluate_all<'e>(&self, engine: &'e Engine) -> Result<Run<'e>, Failure> {
         let empty = || State::default().with_default_namespace(&self.request.namespace);
-        let mut state =
-            self.policies.fill(if self.as_written { empty().as_written() } else { empty() })?;
+        let mut state = self.policies.load_state(if self.as_written {
+            empty().as_written()
+        } else {
+            empty()
+        })?;
         let mut old = empty();
         inputs::add_objects(&mut old, &self.request.old)?;
 
         let progress = Progress::new();
         let (documents, empty_paths) = self.read(&progress);
-        for manifest in documents.iter().filter_map(|(document, _)| document.as_ref().ok()) {
+        for manifest in documents.iter().filter_map(|input| input.document.as_ref().ok()) {
             state.add(manifest);
         }
         progress.begin("judging", documents.len());
         let outcomes = documents.into_par_iter().map(|input| {
-            let outcome = self.judge(engine, input, &state, &old);
+            let outcome = self.evaluate(engine, input, &state, &old);
             progress.step();
             outcome
         });
@@ -143,41 +149,41 @@ impl Check {
         for outcome in outcomes.collect::<Vec<_>>() {
             match outcome {
                 Ok(Some(checked)) => run.checked.push(checked),
-                Ok(None) => run.passed_over += 1,
-                Err(fault) => run.faults.push(fault),
+                Ok(None) => run.non_objects += 1,
+                Err(error) => run.errors.push(error),
             }
         }
-        if run.checked.is_empty() && run.faults.is_empty() {
-            run.faults.push(Diagnostic::error(nothing_in(&self.paths)));
+        if run.checked.is_empty() && run.errors.is_empty() {
+            run.errors.push(Diagnostic::error(no_objects_message(&self.paths)));
             return Ok(run);
         }
         for path in empty_paths {
             // An empty pipe usually means that the command before it failed.
             match inputs::is_stdin(path) {
-                true => run.faults.push(Diagnostic::error(nothing_in(&[path]))),
-                false => terminal::report(&[Diagnostic::warning(nothing_in(&[path]))]),
+                true => run.errors.push(Diagnostic::error(no_objects_message(&[path]))),
+                false => terminal::report(&[Diagnostic::warning(no_objects_message(&[path]))]),
             }
         }
         Ok(run)
     }
 
-    /// The documents, and the paths that gave none.
+    /// Returns all documents, and the paths in which none was found.
     fn read(&self, progress: &Progress) -> (Vec<Input>, Vec<&PathBuf>) {
         let mut files = Vec::new();
         for path in &self.paths {
             match inputs::files_at(path) {
                 Ok(found) => files.extend(found.into_iter().map(|file| (path, Ok(file)))),
-                Err(fault) => files.push((path, Err(fault))),
+                Err(error) => files.push((path, Err(error))),
             }
         }
         progress.begin("reading", files.len());
         let documents = files.into_par_iter().flat_map_iter(|(path, file)| {
             let (documents, is_named) = match file {
                 Ok(file) => (inputs::manifests_in(&file), file == *path),
-                Err(fault) => (vec![Err(fault)], true),
+                Err(error) => (vec![Err(error)], true),
             };
             progress.step();
-            documents.into_iter().map(move |document| ((document, is_named), path))
+            documents.into_iter().map(move |document| (Input { document, is_named }, path))
         });
         let (documents, mut origins): (Vec<_>, Vec<_>) = documents.unzip();
         origins.dedup();
@@ -185,14 +191,14 @@ impl Check {
         (documents, self.paths.iter().filter(|path| !origins.contains(path)).collect())
     }
 
-    /// `None` for a document that is passed over.
-    fn judge<'e>(
+    /// `None` for a document that is skipped, because it is not a Kubernetes object.
+    fn evaluate<'e>(
         &self,
         engine: &'e Engine,
-        (document, is_named): Input,
+        Input { document, is_named }: Input,
         state: &State,
         old: &State,
-    ) -> Result<Option<Checked<'e>>, Diagnostic> {
+    ) -> Result<Option<CheckedDocument<'e>>, Diagnostic> {
         let manifest = document?;
         let mut assumption = None;
         let request = if manifest.is_object() && engine.judges_objects() {
@@ -204,11 +210,11 @@ impl Check {
                     manifest.name()
                 ));
             } else if counterpart.is_none() && self.request.operation == Some(Operation::Update) {
-                assumption = Some(UNCHANGED.to_owned());
+                assumption = Some(NO_OLD_OBJECT_NOTE.to_owned());
             }
-            self.request.of(&manifest, counterpart)
-        } else if let Some(fault) = manifest.incomplete().filter(|_| engine.judges_objects()) {
-            return Err(fault);
+            self.request.build(&manifest, counterpart)
+        } else if let Some(error) = manifest.incomplete().filter(|_| engine.judges_objects()) {
+            return Err(error);
         } else if engine.judges_payloads() {
             Request::payload(&manifest)
         } else if is_named && manifest.kind().is_empty() {
@@ -218,11 +224,11 @@ impl Check {
         };
         let decision =
             engine.judge(&if self.explain { request.explained() } else { request }, state)?;
-        Ok(Some(Checked { location: manifest.location(), decision, assumption }))
+        Ok(Some(CheckedDocument { location: manifest.location(), decision, assumption }))
     }
 }
 
-fn nothing_in(paths: &[impl AsRef<Path>]) -> String {
+fn no_objects_message(paths: &[impl AsRef<Path>]) -> String {
     let names =
         Vec::from_iter(paths.iter().map(AsRef::as_ref).map(|path| {
             if inputs::is_stdin(path) { "stdin".into() } else { path.to_string_lossy() }
@@ -241,16 +247,19 @@ impl Run<'_> {
             objects: self.checked.len(),
             denied: decisions().filter(|decision| !decision.allowed()).count(),
             unmatched: decisions().filter(|decision| decision.results().is_empty()).count(),
-            passed_over: self.passed_over,
-            faults: &self.faults,
-            assumptions: assumptions.map(String::as_str).filter(|it| seen.insert(*it)).collect(),
+            non_objects: self.non_objects,
+            errors: &self.errors,
+            assumptions: assumptions
+                .map(String::as_str)
+                .filter(|text| seen.insert(*text))
+                .collect(),
             audit: None,
         };
         report.assumptions.iter().for_each(|assumption| terminal::note(assumption));
-        terminal::report(report.faults);
+        terminal::report(report.errors);
         let mut printer = format.printer();
-        for Checked { location, decision, .. } in &self.checked {
-            printer.add(&Judged {
+        for CheckedDocument { location, decision, .. } in &self.checked {
+            printer.add(&ObjectResults {
                 subject: decision.subject(),
                 results: decision.results(),
                 explanations: decision.explanations(),
@@ -258,12 +267,12 @@ impl Run<'_> {
                 owned: None,
             });
         }
-        printer.end(&report).map(|()| report.status())
+        printer.finish(&report).map(|()| report.status())
     }
 }
 
 impl RequestArgs {
-    fn of(&self, manifest: &Manifest, old: Option<&Manifest>) -> Request {
+    fn build(&self, manifest: &Manifest, old: Option<&Manifest>) -> Request {
         let request = match (old, self.operation) {
             (Some(old), _) => Request::new(manifest).replacing(old),
             (None, Some(operation)) if self.old.is_empty() => {

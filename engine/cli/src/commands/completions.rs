@@ -5,12 +5,13 @@ use std::io::Write;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Failure, Status};
+use super::Cli;
+use crate::exit::{Failure, Status};
 use crate::output::print;
 
 #[derive(Args)]
 pub(crate) struct Completions {
-    /// The shell
+    /// The shell to write the script for
     shell: Shell,
 }
 

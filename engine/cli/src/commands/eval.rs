@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use celgate::{Diagnostic, State};
 use clap::Args;
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs;
 use crate::output::print;
 
@@ -16,7 +16,7 @@ pub(crate) struct Eval {
     #[arg(allow_hyphen_values = true)]
     expression: String,
 
-    /// A YAML or JSON file whose documents are `object` in turn; `-` is stdin
+    /// A YAML or JSON file; the expression runs with each document as `object`; `-` is stdin
     #[arg(long, value_name = "FILE")]
     object: Option<PathBuf>,
 
@@ -32,7 +32,9 @@ impl Eval {
             Ok(print(|out| writeln!(out, "{value}"))?)
         };
         let Some(file) = &self.object else {
-            return print_value(None).map(|()| Status::Clean).map_err(|it| self.without_object(it));
+            return print_value(None)
+                .map(|()| Status::Clean)
+                .map_err(|failure| self.suggest_object_option(failure));
         };
         let source = inputs::read(file)?;
         let empty = Diagnostic::error(format!("no document was found in {}", source.name()));
@@ -56,12 +58,13 @@ impl Eval {
         Ok(Status::Clean)
     }
 
-    /// A field of null is only "no such key", which hides that the option was forgotten.
-    fn without_object(&self, mut failure: Failure) -> Failure {
-        // An error of compiling has a place.
-        for fault in failure.0.iter_mut().filter(|fault| fault.location.is_none()) {
+    /// Adds a hint about `--object`. Without the option, reading a field of `object` fails with "no
+    /// such key", which hides the cause.
+    fn suggest_object_option(&self, mut failure: Failure) -> Failure {
+        // Only compile errors have a location, and the option would not fix those.
+        for error in failure.0.iter_mut().filter(|error| error.location.is_none()) {
             if self.expression.contains("object") {
-                fault.help = Some("`object` is null; give one with --object FILE".to_owned());
+                error.help = Some("`object` is null; give one with --object FILE".to_owned());
             }
         }
         failure

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use celgate::{Diagnostic, State};
 use clap::Args;
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs::PolicyArgs;
-use crate::output::lint::Linted;
+use crate::output::lint::LintResults;
 use crate::output::{Format, print, terminal};
 
 #[derive(Args)]
@@ -31,11 +31,11 @@ pub(crate) struct Lint {
 impl Lint {
     pub(crate) fn run(mut self) -> Result<Status, Failure> {
         self.policies.policies.append(&mut self.paths);
-        if self.policies.names_no_policy() {
+        if self.policies.has_no_policies() {
             return Err(Diagnostic::error("nothing to lint: pass a PATH or --pack NAME").into());
         }
         self.policies.check_stdin([])?;
-        let state = self.policies.fill(State::default())?;
+        let state = self.policies.load_state(State::default())?;
         let engine = self.policies.builder()?.build_leniently();
         let mut report = engine.lint(&state);
         if engine.documents().is_empty() && report.faults.is_empty() {
@@ -43,8 +43,8 @@ impl Lint {
         }
         terminal::report(&report.faults);
         report.notes.iter().for_each(|note| terminal::note(note));
-        let linted = Linted { documents: engine.documents(), report, strict: self.strict };
-        print(|out| linted.write(out, self.output))?;
-        Ok(linted.status())
+        let lint = LintResults { documents: engine.documents(), report, strict: self.strict };
+        print(|out| lint.write(out, self.output))?;
+        Ok(lint.status())
     }
 }

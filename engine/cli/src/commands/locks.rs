@@ -1,13 +1,14 @@
-//! `celgate locks`: the controller that repairs what ResourceLocks hold.
+//! `celgate locks`: the controller that repairs the objects that ResourceLocks protect.
 
 use std::net::SocketAddr;
 
 use celgate::Diagnostic;
-use celgate_server::cluster::locks::{ControllerSettings, run};
+use celgate_operator::locks::{ControllerSettings, run};
 use clap::Args;
 
-use super::serve::{LogFormat, LogLevel, parse_address, start_logging};
-use super::{Failure, Status};
+use super::serve::parse_address;
+use crate::exit::{Failure, Status};
+use crate::logging::{self, LogFormat, LogLevel};
 
 #[derive(Args)]
 pub(crate) struct Locks {
@@ -19,7 +20,7 @@ pub(crate) struct Locks {
     #[arg(long, value_name = "NAME", default_value_t = ControllerSettings::default().name)]
     name: String,
 
-    /// Keep only the locks in these namespaces [default: all]
+    /// Reconcile only the locks in these namespaces [default: all]
     #[arg(long = "watch-namespace", value_name = "NS")]
     watch_namespaces: Vec<String>,
 
@@ -27,18 +28,18 @@ pub(crate) struct Locks {
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     ops_listen: Option<SocketAddr>,
 
-    /// The form of the log, which goes to stderr
+    /// The format of the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
 
-    /// Repairs are logged from `info`
+    /// The log level: repairs are logged at `info`
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LogLevel,
 }
 
 impl Locks {
     pub(crate) fn run(self) -> Result<Status, Failure> {
-        start_logging(self.log_format, self.log_level);
+        logging::init(self.log_format, self.log_level);
         let mut settings = ControllerSettings::default();
         settings.namespace = self.namespace;
         settings.name = self.name;

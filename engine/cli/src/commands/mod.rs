@@ -1,26 +1,30 @@
-//! The command line, one file a verb. Results go to stdout and diagnostics to stderr.
+//! The command line, one file for each subcommand. Results go to stdout and diagnostics to stderr.
 
+#[cfg(feature = "cluster")]
 mod audit;
 mod check;
 mod completions;
 mod eval;
 mod lint;
+#[cfg(feature = "cluster")]
 mod locks;
 #[cfg(feature = "plugins")]
 mod plugin;
-pub(crate) mod replay;
+mod replay;
 mod review;
 mod schema;
 mod serve;
 mod test;
 
-use std::io;
-use std::process::ExitCode;
-
-use celgate::{Diagnostic, LoadError};
 use clap::{Parser, Subcommand};
 
+use crate::exit::{Failure, Status};
+#[cfg(not(all(feature = "cluster", feature = "plugins")))]
+use crate::features::{self, IgnoredArgs};
 use crate::output::terminal;
+
+/// The stack of a thread that evaluates policies: enough for documents nested to the depth limit.
+const STACK_BYTES: usize = 16 << 20;
 
 /// A policy engine for Kubernetes: one verdict, in CI and in the cluster.
 #[derive(Parser)]
@@ -38,13 +42,21 @@ enum Command {
     /// Judge manifests as a cluster with these policies would
     Check(check::Check),
     /// Judge the objects that are already in a cluster
+    #[cfg(feature = "cluster")]
     Audit(audit::Audit),
-    /// Answer a stream of AdmissionReviews as the webhook would, one a line
+    /// Not in this build: needs the Cargo feature `cluster`
+    #[cfg(not(feature = "cluster"))]
+    Audit(IgnoredArgs),
+    /// Answer a stream of AdmissionReviews as the webhook would, one answer per line
     Review(review::Review),
     /// Run the admission webhook
     Serve(Box<serve::Serve>),
-    /// Run the controller that repairs what ResourceLocks hold
+    /// Run the controller that repairs the objects that ResourceLocks protect
+    #[cfg(feature = "cluster")]
     Locks(locks::Locks),
+    /// Not in this build: needs the Cargo feature `cluster`
+    #[cfg(not(feature = "cluster"))]
+    Locks(IgnoredArgs),
     /// Judge recorded requests again, and show what other policies would change
     Replay(replay::Replay),
     /// Print the value of a CEL expression as JSON
@@ -57,36 +69,36 @@ enum Command {
     #[cfg(feature = "plugins")]
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Not in this build: needs the Cargo feature `plugins`
+    #[cfg(not(feature = "plugins"))]
+    Plugin(IgnoredArgs),
     /// Print the JSON Schema of a celgate.dev/v1 kind, for editors
     Schema(schema::Schema),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }
 
-/// How a command ended. The greater of two is the one to report.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
-    Clean = 0,
-    Denied = 1,
-    Incomplete = 2,
-}
-
-/// Why a command could not do its job.
-pub(crate) struct Failure(pub(crate) Vec<Diagnostic>);
-
 pub(crate) fn run() -> Status {
     let outcome = match Cli::parse().command {
         Command::Check(command) => command.run(),
+        #[cfg(feature = "cluster")]
         Command::Audit(command) => command.run(),
+        #[cfg(not(feature = "cluster"))]
+        Command::Audit(_) => Err(features::missing("cluster", "audit")),
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
+        #[cfg(feature = "cluster")]
         Command::Locks(command) => command.run(),
+        #[cfg(not(feature = "cluster"))]
+        Command::Locks(_) => Err(features::missing("cluster", "locks")),
         Command::Replay(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Lint(command) => command.run(),
         #[cfg(feature = "plugins")]
         Command::Plugin(command) => command.run(),
+        #[cfg(not(feature = "plugins"))]
+        Command::Plugin(_) => Err(features::missing("plugins", "plugin")),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
@@ -94,28 +106,4 @@ pub(crate) fn run() -> Status {
         terminal::report(&diagnostics);
         Status::Incomplete
     })
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> ExitCode {
-        ExitCode::from(status as u8)
-    }
-}
-
-impl From<Diagnostic> for Failure {
-    fn from(diagnostic: Diagnostic) -> Failure {
-        Failure(vec![diagnostic])
-    }
-}
-
-impl From<LoadError> for Failure {
-    fn from(error: LoadError) -> Failure {
-        Failure(error.diagnostics().to_vec())
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
-        Diagnostic::error(error.to_string()).into()
-    }
 }

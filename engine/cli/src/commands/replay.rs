@@ -1,35 +1,33 @@
 //! `celgate replay`: judges recorded requests again, and says what would change.
 
-pub(crate) mod changes;
-pub(crate) mod unsent;
-
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use celgate::{Diagnostic, Engine, State};
-use celgate_server::journal::{
+use celgate_journal::{
     Coverage, Entry, ReadError, Source, Time, Window, read_audit_log, read_journals,
 };
 use clap::{ArgGroup, Args, ValueEnum};
 use rayon::prelude::*;
 
-use self::changes::{Change, Changes, Compared};
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs::{PolicyArgs, is_stdin};
 use crate::output::replay::{self, Report};
 use crate::output::{print, terminal};
+use crate::replay::changes::{Change, Changes, Comparison};
+use crate::replay::untested;
 
-/// Requests are read into batches of at most this, and each batch is judged in parallel.
-const BATCH_REQUESTS: usize = 512;
-const BATCH_BYTES: usize = 16 << 20;
+/// Requests are read in batches, which bounds memory. Each batch is evaluated in parallel.
+const MAX_BATCH_REQUESTS: usize = 512;
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("traffic").multiple(true).required(true))]
 #[command(after_help = EXIT_CODES)]
 pub(crate) struct Replay {
-    /// A folder that `serve --journal` wrote; give every replica's
+    /// A folder that `serve --journal` wrote; pass every replica's, since replay cannot detect a missing one
     #[arg(long = "journal", value_name = "DIR", group = "traffic", num_args = 1..)]
     journals: Vec<PathBuf>,
 
@@ -38,11 +36,11 @@ pub(crate) struct Replay {
     audit_logs: Vec<PathBuf>,
 
     /// From this time, as in 2030-01-31T12:00:00Z, or this long ago, as in 36h or 7d
-    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_or_age)]
     since: Option<Time>,
 
     /// Up to this time
-    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_or_age)]
     until: Option<Time>,
 
     /// Leave out this namespace's requests
@@ -65,14 +63,14 @@ pub(crate) struct Replay {
     policies: PolicyArgs,
 }
 
-const EXIT_CODES: &str = "The policies given stand in place of all that were in force.\n\n\
-    Exit codes: 2 the window has a gap; else 1 a verdict would change; else 2 a rule is undetermined; else 0.";
+const EXIT_CODES: &str = "The given policies replace all those that were in force when the requests were recorded.\n\n\
+    Exit codes, the first that applies: 2 the window has a gap; 1 a verdict would change; 2 a rule is undetermined; 0 otherwise.";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
-    /// For people: the largest groups
+    /// For people: the most frequent changes
     Text,
-    /// Every group, for programs
+    /// Every change, for programs
     Json,
 }
 
@@ -85,29 +83,35 @@ impl Replay {
         }
         let engine = self.policies.builder()?.build()?;
         terminal::report(engine.warnings());
-        let state = self.policies.fill(State::default())?;
+        let state = self.policies.load_state(State::default())?;
 
-        let (mut changes, mut batch, mut bytes) = (Changes::default(), Vec::new(), 0);
-        let mut judge = |batch: &mut Vec<Entry>| {
-            let compared = batch.par_drain(..).filter_map(|it| self.compare(&it, &engine, &state));
-            compared.collect::<Vec<_>>().into_iter().for_each(|compared| changes.add(compared));
+        let mut changes = Changes::default();
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        let mut evaluate = |batch: &mut Vec<Entry>| {
+            let comparison =
+                batch.par_drain(..).filter_map(|entry| self.compare(&entry, &engine, &state));
+            comparison
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|comparison| changes.add(comparison));
         };
         let sources = self.read(&engine, &mut |entry| {
             if window.contains(entry.time()) {
                 bytes += entry.bytes();
                 batch.push(entry);
             }
-            if batch.len() >= BATCH_REQUESTS || bytes >= BATCH_BYTES {
-                judge(&mut batch);
+            if batch.len() >= MAX_BATCH_REQUESTS || bytes >= MAX_BATCH_BYTES {
+                evaluate(&mut batch);
                 bytes = 0;
             }
         })?;
-        judge(&mut batch);
+        evaluate(&mut batch);
 
         let coverage = Coverage::of(sources, window);
-        let unsent = unsent::find(&engine.interests(), &changes.seen, &coverage);
+        let untested = untested::find(&engine.interests(), &changes.seen, &coverage);
         let policy_count = engine.policy_names().count();
-        let report = Report { policy_count, changes, coverage, unsent };
+        let report = Report { policy_count, changes, coverage, untested };
         print(|out| match self.output {
             Format::Text => replay::text::write(out, &report),
             Format::Json => replay::json::write(out, &report),
@@ -115,20 +119,24 @@ impl Replay {
         Ok(self.status(&report))
     }
 
-    fn read(&self, engine: &Engine, each: &mut dyn FnMut(Entry)) -> Result<Vec<Source>, Failure> {
-        let mut sources = read_journals(&self.journals, each)?;
+    fn read(
+        &self,
+        engine: &Engine,
+        on_entry: &mut dyn FnMut(Entry),
+    ) -> Result<Vec<Source>, Failure> {
+        let mut sources = read_journals(&self.journals, on_entry)?;
         let policies = Vec::from_iter(engine.policy_names());
         for path in &self.audit_logs {
-            sources.push(read_log(path, &policies, each)?);
+            sources.push(read_log(path, &policies, on_entry)?);
         }
         Ok(sources)
     }
 
-    fn compare(&self, entry: &Entry, engine: &Engine, state: &State) -> Option<Compared> {
+    fn compare(&self, entry: &Entry, engine: &Engine, state: &State) -> Option<Comparison> {
         let summary = entry.summary();
         let is_wanted = !self.exclude_namespaces.contains(&summary.namespace);
         is_wanted
-            .then(|| Compared::new(entry, summary, entry.judge(engine, state, self.policies.now)))
+            .then(|| Comparison::new(entry, summary, entry.judge(engine, state, self.policies.now)))
     }
 
     fn status(&self, Report { changes, coverage, .. }: &Report) -> Status {
@@ -153,15 +161,15 @@ impl Replay {
 fn read_log(
     path: &Path,
     policies: &[&str],
-    each: &mut dyn FnMut(Entry),
+    on_entry: &mut dyn FnMut(Entry),
 ) -> Result<Source, Failure> {
     if is_stdin(path) {
-        return Ok(read_audit_log("<stdin>", io::stdin().lock(), policies, each)?);
+        return Ok(read_audit_log("<stdin>", io::stdin().lock(), policies, on_entry)?);
     }
     let name = path.to_string_lossy();
     let file = File::open(path);
     let file = file.map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
-    Ok(read_audit_log(&name, BufReader::new(file), policies, each)?)
+    Ok(read_audit_log(&name, BufReader::new(file), policies, on_entry)?)
 }
 
 impl From<ReadError> for Failure {
@@ -170,12 +178,12 @@ impl From<ReadError> for Failure {
     }
 }
 
-fn parse_moment(text: &str) -> Result<Time, &'static str> {
+fn parse_time_or_age(text: &str) -> Result<Time, &'static str> {
     const DAY: Duration = Duration::from_secs(24 * 60 * 60);
     let ago = || match text.strip_suffix('d') {
         Some(days) => DAY.checked_mul(days.parse().ok()?),
         None => text.parse::<jiff::SignedDuration>().and_then(Duration::try_from).ok(),
     };
-    let moment = text.parse().ok().or_else(|| ago().map(|ago| Time::now().minus(ago)));
-    moment.ok_or("expected a time such as 2030-01-31T12:00:00Z, or a length such as 36h or 7d")
+    let time = text.parse().ok().or_else(|| ago().map(|ago| Time::now().minus(ago)));
+    time.ok_or("expected a time such as 2030-01-31T12:00:00Z, or a length such as 36h or 7d")
 }

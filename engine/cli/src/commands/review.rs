@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use celgate::{Diagnostic, MAX_REVIEW_BYTES, State};
 use clap::Args;
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs::{PolicyArgs, is_stdin};
 use crate::output::{print, terminal};
 
@@ -26,7 +26,7 @@ impl Review {
         self.policies.check_stdin([&self.file])?;
         let engine = self.policies.builder()?.build()?;
         terminal::report(engine.warnings());
-        let state = self.policies.fill(State::default())?;
+        let state = self.policies.load_state(State::default())?;
 
         let name =
             if is_stdin(&self.file) { "<stdin>".into() } else { self.file.to_string_lossy() };
@@ -35,7 +35,7 @@ impl Review {
             true => Box::new(io::stdin().lock()),
             false => Box::new(BufReader::new(File::open(&self.file).map_err(unreadable)?)),
         };
-        let mut stream = Stream { reader, line: 1 };
+        let mut stream = JsonSplitter { reader, line: 1 };
         let mut status = None;
         while let Some((line, body)) = stream.next_value().map_err(unreadable)? {
             status = status.max(Some(match engine.review(&body, &state) {
@@ -55,19 +55,22 @@ impl Review {
     }
 }
 
-/// Cuts a stream into JSON values by counting brackets. The engine does the parsing.
-struct Stream {
+/// Splits a stream into JSON values by counting brackets. The engine does the parsing.
+struct JsonSplitter {
     reader: Box<dyn BufRead>,
     line: usize,
 }
 
-impl Stream {
-    /// The next value and its first line. What does not start with a bracket runs to the line's
-    /// end. Of a value over the size limit, only enough is kept for the engine to refuse it.
+impl JsonSplitter {
+    /// Returns the next value with its line number. Text that does not start with a bracket ends
+    /// with its line. An oversized value is truncated just past the limit, so the engine rejects it.
     fn next_value(&mut self) -> io::Result<Option<(usize, Vec<u8>)>> {
         const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-        let (mut value, mut first_line) = (Vec::new(), self.line);
-        let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+        let mut value = Vec::new();
+        let mut first_line = self.line;
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut escaped = false;
         for byte in io::Read::bytes(&mut self.reader) {
             let byte = byte?;
             self.line += usize::from(byte == b'\n');
@@ -79,7 +82,8 @@ impl Stream {
                 value.push(byte);
             }
             match byte {
-                // No string holds a line break, so this value was cut short and the next is safe.
+                // A JSON string cannot hold a line break, so the value is truncated. Ending it here
+                // keeps the next value readable.
                 b'\n' if depth == 0 || in_string => break,
                 _ if in_string => {
                     (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\')

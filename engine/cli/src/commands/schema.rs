@@ -5,7 +5,7 @@ use std::io::Write;
 use celgate::Diagnostic;
 use clap::Args;
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::output::print;
 
 #[derive(Args)]

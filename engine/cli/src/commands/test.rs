@@ -7,11 +7,9 @@ use celgate::Severity;
 use celgate::testing::{self, Report, Verdict};
 use clap::Args;
 
-use super::{Failure, Status};
-use crate::output::{print, terminal, tests};
-
-/// Room for documents that nest as deep as they may.
-const STACK_BYTES: usize = 16 << 20;
+use super::STACK_BYTES;
+use crate::exit::{Failure, Status};
+use crate::output::{policy_tests, print, terminal};
 
 #[derive(Args)]
 pub(crate) struct Test {
@@ -19,7 +17,7 @@ pub(crate) struct Test {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Also fail for an expectation that matched nothing, and with --coverage for what that lists
+    /// Also fail for an expectation that matched nothing, and with --coverage for an untested validation
     #[arg(long)]
     strict: bool,
 
@@ -35,19 +33,20 @@ impl Test {
         let runner = runner.spawn(move || testing::run(&paths, &crate::inputs::engine_builder))?;
         let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
         terminal::report(&report.diagnostics);
-        let options = tests::Options { strict: self.strict, coverage: self.coverage };
-        print(|out| tests::write(out, &report, options))?;
+        let options = policy_tests::Options { strict: self.strict, coverage: self.coverage };
+        print(|out| policy_tests::write(out, &report, options))?;
         Ok(self.status(&report))
     }
 
     fn status(&self, report: &Report) -> Status {
         let has =
             |verdict| report.expectations.iter().any(|expectation| expectation.verdict == verdict);
-        let has_gaps =
+        let has_uncovered =
             self.coverage && report.validations.iter().any(|validation| !validation.covered);
         if report.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
             Status::Incomplete
-        } else if has(Verdict::Failed) || self.strict && (has(Verdict::Unmatched) || has_gaps) {
+        } else if has(Verdict::Failed) || self.strict && (has(Verdict::Unmatched) || has_uncovered)
+        {
             Status::Denied
         } else {
             Status::Clean

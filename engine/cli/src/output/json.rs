@@ -1,4 +1,4 @@
-//! Every result as JSON. Fields may be added to it, but none is removed or changed.
+//! Every result as JSON. Later versions may add fields, but none is removed or changed.
 
 use std::io::{self, Write};
 
@@ -7,25 +7,25 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage};
+use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, audit};
 
 const OPENING: &str = "{\n  \"results\": [";
 
 #[derive(Default)]
 pub(super) struct Json {
-    results: Array,
+    results: StreamedArray,
     explanations: Vec<Value>,
 }
 
 /// A pretty-printed array that is written an item at a time, as the first thing in a document.
 #[derive(Default)]
-pub(super) struct Array {
+pub(super) struct StreamedArray {
     has_items: bool,
 }
 
-/// What follows the results.
+/// The fields that follow `results`.
 #[derive(Serialize)]
-struct Ending<'a> {
+struct Trailer<'a> {
     summary: Summary,
     errors: Vec<Value>,
     assumptions: &'a [&'a str],
@@ -52,7 +52,7 @@ struct Entry<'a> {
     file: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
-    fields: Vec<Offender<'a>>,
+    fields: Vec<FieldEntry<'a>>,
 }
 
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ struct Resource<'a> {
 }
 
 #[derive(Serialize)]
-struct Offender<'a> {
+struct FieldEntry<'a> {
     path: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<&'a RawValue>,
@@ -90,60 +90,72 @@ struct Summary {
     not_auditable: Option<usize>,
 }
 
-impl Sheet for Json {
-    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
-        self.explanations.extend(explanations(judged));
-        let mut entries = judged.results.iter().map(|result| entry(judged, result));
+impl Formatter for Json {
+    fn add(&mut self, out: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
+        self.explanations.extend(explanations(object));
+        let mut entries = object.results.iter().map(|result| entry(object, result));
         entries.try_for_each(|entry| self.results.push(out, OPENING, &entry))
     }
 
-    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, tally: &Tally) -> io::Result<()> {
+    fn finish(
+        self: Box<Self>,
+        out: &mut Stdout,
+        report: &Report<'_>,
+        counts: &VerdictCounts,
+    ) -> io::Result<()> {
         let [pass, fail, error, skip, not_auditable] =
             ["pass", "fail", "error", "skip", "not-auditable"]
-                .map(|outcome| tally.count(|verdict| verdict.outcome() == outcome));
+                .map(|outcome| counts.count(|verdict| verdict.outcome() == outcome));
         let not_auditable = report.audit.map(|_| not_auditable);
-        let ending = Ending {
+        let trailer = Trailer {
             summary: Summary { pass, fail, error, skip, not_auditable },
-            errors: report.faults.iter().map(fault).collect(),
+            errors: report.errors.iter().map(error_entry).collect(),
             assumptions: &report.assumptions,
             explanations: self.explanations,
-            coverage: coverage::to_json(report),
+            coverage: audit::to_json(report),
         };
-        self.results.end(out, OPENING, &ending)?;
+        self.results.end(out, OPENING, &trailer)?;
         writeln!(out)
     }
 }
 
-impl Array {
+impl StreamedArray {
     /// `opening` is the document up to and including the array's bracket.
     pub(super) fn push(
         &mut self,
-        out: &mut Out,
+        out: &mut Stdout,
         opening: &str,
         item: &impl Serialize,
     ) -> io::Result<()> {
-        let lead = if std::mem::replace(&mut self.has_items, true) { "," } else { opening };
-        let (item, indent) = (serde_json::to_string_pretty(item)?, indent_of(opening));
-        out.write_all(lead.as_bytes())?;
+        let prefix = if std::mem::replace(&mut self.has_items, true) { "," } else { opening };
+        let item = serde_json::to_string_pretty(item)?;
+        let indent = indent_of(opening);
+        out.write_all(prefix.as_bytes())?;
         item.split('\n').try_for_each(|line| write!(out, "\n{indent}  {line}"))
     }
 
-    /// Also ends the object that holds the array, with the fields of `rest`.
-    pub(super) fn end(self, out: &mut Out, opening: &str, rest: &impl Serialize) -> io::Result<()> {
-        let (rest, indent) = (serde_json::to_string_pretty(rest)?, indent_of(opening));
+    /// Closes the array, writes the fields of `rest` after it, and closes the enclosing object.
+    pub(super) fn end(
+        self,
+        out: &mut Stdout,
+        opening: &str,
+        rest: &impl Serialize,
+    ) -> io::Result<()> {
+        let rest = serde_json::to_string_pretty(rest)?;
+        let indent = indent_of(opening);
         if self.has_items { write!(out, "\n{indent}],") } else { write!(out, "{opening}],") }?;
         let outer = indent.strip_prefix("  ").unwrap_or(indent);
         rest.split('\n').skip(1).try_for_each(|line| write!(out, "\n{outer}{line}"))
     }
 }
 
-/// That of its last line.
+/// The indentation of the last line of `text`.
 fn indent_of(text: &str) -> &str {
     let line = text.rsplit('\n').next().unwrap_or(text);
     &line[..line.len() - line.trim_start().len()]
 }
 
-fn entry<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Entry<'a> {
+fn entry<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) -> Entry<'a> {
     Entry {
         policy: result.policy(),
         binding: result.binding(),
@@ -151,18 +163,18 @@ fn entry<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Entry<'a
         outcome: Verdict::of(result).outcome(),
         action: result.action().to_string(),
         message: result.message(),
-        resource: resource(judged),
-        owned: judged
+        resource: resource(object),
+        owned: object
             .owned
-            .map(|it| json!({"kind": it.kind, "names": it.names, "count": it.count})),
-        file: judged.location.map(|location| &*location.file),
-        line: judged.location.map(|location| location.line),
-        fields: result.fields().iter().map(offender).collect(),
+            .map(|owned| json!({"kind": owned.kind, "names": owned.names, "count": owned.count})),
+        file: object.location.map(|location| &*location.file),
+        line: object.location.map(|location| location.line),
+        fields: result.fields().iter().map(field_entry).collect(),
     }
 }
 
-fn resource<'a>(judged: &'a Judged<'_, '_>) -> Resource<'a> {
-    let subject = judged.subject;
+fn resource<'a>(object: &'a ObjectResults<'_, '_>) -> Resource<'a> {
+    let subject = object.subject;
     Resource {
         api_version: &subject.api_version,
         kind: &subject.kind,
@@ -171,8 +183,8 @@ fn resource<'a>(judged: &'a Judged<'_, '_>) -> Resource<'a> {
     }
 }
 
-fn offender(field: &Field) -> Offender<'_> {
-    Offender {
+fn field_entry(field: &Field) -> FieldEntry<'_> {
+    FieldEntry {
         path: &field.path,
         value: field.value.as_deref().and_then(|value| serde_json::from_str(value).ok()),
         missing: field.missing,
@@ -182,21 +194,21 @@ fn offender(field: &Field) -> Offender<'_> {
     }
 }
 
-pub(super) fn fault(fault: &Diagnostic) -> Value {
-    let location = fault.location.as_deref();
-    json!({"message": fault.message, "file": location.map(|at| &at.file), "line": location.map(|at| at.line)})
+pub(super) fn error_entry(error: &Diagnostic) -> Value {
+    let location = error.location.as_deref();
+    json!({"message": error.message, "file": location.map(|at| &at.file), "line": location.map(|at| at.line)})
 }
 
-fn explanations(judged: &Judged<'_, '_>) -> Vec<Value> {
-    let all = judged.explanations.iter().map(|explanation| {
+fn explanations(object: &ObjectResults<'_, '_>) -> Vec<Value> {
+    let all = object.explanations.iter().map(|explanation| {
         let steps = explanation.steps.iter().map(
             |step| json!({"depth": step.depth, "expression": step.expression, "value": step.value}),
         );
         json!({
             "policy": explanation.policy,
-            "resource": resource(judged),
-            "file": judged.location.map(|location| &location.file),
-            "line": judged.location.map(|location| location.line),
+            "resource": resource(object),
+            "file": object.location.map(|location| &location.file),
+            "line": object.location.map(|location| location.line),
             "summary": explanation.summary,
             "steps": Vec::from_iter(steps),
         })

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::mem;
 
 use celgate::{Action, Diagnostic, Location, RuleResult};
-use celgate_server::cluster::audit::Reach;
 use quick_xml::escape::escape;
 
+use super::audit::ListStatus;
 use super::spool::Spool;
-use super::terminal::printable;
-use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage, describe};
+use super::terminal::sanitize;
+use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, describe};
 
 const COUNTED_TAGS: [&str; 3] = ["failure", "error", "skipped"];
 
@@ -21,11 +21,11 @@ pub(super) struct Junit {
     suite_name: String,
 }
 
-/// One that is written only once its cases have been counted.
+/// A `<testsuites>` or `<testsuite>`. Its content is buffered, because its start tag has the counts.
 #[derive(Default)]
 struct Element {
     content: Spool,
-    /// All cases, and then those with each of [`COUNTED_TAGS`].
+    /// The number of all cases, and then the number with each of [`COUNTED_TAGS`].
     counts: [usize; 4],
 }
 
@@ -34,32 +34,38 @@ pub(super) struct Case<'a> {
     pub(super) location: Option<&'a Location>,
     pub(super) class: String,
     pub(super) name: String,
-    /// The element that says how it ended, with its message and lines; none for a plain pass.
-    pub(super) ending: Option<(&'static str, &'a str, Vec<String>)>,
+    /// The tag, message and lines of the child element, such as `<failure>`. `None` for a pass.
+    pub(super) child: Option<(&'static str, &'a str, Vec<String>)>,
 }
 
-impl Sheet for Junit {
-    fn add(&mut self, _: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
-        judged.results.iter().try_for_each(|result| self.push(&case(judged, result)))
+impl Formatter for Junit {
+    fn add(&mut self, _: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
+        object.results.iter().try_for_each(|result| self.push(&case(object, result)))
     }
 
-    fn end(mut self: Box<Self>, out: &mut Out, report: &Report<'_>, _: &Tally) -> io::Result<()> {
-        let resources = report.audit.iter().flat_map(|audit| &audit.coverage.resources);
-        // The others are among the faults.
+    fn finish(
+        mut self: Box<Self>,
+        out: &mut Stdout,
+        report: &Report<'_>,
+        _: &VerdictCounts,
+    ) -> io::Result<()> {
+        let resources = report.audit.iter().flat_map(|audit| &audit.resources);
+        // A resource that could not be listed is already in `report.errors`.
         for listed in resources.filter(|listed| !listed.is_gap()) {
-            let lines = vec![format!("{} judged; {}", listed.objects, coverage::reach(listed))];
-            let tag = if listed.reach == Reach::Complete { "system-out" } else { "skipped" };
-            let (class, name) = (listed.resource.clone(), "are audited".to_owned());
-            let ending = Some((tag, &*listed.cause, lines));
-            self.push(&Case { suite: "coverage", location: None, class, name, ending })?;
+            let lines = vec![format!("{} judged; {}", listed.objects, listed.describe_status())];
+            let tag = if listed.status == ListStatus::Complete { "system-out" } else { "skipped" };
+            let class = listed.resource.to_owned();
+            let name = "are audited".to_owned();
+            let child = Some((tag, listed.cause, lines));
+            self.push(&Case { suite: "coverage", location: None, class, name, child })?;
         }
-        self.finish(out, report.faults)
+        self.close(out, report.errors)
     }
 }
 
 impl Junit {
-    pub(super) fn finish(mut self, out: &mut Out, faults: &[Diagnostic]) -> io::Result<()> {
-        faults.iter().try_for_each(|diagnostic| self.push(&fault(diagnostic)))?;
+    pub(super) fn close(mut self, out: &mut Stdout, errors: &[Diagnostic]) -> io::Result<()> {
+        errors.iter().try_for_each(|diagnostic| self.push(&error_case(diagnostic)))?;
         self.close_suite()?;
         writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
         self.all.write(out, "", "testsuites", "celgate")
@@ -70,7 +76,7 @@ impl Junit {
             self.close_suite()?;
             case.suite.clone_into(&mut self.suite_name);
         }
-        let tag = case.ending.as_ref().map(|ending| ending.0);
+        let tag = case.child.as_ref().map(|child| child.0);
         let counted = COUNTED_TAGS.iter().position(|counted| Some(*counted) == tag);
         for index in [0].into_iter().chain(counted.map(|index| index + 1)) {
             self.suite.counts[index] += 1;
@@ -89,17 +95,18 @@ impl Junit {
 
 impl Element {
     fn write(self, out: &mut impl Write, indent: &str, tag: &str, name: &str) -> io::Result<()> {
-        let (name, [tests, failures, errors, skipped]) = (escape(xml(name)), self.counts);
+        let name = escape(valid_xml(name));
+        let [tests, failures, errors, skipped] = self.counts;
         writeln!(
             out,
             r#"{indent}<{tag} name="{name}" tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}">"#
         )?;
-        self.content.empty_into(out)?;
+        self.content.copy_to(out)?;
         writeln!(out, "{indent}</{tag}>")
     }
 }
 
-fn case<'a>(judged: &Judged<'a, '_>, result: &'a RuleResult<'_>) -> Case<'a> {
+fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<'a> {
     let verdict = Verdict::of(result);
     let tag = match verdict {
         Verdict::Pass => None,
@@ -109,39 +116,39 @@ fn case<'a>(judged: &Judged<'a, '_>, result: &'a RuleResult<'_>) -> Case<'a> {
         Verdict::Warn | Verdict::Audit | Verdict::Error(_) => Some("system-out"),
     };
     let lines = || {
-        let lead = match verdict {
+        let prefix = match verdict {
             Verdict::NotAuditable => "not auditable".to_owned(),
             _ => result.action().to_string(),
         };
         let fields = result.fields().iter().map(|field| {
-            let location = field.location.as_ref().or(judged.location);
+            let location = field.location.as_ref().or(object.location);
             location.into_iter().fold(describe(field), |text, place| format!("{place}: {text}"))
         });
-        [format!("{lead}: {}", result.message())].into_iter().chain(fields).collect()
+        [format!("{prefix}: {}", result.message())].into_iter().chain(fields).collect()
     };
-    let namespace = Some(&*judged.subject.namespace).filter(|namespace| !namespace.is_empty());
+    let namespace = Some(&*object.subject.namespace).filter(|namespace| !namespace.is_empty());
     Case {
-        suite: judged.location.map(|location| &*location.file).or(namespace).unwrap_or("cluster"),
-        location: judged.location,
-        class: judged.full_title(),
+        suite: object.location.map(|location| &*location.file).or(namespace).unwrap_or("cluster"),
+        location: object.location,
+        class: object.full_title(),
         name: result
             .validation()
             .into_iter()
             .fold(result.policy().to_owned(), |policy, index| format!("{policy}[{index}]")),
-        ending: tag.map(|tag| (tag, result.message(), lines())),
+        child: tag.map(|tag| (tag, result.message(), lines())),
     }
 }
 
-fn fault(fault: &Diagnostic) -> Case<'_> {
-    let location = fault.location.as_deref();
+fn error_case(error: &Diagnostic) -> Case<'_> {
+    let location = error.location.as_deref();
     let file = location.map_or("celgate", |location| &location.file);
-    let ending = Some(("error", &*fault.message, vec![fault.to_string()]));
-    Case { suite: file, location, class: file.to_owned(), name: "can be read".to_owned(), ending }
+    let child = Some(("error", &*error.message, vec![error.to_string()]));
+    Case { suite: file, location, class: file.to_owned(), name: "can be read".to_owned(), child }
 }
 
 impl Case<'_> {
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let text = |text: &str| escape(xml(text));
+        let text = |text: &str| escape(valid_xml(text));
         write!(
             out,
             r#"    <testcase classname="{}" name="{}""#,
@@ -151,7 +158,7 @@ impl Case<'_> {
         if let Some(location) = self.location {
             write!(out, r#" file="{}" line="{}""#, text(&location.file), location.line)?;
         }
-        let Some((tag, message, lines)) = &self.ending else { return writeln!(out, "/>") };
+        let Some((tag, message, lines)) = &self.child else { return writeln!(out, "/>") };
         write!(out, ">\n      <{tag}")?;
         if *tag != "system-out" {
             write!(out, r#" message="{}""#, text(message))?;
@@ -161,7 +168,7 @@ impl Case<'_> {
     }
 }
 
-/// XML has no way to write control characters, or these two.
-fn xml(text: &str) -> String {
-    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+/// Removes what XML cannot represent: control characters, U+FFFE and U+FFFF.
+fn valid_xml(text: &str) -> String {
+    sanitize(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,30 +1,30 @@
 //! A run's results, and the formats that they are printed in.
 //!
-//! A [`Printer`] takes one object at a time and keeps only counts, since a cluster's results need
+//! A [`Printer`] takes one object at a time and keeps only counts, since a cluster's results may
 //! not fit in memory.
 
-mod coverage;
+pub(crate) mod audit;
 mod html;
 mod json;
 mod junit;
 pub(crate) mod lint;
+pub(crate) mod policy_tests;
 pub(crate) mod replay;
 mod report;
 mod sarif;
 mod spool;
 pub(crate) mod terminal;
-pub(crate) mod tests;
 mod text;
 
-use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 
 use celgate::Field;
 use clap::ValueEnum;
 
-pub(crate) use self::report::{Audit, Judged, Report};
-use self::report::{Tally, Verdict};
+pub(crate) use self::report::{ObjectResults, Report};
+use self::report::{Verdict, VerdictCounts};
 
-pub(crate) type Out = BufWriter<StdoutLock<'static>>;
+pub(crate) type Stdout = BufWriter<StdoutLock<'static>>;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(crate) enum Format {
@@ -41,25 +41,31 @@ pub(crate) enum Format {
     Html,
 }
 
-/// One format's document in the making.
-trait Sheet {
-    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()>;
+/// Writes one output format: `add` is called for each object, and then `finish` once.
+trait Formatter {
+    fn add(&mut self, out: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()>;
 
-    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, tally: &Tally) -> io::Result<()>;
+    fn finish(
+        self: Box<Self>,
+        out: &mut Stdout,
+        report: &Report<'_>,
+        counts: &VerdictCounts,
+    ) -> io::Result<()>;
 }
 
 pub(crate) struct Printer {
-    out: Out,
+    out: Stdout,
+    #[cfg(feature = "cluster")]
     is_terminal: bool,
-    sheet: Box<dyn Sheet>,
-    tally: Tally,
-    /// Nothing is written after a fault.
+    formatter: Box<dyn Formatter>,
+    counts: VerdictCounts,
+    /// The first write error, after which nothing more is written.
     written: io::Result<()>,
 }
 
 impl Format {
     pub(crate) fn printer(self) -> Printer {
-        let sheet: Box<dyn Sheet> = match self {
+        let formatter: Box<dyn Formatter> = match self {
             Format::Text => Box::new(text::Text::new()),
             Format::Json => Box::<json::Json>::default(),
             Format::Sarif => Box::<sarif::Sarif>::default(),
@@ -68,24 +74,36 @@ impl Format {
         };
         let out = BufWriter::new(io::stdout().lock());
         Printer {
-            is_terminal: out.get_ref().is_terminal(),
+            #[cfg(feature = "cluster")]
+            is_terminal: io::IsTerminal::is_terminal(out.get_ref()),
             out,
-            sheet,
-            tally: Tally::default(),
+            formatter,
+            counts: VerdictCounts::default(),
             written: Ok(()),
         }
     }
 }
 
 impl Printer {
-    pub(crate) fn add(&mut self, judged: &Judged<'_, '_>) {
-        judged.results.iter().for_each(|result| self.tally.add(Verdict::of(result)));
+    pub(crate) fn add(&mut self, object: &ObjectResults<'_, '_>) {
+        object.results.iter().for_each(|result| self.counts.add(Verdict::of(result)));
         if self.written.is_ok() {
-            self.written = self.sheet.add(&mut self.out, judged);
+            self.written = self.formatter.add(&mut self.out, object);
         }
     }
 
-    pub(crate) fn has_news_for_a_terminal(&self) -> bool {
+    pub(crate) fn finish(self, report: &Report<'_>) -> io::Result<()> {
+        let Printer { mut out, formatter, counts, written, .. } = self;
+        let written = written.and_then(|()| formatter.finish(&mut out, report, &counts));
+        flush_stdout(written, out)
+    }
+}
+
+/// What an audit needs to print results while it runs.
+#[cfg(feature = "cluster")]
+impl Printer {
+    /// Whether a user at a terminal is waiting for output that is still buffered.
+    pub(crate) fn needs_flush(&self) -> bool {
         self.is_terminal && !self.out.buffer().is_empty()
     }
 
@@ -95,25 +113,19 @@ impl Printer {
         }
     }
 
-    /// Whether going on is pointless, since [`Printer::end`] will fail.
+    /// Whether a write failed. The audit can then stop, since [`Printer::finish`] will fail.
     pub(crate) fn has_failed(&self) -> bool {
         self.written.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe)
     }
-
-    pub(crate) fn end(self, report: &Report<'_>) -> io::Result<()> {
-        let Printer { mut out, sheet, tally, written, .. } = self;
-        let written = written.and_then(|()| sheet.end(&mut out, report, &tally));
-        finish(written, out)
-    }
 }
 
-/// Writes to stdout. A reader that has had enough, such as `head`, does not change the exit code.
-pub(crate) fn print(write: impl FnOnce(&mut Out) -> io::Result<()>) -> io::Result<()> {
+/// Writes to stdout. A closed pipe, as with `head`, does not change the exit code.
+pub(crate) fn print(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    finish(write(&mut out), out)
+    flush_stdout(write(&mut out), out)
 }
 
-fn finish(written: io::Result<()>, mut out: Out) -> io::Result<()> {
+fn flush_stdout(written: io::Result<()>, mut out: Stdout) -> io::Result<()> {
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(io::Error::other(format!("cannot write the results: {error}")))
@@ -122,13 +134,18 @@ fn finish(written: io::Result<()>, mut out: Out) -> io::Result<()> {
     }
 }
 
-/// Such as `spec.hostPID is true`. A long value is left out.
+/// Describes a field, as in `spec.hostPID is true`. A long value is left out.
 fn describe(field: &Field) -> String {
-    const MOST_VALUE_BYTES: usize = 100;
-    match field.value.as_ref().filter(|value| value.len() <= MOST_VALUE_BYTES) {
+    const MAX_VALUE_BYTES: usize = 100;
+    match field.value.as_ref().filter(|value| value.len() <= MAX_VALUE_BYTES) {
         _ if field.missing => format!("{} is missing", field.path),
         Some(value) if field.defaulted => format!("{} is {value} by default", field.path),
         Some(value) => format!("{} is {value}", field.path),
         None => field.path.clone(),
     }
+}
+
+/// A count with its noun, as in `1 policy` or `2 policies`.
+fn pluralize(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -1,20 +1,20 @@
-//! What every format is told: each object's results, and then how the run went.
+//! The input of every format: each object's results, and then the run's totals.
 
 use celgate::{Action, Diagnostic, Explanation, Location, Outcome, RuleResult, Subject};
-use celgate_server::cluster::audit::{Coverage, Owned};
 
-use super::text::counted;
-use crate::commands::Status;
+use super::audit::{AuditSummary, OwnedObjects};
+use super::pluralize;
+use crate::exit::Status;
 
-/// One object, from a file or from a cluster.
-pub(crate) struct Judged<'a, 'e> {
+/// The results for one object, from a file or from a cluster.
+pub(crate) struct ObjectResults<'a, 'e> {
     pub(crate) subject: &'a Subject,
     pub(crate) results: &'a [RuleResult<'e>],
     pub(crate) explanations: &'a [Explanation<'e>],
     /// Where the document starts. `None` in a cluster.
     pub(crate) location: Option<&'a Location>,
     /// Set if the results are those of objects that the subject controls.
-    pub(crate) owned: Option<&'a Owned>,
+    pub(crate) owned: Option<OwnedObjects<'a>>,
 }
 
 #[derive(Default)]
@@ -24,30 +24,22 @@ pub(crate) struct Report<'a> {
     pub(crate) denied: usize,
     /// The number of objects that no policy matched.
     pub(crate) unmatched: usize,
-    /// The number of documents that are no Kubernetes objects.
-    pub(crate) passed_over: usize,
-    /// What could not be read or judged.
-    pub(crate) faults: &'a [Diagnostic],
+    /// The number of documents that were skipped, because they are not Kubernetes objects.
+    pub(crate) non_objects: usize,
+    /// What could not be read or object.
+    pub(crate) errors: &'a [Diagnostic],
     pub(crate) assumptions: Vec<&'a str>,
-    pub(crate) audit: Option<Audit<'a>>,
+    pub(crate) audit: Option<&'a AuditSummary<'a>>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Audit<'a> {
-    /// The API server's host and port.
-    pub(crate) cluster: &'a str,
-    pub(crate) started: jiff::Timestamp,
-    pub(crate) coverage: &'a Coverage,
-}
-
-/// A result's outcome, with failures told apart by their action. The gravest comes first.
+/// A result's outcome, with failures told apart by their action. The most severe comes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
     Deny,
     Error(Action),
     Warn,
     Audit,
-    /// It depends on who asked.
+    /// The result depends on the requesting user, whom an audit does not know.
     NotAuditable,
     Skip,
     Pass,
@@ -55,9 +47,9 @@ pub(super) enum Verdict {
 
 /// How many results had each verdict.
 #[derive(Default)]
-pub(super) struct Tally(Vec<(Verdict, usize)>);
+pub(super) struct VerdictCounts(Vec<(Verdict, usize)>);
 
-impl Judged<'_, '_> {
+impl ObjectResults<'_, '_> {
     /// Such as `Deployment shop/web`.
     pub(super) fn title(&self) -> String {
         let Subject { kind, namespace, name, .. } = self.subject;
@@ -70,8 +62,9 @@ impl Judged<'_, '_> {
 
     /// Such as `its 7 Pods a, b and 5 more`.
     pub(super) fn owned(&self) -> Option<String> {
-        let Owned { kind, names, count, .. } = self.owned?;
-        let (more, names) = (count - names.len(), names.join(", "));
+        let OwnedObjects { kind, names, count } = self.owned?;
+        let more = count - names.len();
+        let names = names.join(", ");
         Some(match (count, more) {
             (1, _) => format!("its {kind} {names}"),
             (_, 0) => format!("its {count} {kind}s {names}"),
@@ -86,7 +79,7 @@ impl Judged<'_, '_> {
 
 impl Report<'_> {
     pub(crate) fn status(&self) -> Status {
-        match (self.faults.is_empty(), self.denied) {
+        match (self.errors.is_empty(), self.denied) {
             (false, _) => Status::Incomplete,
             (true, 1..) => Status::Denied,
             (true, 0) => Status::Clean,
@@ -94,38 +87,39 @@ impl Report<'_> {
     }
 
     /// The whole run in one sentence.
-    pub(super) fn summary(&self, tally: &Tally) -> String {
+    pub(super) fn summary(&self, counts: &VerdictCounts) -> String {
         let (verb, run) =
             if self.audit.is_some() { ("Audited", "audit") } else { ("Judged", "check") };
-        let undetermined = self.audit.map_or(0, |audit| audit.coverage.undetermined);
+        let undetermined = self.audit.map_or(0, |audit| audit.undetermined);
         let mut text = format!(
             "{verb} {} against {}: {} allowed, {} denied",
-            counted(self.objects, "object", "objects"),
-            counted(self.policy_count, "policy", "policies"),
+            pluralize(self.objects, "object", "objects"),
+            pluralize(self.policy_count, "policy", "policies"),
             self.objects - self.denied - undetermined,
             self.denied,
         );
         if undetermined > 0 {
             text += &format!(", {undetermined} undetermined");
         }
-        let violations = |failure, action| tally.of(failure) + tally.of(Verdict::Error(action));
-        let unauditable = self.audit.map_or(0, |audit| audit.coverage.not_auditable.len());
+        let violations = |failure, action| counts.of(failure) + counts.of(Verdict::Error(action));
+        let unauditable = self.audit.map_or(0, |audit| audit.not_auditable.len());
         let extras = [
             (violations(Verdict::Warn, Action::Warn), "warning", "warnings"),
             (violations(Verdict::Audit, Action::Audit), "audit finding", "audit findings"),
             (unauditable, "policy is not auditable", "policies are not auditable"),
             (self.unmatched, "object matched no policy", "objects matched no policy"),
             (
-                self.passed_over,
+                self.non_objects,
                 "other document was passed over",
                 "other documents were passed over",
             ),
         ];
         for (count, one, many) in extras.into_iter().filter(|extra| extra.0 > 0) {
-            text += &format!("; {}", counted(count, one, many));
+            text += &format!("; {}", pluralize(count, one, many));
         }
-        if let errors @ 1.. = self.faults.len() {
-            text += &format!("; {} left the {run} incomplete", counted(errors, "error", "errors"));
+        if let errors @ 1.. = self.errors.len() {
+            text +=
+                &format!("; {} left the {run} incomplete", pluralize(errors, "error", "errors"));
         }
         text + "."
     }
@@ -159,7 +153,7 @@ impl Verdict {
     }
 }
 
-impl Tally {
+impl VerdictCounts {
     pub(super) fn add(&mut self, verdict: Verdict) {
         match self.0.iter_mut().find(|(counted, _)| *counted == verdict) {
             Some((_, count)) => *count += 1,
@@ -167,8 +161,8 @@ impl Tally {
         }
     }
 
-    pub(super) fn count(&self, is_meant: impl Fn(Verdict) -> bool) -> usize {
-        self.0.iter().filter(|(verdict, _)| is_meant(*verdict)).map(|(_, count)| count).sum()
+    pub(super) fn count(&self, predicate: impl Fn(Verdict) -> bool) -> usize {
+        self.0.iter().filter(|(verdict, _)| predicate(*verdict)).map(|(_, count)| count).sum()
     }
 
     fn of(&self, verdict: Verdict) -> usize {

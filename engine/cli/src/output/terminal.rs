@@ -7,19 +7,21 @@ use std::io::{IsTerminal, Write, stderr};
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use celgate::{Diagnostic, Location, Severity};
 
-pub(crate) fn wants_colour(stream: &impl IsTerminal) -> bool {
+use crate::features;
+
+pub(crate) fn supports_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 pub(crate) fn renderer(stream: &impl IsTerminal) -> Renderer {
-    if wants_colour(stream) { Renderer::styled() } else { Renderer::plain() }
+    if supports_colour(stream) { Renderer::styled() } else { Renderer::plain() }
 }
 
-/// Users' text on one line. White space becomes a space, and whatever could move the cursor,
-/// change colours or reorder text is spelt out.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+/// Makes untrusted text safe to print on one line. Line breaks and tabs become spaces. Characters
+/// that could move the cursor, change colours or reorder text are escaped.
+pub(crate) fn sanitize(text: &str) -> Cow<'_, str> {
     let is_unsafe = |character: char| {
         character.is_control()
             || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -39,10 +41,11 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// The place and its line, underlined and labelled. Without an excerpt, the label follows the place.
+/// Renders a location with its source line, underlined and labelled. Without the source line, the
+/// label is a note.
 pub(crate) fn excerpt<'a>(location: &'a Location, label: Option<String>) -> Vec<Element<'a>> {
-    let (file, label) =
-        (printable(&location.file), label.map(|label| printable(&label).into_owned()));
+    let file = sanitize(&location.file);
+    let label = label.map(|label| sanitize(&label).into_owned());
     let before = location.column.saturating_sub(1);
     let Some(line) = &location.excerpt else {
         let origin = Origin::path(file).line(location.line).char_column(location.column);
@@ -70,19 +73,20 @@ pub(crate) fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         let level =
             if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let group = Group::with_title(level.primary_title(printable(&diagnostic.message)))
+        let help = diagnostic.help.clone().or_else(|| features::help_for(diagnostic));
+        let group = Group::with_title(level.primary_title(sanitize(&diagnostic.message)))
             .elements(diagnostic.location.iter().flat_map(|location| excerpt(location, None)))
-            .elements(diagnostic.help.iter().map(|help| Level::HELP.message(printable(help))));
+            .elements(help.iter().map(|help| Level::HELP.message(sanitize(help))));
         print_group(group, if diagnostic.location.is_some() { "\n" } else { "" });
     }
 }
 
-/// Prints a remark to stderr.
+/// Prints a note to stderr.
 pub(crate) fn note(message: &str) {
-    print_group(Group::with_title(Level::NOTE.primary_title(printable(message))), "");
+    print_group(Group::with_title(Level::NOTE.primary_title(sanitize(message))), "");
 }
 
 fn print_group(group: Group<'_>, spacing: &str) {
-    // With stderr gone there is nowhere left to complain.
+    // A failed write to stderr cannot be reported anywhere.
     let _ = writeln!(stderr(), "{}{spacing}", renderer(&stderr()).render(&[group]));
 }

@@ -5,10 +5,10 @@ use std::io::{self, Write, stdout};
 use annotate_snippets::{Group, Level, Origin, Renderer};
 use celgate::{Action, Explanation, Outcome, RuleResult};
 
-use super::terminal::{excerpt, printable, renderer};
-use super::{Judged, Out, Report, Sheet, Tally, Verdict, coverage, describe};
+use super::terminal::{excerpt, renderer, sanitize};
+use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, describe};
 
-const MOST_EXPRESSION_CHARACTERS: usize = 90;
+const MAX_EXPRESSION_CHARACTERS: usize = 90;
 
 pub(super) struct Text(Renderer);
 
@@ -18,22 +18,27 @@ impl Text {
     }
 }
 
-impl Sheet for Text {
-    fn add(&mut self, out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
-        explain(out, judged)?;
-        for result in judged.results.iter().filter(|result| Verdict::of(result).is_violation()) {
-            writeln!(out, "{}\n", self.0.render(&[violation(judged, result)]))?;
+impl Formatter for Text {
+    fn add(&mut self, out: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
+        explain(out, object)?;
+        for result in object.results.iter().filter(|result| Verdict::of(result).is_violation()) {
+            writeln!(out, "{}\n", self.0.render(&[violation(object, result)]))?;
         }
         Ok(())
     }
 
-    fn end(self: Box<Self>, out: &mut Out, report: &Report<'_>, tally: &Tally) -> io::Result<()> {
-        report.audit.into_iter().try_for_each(|audit| coverage::write(out, audit))?;
-        writeln!(out, "{}", report.summary(tally))
+    fn finish(
+        self: Box<Self>,
+        out: &mut Stdout,
+        report: &Report<'_>,
+        counts: &VerdictCounts,
+    ) -> io::Result<()> {
+        report.audit.into_iter().try_for_each(|audit| audit.write_text(out))?;
+        writeln!(out, "{}", report.summary(counts))
     }
 }
 
-fn violation<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Group<'a> {
+fn violation<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) -> Group<'a> {
     let level = match result.action() {
         Action::Deny => Level::ERROR,
         Action::Warn => Level::WARNING,
@@ -41,9 +46,9 @@ fn violation<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Grou
     };
     let title = level
         .with_name(result.action().to_string())
-        .primary_title(printable(result.message()))
-        .id(printable(result.policy()));
-    let mut context = judged.full_title();
+        .primary_title(sanitize(result.message()))
+        .id(sanitize(result.policy()));
+    let mut context = object.full_title();
     context.extend(
         result
             .binding()
@@ -54,44 +59,44 @@ fn violation<'a>(judged: &'a Judged<'_, '_>, result: &'a RuleResult<'_>) -> Grou
         context += "; the rule itself ended in an error";
     }
     let group = Group::with_title(title);
-    let Some(location) = judged.location else {
-        let fields = result.fields().iter().map(|field| printable(&describe(field)).into_owned());
+    let Some(location) = object.location else {
+        let fields = result.fields().iter().map(|field| sanitize(&describe(field)).into_owned());
         return group
-            .element(Origin::path(printable(&context).into_owned()))
+            .element(Origin::path(sanitize(&context).into_owned()))
             .elements(fields.map(|field| Level::NOTE.no_name().message(field)));
     };
     let fields = result.fields().iter().flat_map(|field| {
         excerpt(field.location.as_ref().unwrap_or(location), Some(describe(field)))
     });
     let document =
-        Origin::path(printable(&location.file)).line(location.line).char_column(location.column);
+        Origin::path(sanitize(&location.file)).line(location.line).char_column(location.column);
     group
         .elements(fields)
         .elements(result.fields().is_empty().then_some(document))
-        .element(Level::NOTE.message(format!("in {}", printable(&context))))
+        .element(Level::NOTE.message(format!("in {}", sanitize(&context))))
 }
 
-fn explain(out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
-    let explanations = judged.explanations;
-    let Some(location) = judged.location.filter(|_| !explanations.is_empty()) else {
+fn explain(out: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
+    let explanations = object.explanations;
+    let Some(location) = object.location.filter(|_| !explanations.is_empty()) else {
         return Ok(());
     };
-    let heading = format!("{} ({}:{})", judged.title(), location.file, location.line);
-    writeln!(out, "{}", printable(&heading))?;
-    for of_one_policy in explanations.chunk_by(|left, right| left.policy == right.policy) {
+    let heading = format!("{} ({}:{})", object.title(), location.file, location.line);
+    writeln!(out, "{}", sanitize(&heading))?;
+    for policy_explanations in explanations.chunk_by(|left, right| left.policy == right.policy) {
         for (position, Explanation { policy, summary, steps, .. }) in
-            of_one_policy.iter().enumerate()
+            policy_explanations.iter().enumerate()
         {
-            let lead = if position == 0 { policy } else { " " };
-            writeln!(out, "  {} {}", printable(lead), printable(summary))?;
+            let label = if position == 0 { policy } else { " " };
+            writeln!(out, "  {} {}", sanitize(label), sanitize(summary))?;
             for step in steps {
                 let indent = 6 + 2 * step.depth;
                 writeln!(
                     out,
                     "{:indent$}{}  =>  {}",
                     "",
-                    shortened(&printable(&step.expression)),
-                    printable(&step.value)
+                    elide(&sanitize(&step.expression)),
+                    sanitize(&step.value)
                 )?;
             }
         }
@@ -99,16 +104,12 @@ fn explain(out: &mut Out, judged: &Judged<'_, '_>) -> io::Result<()> {
     writeln!(out)
 }
 
-/// Cuts the middle out, since the parts of a long expression follow on lines of their own.
-fn shortened(expression: &str) -> String {
+/// Cuts the middle out of a long expression. Its sub-expressions follow on lines of their own.
+fn elide(expression: &str) -> String {
     let characters = Vec::from_iter(expression.chars());
-    if characters.len() <= MOST_EXPRESSION_CHARACTERS {
+    if characters.len() <= MAX_EXPRESSION_CHARACTERS {
         return expression.to_owned();
     }
-    let half = MOST_EXPRESSION_CHARACTERS / 2;
+    let half = MAX_EXPRESSION_CHARACTERS / 2;
     characters[..half].iter().chain(&['…']).chain(&characters[characters.len() - half..]).collect()
-}
-
-pub(super) fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

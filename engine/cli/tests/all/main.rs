@@ -1,8 +1,11 @@
 //! The `celgate` binary, run as users run it.
 
+#[cfg(feature = "cluster")]
 mod audit;
 mod check;
+mod features;
 mod html;
+mod layers;
 mod lint;
 mod output;
 mod packs;

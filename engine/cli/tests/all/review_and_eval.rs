@@ -79,7 +79,7 @@ fn eval_prints_json() {
 }
 
 #[test]
-fn eval_points_at_a_fault() {
+fn eval_points_at_an_error() {
     eval(&["'a'.startWith('a')"], "")
         .ends(2, &["<expression>:1:5", "    ^^^^^^^^^\n", "did you mean `startsWith`?"]);
     eval(&["object.spec"], "").ends(2, &["no such key: spec", "give one with --object"]);

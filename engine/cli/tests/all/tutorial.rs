@@ -1,4 +1,4 @@
-//! The pages that teach by example do as they say.
+//! The pages that teach by example show the real output of their commands.
 //!
 //! A block marked `file=NAME` is saved, and the commands of a `console` block are run.
 
@@ -8,7 +8,7 @@ use std::fs;
 
 use crate::support::{Folder, celgate_in, project};
 
-/// Words, of which one in single quotes may hold spaces.
+/// Splits a command at spaces, except within single quotes.
 fn words(command: &str) -> Vec<&str> {
     let parts = command.split('\'').enumerate();
     let parts = parts.map(|(index, part)| match index % 2 {
@@ -18,10 +18,12 @@ fn words(command: &str) -> Vec<&str> {
     parts.flatten().collect()
 }
 
-/// Gives the number of commands that it ran.
+/// Runs a page's commands and compares their output. Returns the number of commands.
 fn follow(page: &str) -> usize {
     let text = fs::read_to_string(project().join(page)).unwrap();
-    let (folder, mut commands, mut code) = (Folder::with(&[]), 0, 0);
+    let folder = Folder::with(&[]);
+    let mut commands = 0;
+    let mut code = 0;
     for block in text.split("```").skip(1).step_by(2) {
         let (label, content) = block.split_once('\n').unwrap();
         if let Some((_, name)) = label.split_once(" file=") {
@@ -52,7 +54,7 @@ fn the_tutorial_shows_what_its_commands_print() {
 }
 
 #[test]
-fn so_do_the_pages_on_tests_and_packs() {
+fn the_pages_on_tests_and_packs_show_what_their_commands_print() {
     assert!(follow("docs/testing.md") >= 1);
     assert!(follow("docs/packs.md") >= 1);
 }

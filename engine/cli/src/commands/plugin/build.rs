@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::{Failure, MODULE_FILE, failure, failure_with_help, inspect};
 use crate::output::print;
-use crate::output::terminal::printable;
+use crate::output::terminal::sanitize;
 
 const TARGET: &str = "wasm32-unknown-unknown";
-/// Room for most calls, so that they need not grow their memory. Untouched pages cost nothing.
+/// A heap big enough that most calls need not grow the memory. Untouched pages cost nothing.
 const INITIAL_HEAP: &str = "-Clink-arg=--initial-heap=524288";
 
 #[derive(Args)]
@@ -38,22 +38,25 @@ impl Build {
         let inspection = Loader::new().inspect(PluginSource::File(built.clone()));
         let inspection =
             inspection.map_err(|reason| failure(format!("the module does not load: {reason}")))?;
-        // A running webhook must never see half a file.
-        let (draft, module) = (self.folder.join(".plugin.wasm.new"), self.folder.join(MODULE_FILE));
+        // The module is renamed into place, so that a running webhook never reads half of it.
+        let temporary = self.folder.join(".plugin.wasm.new");
+        let module = self.folder.join(MODULE_FILE);
         fs::read(built)
-            .and_then(|bytes| fs::write(&draft, bytes))
-            .and_then(|()| fs::rename(&draft, &module))
+            .and_then(|bytes| fs::write(&temporary, bytes))
+            .and_then(|()| fs::rename(&temporary, &module))
             .map_err(|error| failure(format!("cannot write {}: {error}", module.display())))?;
         Ok(print(|out| {
-            writeln!(out, "Built {}", printable(&module.to_string_lossy()))?;
+            writeln!(out, "Built {}", sanitize(&module.to_string_lossy()))?;
             inspect::write(out, &inspection)
         })?)
     }
 
-    /// Runs in the crate's folder, where its toolchain and Cargo settings apply.
+    /// The command for cargo or rustc. It runs in the crate's folder, so that the crate's
+    /// toolchain and Cargo settings apply.
     fn tool(&self, variable: &str, default: &str) -> Command {
-        let mut command = Command::new(program_in(variable).unwrap_or_else(|| default.into()));
-        command.envs(program_in("RUSTC").map(|rustc| ("RUSTC", rustc)));
+        let mut command =
+            Command::new(program_from_env(variable).unwrap_or_else(|| default.into()));
+        command.envs(program_from_env("RUSTC").map(|rustc| ("RUSTC", rustc)));
         let target_folder = env::var_os("CARGO_TARGET_DIR").map(path::absolute);
         command.envs(target_folder.and_then(Result::ok).map(|path| ("CARGO_TARGET_DIR", path)));
         command.current_dir(&self.folder).stdin(Stdio::null()).stderr(Stdio::inherit());
@@ -72,7 +75,7 @@ impl Build {
         ))
     }
 
-    /// Gives the path of the module.
+    /// Returns the path of the module.
     fn compile(&self, manifest: &Path) -> Result<PathBuf, Failure> {
         let mut cargo = self.tool("CARGO", "cargo");
         cargo.args(["rustc", "--lib", "--release", "--target", TARGET]);
@@ -86,8 +89,9 @@ impl Build {
     }
 }
 
-/// A relative path must still hold in another folder, and a bare name is for PATH to find.
-fn program_in(variable: &str) -> Option<PathBuf> {
+/// The program that an environment variable names. A relative path is made absolute, because the
+/// program runs in another folder. A bare name is left for the PATH lookup.
+fn program_from_env(variable: &str) -> Option<PathBuf> {
     let program = PathBuf::from(env::var_os(variable).filter(|value| !value.is_empty())?);
     if program.components().count() == 1 { Some(program) } else { path::absolute(program).ok() }
 }

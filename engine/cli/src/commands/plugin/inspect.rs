@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::{Failure, OCI_SCHEME, failure, failure_with_help};
 use crate::output::print;
-use crate::output::terminal::printable;
+use crate::output::terminal::sanitize;
 
 const REFERENCE_HELP: &str = "a module in a registry is written oci://HOST/REPOSITORY:TAG";
 
@@ -22,15 +22,15 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self) -> Result<(), Failure> {
-        let written = self.module.to_string_lossy();
-        let source = match written.strip_prefix(OCI_SCHEME) {
+        let given = self.module.to_string_lossy();
+        let source = match given.strip_prefix(OCI_SCHEME) {
             Some(reference) => PluginSource::Oci(reference.to_owned()),
             None => PluginSource::File(self.module.clone()),
         };
-        // `push` takes a reference without the scheme, and Kubewarden writes `registry://`.
-        let may_be_reference = matches!(source, PluginSource::File(_))
-            && written.contains(':')
-            && !self.module.exists();
+        // A missing file with a colon is probably a reference in another spelling: `push` takes one
+        // without the scheme, and Kubewarden writes `registry://`.
+        let may_be_reference =
+            matches!(source, PluginSource::File(_)) && given.contains(':') && !self.module.exists();
         let inspection = Loader::new().inspect(source).map_err(|reason| {
             let message = format!("the plugin does not load: {reason}");
             match may_be_reference {
@@ -55,9 +55,9 @@ pub(super) fn write(out: &mut impl Write, inspection: &Inspection) -> io::Result
         ("imports", inspection.imports.clone()),
     ];
     for (label, values) in rows {
-        writeln!(out, "{label:<11}{}", printable(values.first().map_or("none", String::as_str)))?;
+        writeln!(out, "{label:<11}{}", sanitize(values.first().map_or("none", String::as_str)))?;
         for value in values.iter().skip(1) {
-            writeln!(out, "{:<11}{}", "", printable(value))?;
+            writeln!(out, "{:<11}{}", "", sanitize(value))?;
         }
     }
     Ok(())

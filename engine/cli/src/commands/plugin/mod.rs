@@ -1,4 +1,4 @@
-//! `celgate plugin`: the plugin author's loop.
+//! `celgate plugin`: commands for plugin authors.
 
 mod build;
 mod inspect;
@@ -8,9 +8,9 @@ mod push;
 use celgate::Diagnostic;
 use clap::Subcommand;
 
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 
-/// What `build` leaves in a plugin's folder.
+/// The file that `build` writes to a plugin's folder.
 const MODULE_FILE: &str = "plugin.wasm";
 const OCI_SCHEME: &str = "oci://";
 

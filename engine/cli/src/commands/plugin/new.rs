@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::{Failure, failure, failure_with_help};
 use crate::output::print;
-use crate::output::terminal::printable;
+use crate::output::terminal::sanitize;
 
 const TEMPLATES: [(&str, &str); 5] = [
     (".gitignore", "/target\n"),
@@ -19,7 +19,7 @@ const TEMPLATES: [(&str, &str); 5] = [
 ];
 
 /// `template/sdk` links to the SDK's files, so that they are packaged with this crate. The manifest
-/// has another name there, since Cargo leaves out a folder that holds one.
+/// is `Cargo.toml.in` there, since `cargo package` leaves out any folder with a `Cargo.toml`.
 macro_rules! sdk_files {
     ($($path:literal),*) => {
         &[
@@ -29,7 +29,7 @@ macro_rules! sdk_files {
     };
 }
 
-/// The SDK travels in the binary, so that a new crate needs neither a checkout nor a release of it.
+/// The SDK is embedded, so that a new plugin needs neither a checkout nor a published SDK.
 const SDK: &[(&str, &str)] = sdk_files![
     "src/error.rs",
     "src/finding.rs",
@@ -47,14 +47,14 @@ const SDK: &[(&str, &str)] = sdk_files![
 
 #[derive(Args)]
 pub(crate) struct New {
-    /// A new or empty folder; its name becomes the plugin's
+    /// A new or empty folder; the plugin is named after it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
 
 impl New {
     pub(super) fn run(self) -> Result<(), Failure> {
-        let shown = printable(&self.folder.to_string_lossy()).into_owned();
+        let shown = sanitize(&self.folder.to_string_lossy()).into_owned();
         let name = plugin_name(&self.folder)?;
         if fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(failure(format!("{shown} is not empty")));
@@ -75,8 +75,8 @@ impl New {
 /// The name must suit Cargo, Kubernetes and CEL at once.
 fn plugin_name(folder: &Path) -> Result<String, Failure> {
     let folder = fs::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
-    let written = folder.file_name().unwrap_or_default().to_string_lossy();
-    let name = written.to_ascii_lowercase().replace('_', "-");
+    let given = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = given.to_ascii_lowercase().replace('_', "-");
     let is_valid = name.starts_with(|first: char| first.is_ascii_lowercase())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
         && !name.ends_with('-')
@@ -85,7 +85,7 @@ fn plugin_name(folder: &Path) -> Result<String, Failure> {
         return Ok(name);
     }
     Err(failure_with_help(
-        format!("'{written}' cannot be a plugin's name"),
+        format!("'{given}' cannot be a plugin's name"),
         "name the folder with up to 63 letters, digits and hyphens, such as label-typos",
     ))
 }

@@ -12,10 +12,10 @@ use crate::output::print;
 #[derive(Args)]
 #[command(after_help = "Credentials are those of `docker login`.")]
 pub(crate) struct Push {
-    /// The module
+    /// The module's file
     file: PathBuf,
 
-    /// Where it goes, as HOST/REPOSITORY:TAG
+    /// The destination, as HOST/REPOSITORY:TAG
     #[arg(value_name = "REF")]
     reference: String,
 }

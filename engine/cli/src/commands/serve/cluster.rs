@@ -1,20 +1,27 @@
 //! The options of `celgate serve --cluster`.
+//!
+//! A build without the feature `cluster` parses them too, so that it can name the missing feature.
 
 use std::time::Duration;
 
-use celgate_server::cluster::Settings;
+#[cfg(feature = "cluster")]
+use celgate_operator::{LocalPolicies, Settings};
+#[cfg(feature = "cluster")]
+use celgate_webhook::{Config, ServeError};
 use clap::{ArgGroup, Args};
 
 use super::parse_duration;
+#[cfg(feature = "cluster")]
+use crate::inputs::{self, PolicyArgs};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 #[command(group = ArgGroup::new("in_cluster").multiple(true).requires("cluster"))]
 #[group(skip)]
 pub(super) struct ClusterArgs {
-    /// Take policies and state from the cluster (KUBECONFIG or in a Pod), and register there
-    #[arg(long, conflicts_with_all = ["tls_cert", "no_tls", "state", "now"])]
-    cluster: bool,
+    /// Take policies and state from the cluster (KUBECONFIG or in a Pod), and register the webhook
+    #[arg(id = "cluster", long = "cluster", conflicts_with_all = ["tls_cert", "no_tls", "state", "now"])]
+    pub(super) enabled: bool,
 
     /// celgate's own namespace, which is never judged [default: the Pod's or the context's]
     #[arg(long, value_name = "NS", group = "in_cluster")]
@@ -40,7 +47,7 @@ pub(super) struct ClusterArgs {
     #[arg(long = "exclude-namespace", value_name = "NS", group = "in_cluster")]
     exclude_namespaces: Vec<String>,
 
-    /// Count the PolicyExceptions in these namespaces [default: none]
+    /// Apply the PolicyExceptions in these namespaces [default: none]
     #[arg(long = "exception-namespace", value_name = "NS", group = "in_cluster")]
     exception_namespaces: Vec<String>,
 
@@ -52,7 +59,7 @@ pub(super) struct ClusterArgs {
     #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
     allowed_hosts: Vec<String>,
 
-    /// Serve this Secret's tls.crt and tls.key, and register its ca.crt [default: its own NAME-tls]
+    /// Serve this Secret's tls.crt and tls.key, and register its ca.crt [default: NAME-tls, which celgate issues]
     #[arg(long, value_name = "NAME", group = "in_cluster")]
     tls_secret: Option<String>,
 
@@ -68,14 +75,23 @@ pub(super) struct ClusterArgs {
     #[arg(long, requires = "audit_interval")]
     audit_secrets: bool,
 
-    /// Audit the objects as if this user created them [default: rules that ask are not auditable]
+    /// Audit the objects as if this user created them [default: rules that read the user are not auditable]
     #[arg(long = "audit-as", value_name = "USER", requires = "audit_interval")]
     audit_user: Option<String>,
 }
 
+#[cfg(feature = "cluster")]
 impl ClusterArgs {
-    /// `None` without `--cluster`.
-    pub(super) fn settings(self) -> Option<Settings> {
+    pub(super) fn serve(self, config: &Config, policies: PolicyArgs) -> Result<(), ServeError> {
+        let mut local = LocalPolicies::default();
+        local.paths = policies.policies;
+        local.packs = policies.packs;
+        local.settings = policies.settings;
+        local.plugins = inputs::plugin_loader();
+        celgate_operator::serve(config, &self.settings(), local)
+    }
+
+    fn settings(self) -> Settings {
         let mut settings = Settings::default();
         settings.namespace = self.namespace;
         settings.name = self.name.unwrap_or(settings.name);
@@ -96,6 +112,6 @@ impl ClusterArgs {
         settings.audit_interval = self.audit_interval;
         settings.audit_secrets = self.audit_secrets;
         settings.audit_user = self.audit_user;
-        self.cluster.then_some(settings)
+        settings
     }
 }

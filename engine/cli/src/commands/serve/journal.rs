@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use celgate::Diagnostic;
-use celgate_server::journal::{Journal, Settings};
+use celgate_journal::{Journal, Settings};
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
@@ -13,17 +13,17 @@ pub(super) struct JournalArgs {
     #[arg(long, value_name = "DIR")]
     journal: Option<PathBuf>,
 
-    /// The cap on the folder's size, past which the oldest records go [default: 1Gi]
+    /// The folder's maximum size; beyond it, the oldest records are deleted [default: 1Gi]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, requires = "journal")]
     journal_size: Option<u64>,
 
-    /// Record these values, which are redacted by default; a Secret's never are recorded
+    /// Record these values, which are redacted by default; a Secret's values are never recorded
     #[arg(long, value_name = "WHAT", value_delimiter = ',', requires = "journal")]
-    journal_keep: Vec<Kept>,
+    journal_keep: Vec<Unredacted>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Kept {
+enum Unredacted {
     Configmaps,
     Env,
 }
@@ -34,8 +34,8 @@ impl JournalArgs {
         let Some(folder) = &self.journal else { return Ok(None) };
         let mut settings = Settings::new(folder);
         settings.most_bytes = self.journal_size.unwrap_or(settings.most_bytes);
-        settings.keep_config_maps = self.journal_keep.contains(&Kept::Configmaps);
-        settings.keep_env = self.journal_keep.contains(&Kept::Env);
+        settings.keep_config_maps = self.journal_keep.contains(&Unredacted::Configmaps);
+        settings.keep_env = self.journal_keep.contains(&Unredacted::Env);
         Journal::open(&settings).map(Some).map_err(|error| {
             Diagnostic::error(format!("cannot keep a journal in {}: {error}", folder.display()))
         })

@@ -2,57 +2,71 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
-use super::{OUTCOMES, label, outcome, text};
-use crate::output::{Out, Tally, Verdict};
+use celgate::RuleResult;
+use maud::{Markup, html};
 
-/// How many of [`OUTCOMES`] are findings.
-const FINDINGS: usize = 5;
+use super::{OUTCOMES, label, outcome};
+use crate::output::terminal::sanitize;
+use crate::output::{Verdict, VerdictCounts};
+
+/// How many of the first [`OUTCOMES`] are findings. The bars are sorted by those.
+const FINDING_OUTCOMES: usize = 5;
+
+/// A count for each of [`OUTCOMES`].
+type OutcomeCounts = [usize; OUTCOMES.len()];
 
 #[derive(Default)]
-pub(super) struct Chart(BTreeMap<String, Tally>);
+pub(super) struct Chart(BTreeMap<String, VerdictCounts>);
 
 impl Chart {
-    pub(super) fn add(&mut self, policy: &str, verdict: Verdict) {
-        self.0.entry(policy.to_owned()).or_default().add(verdict);
+    pub(super) fn add(&mut self, result: &RuleResult<'_>) {
+        self.0.entry(result.policy().to_owned()).or_default().add(Verdict::of(result));
     }
 
     pub(super) fn policies(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
 
-    pub(super) fn write(&self, out: &mut Out, all: &Tally) -> io::Result<()> {
-        writeln!(out, r#"<h2>Results by policy</h2><p class="legend">"#)?;
-        for (outcome, count) in present(counts(all)) {
-            writeln!(out, r#"<span class="{outcome}"><b>{count}</b> {}</span>"#, label(outcome))?;
-        }
-        let mut bars = Vec::from_iter(self.0.iter().map(|(name, tally)| (name, counts(tally))));
-        bars.sort_by_key(|(_, counts)| Reverse(counts[..FINDINGS].to_vec()));
-        let longest = bars.iter().map(|(_, counts)| counts.iter().sum()).max().unwrap_or(1usize);
-        writeln!(out, r#"</p><div id="chart">"#)?;
-        for (policy, counts) in bars {
-            let policy = text(policy);
-            write!(out, r#"<button value="{policy}"><span>{policy}</span><span class="bar">"#)?;
-            for (outcome, count) in present(counts) {
-                let (width, name) = (100.0 * count as f64 / longest as f64, label(outcome));
-                write!(
-                    out,
-                    r#"<i class="{outcome}" style="width:{width:.2}%" title="{count} {name}"></i>"#
-                )?;
+    pub(super) fn render(&self, totals: &VerdictCounts) -> Markup {
+        let mut bars =
+            Vec::from_iter(self.0.iter().map(|(name, counts)| (name, by_outcome(counts))));
+        bars.sort_by_key(|(_, counts)| Reverse(counts[..FINDING_OUTCOMES].to_vec()));
+        let longest = bars.iter().map(|(_, counts)| counts.iter().sum()).max().unwrap_or(1);
+        html! {
+            h2 { "Results by policy" }
+            p class="legend" {
+                @for (outcome, count) in nonzero(by_outcome(totals)) {
+                    span class=(outcome) { b { (count) } " " (label(outcome)) }
+                }
             }
-            let words = present(counts).map(|(it, count)| format!("{count} {}", label(it)));
-            let words = Vec::from_iter(words).join(", ");
-            writeln!(out, r#"</span><span class="quiet">{words}</span></button>"#)?;
+            div id="chart" {
+                @for (policy, counts) in bars { (bar(&sanitize(policy), counts, longest)) }
+            }
         }
-        writeln!(out, "</div>")
     }
 }
 
-fn counts(tally: &Tally) -> [usize; OUTCOMES.len()] {
-    OUTCOMES.map(|name| tally.count(|verdict| outcome(verdict) == name))
+fn bar(policy: &str, counts: OutcomeCounts, longest: usize) -> Markup {
+    let caption = |(outcome, count)| format!("{count} {}", label(outcome));
+    let width = |count| format!("width:{:.2}%", 100.0 * count as f64 / longest as f64);
+    html! {
+        button value=(policy) {
+            span { (policy) }
+            span class="bar" {
+                @for (outcome, count) in nonzero(counts) {
+                    i class=(outcome) style=(width(count)) title=(caption((outcome, count))) {}
+                }
+            }
+            span class="quiet" { (Vec::from_iter(nonzero(counts).map(caption)).join(", ")) }
+        }
+    }
 }
 
-fn present(counts: [usize; OUTCOMES.len()]) -> impl Iterator<Item = (&'static str, usize)> {
+fn by_outcome(counts: &VerdictCounts) -> OutcomeCounts {
+    OUTCOMES.map(|name| counts.count(|verdict| outcome(verdict) == name))
+}
+
+fn nonzero(counts: OutcomeCounts) -> impl Iterator<Item = (&'static str, usize)> {
     OUTCOMES.into_iter().zip(counts).filter(|(_, count)| *count > 0)
 }

@@ -9,7 +9,7 @@ addEventListener("DOMContentLoaded", () => {
   const bars = document.querySelectorAll("#chart button");
   const rows = [...byId("results").tBodies[0].rows];
   const namespaceOf = (row) => row.cells[2].textContent || NO_NAMESPACE;
-  let most = ROWS_AT_A_TIME;
+  let limit = ROWS_AT_A_TIME;
 
   function matches(row) {
     const isFinding = row.className !== "pass" && row.className !== "skip";
@@ -21,11 +21,11 @@ addEventListener("DOMContentLoaded", () => {
   function show() {
     let count = 0;
     for (const row of rows) {
-      row.toggleAttribute("data-shown", matches(row) && ++count <= most);
+      row.toggleAttribute("data-shown", matches(row) && ++count <= limit);
     }
-    const part = count > most ? `${most} of ` : "";
+    const part = count > limit ? `${limit} of ` : "";
     byId("count").textContent = `${part}${count} ${count === 1 ? "row" : "rows"}`;
-    byId("more").hidden = count <= most;
+    byId("more").hidden = count <= limit;
     bars.forEach((bar) => bar.setAttribute("aria-pressed", bar.value === policy.value));
   }
 
@@ -35,7 +35,7 @@ addEventListener("DOMContentLoaded", () => {
       filter.value = chosen.get(filter.id) ?? "";
       filter.selectedIndex = Math.max(filter.selectedIndex, 0);
     }
-    most = ROWS_AT_A_TIME;
+    limit = ROWS_AT_A_TIME;
     show();
   }
 
@@ -54,7 +54,7 @@ addEventListener("DOMContentLoaded", () => {
     byId("filters").scrollIntoView();
   }));
   byId("more").addEventListener("click", () => {
-    most += 5 * ROWS_AT_A_TIME;
+    limit += 5 * ROWS_AT_A_TIME;
     show();
   });
   addEventListener("hashchange", readAddress);

@@ -1,73 +1,74 @@
-//! The table of results: a row for each, except that an object's passes share one.
-
-use std::io::{self, Write};
+//! The table of results: a row for each result, except that an object's passes share one row.
 
 use celgate::RuleResult;
+use maud::{Markup, html};
 
-use super::chart::Chart;
-use super::{label, outcome, text};
-use crate::output::text::counted;
-use crate::output::{Judged, Verdict, describe};
+use super::{label, outcome};
+use crate::output::terminal::sanitize;
+use crate::output::{ObjectResults, Verdict, describe, pluralize};
 
-pub(super) fn write(
-    out: &mut impl Write,
-    judged: &Judged<'_, '_>,
-    chart: &mut Chart,
-) -> io::Result<()> {
-    let (object, mut passed) = (object_cells(judged), Vec::new());
-    let mut row = |outcome: &str, policies: &[&str], details: &str| {
-        let name = match policies {
-            [only] => text(only),
-            _ => counted(policies.len(), "policy", "policies"),
-        };
-        writeln!(
-            out,
-            r#"<tr class="{outcome}" data-policies="{}"><td><span class="badge">{}</span></td><td>{name}</td>{object}<td>{details}</td></tr>"#,
-            text(&policies.join(" ")),
-            label(outcome),
-        )
-    };
-    for result in judged.results {
-        let verdict = Verdict::of(result);
-        chart.add(result.policy(), verdict);
-        if verdict == Verdict::Pass {
-            passed.push(result.policy());
-        } else {
-            row(outcome(verdict), &[result.policy()], &details(result, verdict))?;
+pub(super) fn render(object: &ObjectResults<'_, '_>) -> Markup {
+    let (passes, others): (Vec<_>, Vec<_>) =
+        object.results.iter().partition(|result| Verdict::of(result) == Verdict::Pass);
+    let mut passed_policies = Vec::from_iter(passes.into_iter().map(RuleResult::policy));
+    passed_policies.dedup();
+    let cells = object_cells(object);
+    html! {
+        @for result in others {
+            (row(Verdict::of(result), &[result.policy()], &cells, details(result)))
+        }
+        @if !passed_policies.is_empty() {
+            (row(Verdict::Pass, &passed_policies, &cells, html! {}))
         }
     }
-    passed.dedup();
-    if passed.is_empty() { Ok(()) } else { row("pass", &passed, "") }
 }
 
-/// The namespace and the object.
-fn object_cells(judged: &Judged<'_, '_>) -> String {
-    let subject = judged.subject;
-    let place = judged.location.map(|location| format!("{}:{}", location.file, location.line));
-    let remark = place.or_else(|| judged.owned().map(|owned| format!("in {owned}")));
-    format!(
-        "<td>{}</td><td>{} <b>{}</b>{}</td>",
-        text(&subject.namespace),
-        text(&subject.kind),
-        text(&subject.name),
-        remark.as_deref().map(small).unwrap_or_default(),
-    )
-}
-
-fn details(result: &RuleResult<'_>, verdict: Verdict) -> String {
-    let mut details = text(result.message());
-    for field in result.fields() {
-        let line = field.location.as_ref().map(|location| format!(" (line {})", location.line));
-        details += &format!("<code>{}{}</code>", text(&describe(field)), line.unwrap_or_default());
+fn row(verdict: Verdict, policies: &[&str], object_cells: &Markup, details: Markup) -> Markup {
+    let outcome = outcome(verdict);
+    html! {
+        tr class=(outcome) data-policies=(sanitize(&policies.join(" "))) {
+            td { span class="badge" { (label(outcome)) } }
+            td {
+                @match policies {
+                    [only] => (sanitize(only)),
+                    _ => (pluralize(policies.len(), "policy", "policies")),
+                }
+            }
+            (object_cells)
+            td { (details) }
+        }
+        "\n"
     }
-    let binding = result.binding().filter(|binding| *binding != result.policy());
-    details.extend(binding.map(|binding| small(&format!("by the binding {binding}"))));
-    if let Verdict::Error(action) = verdict {
-        details += &small(&format!("the rule itself ended in an error, with the action {action}"));
-    }
-    details
 }
 
-fn small(remark: &str) -> String {
-    format!("<small>{}</small>", text(remark))
+/// The cells of the columns Namespace and Object.
+fn object_cells(object: &ObjectResults<'_, '_>) -> Markup {
+    let subject = object.subject;
+    let location = object.location.map(|location| format!("{}:{}", location.file, location.line));
+    let remark = location.or_else(|| object.owned().map(|owned| format!("in {owned}")));
+    html! {
+        td { (sanitize(&subject.namespace)) }
+        td {
+            (sanitize(&subject.kind)) " " b { (sanitize(&subject.name)) }
+            @if let Some(remark) = remark { small { (sanitize(&remark)) } }
+        }
+    }
+}
+
+fn details(result: &RuleResult<'_>) -> Markup {
+    html! {
+        (sanitize(result.message()))
+        @for field in result.fields() {
+            code {
+                (sanitize(&describe(field)))
+                @if let Some(location) = &field.location { " (line " (location.line) ")" }
+            }
+        }
+        @if let Some(binding) = result.binding().filter(|binding| *binding != result.policy()) {
+            small { "by the binding " (sanitize(binding)) }
+        }
+        @if let Verdict::Error(action) = Verdict::of(result) {
+            small { "the rule itself ended in an error, with the action " (action) }
+        }
+    }
 }

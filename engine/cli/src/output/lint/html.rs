@@ -2,40 +2,51 @@
 
 use std::io::{self, Write};
 
-use super::{Grade, Linted, explanation};
-use crate::output::Out;
-use crate::output::html::{column_names, list, open_page, text};
+use celgate::lint::Finding;
+use maud::{Markup, html};
 
-pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
-    let report = &linted.report;
-    open_page(out, "Lint of policies", "")?;
-    writeln!(out, r#"<h1>Lint of policies</h1><p id="summary">{}</p>"#, text(&linted.summary()))?;
-    list(out, &report.faults)?;
-    list(out, &report.notes)?;
-    writeln!(out, r#"<table id="results">"#)?;
-    column_names(out, &["Severity", "Policy", "Check", "Place", "Details"])?;
-    for finding in &report.findings {
-        let grade = Grade::of(finding);
-        let class = match grade {
-            Grade::Error => "deny",
-            Grade::Warning => "warn",
-            Grade::Silenced => "skip",
-        };
-        let location = finding.diagnostic.location.as_ref();
-        let excerpt = location.and_then(|location| location.excerpt.as_deref());
-        let more =
-            explanation(finding).into_iter().map(|line| format!("<small>{}</small>", text(&line)));
-        writeln!(
-            out,
-            r#"<tr class="{class}"><td><span class="badge">{}</span></td><td>{}</td><td>{}</td><td>{}</td><td>{}<code>{}</code>{}</td></tr>"#,
-            grade.name(),
-            text(&linted.title(finding.document)),
-            finding.check,
-            text(&location.map(ToString::to_string).unwrap_or_default()),
-            text(&finding.diagnostic.message),
-            text(excerpt.unwrap_or_default().trim()),
-            String::from_iter(more),
-        )?;
+use super::{FindingLevel, LintResults, explanation};
+use crate::output::Stdout;
+use crate::output::html::layout::{list, page, table_head};
+use crate::output::terminal::sanitize;
+
+const TITLE: &str = "Lint of policies";
+
+pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
+    let content = html! {
+        h1 { (TITLE) }
+        p id="summary" { (lint.summary()) }
+        (list(&lint.report.faults))
+        (list(&lint.report.notes))
+        table id="results" {
+            (table_head(&["Severity", "Policy", "Check", "Place", "Details"]))
+            tbody { @for finding in &lint.report.findings { (row(lint, finding)) } }
+        }
+    };
+    out.write_all(page(TITLE, "", content).0.as_bytes())
+}
+
+fn row(lint: &LintResults<'_>, finding: &Finding) -> Markup {
+    let level = FindingLevel::of(finding);
+    let class = match level {
+        FindingLevel::Error => "deny",
+        FindingLevel::Warning => "warn",
+        FindingLevel::Silenced => "skip",
+    };
+    let location = finding.diagnostic.location.as_ref();
+    let excerpt = location.and_then(|location| location.excerpt.as_deref());
+    html! {
+        tr class=(class) {
+            td { span class="badge" { (level.name()) } }
+            td { (sanitize(&lint.title(finding.document))) }
+            td { (finding.check) }
+            td { @if let Some(location) = location { (sanitize(&location.to_string())) } }
+            td {
+                (sanitize(&finding.diagnostic.message))
+                code { (sanitize(excerpt.unwrap_or_default().trim())) }
+                @for line in explanation(finding) { small { (sanitize(&line)) } }
+            }
+        }
+        "\n"
     }
-    writeln!(out, "</tbody></table>\n</main>\n</body>\n</html>")
 }

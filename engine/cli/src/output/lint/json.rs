@@ -1,32 +1,32 @@
-//! Every finding as JSON. Fields may be added to it, but none is removed or changed.
+//! Every finding as JSON. Later versions may add fields, but none is removed or changed.
 
 use std::io::{self, Write};
 
 use celgate::lint::Finding;
 use serde_json::{Value, json};
 
-use super::{Grade, Linted};
-use crate::output::Out;
-use crate::output::json::fault;
+use super::{FindingLevel, LintResults};
+use crate::output::Stdout;
+use crate::output::json::error_entry;
 
-pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
-    let report = &linted.report;
-    let counts = [Grade::Error, Grade::Warning, Grade::Silenced];
+pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
+    let report = &lint.report;
+    let levels = [FindingLevel::Error, FindingLevel::Warning, FindingLevel::Silenced];
     let document = json!({
-        "findings": Vec::from_iter(report.findings.iter().map(|finding| entry(linted, finding))),
-        "summary": Value::from_iter(counts.map(|grade| (grade.name(), linted.count(grade)))),
-        "errors": Vec::from_iter(report.faults.iter().map(fault)),
+        "findings": Vec::from_iter(report.findings.iter().map(|finding| entry(lint, finding))),
+        "summary": Value::from_iter(levels.map(|level| (level.name(), lint.count(level)))),
+        "errors": Vec::from_iter(report.faults.iter().map(error_entry)),
         "notes": report.notes,
     });
     writeln!(out, "{document:#}")
 }
 
-fn entry(linted: &Linted<'_>, finding: &Finding) -> Value {
-    let (document, location) =
-        (&linted.documents[finding.document], finding.diagnostic.location.as_ref());
+fn entry(lint: &LintResults<'_>, finding: &Finding) -> Value {
+    let document = &lint.documents[finding.document];
+    let location = finding.diagnostic.location.as_ref();
     json!({
         "check": finding.check,
-        "severity": Grade::of(finding).name(),
+        "severity": FindingLevel::of(finding).name(),
         "message": finding.diagnostic.message,
         "help": finding.diagnostic.help,
         "resource": {

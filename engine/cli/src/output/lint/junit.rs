@@ -1,39 +1,39 @@
-//! Findings as JUnit cases, and one that passes for each document without any.
+//! Findings as JUnit cases. A document without findings gets one passing case.
 
 use std::io;
 
-use super::{Linted, explanation};
-use crate::output::Out;
+use super::{LintResults, explanation};
+use crate::output::Stdout;
 use crate::output::junit::{Case, Junit};
 
-pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
+pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
     let mut junit = Junit::default();
-    for document in 0..linted.documents.len() {
-        let case = |name: &str, location, ending| Case {
+    for document in 0..lint.documents.len() {
+        let case = |name: &str, location, child| Case {
             suite: "lint",
             location,
-            class: linted.title(document),
+            class: lint.title(document),
             name: name.to_owned(),
-            ending,
+            child,
         };
-        let findings = linted.report.findings.iter().filter(|finding| finding.document == document);
+        let findings = lint.report.findings.iter().filter(|finding| finding.document == document);
         if findings.clone().next().is_none() {
             junit.push(&case("has no findings", None, None))?;
         }
         for finding in findings {
             let tag = match &finding.silenced {
                 Some(_) => "skipped",
-                None if linted.fails(finding) => "failure",
+                None if lint.fails(finding) => "failure",
                 None => "system-out",
             };
             let diagnostic = &finding.diagnostic;
             let location = diagnostic.location.as_deref();
-            let lead = location
+            let headline = location
                 .iter()
                 .fold(diagnostic.message.clone(), |text, at| format!("{at}: {text}"));
-            let lines = [lead].into_iter().chain(explanation(finding)).collect();
+            let lines = [headline].into_iter().chain(explanation(finding)).collect();
             junit.push(&case(finding.check, location, Some((tag, &*diagnostic.message, lines))))?;
         }
     }
-    junit.finish(out, &linted.report.faults)
+    junit.close(out, &lint.report.faults)
 }

@@ -11,11 +11,11 @@ use std::io;
 use celgate::lint::{Finding, Report};
 use celgate::{DocumentStatus, Severity};
 
-use super::text::counted;
-use super::{Format, Out};
-use crate::commands::Status;
+use super::pluralize;
+use super::{Format, Stdout};
+use crate::exit::Status;
 
-pub(crate) struct Linted<'a> {
+pub(crate) struct LintResults<'a> {
     pub(crate) documents: &'a [DocumentStatus],
     pub(crate) report: Report,
     /// Whether a warning fails the run.
@@ -23,14 +23,14 @@ pub(crate) struct Linted<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Grade {
+enum FindingLevel {
     Error,
     Warning,
     Silenced,
 }
 
-impl Linted<'_> {
-    pub(crate) fn write(&self, out: &mut Out, format: Format) -> io::Result<()> {
+impl LintResults<'_> {
+    pub(crate) fn write(&self, out: &mut Stdout, format: Format) -> io::Result<()> {
         match format {
             Format::Text => text::write(out, self),
             Format::Json => json::write(out, self),
@@ -51,15 +51,15 @@ impl Linted<'_> {
     }
 
     fn fails(&self, finding: &Finding) -> bool {
-        match Grade::of(finding) {
-            Grade::Error => true,
-            Grade::Warning => self.strict,
-            Grade::Silenced => false,
+        match FindingLevel::of(finding) {
+            FindingLevel::Error => true,
+            FindingLevel::Warning => self.strict,
+            FindingLevel::Silenced => false,
         }
     }
 
-    fn count(&self, grade: Grade) -> usize {
-        self.report.findings.iter().filter(|finding| Grade::of(finding) == grade).count()
+    fn count(&self, level: FindingLevel) -> usize {
+        self.report.findings.iter().filter(|finding| FindingLevel::of(finding) == level).count()
     }
 
     /// Such as `ValidatingPolicy privileged`.
@@ -76,53 +76,53 @@ impl Linted<'_> {
     fn summary(&self) -> String {
         let mut text = format!(
             "Linted {}: {}, {}",
-            counted(self.documents.len(), "document", "documents"),
-            counted(self.count(Grade::Error), "error", "errors"),
-            counted(self.count(Grade::Warning), "warning", "warnings"),
+            pluralize(self.documents.len(), "document", "documents"),
+            pluralize(self.count(FindingLevel::Error), "error", "errors"),
+            pluralize(self.count(FindingLevel::Warning), "warning", "warnings"),
         );
-        if let silenced @ 1.. = self.count(Grade::Silenced) {
+        if let silenced @ 1.. = self.count(FindingLevel::Silenced) {
             text += &format!("; {silenced} silenced");
         }
         if let faults @ 1.. = self.report.faults.len() {
-            text += &format!("; {} left the run incomplete", counted(faults, "fault", "faults"));
+            text += &format!("; {} left the run incomplete", pluralize(faults, "fault", "faults"));
         }
         text + "."
     }
 }
 
-impl Grade {
-    fn of(finding: &Finding) -> Grade {
+impl FindingLevel {
+    fn of(finding: &Finding) -> FindingLevel {
         match finding.diagnostic.severity {
-            _ if finding.silenced.is_some() => Grade::Silenced,
-            Severity::Error => Grade::Error,
-            _ => Grade::Warning,
+            _ if finding.silenced.is_some() => FindingLevel::Silenced,
+            Severity::Error => FindingLevel::Error,
+            _ => FindingLevel::Warning,
         }
     }
 
     fn name(self) -> &'static str {
         match self {
-            Grade::Error => "error",
-            Grade::Warning => "warning",
-            Grade::Silenced => "silenced",
+            FindingLevel::Error => "error",
+            FindingLevel::Warning => "warning",
+            FindingLevel::Silenced => "silenced",
         }
     }
 }
 
-/// A blind spot's places, a line each.
+/// The paths behind a blind-spot finding, one for each line of output.
 fn details(finding: &Finding) -> Vec<String> {
-    const SCHEMALESS_SHOWN: usize = 3;
+    const MAX_SCHEMALESS_PATHS: usize = 3;
     let unread = finding.unread.iter().map(|path| format!("not read: {path}"));
     let schemaless = (!finding.schemaless.is_empty()).then(|| {
         let mut shortest = Vec::from_iter(finding.schemaless.iter().map(String::as_str));
         shortest.sort_by_key(|path| path.len());
-        shortest.truncate(SCHEMALESS_SHOWN);
-        let count = counted(finding.schemaless.len(), "subtree has", "subtrees have");
+        shortest.truncate(MAX_SCHEMALESS_PATHS);
+        let count = pluralize(finding.schemaless.len(), "subtree has", "subtrees have");
         format!("{count} no schema and may hold more, such as {}", shortest.join(", "))
     });
     unread.chain(schemaless).collect()
 }
 
-/// All that follows the message, where a format has no place of its own for each part.
+/// A finding's details, help and reason for silencing, for formats that print them as plain lines.
 fn explanation(finding: &Finding) -> Vec<String> {
     let reason = finding.silenced.iter().map(|reason| format!("silenced: {reason}"));
     details(finding).into_iter().chain(finding.diagnostic.help.clone()).chain(reason).collect()

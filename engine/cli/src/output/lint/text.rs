@@ -4,27 +4,27 @@ use std::io::{self, Write};
 
 use annotate_snippets::{Group, Level};
 
-use super::{Grade, Linted, details};
-use crate::output::Out;
-use crate::output::terminal::{excerpt, printable, renderer};
+use super::{FindingLevel, LintResults, details};
+use crate::output::Stdout;
+use crate::output::terminal::{excerpt, renderer, sanitize};
 
-pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
+pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
     let renderer = renderer(out.get_ref());
-    for finding in &linted.report.findings {
-        let level = match Grade::of(finding) {
-            Grade::Error => Level::ERROR,
-            Grade::Warning => Level::WARNING,
-            Grade::Silenced => continue,
+    for finding in &lint.report.findings {
+        let level = match FindingLevel::of(finding) {
+            FindingLevel::Error => Level::ERROR,
+            FindingLevel::Warning => Level::WARNING,
+            FindingLevel::Silenced => continue,
         };
         let diagnostic = &finding.diagnostic;
         let notes =
-            [format!("in {}", linted.title(finding.document))].into_iter().chain(details(finding));
+            [format!("in {}", lint.title(finding.document))].into_iter().chain(details(finding));
         let annotation = finding.annotation.iter().filter(|_| level == Level::WARNING);
         let silencing =
             annotation.map(|key| format!("if it is meant, annotate it with `{key}: REASON`"));
         let line =
-            |level: Level<'static>, text: String| level.message(printable(&text).into_owned());
-        let title = level.clone().primary_title(printable(&diagnostic.message)).id(finding.check);
+            |level: Level<'static>, text: String| level.message(sanitize(&text).into_owned());
+        let title = level.clone().primary_title(sanitize(&diagnostic.message)).id(finding.check);
         let group = Group::with_title(title)
             .elements(diagnostic.location.iter().flat_map(|location| excerpt(location, None)))
             .elements(notes.map(|note| line(Level::NOTE, note)))
@@ -38,5 +38,5 @@ pub(super) fn write(out: &mut Out, linted: &Linted<'_>) -> io::Result<()> {
             );
         writeln!(out, "{}\n", renderer.render(&[group]))?;
     }
-    writeln!(out, "{}", linted.summary())
+    writeln!(out, "{}", lint.summary())
 }

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 
-use celgate_server::journal::{Registration, Source};
+use celgate_journal::{Registration, Source};
 use serde_json::{Value, json};
 
-use super::{Report, word};
-use crate::commands::replay::changes::{Change, Changes};
-use crate::output::Out;
+use super::{Report, ending_name};
+use crate::output::Stdout;
+use crate::replay::changes::{Change, Changes};
 
-pub(crate) fn write(out: &mut Out, report: &Report) -> io::Result<()> {
-    let Report { changes, coverage, unsent, .. } = report;
-    let unsent = unsent.iter().map(|((registration, group, resource), operations)| {
+pub(crate) fn write(out: &mut Stdout, report: &Report) -> io::Result<()> {
+    let Report { changes, coverage, untested, .. } = report;
+    let untested = untested.iter().map(|((registration, group, resource), operations)| {
         let reason = match registration {
             Registration::Never => "notRegistered",
             Registration::Partly => "partlySent",
@@ -19,7 +19,7 @@ pub(crate) fn write(out: &mut Out, report: &Report) -> io::Result<()> {
         };
         json!({"group": group, "resource": resource, "operations": operations, "reason": reason})
     });
-    let whole = json!({
+    let document = json!({
         "newlyDenied": groups(changes, Change::Denied),
         "newlyAllowed": groups(changes, Change::Allowed),
         "undetermined": groups(changes, Change::Undetermined),
@@ -38,10 +38,10 @@ pub(crate) fn write(out: &mut Out, report: &Report) -> io::Result<()> {
             "sources": Vec::from_iter(coverage.sources.iter().map(source)),
             "gaps": coverage.gaps,
         },
-        "unsent": Vec::from_iter(unsent),
+        "unsent": Vec::from_iter(untested),
         "assumptions": Vec::from_iter(report.assumptions()),
     });
-    serde_json::to_writer_pretty(&mut *out, &whole)?;
+    serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)
 }
 
@@ -75,7 +75,7 @@ fn source(source: &Source) -> Value {
         "replica": source.replica,
         "from": from,
         "to": to,
-        "ending": word(source.ending),
+        "ending": ending_name(source.ending),
         "refused": source.refused,
     })
 }

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod controllers;
-mod faults;
+mod failures;
 mod reporting;
 mod server;
 

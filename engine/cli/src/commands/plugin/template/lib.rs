@@ -27,7 +27,7 @@ struct Settings {
 
 impl celgate_sdk::Settings for Settings {}
 
-/// A check: finds the labels that are one slip away from a known one.
+/// A check: finds the labels that are one typo away from a known one.
 fn no_typos(request: &Request<Object>, settings: &Settings) -> Result<Vec<Finding>> {
     let Some(object) = &request.object else { return Ok(Vec::new()) };
     let mut findings = Vec::new();

@@ -1,4 +1,4 @@
-//! `celgate serve`: the admission webhook's options and its log.
+//! `celgate serve`: the admission webhook.
 
 mod cluster;
 mod journal;
@@ -8,19 +8,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use celgate::{Diagnostic, Engine, State};
-use celgate_server::cluster::LocalPolicies;
-use celgate_server::journal::Journal;
-use celgate_server::webhook::{Config, ServeError, Tls, serve};
-use clap::{Args, ValueEnum};
-use tracing::Level;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use celgate_journal::Journal;
+use celgate_webhook::{Config, ServeError, Tls, serve};
+use clap::Args;
 
 use self::cluster::ClusterArgs;
 use self::journal::JournalArgs;
-use super::{Failure, Status};
+use crate::exit::{Failure, Status};
 use crate::inputs::PolicyArgs;
+use crate::logging::{self, LogFormat, LogLevel};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -33,7 +29,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     ops_listen: Option<SocketAddr>,
 
-    /// The certificate chain in PEM [default: a throwaway certificate]
+    /// The certificate chain in PEM [default: a temporary self-signed certificate]
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
 
@@ -61,11 +57,11 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     drain_timeout: Option<Duration>,
 
-    /// The form of the log, which goes to stderr
+    /// The format of the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
 
-    /// Denials are logged from `info`, and allowed requests from `debug`
+    /// The log level: denials are logged at `info`, and allowed requests at `debug`
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LogLevel,
 
@@ -79,32 +75,18 @@ pub(crate) struct Serve {
     journal: JournalArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum LogFormat {
-    Text,
-    Json,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum LogLevel {
-    Error,
-    Warn,
-    Info,
-    Debug,
-}
-
 impl Serve {
     pub(crate) fn run(self) -> Result<Status, Failure> {
-        start_logging(self.log_format, self.log_level);
-        let (config, inputs) = (self.config()?, self.policies);
-        let served = match self.cluster.settings() {
-            Some(settings) => celgate_server::cluster::serve(&config, &settings, local(inputs)),
-            None => {
-                let watched = inputs.policies.iter().chain(&inputs.state).cloned().collect();
-                serve(&config, watched, move |in_force| {
-                    load(&inputs, in_force).map_err(|all| all.0)
-                })
-            }
+        #[cfg(not(feature = "cluster"))]
+        if self.cluster.enabled {
+            return Err(crate::features::missing("cluster", "serve --cluster"));
+        }
+        logging::init(self.log_format, self.log_level);
+        let config = self.config()?;
+        let served = match self.cluster {
+            #[cfg(feature = "cluster")]
+            cluster if cluster.enabled => cluster.serve(&config, self.policies),
+            _ => serve_files(&config, self.policies),
         };
         config.journal.iter().for_each(Journal::close);
         match served {
@@ -132,50 +114,17 @@ impl Serve {
     }
 }
 
-fn load(inputs: &PolicyArgs, in_force: Option<&Engine>) -> Result<(Engine, State), Failure> {
+fn serve_files(config: &Config, inputs: PolicyArgs) -> Result<(), ServeError> {
+    let watched = inputs.policies.iter().chain(&inputs.state).cloned().collect();
+    serve(config, watched, move |current| load(&inputs, current).map_err(|failure| failure.0))
+}
+
+fn load(inputs: &PolicyArgs, current: Option<&Engine>) -> Result<(Engine, State), Failure> {
     let mut builder = inputs.builder()?;
-    if let Some(engine) = in_force {
+    if let Some(engine) = current {
         builder = builder.reusing(engine);
     }
-    Ok((builder.build()?, inputs.fill(State::default())?))
-}
-
-fn local(inputs: PolicyArgs) -> LocalPolicies {
-    let mut local = LocalPolicies::default();
-    local.paths = inputs.policies;
-    local.packs = inputs.packs;
-    local.settings = inputs.settings;
-    #[cfg(feature = "plugins")]
-    {
-        local.plugins = Some(std::sync::Arc::new(celgate_wasm::Loader::default()));
-    }
-    local
-}
-
-pub(super) fn start_logging(format: LogFormat, level: LogLevel) {
-    let own_level = match level {
-        LogLevel::Error => Level::ERROR,
-        LogLevel::Warn => Level::WARN,
-        LogLevel::Info => Level::INFO,
-        LogLevel::Debug => Level::DEBUG,
-    };
-    // Libraries' debug output is no help to a user, and nothing keeps requests' bytes out of it.
-    let filter =
-        Targets::new().with_default(own_level.min(Level::WARN)).with_target("celgate", own_level);
-    // kube logs a body that it cannot parse, which may be a Secret. celgate reports its errors.
-    let filter = filter.with_target("kube", LevelFilter::OFF);
-    // With stderr gone, reporting that a line was lost would panic.
-    let lines = tracing_subscriber::fmt::layer().log_internal_errors(false);
-    let lines = lines.with_writer(std::io::stderr).with_target(false);
-    let lines = match format {
-        LogFormat::Text => lines.boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
-    };
-    tracing_subscriber::registry().with(lines).with(filter).init();
-    // A panic's message can quote an object, so only its place is logged.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(place = panic.location().map(ToString::to_string), "panic");
-    }));
+    Ok((builder.build()?, inputs.load_state(State::default())?))
 }
 
 pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -1,4 +1,4 @@
-//! What policy tests came to: each unmet expectation with its line, then a summary.
+//! The results of `celgate test`: each unmet expectation with its line, then a summary.
 
 use std::collections::HashSet;
 use std::io::{self, Write, stdout};
@@ -7,9 +7,9 @@ use annotate_snippets::{Group, Level};
 use celgate::Severity;
 use celgate::testing::{Expectation, Report, Validation, Verdict};
 
-use super::Out;
-use super::terminal::{excerpt, printable, renderer};
-use super::text::counted;
+use super::Stdout;
+use super::pluralize;
+use super::terminal::{excerpt, renderer, sanitize};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
@@ -17,23 +17,25 @@ pub(crate) struct Options {
     pub(crate) coverage: bool,
 }
 
-pub(crate) fn write(out: &mut Out, report: &Report, options: Options) -> io::Result<()> {
-    let doubt = || if options.strict { Level::ERROR } else { Level::WARNING };
+pub(crate) fn write(out: &mut Stdout, report: &Report, options: Options) -> io::Result<()> {
+    let strict_level = || if options.strict { Level::ERROR } else { Level::WARNING };
     let unmet = report.expectations.iter().filter_map(|expectation| match expectation.verdict {
         Verdict::Met => None,
         Verdict::Failed => Some(unmet(expectation, Level::ERROR.with_name("failed"))),
-        Verdict::Unmatched => Some(unmet(expectation, doubt())),
+        Verdict::Unmatched => Some(unmet(expectation, strict_level())),
     });
-    let gaps =
+    let uncovered =
         report.validations.iter().filter(|validation| options.coverage && !validation.covered);
     let renderer = renderer(&stdout());
-    for group in unmet.chain(gaps.map(|validation| gap(validation, doubt()))) {
+    for group in
+        unmet.chain(uncovered.map(|validation| uncovered_validation(validation, strict_level())))
+    {
         writeln!(out, "{}\n", renderer.render(&[group]))?;
     }
     writeln!(out, "{}", summary(report))?;
     if options.coverage {
         let covered = report.validations.iter().filter(|validation| validation.covered).count();
-        let all = counted(report.validations.len(), "validation", "validations");
+        let all = pluralize(report.validations.len(), "validation", "validations");
         writeln!(out, "The tests made {covered} of {all} fail.")?;
     }
     Ok(())
@@ -41,13 +43,13 @@ pub(crate) fn write(out: &mut Out, report: &Report, options: Options) -> io::Res
 
 fn unmet<'a>(expectation: &'a Expectation, level: Level<'a>) -> Group<'a> {
     let notes = expectation.details.iter().skip(1);
-    Group::with_title(level.primary_title(printable(&expectation.name)))
+    Group::with_title(level.primary_title(sanitize(&expectation.name)))
         .elements(excerpt(&expectation.location, expectation.details.first().cloned()))
-        .elements(notes.map(|note| Level::NOTE.no_name().message(printable(note))))
+        .elements(notes.map(|note| Level::NOTE.no_name().message(sanitize(note))))
 }
 
-fn gap<'a>(validation: &'a Validation, level: Level<'a>) -> Group<'a> {
-    let title = format!("no test made this validation of {} fail", printable(&validation.policy));
+fn uncovered_validation<'a>(validation: &'a Validation, level: Level<'a>) -> Group<'a> {
+    let title = format!("no test made this validation of {} fail", sanitize(&validation.policy));
     Group::with_title(level.primary_title(title)).elements(excerpt(&validation.location, None))
 }
 
@@ -59,8 +61,8 @@ fn summary(report: &Report) -> String {
         report.expectations.iter().map(|expectation| &expectation.location.file).collect();
     let mut text = format!(
         "Ran {} from {}: {} passed, {} failed",
-        counted(report.expectations.len(), "test", "tests"),
-        counted(files.len(), "file", "files"),
+        pluralize(report.expectations.len(), "test", "tests"),
+        pluralize(files.len(), "file", "files"),
         count(Verdict::Met),
         count(Verdict::Failed),
     );
@@ -70,7 +72,7 @@ fn summary(report: &Report) -> String {
     let errors =
         report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
     if let errors @ 1.. = errors.count() {
-        text += &format!("; {} left the run incomplete", counted(errors, "error", "errors"));
+        text += &format!("; {} left the run incomplete", pluralize(errors, "error", "errors"));
     }
     text + "."
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use celgate::{Decision, ReviewError, RuleResult};
-use celgate_server::journal::{Entry, Summary, Time};
+use celgate_journal::{Entry, Summary, Time};
 
-const MOST_UIDS: usize = 100;
-const MOST_ASSUMPTIONS: usize = 100;
-/// Stands for the policy where no one policy is the cause.
+const MAX_UIDS: usize = 100;
+const MAX_ASSUMPTIONS: usize = 100;
+/// Shown as the policy when a change has no single policy as its cause.
 const NO_POLICY: &str = "(none)";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,13 +15,13 @@ pub(crate) enum Change {
     Denied,
     Allowed,
     Undetermined,
-    /// Still allowed, but with a warning or an audit finding that it did not have.
+    /// The request is still allowed, but gets a new warning or audit finding.
     Flagged,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Target {
-    /// The resource, if the kind is not known.
+    /// The kind, or the resource if the kind is not known.
     pub(crate) kind: String,
     pub(crate) namespace: String,
     pub(crate) name: String,
@@ -34,7 +34,7 @@ pub(crate) struct Group {
     pub(crate) first: Time,
     pub(crate) last: Time,
     pub(crate) uids: Vec<String>,
-    /// Of the first that was read.
+    /// The reason for the group's first request.
     pub(crate) reason: Reason,
 }
 
@@ -50,17 +50,18 @@ pub(crate) type ByUser = BTreeMap<String, ByObject>;
 #[derive(Default)]
 pub(crate) struct Changes {
     pub(crate) requests: usize,
-    /// Those that no policy of the candidate matched.
+    /// The number of requests that none of the replayed policies matched.
     pub(crate) unmatched: usize,
     pub(crate) by_policy: BTreeMap<(Change, String), ByUser>,
-    /// Each request once, however many policies it is under.
+    /// Requests by change. A request counts once, even if several policies change it.
     counts: BTreeMap<Change, usize>,
     /// The group, resource and operation of every request.
     pub(crate) seen: BTreeSet<[String; 3]>,
     pub(crate) assumptions: BTreeSet<String>,
 }
 
-pub(super) struct Compared {
+/// One request's recorded verdict, compared with its new one.
+pub(crate) struct Comparison {
     time: Time,
     summary: Summary,
     is_matched: bool,
@@ -68,37 +69,42 @@ pub(super) struct Compared {
     assumptions: Vec<String>,
 }
 
-impl Compared {
-    pub(super) fn new(
+impl Comparison {
+    pub(crate) fn new(
         entry: &Entry,
         summary: Summary,
-        judged: Result<(Decision<'_>, Vec<&str>), ReviewError>,
-    ) -> Compared {
-        let (changes, assumptions) = Default::default();
-        let mut compared =
-            Compared { time: entry.time(), summary, is_matched: true, changes, assumptions };
-        match judged {
+        outcome: Result<(Decision<'_>, Vec<&str>), ReviewError>,
+    ) -> Comparison {
+        let mut comparison = Comparison {
+            time: entry.time(),
+            summary,
+            is_matched: true,
+            changes: BTreeMap::new(),
+            assumptions: Vec::new(),
+        };
+        match outcome {
             Ok((decision, assumed)) => {
-                compared.is_matched = !decision.results().is_empty();
+                comparison.is_matched = !decision.results().is_empty();
                 let assumed = assumed.into_iter().map(str::to_owned);
-                compared.assumptions = assumed.chain(decision.assumptions().to_vec()).collect();
-                compared.find_changes(entry, &decision);
+                comparison.assumptions = assumed.chain(decision.assumptions().to_vec()).collect();
+                comparison.find_changes(entry, &decision);
             }
             Err(error) => {
                 let reason = Reason { message: error.to_string(), fields: Vec::new() };
-                compared.changes.insert((Change::Undetermined, NO_POLICY.to_owned()), reason);
+                comparison.changes.insert((Change::Undetermined, NO_POLICY.to_owned()), reason);
             }
         }
-        compared
+        comparison
     }
 
-    /// One sure denial settles the verdict, whatever else is undetermined.
+    /// One definite denial settles the verdict, even if other results are undetermined.
     fn find_changes(&mut self, entry: &Entry, decision: &Decision<'_>) {
         let violations = decision.results().iter().filter(|result| result.is_violation());
-        let (open, sure): (Vec<_>, Vec<_>) = violations.partition(|it| it.is_undetermined());
-        if sure.iter().any(|result| result.denies()) {
-            let denials = sure.into_iter().filter(|result| result.denies() && entry.allowed());
-            return denials.for_each(|result| self.note(Change::Denied, result));
+        let (undetermined, definite): (Vec<_>, Vec<_>) =
+            violations.partition(|result| result.is_undetermined());
+        if definite.iter().any(|result| result.denies()) {
+            let denials = definite.into_iter().filter(|result| result.denies() && entry.allowed());
+            return denials.for_each(|result| self.record(Change::Denied, result));
         }
         if !entry.allowed() && decision.allowed() {
             let deniers = entry.violations().iter().filter(|earlier| earlier.action == "deny");
@@ -108,14 +114,15 @@ impl Compared {
                 self.changes.insert((Change::Allowed, policy.to_owned()), Reason::default());
             }
         }
-        open.into_iter().for_each(|result| self.note(Change::Undetermined, result));
+        undetermined.into_iter().for_each(|result| self.record(Change::Undetermined, result));
         let is_new = |result: &&RuleResult<'_>| {
-            entry.allowed() && entry.violations().iter().all(|it| it.policy != result.policy())
+            entry.allowed()
+                && entry.violations().iter().all(|earlier| earlier.policy != result.policy())
         };
-        sure.into_iter().filter(is_new).for_each(|result| self.note(Change::Flagged, result));
+        definite.into_iter().filter(is_new).for_each(|result| self.record(Change::Flagged, result));
     }
 
-    fn note(&mut self, change: Change, result: &RuleResult<'_>) {
+    fn record(&mut self, change: Change, result: &RuleResult<'_>) {
         self.changes.entry((change, result.policy().to_owned())).or_insert_with(|| Reason {
             message: result.message().to_owned(),
             fields: result.fields().iter().map(|field| field.path.clone()).collect(),
@@ -124,25 +131,31 @@ impl Compared {
 }
 
 impl Changes {
-    pub(super) fn add(&mut self, compared: Compared) {
-        let Compared { time, summary, is_matched, changes, assumptions } = compared;
+    pub(crate) fn add(&mut self, comparison: Comparison) {
+        let Comparison { time, summary, is_matched, changes, assumptions } = comparison;
         self.requests += 1;
         self.unmatched += usize::from(!is_matched);
-        let room = MOST_ASSUMPTIONS.saturating_sub(self.assumptions.len());
-        self.assumptions.extend(assumptions.into_iter().take(room));
+        let remaining = MAX_ASSUMPTIONS.saturating_sub(self.assumptions.len());
+        self.assumptions.extend(assumptions.into_iter().take(remaining));
         for change in BTreeSet::from_iter(changes.keys().map(|(change, _)| *change)) {
             *self.counts.entry(change).or_default() += 1;
         }
         for (key, reason) in changes {
-            let of_user = self.by_policy.entry(key).or_default().entry(summary.user.clone());
-            let group = of_user.or_default().entry(Target::of(&summary)).or_insert_with(|| {
-                let (operations, uids) = Default::default();
-                Group { requests: 0, operations, first: time, last: time, uids, reason }
-            });
+            let by_object = self.by_policy.entry(key).or_default().entry(summary.user.clone());
+            let group =
+                by_object.or_default().entry(Target::of(&summary)).or_insert_with(|| Group {
+                    requests: 0,
+                    operations: BTreeSet::new(),
+                    first: time,
+                    last: time,
+                    uids: Vec::new(),
+                    reason,
+                });
             group.requests += 1;
             group.operations.insert(summary.operation.clone());
-            (group.first, group.last) = (group.first.min(time), group.last.max(time));
-            group.uids.extend((group.uids.len() < MOST_UIDS).then(|| summary.uid.clone()));
+            group.first = group.first.min(time);
+            group.last = group.last.max(time);
+            group.uids.extend((group.uids.len() < MAX_UIDS).then(|| summary.uid.clone()));
         }
         self.seen.insert([summary.group, summary.resource, summary.operation]);
     }

@@ -1,0 +1,50 @@
+//! Requests that the replayed policies match, but that the recorded traffic lacks or has only in part.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use celgate::Interest;
+use celgate_journal::{Coverage, Registration, covers};
+
+/// The untested operations, keyed by the webhook's registration for them, API group and resource.
+pub(crate) type Untested = BTreeMap<(Registration, String, String), BTreeSet<&'static str>>;
+
+pub(crate) fn find(
+    interests: &[Interest],
+    seen: &BTreeSet<[String; 3]>,
+    coverage: &Coverage,
+) -> Untested {
+    let mut untested = Untested::new();
+    for (group, resource, operation) in interests.iter().flat_map(combinations) {
+        let registration = coverage.registration(group, resource, operation);
+        let was_seen = seen.iter().any(|[seen_group, seen_resource, seen_operation]| {
+            seen_operation == operation && covers((group, resource), (seen_group, seen_resource))
+        });
+        // Under a wildcard, seeing requests for one resource does not show that the others were sent.
+        let has_wildcard = group == "*" || resource.contains('*');
+        let is_fully_registered = match registration {
+            Registration::Always => true,
+            Registration::Unknown => !has_wildcard,
+            Registration::Never | Registration::Partly => false,
+        };
+        if !(was_seen && is_fully_registered) {
+            let registration = match registration {
+                Registration::Never | Registration::Unknown if was_seen => Registration::Partly,
+                _ => registration,
+            };
+            let key = (registration, group.to_owned(), resource.to_owned());
+            untested.entry(key).or_default().insert(operation);
+        }
+    }
+    untested
+}
+
+fn combinations(interest: &Interest) -> Vec<(&str, &str, &'static str)> {
+    let mut combinations = Vec::new();
+    for group in &interest.groups {
+        for resource in &interest.resources {
+            let operations = interest.operations.iter().map(|operation| operation.as_str());
+            combinations.extend(operations.map(|operation| (&**group, &**resource, operation)));
+        }
+    }
+    combinations
+}
