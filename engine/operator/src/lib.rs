@@ -1,21 +1,29 @@
-//! The webhook inside a cluster: policies, state and its own registration all go through the API
-//! server. See [`serve`].
+//! celgate inside a cluster: the webhook's [cluster mode](serve), the [`audit`] of existing
+//! objects, and the controller for [`locks`].
 //!
 //! ```text
-//! documents (watched) + local (files, packs) -> compiler -> the engine in force
-//! request -> admission -> the engine -> lookups -> state (watched, else asked), outbound
-//! lease -> leader -> registration, then statuses
-//! lease -> audit -> metrics, PolicyReports
-//! locks (watched) -> their own engine, and their own entries in the registration
-//! lease -> certificates (one Secret) -> TLS on every replica, and the registration's CA
+//! client/        calls, discovery and watches against the API server
+//! policies/      watches the policy resources, compiles them, and writes their status
+//! lookups/       answers what rules ask: objects, authorization, HTTP, images
+//! admission/     the handlers of the webhook's three paths
+//! registration/  writes the ValidatingWebhookConfiguration
+//! certificates/  the serving certificate, shared through a Secret
+//! election/      leader election through a Lease
+//! audit/         evaluates existing objects, and writes PolicyReports
+//! locks/         ResourceLocks: prevention in the webhook, repair in the controller
+//! replica/       wires the parts above into one webhook replica
 //! ```
+//!
+//! Every replica answers requests. Only the leader writes to the cluster.
 
 mod admission;
 pub mod audit;
 mod certificates;
 mod client;
+mod conditions;
 mod election;
 pub mod locks;
+mod logging;
 mod lookups;
 mod outbound;
 mod policies;
@@ -23,11 +31,12 @@ mod registration;
 mod replica;
 mod settings;
 
+use celgate_webhook::components::{BackgroundRuntime, Server};
+use celgate_webhook::{Config, ServeError};
+
 pub use self::policies::local::LocalPolicies;
 use self::replica::Replica;
 pub use self::settings::Settings;
-use celgate_webhook::components::{BackgroundRuntime, Server};
-use celgate_webhook::{Config, ServeError};
 
 /// Runs the webhook until SIGTERM or SIGINT, drains it, and returns. Logs go to `tracing`.
 ///
@@ -47,11 +56,12 @@ use celgate_webhook::{Config, ServeError};
 /// # Ok::<(), celgate_webhook::ServeError>(())
 /// ```
 pub fn serve(config: &Config, settings: &Settings, local: LocalPolicies) -> Result<(), ServeError> {
-    settings.check().map_err(ServeError::Cluster)?;
-    // Apart from the reviews' threads, so that no load of requests can cost a watch or the Lease.
-    let threads = BackgroundRuntime::start("cluster", 2)?;
-    let _on_those_threads = threads.handle().enter();
-    let (replica, parts) = Replica::new(config, settings, local)?;
-    let server = Server::start(config, parts)?;
+    settings.validate()?;
+    // Watches and the Lease get threads of their own, so that a flood of admission requests cannot
+    // starve them.
+    let runtime = BackgroundRuntime::start("cluster", 2)?;
+    let _runtime_guard = runtime.handle().enter();
+    let (replica, components) = Replica::new(config, settings, local)?;
+    let server = Server::start(config, components)?;
     server.run(replica.start())
 }

@@ -1,25 +1,29 @@
-//! What differs between one installation and another.
+//! The settings of cluster mode, and their validation.
 
 use std::time::Duration;
 
+use celgate_webhook::ServeError;
 use hyper::Uri;
+
+use crate::client::names::is_dns_label;
 
 /// How celgate runs in a cluster. Start from [`Settings::default`] and set what differs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// celgate's own namespace, which is never judged. By default that of its Pod, or of the
-    /// kubeconfig's context.
+    /// celgate's own namespace, to which no policy applies. Defaults to the namespace of celgate's
+    /// Pod, or of the kubeconfig's context.
     pub namespace: Option<String>,
     /// The name of the Service, the Lease and the webhook configuration; `celgate` by default.
     pub name: String,
-    /// Where the API server reaches celgate, if not through the Service on port 443.
+    /// The URL at which the API server reaches celgate. By default it uses the Service, on port
+    /// 443.
     pub webhook_url: Option<String>,
     /// How long the API server waits for an answer: 1 to 30 whole seconds, 10 by default.
     pub webhook_timeout: Duration,
-    /// The only namespaces to judge and to watch. By default all.
+    /// Limits admission and watches to these namespaces. Empty, the default, means all.
     pub watch_namespaces: Vec<String>,
-    /// Namespaces not to judge; `kube-system` by default.
+    /// Namespaces to which no policy applies; `kube-system` by default.
     pub exclude_namespaces: Vec<String>,
     /// The namespaces whose PolicyExceptions count. By default none.
     pub exception_namespaces: Vec<String>,
@@ -27,17 +31,39 @@ pub struct Settings {
     pub kyverno_policies: bool,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
     pub allowed_hosts: Vec<String>,
-    /// A Secret with `tls.crt`, `tls.key` and `ca.crt` that something else keeps. By default
-    /// celgate keeps its own, `NAME-tls`.
+    /// The name of an externally managed Secret with `tls.crt`, `tls.key` and `ca.crt`. By default
+    /// celgate manages a Secret of its own, `NAME-tls`.
     pub tls_secret: Option<String>,
-    /// How long a certificate that celgate makes is valid; 90 days by default.
+    /// How long a certificate that celgate issues is valid; 90 days by default.
     pub certificate_lifetime: Duration,
     /// How long the leader waits between audits of the cluster's objects. By default it runs none.
     pub audit_interval: Option<Duration>,
-    /// Whether those audits list Secrets, if a policy matches them.
+    /// Whether the leader's audits list Secrets when a policy matches them.
     pub audit_secrets: bool,
-    /// Whom those audits take to create the objects. By default rules that ask are not auditable.
+    /// The user that the leader's audits assume to have created each object. Without one, a rule
+    /// that reads the user is reported as not auditable.
     pub audit_user: Option<String>,
+}
+
+/// A setting that celgate cannot run with.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SettingsError {
+    #[error("{0:?} cannot be the name of a namespace")]
+    Namespace(String),
+    #[error("{0:?} cannot be the name of a Service")]
+    ServiceName(String),
+    #[error("the webhook timeout must be 1 to 30 whole seconds")]
+    WebhookTimeout,
+    #[error("the audit interval must be at least a second")]
+    AuditInterval,
+    #[error("the webhook URL must be written as https://HOST:PORT")]
+    WebhookUrl,
+}
+
+impl From<SettingsError> for ServeError {
+    fn from(error: SettingsError) -> Self {
+        ServeError::Cluster(error.to_string())
+    }
 }
 
 impl Default for Settings {
@@ -62,30 +88,31 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Refuses what the API server would refuse only later, in the registration.
-    pub(crate) fn check(&self) -> Result<(), String> {
+    /// Rejects bad settings at startup. Otherwise most would surface only when the API server
+    /// refuses the webhook configuration.
+    pub(crate) fn validate(&self) -> Result<(), SettingsError> {
         let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
             .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces));
-        if let Some(name) = namespaces.find(|name| !is_label(name)) {
-            return Err(format!("{name:?} cannot be the name of a namespace"));
+        if let Some(name) = namespaces.find(|name| !is_dns_label(name)) {
+            return Err(SettingsError::Namespace(name.clone()));
         }
-        if !is_label(&self.name) {
-            return Err(format!("{:?} cannot be the name of a Service", self.name));
+        if !is_dns_label(&self.name) {
+            return Err(SettingsError::ServiceName(self.name.clone()));
         }
         let timeout = self.webhook_timeout;
         if !(1..=30).contains(&timeout.as_secs()) || timeout.subsec_nanos() != 0 {
-            return Err("the webhook timeout must be 1 to 30 whole seconds".to_owned());
+            return Err(SettingsError::WebhookTimeout);
         }
         if self.audit_interval.is_some_and(|interval| interval < Duration::from_secs(1)) {
-            return Err("the audit interval must be at least a second".to_owned());
+            return Err(SettingsError::AuditInterval);
         }
         if self.webhook_url.is_some() && self.url_host().is_none() {
-            return Err("the webhook URL must be written as https://HOST:PORT".to_owned());
+            return Err(SettingsError::WebhookUrl);
         }
         Ok(())
     }
 
-    /// `webhook_url` without the path that the log prints it with.
+    /// `webhook_url` without a trailing `/validate`, which users copy from the startup log.
     pub(crate) fn base_url(&self) -> Option<&str> {
         let url = self.webhook_url.as_deref()?.trim_end_matches('/');
         Some(url.strip_suffix("/validate").unwrap_or(url))
@@ -95,7 +122,7 @@ impl Settings {
         self.tls_secret.clone().unwrap_or_else(|| format!("{}-tls", self.name))
     }
 
-    /// What the serving certificate must name.
+    /// The host names that the serving certificate must cover.
     pub(crate) fn host_names(&self, namespace: &str) -> Vec<String> {
         [format!("{}.{namespace}.svc", self.name)].into_iter().chain(self.url_host()).collect()
     }
@@ -105,12 +132,6 @@ impl Settings {
         let url = url.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("https"))?;
         Some(url.host()?.trim_matches(['[', ']']).to_owned()).filter(|host| !host.is_empty())
     }
-}
-
-/// Whether it is a DNS label, as the names of namespaces and Services are.
-pub(crate) fn is_label(name: &str) -> bool {
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
 }
 
 #[cfg(test)]
@@ -139,8 +160,8 @@ mod tests {
             (Settings { webhook_timeout: Duration::from_secs(31), ..defaults() }, "1 to 30"),
             (Settings { audit_interval: Some(Duration::ZERO), ..defaults() }, "at least a second"),
         ] {
-            assert!(settings.check().unwrap_err().contains(reason), "{settings:?}");
+            assert!(settings.validate().unwrap_err().to_string().contains(reason), "{settings:?}");
         }
-        assert_eq!(defaults().check(), Ok(()));
+        assert_eq!(defaults().validate(), Ok(()));
     }
 }

@@ -1,4 +1,4 @@
-//! What `lint` finds in a document that is being applied, as warnings for kubectl.
+//! Lints a document that is being applied, and turns the findings into warnings for kubectl.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,45 +6,55 @@ use std::sync::Arc;
 use celgate::lint::Finding;
 use celgate::{Engine, Interest, PluginLoader, Source, State};
 
-use crate::client::dynamic::{self as api, Objects};
+use crate::client::{DynamicApi, resources};
 use crate::lookups::Lookups;
 use crate::policies::documents::{Document, Role};
 
-const MOST_DEFINITIONS: usize = 16;
+/// Each CRD costs a call to the API server within the admission request's deadline.
+const MAX_CRDS: usize = 16;
 /// The API server cuts warnings short once they pass 4,096 characters in all.
-const MOST_FINDINGS: usize = 10;
-const MOST_PLACES: usize = 3;
+const MAX_FINDINGS: usize = 10;
+/// How many of the fields that a rule overlooks are named in one warning.
+const MAX_UNREAD_FIELDS: usize = 3;
 
-/// `others` are the plugins that it may call, and for an exception the policies that it may name.
-pub(crate) fn warnings(
+/// Returns the lint warnings for `document`. `others` holds the plugins that the document may call
+/// and, for an exception, the policies that it may name.
+pub(super) fn warnings(
     document: &Document,
     others: &[Arc<Document>],
     loader: Option<Arc<dyn PluginLoader>>,
     lookups: &Lookups<'_>,
 ) -> Vec<String> {
     let references = document.spec()["policyRefs"].as_array().map_or(&[][..], Vec::as_slice);
-    let bears_on_it = |other: &&Arc<Document>| {
-        other.is(Role::Plugin) || references.iter().any(|named| named["name"] == other.name())
+    let is_relevant = |other: &&Arc<Document>| {
+        other.is(Role::Plugin)
+            || references.iter().any(|reference| reference["name"] == other.name())
     };
-    let sources = others.iter().filter(bears_on_it).map(|other| other.to_source());
-    let builder = loader.into_iter().fold(Engine::builder(), |to, loader| to.plugins(loader));
-    let builder = sources.chain([document.to_source()]).fold(builder, |to, it| to.source(it));
-    let engine = builder.build_leniently();
-    let report = engine.lint(&definitions(&engine.interests(), lookups));
-    // Loading has said which references lead nowhere, and it knows the packs too.
+    let mut builder = Engine::builder();
+    if let Some(loader) = loader {
+        builder = builder.plugins(loader);
+    }
+    for other in others.iter().filter(is_relevant) {
+        builder = builder.source(other.to_source());
+    }
+    let engine = builder.source(document.to_source()).build_leniently();
+    let report = engine.lint(&fetch_crds(&engine.interests(), lookups));
+    // `ineffective` findings are dropped. The compiler already warns about dangling references, and
+    // unlike this engine it knows the packs' policies.
     let findings = Vec::from_iter(report.findings.iter().filter(|finding| {
         finding.silenced.is_none()
             && finding.check != "ineffective"
-            && document.is_subject_of(&engine.documents()[finding.document])
+            && document.is_described_by(&engine.documents()[finding.document])
     }));
-    let more = findings.len().saturating_sub(MOST_FINDINGS);
+    let more = findings.len().saturating_sub(MAX_FINDINGS);
     let more = (more > 0).then(|| format!("`celgate lint` shows {more} more"));
     let notes = report.notes.into_iter().filter(|_| document.is(Role::Policy));
-    findings.into_iter().take(MOST_FINDINGS).map(describe).chain(more).chain(notes).collect()
+    findings.into_iter().take(MAX_FINDINGS).map(describe).chain(more).chain(notes).collect()
 }
 
-/// The CRDs of the resources that are named. One that cannot be had gets lint's own note.
-fn definitions(interests: &[Interest], lookups: &Lookups<'_>) -> State {
+/// Fetches the CRDs of the resources in `interests`, for their schemas. A CRD that cannot be read
+/// is skipped, and lint adds a note about the missing schema.
+fn fetch_crds(interests: &[Interest], lookups: &Lookups<'_>) -> State {
     let names = interests.iter().flat_map(|interest| {
         let plurals = interest.resources.iter().filter_map(|resource| resource.split('/').next());
         let groups = interest.groups.iter().filter(|group| group.contains('.'));
@@ -53,12 +63,11 @@ fn definitions(interests: &[Interest], lookups: &Lookups<'_>) -> State {
     let is_name = |name: &String| {
         name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
     };
-    let (version, plural) = ("apiextensions.k8s.io/v1", "customresourcedefinitions");
-    let resource = api::resource(version, "CustomResourceDefinition", plural);
-    let (stored, mut state) = (Objects::new(&lookups.state.client, resource, ""), State::default());
-    for name in BTreeSet::from_iter(names.filter(is_name)).into_iter().take(MOST_DEFINITIONS) {
-        let found = lookups.wait(stored.find(&name)).ok().flatten();
-        let text = found.and_then(|definition| serde_json::to_string(&definition).ok());
+    let crds = DynamicApi::new(&lookups.cache.client, resources::custom_resource_definitions(), "");
+    let mut state = State::default();
+    for name in BTreeSet::from_iter(names.filter(is_name)).into_iter().take(MAX_CRDS) {
+        let found = lookups.wait(crds.get_opt(&name)).ok().flatten();
+        let text = found.and_then(|crd| serde_json::to_string(&crd).ok());
         for manifest in
             text.into_iter().flat_map(|text| Source::new(&*name, text).manifests()).flatten()
         {
@@ -72,7 +81,7 @@ fn describe(finding: &Finding) -> String {
     let mut text = format!("[{}] ", finding.check);
     text.extend(finding.expression.iter().map(|path| format!("{path}: ")));
     text += &finding.diagnostic.message;
-    let (shown, more) = finding.unread.split_at(finding.unread.len().min(MOST_PLACES));
+    let (shown, more) = finding.unread.split_at(finding.unread.len().min(MAX_UNREAD_FIELDS));
     if !shown.is_empty() {
         text += &format!(", but not {}", shown.join(", "));
     }

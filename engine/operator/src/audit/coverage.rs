@@ -4,104 +4,113 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use celgate::Decision;
 
-/// Some name a namespace, so there could be any number.
-const MOST_ASSUMPTIONS: usize = 100;
+use super::error::ListError;
+
+/// An assumption can name a namespace, so their number needs a limit.
+const MAX_ASSUMPTIONS: usize = 100;
 
 /// What an audit looked at, and what it could not.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Coverage {
-    /// The resources that the policies match, by name.
-    pub resources: Vec<Listed>,
+    /// The resources that the policies match, sorted by name.
+    pub resources: Vec<ResourceCoverage>,
     /// The only namespaces that were audited. Empty for all.
     pub namespaces: Vec<String>,
     /// The namespaces that were left out.
     pub excluded_namespaces: Vec<String>,
-    /// What else went wrong.
+    /// Errors that belong to no single resource.
     pub errors: Vec<String>,
-    /// The number of objects that could not be created as they are.
+    /// The number of objects that would be denied if they were created now.
     pub denied: usize,
-    /// The number of other objects that could be denied, depending on who asked.
+    /// The number of other objects that might be denied, depending on the requesting user.
     pub undetermined: usize,
     /// The number of objects that are reported under their controllers.
     pub under_controllers: usize,
-    /// The policies whose verdict depends on who asked, and for how many objects it does.
+    /// The policies whose verdict depends on the requesting user, each with the number of objects
+    /// affected.
     pub not_auditable: BTreeMap<String, usize>,
     /// The policies that matched no object, such as those for deletions.
     pub unmatched_policies: Vec<String>,
-    /// What had to be guessed.
+    /// What the audit had to assume.
     pub assumptions: Vec<String>,
 }
 
-/// What came of listing one resource.
+/// How much of one resource an audit covered.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Listed {
-    /// Such as `deployments.apps`.
+pub struct ResourceCoverage {
+    /// The resource's name, such as `deployments.apps`.
     pub resource: String,
-    /// How many of its objects were judged.
+    /// The number of objects that were evaluated.
     pub objects: usize,
-    /// Whether those are all.
-    pub reach: Reach,
-    /// Why not, or "".
+    /// Whether every object was evaluated.
+    pub reach: ListStatus,
+    /// Why some objects were not evaluated. Empty if all were.
     pub cause: String,
 }
 
-/// How far the listing of a resource got.
+/// Whether all objects of a resource were listed and evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Reach {
-    /// Every object was judged.
+pub enum ListStatus {
+    /// Every object was evaluated.
     Complete,
-    /// The options leave it out.
+    /// The audit's options exclude the resource.
     Excluded,
-    /// The API server refused.
+    /// The API server answered 403.
     Forbidden,
-    /// Something else went wrong.
+    /// Listing or evaluating failed for another reason.
     Failed,
 }
 
-impl Reach {
-    /// In lower case, such as `forbidden`.
+impl ListStatus {
+    /// The status in lower case, such as `forbidden`.
     pub fn as_str(self) -> &'static str {
         match self {
-            Reach::Complete => "complete",
-            Reach::Excluded => "excluded",
-            Reach::Forbidden => "forbidden",
-            Reach::Failed => "failed",
+            ListStatus::Complete => "complete",
+            ListStatus::Excluded => "excluded",
+            ListStatus::Forbidden => "forbidden",
+            ListStatus::Failed => "failed",
         }
     }
 }
 
-impl Listed {
-    pub(super) fn new(resource: String) -> Self {
-        Listed { resource, objects: 0, reach: Reach::Complete, cause: String::new() }
+impl ResourceCoverage {
+    /// A resource that was listed: completely, unless there was an `error`.
+    pub(super) fn listed(resource: String, objects: usize, error: Option<&ListError>) -> Self {
+        let reach = error.map_or(ListStatus::Complete, ListError::status);
+        let cause = error.map(ListError::to_string).unwrap_or_default();
+        ResourceCoverage { resource, objects, reach, cause }
     }
 
-    /// Whether objects that should have been judged were not.
-    pub fn is_gap(&self) -> bool {
-        matches!(self.reach, Reach::Forbidden | Reach::Failed)
-    }
-
-    /// Keeps the first cause.
-    pub(super) fn fall_short(&mut self, reach: Reach, cause: String) {
-        if self.reach == Reach::Complete {
-            (self.reach, self.cause) = (reach, cause);
+    pub(super) fn excluded(resource: String, cause: &str) -> Self {
+        ResourceCoverage {
+            resource,
+            objects: 0,
+            reach: ListStatus::Excluded,
+            cause: cause.to_owned(),
         }
+    }
+
+    /// Whether the audit missed objects that it should have evaluated.
+    pub fn is_gap(&self) -> bool {
+        matches!(self.reach, ListStatus::Forbidden | ListStatus::Failed)
     }
 }
 
 impl Coverage {
-    /// The number of objects that were judged.
+    /// The number of objects that were evaluated.
     pub fn objects(&self) -> usize {
-        self.resources.iter().map(|listed| listed.objects).sum()
+        self.resources.iter().map(|resource| resource.objects).sum()
     }
 
-    /// Each reason why the audit is incomplete. With none, it is complete.
+    /// The reasons why the audit is incomplete. Empty for a complete audit.
     pub fn gaps(&self) -> Vec<String> {
-        let unlisted = self.resources.iter().filter(|listed| listed.is_gap());
-        let describe = |it: &Listed| format!("cannot audit all {}: {}", it.resource, it.cause);
-        unlisted.map(describe).chain(self.errors.iter().cloned()).collect()
+        let gaps = self.resources.iter().filter(|resource| resource.is_gap());
+        let describe =
+            |gap: &ResourceCoverage| format!("cannot audit all {}: {}", gap.resource, gap.cause);
+        gaps.map(describe).chain(self.errors.iter().cloned()).collect()
     }
 
     pub(super) fn count(&mut self, decision: &Decision<'_>) {
@@ -111,12 +120,12 @@ impl Coverage {
         } else if !decision.allowed() {
             self.undetermined += 1;
         }
-        let open = results().filter(|result| result.is_undetermined());
-        for policy in BTreeSet::from_iter(open.map(|result| result.policy())) {
+        let undetermined = results().filter(|result| result.is_undetermined());
+        for policy in BTreeSet::from_iter(undetermined.map(|result| result.policy())) {
             *self.not_auditable.entry(policy.to_owned()).or_default() += 1;
         }
         for assumption in decision.assumptions() {
-            if self.assumptions.len() < MOST_ASSUMPTIONS && !self.assumptions.contains(assumption) {
+            if self.assumptions.len() < MAX_ASSUMPTIONS && !self.assumptions.contains(assumption) {
                 self.assumptions.push(assumption.clone());
             }
         }

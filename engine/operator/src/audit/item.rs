@@ -1,4 +1,4 @@
-//! One listed object, and the request that would create it.
+//! One object from a list, and the AdmissionReview that would create it.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+/// An object as JSON text, with only its metadata parsed. The engine parses the rest.
 pub(super) struct Item {
     pub(super) metadata: Metadata,
     /// A JSON object with an `apiVersion` and a `kind`.
@@ -24,19 +25,21 @@ pub(super) struct Metadata {
     pub(super) owner_references: Option<Vec<OwnerReference>>,
 }
 
+/// The fields that [`Item::parse`] reads.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Head {
+struct TypeAndMetadata {
     api_version: Option<IgnoredAny>,
     kind: Option<IgnoredAny>,
     metadata: Metadata,
 }
 
 impl Item {
-    /// The items of a built-in list have no type. They get it here, since it is by its `kind` that
-    /// the engine knows a Secret and keeps its data out of results.
+    /// Adds `apiVersion` and `kind` if they are missing, as they are in lists of built-in
+    /// resources. The engine needs `kind` to recognise a Secret and keep its data out of the
+    /// results.
     pub(super) fn parse(text: &str, resource: &ApiResource) -> Option<Item> {
-        let Head { api_version, kind, metadata } = serde_json::from_str(text).ok()?;
+        let TypeAndMetadata { api_version, kind, metadata } = serde_json::from_str(text).ok()?;
         let mut json = String::from("{");
         if api_version.is_none() {
             json += &format!(r#""apiVersion":{},"#, json!(resource.api_version));
@@ -48,25 +51,27 @@ impl Item {
         Some(Item { metadata, json })
     }
 
-    /// The API server lists in the order of this.
+    /// `namespace/name`, which is the key by which the API server sorts a list.
     pub(super) fn key(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
     }
 
-    /// The namespace of its request, which for a Namespace is its own name.
+    /// The `namespace` of a request for this object. For a Namespace, that is its own name.
     pub(super) fn namespace(&self, resource: &ApiResource) -> &str {
         let is_namespace = resource.group.is_empty() && resource.plural == "namespaces";
         if is_namespace { &self.metadata.name } else { &self.metadata.namespace }
     }
 
-    /// An AdmissionReview of its creation.
+    /// An AdmissionReview for the creation of this object.
     pub(super) fn to_review(&self, resource: &ApiResource, user_info: &Value) -> String {
         let ApiResource { group, version, kind, plural, .. } = resource;
         let kind = json!({"group": group, "version": version, "kind": kind});
         let served = json!({"group": group, "version": version, "resource": plural});
         let Metadata { name, uid, .. } = &self.metadata;
         let uid = json!(if uid.is_empty() { "unknown" } else { uid });
-        let (name, namespace, object) = (json!(name), json!(self.namespace(resource)), &self.json);
+        let name = json!(name);
+        let namespace = json!(self.namespace(resource));
+        let object = &self.json;
         format!(
             r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{{
             "uid":{uid},"name":{name},"namespace":{namespace},"operation":"CREATE","dryRun":false,
@@ -77,9 +82,10 @@ impl Item {
     }
 }
 
-/// Adds the groups that impersonation would, as [`celgate::Request::user`] does.
+/// Builds a request's `userInfo`. Adds the groups that impersonation would add, as
+/// [`celgate::Request::user`] does.
 pub(super) fn user_info(user: &str, groups: &[String]) -> Value {
-    let account = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
+    let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
     let mut groups = match account {
         Some((namespace, _)) if groups.is_empty() => {
             vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
@@ -87,9 +93,10 @@ pub(super) fn user_info(user: &str, groups: &[String]) -> Value {
         _ => groups.to_vec(),
     };
     let is_anonymous = user == "system:anonymous";
-    let standing = if is_anonymous { "system:unauthenticated" } else { "system:authenticated" };
-    if !groups.iter().any(|group| group == standing) {
-        groups.push(standing.to_owned());
+    let implicit_group =
+        if is_anonymous { "system:unauthenticated" } else { "system:authenticated" };
+    if !groups.iter().any(|group| group == implicit_group) {
+        groups.push(implicit_group.to_owned());
     }
     json!({"username": user, "groups": groups})
 }

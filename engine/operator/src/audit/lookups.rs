@@ -1,4 +1,5 @@
-//! Answers the rules' questions during an audit, and remembers enough not to ask for each object.
+//! Caches the rules' lookups for the length of one audit, so that the same call is not repeated for
+//! every object.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,32 +12,38 @@ use celgate::{
 
 use crate::lookups::Lookups;
 
-/// The most objects to carry from one namespace to the next, and the most answers to keep at all.
-const MOST_KEPT: usize = 1000;
+/// Bounds both the number of cached results, and the number of objects that stay cached from one
+/// namespace to the next.
+const MAX_CACHED: usize = 1000;
 
-type Answer = Result<Vec<Object>, LookupError>;
+type LookupResult = Result<Vec<Object>, LookupError>;
+type Results = Mutex<HashMap<String, LookupResult>>;
 
-/// What has been answered so far.
+/// The results of lookups so far, keyed by the lookup's `Debug` text.
 #[derive(Default)]
-pub(super) struct Memory {
-    /// Lists of the whole cluster: too costly to fetch again, and only as many as rules name.
-    wide: Mutex<HashMap<String, Answer>>,
-    narrow: Mutex<HashMap<String, Answer>>,
+pub(super) struct LookupCache {
+    /// Lists across all namespaces. They are kept between namespaces, since they are costly to
+    /// fetch and only as many as the rules name.
+    cluster_wide: Results,
+    /// All other cached lookups.
+    other: Results,
 }
 
-/// The cluster as the rules for one object see it.
-pub(super) struct Answers<'a> {
+/// The cluster as the rules see it while one object is evaluated.
+pub(super) struct CachedLookups<'a> {
     pub(super) lookups: Lookups<'a>,
-    pub(super) memory: &'a Memory,
+    pub(super) cache: &'a LookupCache,
     pub(super) now: SystemTime,
+    /// Whether any lookup failed, which makes the audit incomplete.
     pub(super) has_failed: AtomicBool,
 }
 
-impl Memory {
-    pub(super) fn leave_namespace(&self) {
-        let mut narrow = lock(&self.narrow);
-        if narrow.values().flatten().map(Vec::len).sum::<usize>() > MOST_KEPT {
-            narrow.clear();
+impl LookupCache {
+    /// Call this between namespaces. Drops the cached objects if there are many.
+    pub(super) fn trim(&self) {
+        let mut other = lock(&self.other);
+        if other.values().flatten().map(Vec::len).sum::<usize>() > MAX_CACHED {
+            other.clear();
         }
     }
 }
@@ -45,52 +52,65 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Answers<'_> {
-    /// A failure is remembered too, or every object would wait for it anew.
-    fn once(&self, is_wide: bool, question: String, ask: impl FnOnce() -> Answer) -> Answer {
-        let mut answers = lock(if is_wide { &self.memory.wide } else { &self.memory.narrow });
-        if answers.len() > MOST_KEPT {
-            answers.clear();
+impl CachedLookups<'_> {
+    /// Returns the cached result for `key`, or fetches it. Failures are cached too, or every object
+    /// would wait for the same timeout.
+    fn cached(
+        &self,
+        cache: &Results,
+        key: String,
+        fetch: impl FnOnce() -> LookupResult,
+    ) -> LookupResult {
+        let mut results = lock(cache);
+        if results.len() > MAX_CACHED {
+            results.clear();
         }
-        self.noted(answers.entry(question).or_insert_with(ask).clone())
+        self.note_failure(results.entry(key).or_insert_with(fetch).clone())
     }
 
-    fn noted<T>(&self, answer: Result<T, LookupError>) -> Result<T, LookupError> {
-        self.has_failed.fetch_or(answer.is_err(), Ordering::Relaxed);
-        answer
+    fn note_failure<T>(&self, result: Result<T, LookupError>) -> Result<T, LookupError> {
+        self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        result
     }
 }
 
-impl Cluster for Answers<'_> {
+impl Cluster for CachedLookups<'_> {
     fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
-        self.noted(self.lookups.resource(api_version, kind))
+        self.note_failure(self.lookups.resource(api_version, kind))
     }
 
     fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        let ask = || self.lookups.get(collection, name).map(Vec::from_iter);
-        Ok(self.once(false, format!("get {collection:?} {name:?}"), ask)?.pop())
+        let fetch = || self.lookups.get(collection, name).map(Vec::from_iter);
+        Ok(self.cached(&self.cache.other, format!("get {collection:?} {name:?}"), fetch)?.pop())
     }
 
-    fn list(&self, collection: &Collection<'_>) -> Answer {
-        let ask = || self.lookups.list(collection);
-        self.once(collection.namespace.is_empty(), format!("list {collection:?}"), ask)
+    fn list(&self, collection: &Collection<'_>) -> LookupResult {
+        let fetch = || self.lookups.list(collection);
+        let cache = if collection.namespace.is_empty() {
+            &self.cache.cluster_wide
+        } else {
+            &self.cache.other
+        };
+        self.cached(cache, format!("list {collection:?}"), fetch)
     }
 
     fn create(&self, collection: &Collection<'_>, body: &Object) -> Result<Object, LookupError> {
-        self.noted(self.lookups.create(collection, body))
+        self.note_failure(self.lookups.create(collection, body))
     }
 
     fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
-        self.noted(self.lookups.authorize(access))
+        self.note_failure(self.lookups.authorize(access))
     }
 
     fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
-        self.noted(self.lookups.http(request))
+        self.note_failure(self.lookups.http(request))
     }
 
     fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        let ask = || self.lookups.image_metadata(reference).map(|metadata| vec![metadata]);
-        self.once(false, format!("image {reference:?}"), ask)?.pop().ok_or(LookupError::Unanswered)
+        let fetch = || self.lookups.image_metadata(reference).map(|metadata| vec![metadata]);
+        self.cached(&self.cache.other, format!("image {reference:?}"), fetch)?
+            .pop()
+            .ok_or(LookupError::Unanswered)
     }
 
     fn deadline(&self) -> Option<Instant> {

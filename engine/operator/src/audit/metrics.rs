@@ -1,4 +1,5 @@
-//! The latest audit's metrics. They change all at once, and only the leader has any.
+//! Exports the latest audit as metrics. They are swapped in as one snapshot, so a scrape never
+//! mixes two audits. Only the leader exports any.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,24 +19,25 @@ pub(crate) struct AuditMetrics(Arc<ArcSwapOption<Snapshot>>);
 
 #[derive(Debug)]
 pub(super) struct Snapshot {
-    pub(super) counts: Counts,
+    pub(super) counts: ResultCounts,
     pub(super) coverage: Coverage,
     pub(super) ended: SystemTime,
-    pub(super) took: Duration,
+    pub(super) duration: Duration,
 }
 
-/// Results by policy, outcome and action.
+/// The number of results by policy, outcome and action.
 #[derive(Debug, Default)]
-pub(super) struct Counts(BTreeMap<[String; 3], i64>);
+pub(super) struct ResultCounts(BTreeMap<[String; 3], i64>);
 
-impl Counts {
+impl ResultCounts {
     pub(super) fn add(&mut self, results: &[RuleResult<'_>]) {
         for result in results {
             let outcome = match result.is_undetermined() {
                 true => "not-auditable".to_owned(),
                 false => result.outcome().to_string(),
             };
-            // The encoder escapes nothing, and a broken policy may have any name.
+            // The Prometheus encoder does not escape label values, and an invalid policy can have
+            // any name.
             let policy = result.policy().replace(['"', '\\', '\n'], "_");
             *self.0.entry([policy, outcome, result.action().to_string()]).or_default() += 1;
         }
@@ -51,7 +53,7 @@ impl AuditMetrics {
 impl Collector for AuditMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let Some(snapshot) = self.0.load_full() else { return Ok(()) };
-        let Snapshot { counts, coverage, ended, took } = &*snapshot;
+        let Snapshot { counts, coverage, ended, duration } = &*snapshot;
         let help = "Results of the latest audit";
         let mut results =
             encoder.encode_descriptor("audit_results", help, None, MetricType::Gauge)?;
@@ -62,16 +64,16 @@ impl Collector for AuditMetrics {
         let help = "Objects that the latest audit judged";
         let mut objects =
             encoder.encode_descriptor("audit_objects", help, None, MetricType::Gauge)?;
-        for listed in &coverage.resources {
-            let labels = [("resource", &*listed.resource), ("coverage", listed.reach.as_str())];
-            objects.encode_family(&labels)?.encode_gauge(&(listed.objects as i64))?;
+        for resource in &coverage.resources {
+            let labels = [("resource", &*resource.resource), ("coverage", resource.reach.as_str())];
+            objects.encode_family(&labels)?.encode_gauge(&(resource.objects as i64))?;
         }
         let ended = ended.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         let is_complete = f64::from(coverage.gaps().is_empty());
         for (name, help, value) in [
             ("audit_complete", "1 if the latest audit saw all that it should", is_complete),
             ("audit_timestamp_seconds", "When the latest audit ended", ended),
-            ("audit_duration_seconds", "How long the latest audit took", took.as_secs_f64()),
+            ("audit_duration_seconds", "How long the latest audit took", duration.as_secs_f64()),
         ] {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)?;
         }

@@ -1,13 +1,14 @@
-//! Judges the objects that are already in a cluster, each as if it were being created. See
+//! Evaluates the objects that are already in a cluster, each as if it were being created. See
 //! [`Auditor`].
 //!
 //! ```text
-//! engine -> kinds (discovery) -> pages -> item -> the engine -> owners -> Observer, Coverage
-//!                                                 the engine -> answers -> lookups
-//! leader -> schedule -> the same scan -> metrics, reports
+//! scan:      resources -> pager -> item -> the engine -> owners -> Observer, Coverage
+//!                                          the engine -> lookups (cached for the scan)
+//! periodic:  the leader runs the same scan -> metrics, report -> report_writer
 //! ```
 
 mod coverage;
+mod error;
 mod item;
 mod lookups;
 mod metrics;
@@ -29,94 +30,110 @@ use std::time::SystemTime;
 use celgate::{
     Diagnostic, DocumentStatus, Engine, EngineBuilder, PluginLoader, RuleResult, Subject,
 };
-
-pub use self::coverage::{Coverage, Listed, Reach};
-pub(super) use self::metrics::AuditMetrics;
-pub(super) use self::periodic::Schedule;
-use self::scan::Scan;
-use crate::Settings;
-use crate::client::dynamic as api;
-use crate::lookups::cache::LiveState;
-use crate::outbound::Outbound;
-use crate::policies::plugins::Plugins;
 use celgate_webhook::components::BackgroundRuntime;
+
+pub use self::coverage::{Coverage, ListStatus, ResourceCoverage};
+use self::error::StartError;
+pub(crate) use self::metrics::AuditMetrics;
+pub(crate) use self::periodic::PeriodicAudit;
+use self::scan::Scan;
+// The names under which these types were released.
+pub use self::{
+    AuditedObject as Audited, ListStatus as Reach, OwnedObjects as Owned,
+    ResourceCoverage as Listed,
+};
+use crate::Settings;
+use crate::client::{self, Connection};
+use crate::lookups::cache::ClusterCache;
+use crate::outbound::Outbound;
+use crate::policies::plugins::ClusterPluginLoader;
 
 /// Which cluster to audit, and how much of it. Start from [`Options::default`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// By default `KUBECONFIG`, or else the Pod's account, or else `~/.kube/config`.
+    /// The kubeconfig to use. By default `KUBECONFIG`, or else the Pod's ServiceAccount, or else
+    /// `~/.kube/config`.
     pub kubeconfig: Option<PathBuf>,
-    /// By default the kubeconfig's current one.
+    /// The kubeconfig's context to use. By default its current context.
     pub context: Option<String>,
-    /// The only namespaces to audit, which leaves out cluster-scoped objects. By default all.
+    /// Limits the audit to these namespaces, which leaves out cluster-scoped objects. Empty, the
+    /// default, means the whole cluster.
     pub namespaces: Vec<String>,
     /// Namespaces not to audit.
     pub exclude_namespaces: Vec<String>,
     /// Whether to list Secrets, if a policy matches them.
     pub secrets: bool,
-    /// The most objects to ask for at once; 500 by default. Large ones come in smaller pages.
+    /// The maximum number of objects in a page; 500 by default. Pages of large objects are shorter.
     pub page_size: Option<NonZero<u32>>,
-    /// As in [`Settings`], for the cluster's own policies.
+    /// The namespaces whose stored PolicyExceptions count. See [`Settings::exception_namespaces`].
     pub exception_namespaces: Vec<String>,
-    /// As in [`Settings`], for the cluster's own policies.
+    /// Whether the stored policies include Kyverno's. See [`Settings::kyverno_policies`].
     pub kyverno_policies: bool,
-    /// As in [`Settings`].
+    /// The hosts that rules may call. See [`Settings::allowed_hosts`].
     pub allowed_hosts: Vec<String>,
-    /// Who is taken to create the objects. By default nobody knows, and rules that ask are
+    /// The user who is assumed to create each object. Without one, a rule that reads the user is
     /// [undetermined](RuleResult::is_undetermined).
     pub user: Option<String>,
-    /// That user's groups, beyond those that Kubernetes would add.
+    /// The groups of `user`, besides those that Kubernetes would add.
     pub groups: Vec<String>,
-    /// The time that rules see. By default that of the audit's start.
+    /// The time that rules see. By default the time at which the audit starts.
     pub now: Option<SystemTime>,
 }
 
-/// Is told what an audit finds as it goes, so that nothing has to be kept.
+/// Receives an audit's results as they are produced, so that the audit need not hold them.
 pub trait Observer {
-    /// An object that a policy matched. One that only repeats its controller's results is left out.
-    fn object(&mut self, audited: &Audited<'_, '_>);
+    /// Called for each object that a policy matched, unless the object only repeats its
+    /// controller's results.
+    fn object(&mut self, audited: &AuditedObject<'_, '_>);
 
-    /// `done` objects have been judged, of the `known` ones so far. Gives whether to go on.
+    /// Called after each object: `done` objects have been evaluated, of the `known` so far. Return
+    /// `false` to stop the audit.
     fn progress(&mut self, done: usize, known: usize) -> bool;
 }
 
-/// What the policies made of an object.
+/// The results for one object.
 #[non_exhaustive]
-pub struct Audited<'a, 'e> {
-    /// Its `uid` is the object's.
+pub struct AuditedObject<'a, 'e> {
+    /// The object. `uid` is the object's UID, not a request's.
     pub subject: &'a Subject,
-    /// Never empty. One that is [undetermined](RuleResult::is_undetermined) depends on who asked.
+    /// Never empty. An [undetermined](RuleResult::is_undetermined) result depends on the user who
+    /// makes the request.
     pub results: &'a [RuleResult<'e>],
-    /// Set if the results are not the subject's own, but those of objects that it controls.
-    pub owned: Option<&'a Owned>,
+    /// Set if the results belong to objects that `subject` controls, rather than to `subject`
+    /// itself.
+    pub owned: Option<&'a OwnedObjects>,
 }
 
 /// Objects of one controller that all have the same results.
 #[non_exhaustive]
-pub struct Owned {
+pub struct OwnedObjects {
     /// `Pod`, `ReplicaSet` or `Job`.
     pub kind: &'static str,
-    /// The names of the first few.
+    /// The names of the first few objects.
     pub names: Vec<String>,
-    /// How many there are.
+    /// The number of objects.
     pub count: usize,
 }
 
-/// Audits a cluster, which it only reads.
+/// Audits a cluster, without writing to it.
 ///
-/// Its methods block, and it brings its own threads, so use it outside any async runtime.
+/// The methods block, and the auditor starts its own threads, so use it outside any async runtime.
 pub struct Auditor {
     options: Options,
     settings: Settings,
     address: String,
-    state: LiveState,
-    threads: BackgroundRuntime,
+    cache: ClusterCache,
+    runtime: BackgroundRuntime,
 }
 
 impl Auditor {
     /// Reads the kubeconfig, and makes sure that the cluster answers.
     pub fn connect(options: Options) -> Result<Auditor, Diagnostic> {
+        Auditor::start(options).map_err(|error| Diagnostic::error(error.to_string()))
+    }
+
+    fn start(options: Options) -> Result<Auditor, StartError> {
         let settings = Settings {
             watch_namespaces: options.namespaces.clone(),
             exclude_namespaces: options.exclude_namespaces.clone(),
@@ -124,19 +141,17 @@ impl Auditor {
             kyverno_policies: options.kyverno_policies,
             ..Settings::default()
         };
-        settings.check().map_err(Diagnostic::error)?;
-        let threads = BackgroundRuntime::start("audit", 2)
-            .map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))?;
-        let connected = threads.handle().block_on(async {
-            let (client, address) =
-                api::connect_to(options.kubeconfig.as_deref(), options.context.as_deref()).await?;
-            let answer = api::call(client.list_core_api_versions()).await;
-            answer.map_err(|cause| format!("cannot audit the cluster at {address}: {cause}"))?;
-            Ok::<_, String>((client, address))
-        });
-        let (client, address) = connected.map_err(Diagnostic::error)?;
-        let state = LiveState::without_watches(&client);
-        Ok(Auditor { options, settings, address, state, threads })
+        settings.validate()?;
+        let runtime = BackgroundRuntime::start("audit", 2)?;
+        let connecting = client::connect(options.kubeconfig.as_deref(), options.context.as_deref());
+        let Connection { client, address } = runtime.handle().block_on(connecting)?;
+        if let Err(source) =
+            runtime.handle().block_on(client::call(client.list_core_api_versions()))
+        {
+            return Err(StartError::NoAnswer { address, source });
+        }
+        let cache = ClusterCache::without_watches(&client);
+        Ok(Auditor { options, settings, address, cache, runtime })
     }
 
     /// The API server's host and port.
@@ -144,33 +159,36 @@ impl Auditor {
         &self.address
     }
 
-    /// Adds the policies that are stored in the cluster to `builder`, whose own documents are
-    /// `taken` and win over their namesakes.
+    /// Adds the policies that are stored in the cluster to `builder`, and builds the engine.
+    /// `local` describes the documents already in `builder`, which win over stored ones of the same
+    /// name.
     ///
-    /// Also gives the engine's warnings, and an error for whatever could not be read or compiled.
+    /// The diagnostics are the engine's warnings, and an error for each policy that could not be
+    /// read or compiled.
     pub fn with_stored_policies(
         &self,
         builder: EngineBuilder,
-        taken: &[DocumentStatus],
+        local: &[DocumentStatus],
         loader: Option<Arc<dyn PluginLoader>>,
     ) -> (Engine, Vec<Diagnostic>) {
-        let runtime = self.threads.handle();
-        let _on_its_threads = runtime.enter();
+        let runtime = self.runtime.handle();
+        let _runtime_guard = runtime.enter();
         let builder = loader.into_iter().fold(builder, |builder, inner| {
-            builder.plugins(Arc::new(Plugins::new(inner, &self.state.client, Arc::default())))
+            builder.plugins(Arc::new(ClusterPluginLoader::new(
+                inner,
+                &self.cache.client,
+                Arc::default(),
+            )))
         });
-        runtime.block_on(policies::all(&self.state, &self.settings)).compile(
-            builder,
-            taken,
-            &self.settings,
-        )
+        let stored = runtime.block_on(policies::read_all(&self.cache, &self.settings));
+        stored.compile(builder, local, &self.settings)
     }
 
-    /// Judges every object that `engine`'s policies may match.
+    /// Evaluates every object that the policies of `engine` may match.
     pub fn run(&self, engine: &Engine, observer: &mut dyn Observer) -> Coverage {
         Scan {
-            runtime: self.threads.handle(),
-            state: &self.state,
+            runtime: self.runtime.handle(),
+            cache: &self.cache,
             outbound: &Outbound::new(self.options.allowed_hosts.clone()),
             options: &self.options,
             engine,

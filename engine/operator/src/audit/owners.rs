@@ -1,9 +1,11 @@
-//! Reports the objects of one namespace under their controllers.
+//! Groups the results of one namespace's objects under their controllers, so that a Deployment's
+//! violation is reported once and not again for each Pod.
 //!
-//! Every object is judged. Only its results are folded: those that its controller has too are
-//! dropped, and the rest are reported once for all objects that share them. Anyone can write an
-//! owner reference, so one counts only if that very controller exists and, if it is one of
-//! Kubernetes' own, selects the object.
+//! Every object is still evaluated. A result that the controller also has is dropped, and any other
+//! is reported once for all objects that share it.
+//!
+//! Anyone can write an owner reference. So a reference counts only if a controller with that UID
+//! exists and, for a built-in workload, its selector matches the object.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -15,62 +17,66 @@ use kube::core::{Selector, SelectorExt};
 
 use super::item::Item;
 use super::workloads::Workload;
-use super::{Audited, Owned};
+use super::{AuditedObject, OwnedObjects};
 
-const MOST_NAMES: usize = 5;
+/// How many of a group's objects are named in its report.
+const MAX_NAMES: usize = 5;
 
-/// Gets a controller that was not listed from the namespace at hand.
-pub(super) type Fetch<'a> = &'a dyn Fn(&OwnerReference) -> Option<Item>;
+/// Fetches, from the current namespace, a controller that the audit did not list.
+pub(super) type FetchOwner<'a> = &'a dyn Fn(&OwnerReference) -> Option<Item>;
 
-/// The kind, the name and the uid.
-type Identity = [String; 3];
+/// A controller's kind, name and UID.
+type ControllerKey = [String; 3];
 
 #[derive(Default)]
 pub(super) struct Owners<'e> {
-    /// `None` for one that was asked for in vain.
-    controllers: HashMap<Identity, Option<Controller>>,
-    /// The controllers that nothing controls.
-    tops: Vec<Subject>,
-    variants: Vec<Variant<'e>>,
-    /// Indexes into `variants`, by their top and the marks of their kind and results.
-    by_mark: HashMap<(usize, u64), usize>,
+    /// `None` for a controller that could not be fetched.
+    controllers: HashMap<ControllerKey, Option<Controller>>,
+    /// The top-level controllers, which have no controller themselves.
+    roots: Vec<Subject>,
+    groups: Vec<ResultGroup<'e>>,
+    /// Indexes into `groups`, by root and by a hash of the group's kind and results.
+    group_index: HashMap<(usize, u64), usize>,
     hasher: RandomState,
 }
 
 struct Controller {
-    top: usize,
-    /// `None` selects nothing.
+    /// An index into [`Owners::roots`].
+    root: usize,
+    /// `None` if the controller's selector is missing or invalid. It then selects nothing.
     selector: Option<Selector>,
-    /// The marks of its results, and of its own controller's.
+    /// The fingerprints of this controller's results, and of the results of the controllers above
+    /// it.
     reported: Vec<u64>,
 }
 
-/// Results that some objects have, and their controller has not.
-struct Variant<'e> {
-    top: usize,
+/// Results that some controlled objects share, and that their controller does not have.
+struct ResultGroup<'e> {
+    root: usize,
     results: Vec<RuleResult<'e>>,
-    owned: Owned,
+    owned: OwnedObjects,
 }
 
 impl<'e> Owners<'e> {
-    /// Whether the object is reported under a controller, and so needs no report of its own.
-    pub(super) fn take(
+    /// Records an object. Returns whether it is reported under a controller, and so needs no report
+    /// of its own.
+    pub(super) fn record(
         &mut self,
         resource: &ApiResource,
         item: &Item,
         decision: &Decision<'e>,
-        fetch: Fetch<'_>,
+        fetch: FetchOwner<'_>,
     ) -> bool {
-        // Only a finding is worth a call.
+        // Fetching an owner costs a call, which is worthwhile only for an object with a finding.
         let fetch = Some(fetch).filter(|_| decision.results().iter().any(is_finding));
         let workload = Workload::of(&resource.api_version, &resource.kind);
         workload.is_some_and(|workload| self.add(workload, item, decision.results(), fetch))
     }
 
-    /// What the objects that were taken add to their controllers' results.
-    pub(super) fn variants(&self) -> impl Iterator<Item = Audited<'_, 'e>> {
-        self.variants.iter().map(|Variant { top, results, owned }| Audited {
-            subject: &self.tops[*top],
+    /// The results that controlled objects have beyond their controllers' results.
+    pub(super) fn groups(&self) -> impl Iterator<Item = AuditedObject<'_, 'e>> {
+        self.groups.iter().map(|ResultGroup { root, results, owned }| AuditedObject {
+            subject: &self.roots[*root],
             results,
             owned: Some(owned),
         })
@@ -81,78 +87,86 @@ impl<'e> Owners<'e> {
         workload: &'static Workload,
         item: &Item,
         results: &[RuleResult<'e>],
-        fetch: Option<Fetch<'_>>,
+        fetch: Option<FetchOwner<'_>>,
     ) -> bool {
-        let owner = self.owner(workload, item, fetch).map(|it| (it.top, it.reported.clone()));
-        let (is_owned, name) = (owner.is_some(), &item.metadata.name);
+        let owner =
+            self.owner(workload, item, fetch).map(|owner| (owner.root, owner.reported.clone()));
+        let is_owned = owner.is_some();
+        let name = &item.metadata.name;
         if !is_owned && workload.controls.is_empty() {
             return false;
         }
-        let (top, mut reported) = owner.unwrap_or_else(|| {
-            self.tops.push(subject(workload.api_version, workload.kind, item));
-            (self.tops.len() - 1, Vec::new())
+        let (root, mut reported) = owner.unwrap_or_else(|| {
+            self.roots.push(subject(workload.api_version, workload.kind, item));
+            (self.roots.len() - 1, Vec::new())
         });
-        let marked = results.iter().map(|it| (self.mark(it, name, &self.tops[top].name), it));
-        let (marks, new): (Vec<u64>, Vec<&RuleResult<'e>>) =
-            marked.filter(|(mark, _)| !reported.contains(mark)).unzip();
+        let fingerprinted = results
+            .iter()
+            .map(|result| (self.fingerprint(result, name, &self.roots[root].name), result));
+        let (fingerprints, new): (Vec<u64>, Vec<&RuleResult<'e>>) =
+            fingerprinted.filter(|(fingerprint, _)| !reported.contains(fingerprint)).unzip();
         if is_owned && !new.is_empty() {
-            let key = (top, self.hasher.hash_one((workload.kind, &marks)));
-            let index = *self.by_mark.entry(key).or_insert_with(|| {
-                let owned = Owned { kind: workload.kind, names: Vec::new(), count: 0 };
+            let key = (root, self.hasher.hash_one((workload.kind, &fingerprints)));
+            let index = *self.group_index.entry(key).or_insert_with(|| {
+                let owned = OwnedObjects { kind: workload.kind, names: Vec::new(), count: 0 };
                 let results = new.into_iter().cloned().collect();
-                self.variants.push(Variant { top, results, owned });
-                self.variants.len() - 1
+                self.groups.push(ResultGroup { root, results, owned });
+                self.groups.len() - 1
             });
-            let owned = &mut self.variants[index].owned;
+            let owned = &mut self.groups[index].owned;
             owned.count += 1;
-            owned.names.extend((owned.count <= MOST_NAMES).then(|| name.clone()));
+            owned.names.extend((owned.count <= MAX_NAMES).then(|| name.clone()));
         }
         if !workload.controls.is_empty() {
-            reported.extend(marks);
+            reported.extend(fingerprints);
             let findings = results.iter().filter(|result| is_finding(result));
             reported.extend(findings.map(|result| self.hasher.hash_one(result.policy())));
-            let controller = Controller { top, selector: workload.selector(item), reported };
-            let identity = [workload.kind, name, &item.metadata.uid].map(str::to_owned);
-            self.controllers.insert(identity, Some(controller));
+            let controller = Controller { root, selector: workload.selector(item), reported };
+            let key = [workload.kind, name, &item.metadata.uid].map(str::to_owned);
+            self.controllers.insert(key, Some(controller));
         }
         is_owned
     }
 
+    /// The verified controller of `item`, if it has one.
     fn owner(
         &mut self,
         workload: &Workload,
         item: &Item,
-        fetch: Option<Fetch<'_>>,
+        fetch: Option<FetchOwner<'_>>,
     ) -> Option<&Controller> {
         let mut references = item.metadata.owner_references.iter().flatten();
-        let claim = references.find(|reference| reference.controller == Some(true));
-        let claim = claim.filter(|claim| workload.may_belong_to(claim))?;
-        let identity = [&claim.kind, &claim.name, &claim.uid].map(String::clone);
-        if !self.controllers.contains_key(&identity) {
-            let found = fetch?(claim).filter(|found| found.metadata.uid == claim.uid);
-            match (found, Workload::of(&claim.api_version, &claim.kind)) {
+        let reference = references.find(|reference| reference.controller == Some(true));
+        let reference = reference.filter(|reference| workload.may_belong_to(reference))?;
+        let key = [&reference.kind, &reference.name, &reference.uid].map(String::clone);
+        if !self.controllers.contains_key(&key) {
+            let found = fetch?(reference).filter(|found| found.metadata.uid == reference.uid);
+            match (found, Workload::of(&reference.api_version, &reference.kind)) {
                 (Some(found), Some(owner)) => drop(self.add(owner, &found, &[], fetch)),
                 (Some(found), None) => {
-                    let (top, selector) = (self.tops.len(), Some(Selector::default()));
-                    self.tops.push(subject(&claim.api_version, &claim.kind, &found));
-                    let controller = Controller { top, selector, reported: Vec::new() };
-                    self.controllers.insert(identity.clone(), Some(controller));
+                    // A custom controller's selector is unknown, so the reference alone counts.
+                    let selector = Some(Selector::default());
+                    let root = self.roots.len();
+                    self.roots.push(subject(&reference.api_version, &reference.kind, &found));
+                    let controller = Controller { root, selector, reported: Vec::new() };
+                    self.controllers.insert(key.clone(), Some(controller));
                 }
-                (None, _) => drop(self.controllers.insert(identity.clone(), None)),
+                (None, _) => drop(self.controllers.insert(key.clone(), None)),
             }
         }
-        let controller = self.controllers.get(&identity)?.as_ref()?;
+        let controller = self.controllers.get(&key)?.as_ref()?;
         let labels = item.metadata.labels.clone().unwrap_or_default();
         controller.selector.as_ref()?.matches(&labels).then_some(controller)
     }
 
-    /// The same for a finding in a template and in what is made from it, and for no other. A pass
-    /// or a skip adds nothing to any other result of its policy.
-    fn mark(&self, result: &RuleResult<'_>, own_name: &str, top_name: &str) -> u64 {
+    /// Hashes a result, so that a finding in a Pod template equals the same finding in the objects
+    /// made from that template. A pass or a skip hashes to its policy alone, so any result of that
+    /// policy on the controller covers it.
+    fn fingerprint(&self, result: &RuleResult<'_>, own_name: &str, root_name: &str) -> u64 {
         if !is_finding(result) {
             return self.hasher.hash_one(result.policy());
         }
-        let renamed = |text: &str| text.replace(own_name, top_name);
+        let renamed = |text: &str| text.replace(own_name, root_name);
         let field = |field: &Field| {
             let path = field.path.strip_prefix("spec.jobTemplate.").unwrap_or(&field.path);
             let path = path.strip_prefix("spec.template.").unwrap_or(path).to_owned();
@@ -172,7 +186,8 @@ fn is_finding(result: &RuleResult<'_>) -> bool {
 
 fn subject(api_version: &str, kind: &str, item: &Item) -> Subject {
     let mut subject = Subject::default();
-    (subject.api_version, subject.kind) = (api_version.to_owned(), kind.to_owned());
+    subject.api_version = api_version.to_owned();
+    subject.kind = kind.to_owned();
     subject.namespace.clone_from(&item.metadata.namespace);
     subject.name.clone_from(&item.metadata.name);
     subject.uid.clone_from(&item.metadata.uid);

@@ -1,74 +1,77 @@
-//! Lists one resource a page at a time, never more than a page ahead of its reader.
+//! Lists one resource page by page. It fetches at most one page ahead of the reader, which bounds
+//! an audit's memory.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube::Client;
 use kube::api::{ApiResource, ListParams};
 use kube::core::Request;
-use kube::{Client, Error};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::error::ListError;
 use super::item::Item;
-use super::{Listed, Reach};
-use crate::client::dynamic::{self as api, Objects};
+use crate::client::{self, ApiError, DynamicApi};
 
-/// How many calls an audit has under way at once, at most.
-pub(super) const MOST_CALLS: usize = 4;
-/// Includes the client's own tries after a 429, which heed `Retry-After`.
-const LONGEST_PAGE: Duration = Duration::from_secs(120);
-/// Between the tries after a lost connection, or after the client has given up.
-const PAUSES: [Duration; 4] = [
+/// Limits the load that an audit puts on the API server.
+pub(super) const MAX_CONCURRENT_CALLS: usize = 4;
+/// Includes the retries that kube's client makes after a 429, which follow `Retry-After`.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
+/// The delays between retries after a lost connection, or after kube's client has given up.
+const RETRY_DELAYS: [Duration; 4] = [
     Duration::from_secs(1),
     Duration::from_secs(2),
     Duration::from_secs(4),
     Duration::from_secs(8),
 ];
-const MOST_RESTARTS: usize = 3;
-/// An object may take a megabyte, so the first page is short, and the others aim at [`PAGE_BYTES`].
+/// How often a list may expire without yielding a new object before the audit gives up on it.
+const MAX_RESTARTS: usize = 3;
+/// One object can be a megabyte, so the first page is short. Later pages are sized to come to about
+/// [`PAGE_BYTES`].
 const FIRST_PAGE_SIZE: u32 = 50;
 const PAGE_BYTES: usize = 1 << 20;
 
-type Shortfall = (Reach, String);
-
-/// What the lists of one audit share.
+/// Starts lists, which share one limit on concurrent calls.
 #[derive(Clone)]
 pub(super) struct Lister {
     client: Client,
-    turns: Arc<Semaphore>,
-    /// "" for all, or else in the order in which the API server would list them.
+    permits: Arc<Semaphore>,
+    /// `[""]` for all namespaces. Otherwise sorted as the API server would list them.
     namespaces: Vec<String>,
-    largest_page: ListParams,
+    /// The parameters of every list. `limit` is the largest page to ask for.
+    base_params: ListParams,
 }
 
-/// The objects of one resource. Its methods block, so it must be used off the async workers.
-pub(super) struct Pages {
+/// The objects of one resource, in the order of the list. Reading blocks, so do not do it from an
+/// async task.
+pub(super) struct Pager {
     pub(super) resource: ApiResource,
-    /// Final once the last item has been taken.
-    pub(super) listed: Listed,
+    /// The first error, if the list is incomplete. Final once the last item has been read.
+    pub(super) error: Option<ListError>,
     /// How many objects the API server has said are still to come.
     remaining: usize,
     items: VecDeque<Item>,
-    /// `None` after the end.
+    /// `None` once the list has ended.
     receiver: Option<mpsc::Receiver<Message>>,
     _task: AbortOnDropHandle<()>,
 }
 
 enum Message {
     Page { items: Vec<Item>, remaining: usize },
-    Shortfall(Shortfall),
+    Error(ListError),
     End,
 }
 
 #[derive(Deserialize)]
 struct List<'a> {
     metadata: ListMetadata,
-    /// May be null, but not absent: an answer that is no list must not pass for an empty one.
+    /// May be null, but not absent: a response that is not a list must not pass for an empty list.
     #[serde(borrow, deserialize_with = "Option::deserialize")]
     items: Option<Vec<&'a RawValue>>,
 }
@@ -81,22 +84,22 @@ struct ListMetadata {
 }
 
 impl Lister {
-    /// With no `namespaces`, it lists all.
-    pub(super) fn new(client: &Client, namespaces: &[String], largest_page: ListParams) -> Self {
+    /// An empty `namespaces` means all.
+    pub(super) fn new(client: &Client, namespaces: &[String], base_params: ListParams) -> Self {
         let mut namespaces =
             if namespaces.is_empty() { vec![String::new()] } else { namespaces.to_vec() };
         namespaces.sort_by_cached_key(|namespace| format!("{namespace}/"));
         namespaces.dedup();
-        let turns = Arc::new(Semaphore::new(MOST_CALLS));
-        Lister { client: client.clone(), turns, namespaces, largest_page }
+        let permits = Arc::new(Semaphore::new(MAX_CONCURRENT_CALLS));
+        Lister { client: client.clone(), permits, namespaces, base_params }
     }
 
-    pub(super) fn start(&self, runtime: &Handle, resource: &ApiResource) -> Pages {
+    pub(super) fn start(&self, runtime: &Handle, resource: &ApiResource) -> Pager {
         let (sender, receiver) = mpsc::channel(1);
         let task = runtime.spawn(self.clone().send_all(resource.clone(), sender));
-        Pages {
+        Pager {
             resource: resource.clone(),
-            listed: Listed::new(api::qualified_name(resource)),
+            error: None,
             remaining: 0,
             items: VecDeque::new(),
             receiver: Some(receiver),
@@ -106,8 +109,8 @@ impl Lister {
 
     async fn send_all(self, resource: ApiResource, sender: mpsc::Sender<Message>) {
         for namespace in &self.namespaces {
-            if let Err(shortfall) = self.send_pages(&resource, namespace, &sender).await {
-                let _ = sender.send(Message::Shortfall(shortfall)).await;
+            if let Err(error) = self.send_pages(&resource, namespace, &sender).await {
+                let _ = sender.send(Message::Error(error)).await;
             }
         }
         let _ = sender.send(Message::End).await;
@@ -118,125 +121,127 @@ impl Lister {
         resource: &ApiResource,
         namespace: &str,
         sender: &mpsc::Sender<Message>,
-    ) -> Result<(), Shortfall> {
-        let objects = Objects::new(&self.client, resource.clone(), namespace);
-        let most = self.largest_page.limit.unwrap_or(FIRST_PAGE_SIZE);
-        let mut next = self.largest_page.clone().limit(most.min(FIRST_PAGE_SIZE));
-        let mut place = Place::default();
-        while let Ok(room) = sender.reserve().await {
-            let text = match self.fetch(objects.api.resource_url(), &next).await {
-                // The API server offers a token that goes on from the same key, in a newer snapshot.
-                Err(Some(Error::Api(status)))
-                    if status.code == 410 && next.continue_token.is_some() =>
-                {
+    ) -> Result<(), ListError> {
+        let objects = DynamicApi::new(&self.client, resource.clone(), namespace);
+        let max_limit = self.base_params.limit.unwrap_or(FIRST_PAGE_SIZE);
+        let mut params = self.base_params.clone().limit(max_limit.min(FIRST_PAGE_SIZE));
+        let mut cursor = Cursor::default();
+        while let Ok(slot) = sender.reserve().await {
+            let text = match self.fetch(objects.api.resource_url(), &params).await {
+                // The snapshot has expired. The API server may offer a token that continues from
+                // the same key in a newer snapshot. Without one, the list restarts.
+                Err(ApiError::Gone(status)) if params.continue_token.is_some() => {
                     let offered = status.metadata.and_then(|metadata| metadata.continue_);
-                    next.continue_token = offered.filter(|token| !token.is_empty());
-                    place.note_expiry(next.continue_token.is_none())?;
+                    params.continue_token = offered.filter(|token| !token.is_empty());
+                    cursor.note_expiry()?;
+                    if params.continue_token.is_none() {
+                        cursor.note_restart()?;
+                    }
                     continue;
                 }
-                answer => answer.map_err(shortfall)?,
+                response => response?,
             };
-            let unreadable = || (Reach::Failed, "the API server's answer could not be read".into());
-            let list: List<'_> = serde_json::from_str(&text).map_err(|_| unreadable())?;
+            let list: List<'_> =
+                serde_json::from_str(&text).map_err(|_| ApiError::InvalidResponse)?;
             let items = list.items.iter().flatten().map(|raw| Item::parse(raw.get(), resource));
-            let mut items: Vec<Item> = items.collect::<Option<_>>().ok_or_else(unreadable)?;
+            let mut items: Vec<Item> =
+                items.collect::<Option<_>>().ok_or(ApiError::InvalidResponse)?;
             if !items.is_empty() {
                 let fitting = u32::try_from(PAGE_BYTES * items.len() / text.len());
-                next.limit = Some(fitting.unwrap_or(most).clamp(1, most));
+                params.limit = Some(fitting.unwrap_or(max_limit).clamp(1, max_limit));
             }
-            place.pass(&mut items);
+            cursor.advance(&mut items);
             let remaining = list.metadata.remaining_item_count.unwrap_or(0);
-            room.send(Message::Page { items, remaining });
+            slot.send(Message::Page { items, remaining });
             match list.metadata.r#continue.filter(|token| !token.is_empty()) {
                 None => break,
-                token if token == next.continue_token => {
-                    return Err((Reach::Failed, "the API server gave the same page twice".into()));
+                token if token == params.continue_token => {
+                    return Err(ListError::RepeatedPage);
                 }
-                token => next.continue_token = token,
+                token => params.continue_token = token,
             }
         }
         Ok(())
     }
 
-    /// An error of `None` means that no answer came in time.
-    async fn fetch(&self, path: &str, page: &ListParams) -> Result<String, Option<Error>> {
-        let _turn = self.turns.acquire().await;
-        let mut pauses = PAUSES.into_iter();
+    /// Fetches one page as text, retrying transient errors.
+    async fn fetch(&self, path: &str, params: &ListParams) -> Result<String, ApiError> {
+        let _permit = self.permits.acquire().await;
+        let mut delays = RETRY_DELAYS.into_iter();
         loop {
-            let request = Request::new(path).list(page).map_err(Error::BuildRequest)?;
-            let answer = timeout(LONGEST_PAGE, self.client.request_text(request)).await;
-            match (answer.map_err(|_| None)?, pauses.next()) {
-                (Err(error), Some(pause)) if may_pass(&error) => sleep(pause).await,
-                (answer, _) => return answer.map_err(Some),
+            let request = Request::new(path).list(params).map_err(kube::Error::BuildRequest)?;
+            let response =
+                client::call_within(PAGE_TIMEOUT, self.client.request_text(request)).await;
+            match (response, delays.next()) {
+                (Err(error), Some(delay)) if is_transient(&error) => sleep(delay).await,
+                (response, _) => return response,
             }
         }
     }
 }
 
-fn may_pass(error: &Error) -> bool {
+fn is_transient(error: &ApiError) -> bool {
     match error {
-        Error::Api(status) => matches!(status.code, 429 | 500 | 502),
-        Error::HyperError(_) | Error::Service(_) => true,
+        ApiError::OtherStatus(status) => matches!(status.code, 429 | 500 | 502),
+        ApiError::Connection(_) => true,
         _ => false,
     }
 }
 
-fn shortfall(error: Option<Error>) -> Shortfall {
-    match error {
-        Some(Error::Api(status)) if status.code == 403 => (Reach::Forbidden, status.message),
-        Some(error) => (Reach::Failed, api::describe(&error)),
-        None => (Reach::Failed, format!("the API server gave no page within {LONGEST_PAGE:?}")),
-    }
-}
-
-/// How far a list has come, so that one which starts again repeats nothing.
+/// How far a list has come, so that a restarted list repeats no object.
 #[derive(Default)]
-struct Place {
+struct Cursor {
     last_key: String,
+    /// Whether the keys came out of order, as they can from an aggregated API. `last_key` then does
+    /// not show which objects were seen, so the list cannot restart.
     is_unordered: bool,
     has_restarted: bool,
-    /// Since the last new object.
+    /// How often the list has expired since the last new object.
     expiries: usize,
 }
 
-impl Place {
-    fn note_expiry(&mut self, must_restart: bool) -> Result<(), Shortfall> {
+impl Cursor {
+    fn note_expiry(&mut self) -> Result<(), ListError> {
         self.expiries += 1;
-        self.has_restarted |= must_restart;
-        if self.expiries > MOST_RESTARTS || must_restart && self.is_unordered {
-            return Err((
-                Reach::Failed,
-                "the list expired, and could not be taken up again".into(),
-            ));
-        }
-        Ok(())
+        if self.expiries > MAX_RESTARTS { Err(ListError::Expired) } else { Ok(()) }
     }
 
-    /// Drops the items that came before a restart.
-    fn pass(&mut self, items: &mut Vec<Item>) {
+    fn note_restart(&mut self) -> Result<(), ListError> {
+        self.has_restarted = true;
+        if self.is_unordered { Err(ListError::Expired) } else { Ok(()) }
+    }
+
+    /// Moves past `items`, dropping those that were already seen before a restart.
+    fn advance(&mut self, items: &mut Vec<Item>) {
         items.retain(|item| {
             let key = item.key();
             if key <= self.last_key && self.has_restarted {
                 return false;
             }
             self.is_unordered |= key <= self.last_key;
-            (self.last_key, self.has_restarted, self.expiries) = (key, false, 0);
+            self.last_key = key;
+            self.has_restarted = false;
+            self.expiries = 0;
             true
         });
     }
 }
 
-impl Pages {
+impl Pager {
     pub(super) fn peek(&mut self) -> Option<&Item> {
         while self.items.is_empty() {
             match self.receiver.as_mut()?.blocking_recv() {
                 Some(Message::Page { items, remaining }) => {
-                    (self.items, self.remaining) = (items.into(), remaining);
+                    self.items = items.into();
+                    self.remaining = remaining;
                 }
-                Some(Message::Shortfall((reach, cause))) => self.listed.fall_short(reach, cause),
-                Some(Message::End) => (self.receiver, self.remaining) = (None, 0),
+                Some(Message::Error(error)) => self.record_error(error),
+                Some(Message::End) => {
+                    self.receiver = None;
+                    self.remaining = 0;
+                }
                 None => {
-                    self.listed.fall_short(Reach::Failed, "the listing was cut off".to_owned());
+                    self.record_error(ListError::Aborted);
                     self.receiver = None;
                 }
             }
@@ -248,8 +253,13 @@ impl Pages {
         self.peek().is_some_and(is_wanted).then(|| self.items.pop_front())?
     }
 
+    /// Marks the list as incomplete. Only the first error is kept.
+    pub(super) fn record_error(&mut self, error: ListError) {
+        self.error.get_or_insert(error);
+    }
+
     /// How many objects are known to be left.
-    pub(super) fn left(&self) -> usize {
+    pub(super) fn known_remaining(&self) -> usize {
         self.items.len() + self.remaining
     }
 }

@@ -1,4 +1,4 @@
-//! The leader's audit, again and again.
+//! The audit that the leader repeats at an interval, with its metrics and PolicyReports.
 
 use std::num::NonZero;
 use std::sync::Arc;
@@ -9,47 +9,51 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::metrics::{AuditMetrics, Counts, Snapshot};
-use super::report_writer::{Reports, Writer};
+use super::metrics::{AuditMetrics, ResultCounts, Snapshot};
+use super::report_writer::{ReportWriter, Reports};
 use super::scan::Scan;
-use super::{Audited, Observer, Options, policies};
-use crate::lookups::cache::LiveState;
+use super::{AuditedObject, Observer, Options, policies};
+use crate::lookups::cache::ClusterCache;
 use crate::outbound::Outbound;
 use crate::policies::compiler::Compiler;
 
-/// Smaller than a command's, since the webhook shares this memory.
+/// Smaller than the pages of `celgate audit`, since this audit shares its memory limit with the
+/// webhook.
 const PAGE_SIZE: u32 = 100;
-/// Their name in the metric of what is stale.
-const REPORTS: &str = "reports";
+/// The label of PolicyReports in the staleness metric.
+const REPORTS_LABEL: &str = "reports";
 
-pub(crate) struct Schedule {
+pub(crate) struct PeriodicAudit {
     pub(crate) own_namespace: String,
     pub(crate) compiler: Arc<Compiler>,
-    pub(crate) state: Arc<LiveState>,
+    pub(crate) cache: Arc<ClusterCache>,
     pub(crate) leading: watch::Receiver<bool>,
     pub(crate) metrics: AuditMetrics,
 }
 
+/// Collects results for the metrics and the reports, and stops the audit if leadership is lost.
 struct Findings<'a> {
     leading: &'a watch::Receiver<bool>,
-    counts: Counts,
+    counts: ResultCounts,
     reports: Reports,
 }
 
-impl Schedule {
+impl PeriodicAudit {
     /// Audits on being elected, and then `interval` after the end of each audit. Runs for ever.
     pub(crate) async fn run(self, interval: Duration) {
-        let (mut leading, schedule) = (self.leading.clone(), Arc::new(self));
+        let mut leading = self.leading.clone();
+        let periodic = Arc::new(self);
         while leading.wait_for(|is_leading| *is_leading).await.is_ok() {
-            let (runtime, shared) = (Handle::current(), schedule.clone());
+            let runtime = Handle::current();
+            let shared = periodic.clone();
             if spawn_blocking(move || shared.audit(&runtime)).await.is_err() {
                 tracing::error!("celgate failed during an audit, which is a bug");
             }
-            let deposed = async { drop(leading.wait_for(|is_leading| !is_leading).await) };
+            let leadership_lost = async { drop(leading.wait_for(|is_leading| !is_leading).await) };
             tokio::select! {
-                () = deposed => {
-                    schedule.metrics.publish(None);
-                    schedule.compiler.metrics.set_stale(REPORTS, false);
+                () = leadership_lost => {
+                    periodic.metrics.publish(None);
+                    periodic.compiler.metrics.set_stale(REPORTS_LABEL, false);
                 }
                 () = sleep(interval) => {}
             }
@@ -57,10 +61,12 @@ impl Schedule {
     }
 
     fn audit(&self, runtime: &Handle) {
-        let Some(in_force) = self.compiler.current() else { return };
-        let (started, settings) = (Instant::now(), &self.compiler.settings);
-        let read = runtime.block_on(policies::of_kubernetes(&self.state));
-        let documents = in_force.documents.iter().cloned().chain(read.documents).collect();
+        let Some(compiled) = self.compiler.current() else { return };
+        let started = Instant::now();
+        let settings = &self.compiler.settings;
+        let admission_policies = runtime.block_on(policies::read_admission_policies(&self.cache));
+        let documents =
+            compiled.documents.iter().cloned().chain(admission_policies.documents).collect();
         let engine = self.compiler.compile(documents, self.compiler.loader()).engine;
         let excluded = settings.exclude_namespaces.iter().chain([&self.own_namespace]);
         let options = Options {
@@ -72,35 +78,46 @@ impl Schedule {
             ..Options::default()
         };
         let outbound = &Outbound::new(settings.allowed_hosts.clone());
-        let (counts, reports) = Default::default();
-        let mut findings = Findings { leading: &self.leading, counts, reports };
+        let mut findings = Findings {
+            leading: &self.leading,
+            counts: ResultCounts::default(),
+            reports: Reports::default(),
+        };
         let scan =
-            Scan { runtime, state: &self.state, outbound, options: &options, engine: &engine };
+            Scan { runtime, cache: &self.cache, outbound, options: &options, engine: &engine };
         let mut coverage = scan.run(&mut findings);
         if !*self.leading.borrow() {
             return;
         }
-        let broken = engine.documents().iter().filter(|status| !status.errors.is_empty());
-        let broken = broken.map(|it| format!("the {} '{}' does not compile", it.kind, it.name));
-        coverage.errors.extend(broken.chain(read.errors));
+        let invalid = engine.documents().iter().filter(|status| !status.errors.is_empty());
+        let invalid =
+            invalid.map(|status| format!("the {} '{}' does not compile", status.kind, status.name));
+        coverage
+            .errors
+            .extend(invalid.chain(admission_policies.errors.iter().map(ToString::to_string)));
         for cause in coverage.gaps() {
             tracing::warn!(cause, "the audit is incomplete");
         }
-        let writer = Writer { runtime, state: &self.state, settings, coverage: &coverage };
+        let writer = ReportWriter { runtime, cache: &self.cache, settings, coverage: &coverage };
         let written = writer.write(findings.reports);
-        self.compiler.metrics.set_stale(REPORTS, written.is_err());
-        if let Err(cause) = &written {
-            tracing::error!(cause, "cannot write a PolicyReport");
+        self.compiler.metrics.set_stale(REPORTS_LABEL, written.is_err());
+        if let Err(error) = &written {
+            tracing::error!(cause = error.to_string(), "cannot write a PolicyReport");
         }
-        let (objects, denied, took) = (coverage.objects(), coverage.denied, started.elapsed());
-        let (counts, ended) = (findings.counts, SystemTime::now());
-        self.metrics.publish(Some(Snapshot { counts, coverage, ended, took }));
+        let objects = coverage.objects();
+        let denied = coverage.denied;
+        self.metrics.publish(Some(Snapshot {
+            counts: findings.counts,
+            coverage,
+            ended: SystemTime::now(),
+            duration: started.elapsed(),
+        }));
         tracing::info!(objects, denied, reports_written = written.ok(), "audited");
     }
 }
 
 impl Observer for Findings<'_> {
-    fn object(&mut self, audited: &Audited<'_, '_>) {
+    fn object(&mut self, audited: &AuditedObject<'_, '_>) {
         self.counts.add(audited.results);
         self.reports.add(audited);
     }

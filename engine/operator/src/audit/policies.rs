@@ -1,36 +1,39 @@
-//! The policies that are stored in the cluster, read once.
+//! Reads the policies that are stored in the cluster, once and without a watch.
 
 use std::sync::Arc;
 
 use celgate::{Diagnostic, DocumentStatus, Engine, EngineBuilder, Named};
 
+use super::error::ReadError;
 use crate::Settings;
-use crate::client::dynamic::{self as api, Objects};
-use crate::lookups::cache::LiveState;
-use crate::policies::compiler::set_aside;
-use crate::policies::documents::{Document, Kind, Role, Stored};
+use crate::client::DynamicApi;
+use crate::lookups::cache::ClusterCache;
+use crate::policies::compiler::reason_to_ignore;
+use crate::policies::documents::{Document, Kind, Role, StoredDocument};
 
 const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+/// The API versions to try, in order of preference.
 const VERSIONS: [&str; 3] = ["v1", "v1beta1", "v1alpha1"];
 
 #[derive(Default)]
-pub(super) struct Read {
+pub(super) struct StoredPolicies {
     pub(super) documents: Vec<Arc<Document>>,
-    pub(super) errors: Vec<String>,
+    pub(super) errors: Vec<ReadError>,
 }
 
-/// The ValidatingAdmissionPolicies and their bindings.
-pub(super) async fn of_kubernetes(state: &LiveState) -> Read {
-    let mut read = Read::default();
+/// Reads the ValidatingAdmissionPolicies and their bindings.
+pub(super) async fn read_admission_policies(cache: &ClusterCache) -> StoredPolicies {
+    let mut policies = StoredPolicies::default();
     for plural in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
-        read.add(list(state, ADMISSION_GROUP, plural, "").await);
+        policies.add(list(cache, ADMISSION_GROUP, plural, "").await);
     }
-    read
+    policies
 }
 
-/// Those, and what a webhook with these settings would enforce.
-pub(super) async fn all(state: &LiveState, settings: &Settings) -> Read {
-    let mut read = of_kubernetes(state).await;
+/// Reads the ValidatingAdmissionPolicies, and everything that a webhook with `settings` would
+/// enforce.
+pub(super) async fn read_all(cache: &ClusterCache, settings: &Settings) -> StoredPolicies {
+    let mut policies = read_admission_policies(cache).await;
     for kind in Kind::enabled(settings) {
         let namespaces = match kind.role {
             Role::Exception => &settings.exception_namespaces[..],
@@ -38,58 +41,69 @@ pub(super) async fn all(state: &LiveState, settings: &Settings) -> Read {
             _ => &[],
         };
         for namespace in namespaces {
-            read.add(list(state, kind.group, kind.plural, namespace).await);
+            policies.add(list(cache, kind.group, kind.plural, namespace).await);
         }
         if namespaces.is_empty() {
-            let listed = list(state, kind.group, kind.plural, "").await;
-            // These exceptions are read only to say that they do not count.
-            read.add(if kind.role == Role::Exception { listed.or(Ok(Vec::new())) } else { listed });
+            let listed = list(cache, kind.group, kind.plural, "").await;
+            // With no exception namespaces, exceptions are read only to warn that they are ignored.
+            // So a failure to read them is no error.
+            policies.add(if kind.role == Role::Exception {
+                listed.or(Ok(Vec::new()))
+            } else {
+                listed
+            });
         }
     }
-    read
+    policies
 }
 
-/// A resource that is not installed has no objects.
+/// Lists a resource in the first version that the cluster serves. A resource that is not installed
+/// has no objects.
 async fn list(
-    state: &LiveState,
+    cache: &ClusterCache,
     group: &str,
     plural: &str,
     namespace: &str,
-) -> Result<Vec<Arc<Document>>, String> {
+) -> Result<Vec<Arc<Document>>, ReadError> {
+    let failed = |source| ReadError::Policies { resource: format!("{plural}.{group}"), source };
+    let named = Named::Plural(plural.to_owned());
     for version in VERSIONS {
-        let (api_version, named) = (format!("{group}/{version}"), Named::Plural(plural.to_owned()));
-        let found = state.discovery.find(&api_version, &named).await;
-        let found = found.map_err(|cause| format!("cannot read {plural}.{group}: {cause}"))?;
-        let Some(found) = found else { continue };
-        let objects = Objects::new(&state.client, found.resource.clone(), namespace).list().await;
-        let name = api::qualified_name(&found.resource);
-        let objects = objects.map_err(|cause| format!("cannot read {name}: {cause}"))?;
-        return Ok(objects.into_iter().map(|object| Stored::new(object).document).collect());
+        let found = cache.discovery.find(&format!("{group}/{version}"), &named).await;
+        let Some(found) = found.map_err(failed)? else { continue };
+        let api = DynamicApi::new(&cache.client, found.resource.clone(), namespace);
+        let objects = api.list().await.map_err(failed)?;
+        return Ok(objects
+            .into_iter()
+            .map(|object| StoredDocument::new(object).document)
+            .collect());
     }
     Ok(Vec::new())
 }
 
-impl Read {
-    fn add(&mut self, listed: Result<Vec<Arc<Document>>, String>) {
+impl StoredPolicies {
+    fn add(&mut self, listed: Result<Vec<Arc<Document>>, ReadError>) {
         match listed {
             Ok(documents) => self.documents.extend(documents),
-            Err(cause) => self.errors.push(cause),
+            Err(error) => self.errors.push(error),
         }
     }
 
+    /// Builds an engine from `builder` and these documents. `local` describes the documents already
+    /// in `builder`.
     pub(super) fn compile(
         self,
         mut builder: EngineBuilder,
-        taken: &[DocumentStatus],
+        local: &[DocumentStatus],
         settings: &Settings,
     ) -> (Engine, Vec<Diagnostic>) {
-        let mut diagnostics = Vec::from_iter(self.errors.into_iter().map(Diagnostic::error));
+        let mut diagnostics =
+            Vec::from_iter(self.errors.iter().map(|error| Diagnostic::error(error.to_string())));
         for document in self.documents {
-            match set_aside(&document, taken, settings) {
+            match reason_to_ignore(&document, local, settings) {
                 None => builder = builder.source(document.to_source()),
                 Some(problem) => diagnostics.push(Diagnostic::warning(format!(
                     "the cluster's {} is passed over: {}",
-                    document.title(),
+                    document.display_name(),
                     problem.message
                 ))),
             }

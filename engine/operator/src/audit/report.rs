@@ -1,4 +1,5 @@
-//! One namespace's PolicyReport, or the cluster's: every result is counted, and the first findings are listed.
+//! Builds one PolicyReport or ClusterPolicyReport. Every result is counted, and findings are listed
+//! up to a size limit.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +8,26 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::{Audited, Coverage};
+use super::{AuditedObject, Coverage};
 
 pub(super) const API_VERSION: &str = "wgpolicyk8s.io/v1alpha2";
 const SOURCE: &str = "celgate";
-const OMITTED: &str = "celgate.dev/omitted-results";
-/// Of a report's results. etcd takes 1.5 MiB an object.
-const MOST_BYTES: usize = 128 << 10;
-const MOST_MESSAGE_BYTES: usize = 1024;
-const MOST_FIELDS: usize = 10;
-const MOST_NOT_AUDITABLE: usize = 20;
+const OMITTED_ANNOTATION: &str = "celgate.dev/omitted-results";
+/// The size limit for one report's results, well under etcd's 1.5 MiB for an object.
+const MAX_RESULT_BYTES: usize = 128 << 10;
+const MAX_MESSAGE_BYTES: usize = 1024;
+const MAX_FIELDS: usize = 10;
+const MAX_NOT_AUDITABLE_POLICIES: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Report {
     summary: Summary,
     results: Vec<Box<RawValue>>,
     bytes: usize,
+    /// The number of findings that did not fit.
     omitted: usize,
-    /// Results by policy. Each policy gets one entry, so that they do not crowd findings out.
+    /// The number of undetermined results of each policy. A policy gets one entry for all of them,
+    /// so that they do not crowd out findings.
     not_auditable: BTreeMap<String, usize>,
 }
 
@@ -38,8 +41,8 @@ struct Summary {
 }
 
 impl Report {
-    /// `room` is the number of bytes that all reports together may still take.
-    pub(super) fn add(&mut self, audited: &Audited<'_, '_>, room: &mut usize) {
+    /// `budget` is the number of bytes that all reports together may still take.
+    pub(super) fn add(&mut self, audited: &AuditedObject<'_, '_>, budget: &mut usize) {
         for result in audited.results {
             let summary = &mut self.summary;
             if result.is_undetermined() {
@@ -47,7 +50,7 @@ impl Report {
                 *self.not_auditable.entry(result.policy().to_owned()).or_default() += 1;
                 continue;
             }
-            let (word, count) = match (result.outcome(), result.action()) {
+            let (outcome, count) = match (result.outcome(), result.action()) {
                 (Outcome::Pass, _) => ("pass", &mut summary.pass),
                 (Outcome::Fail, Action::Warn) => ("warn", &mut summary.warn),
                 (Outcome::Fail, _) => ("fail", &mut summary.fail),
@@ -58,12 +61,12 @@ impl Report {
             if !result.is_violation() {
                 continue;
             }
-            let entry = (self.omitted == 0).then(|| to_raw_value(&entry(audited, result, word)));
-            let most = (MOST_BYTES - self.bytes).min(*room);
-            match entry.and_then(Result::ok).filter(|entry| entry.get().len() <= most) {
+            let entry = (self.omitted == 0).then(|| to_raw_value(&entry(audited, result, outcome)));
+            let available = (MAX_RESULT_BYTES - self.bytes).min(*budget);
+            match entry.and_then(Result::ok).filter(|entry| entry.get().len() <= available) {
                 Some(entry) => {
                     self.bytes += entry.get().len();
-                    *room -= entry.get().len();
+                    *budget -= entry.get().len();
                     self.results.push(entry);
                 }
                 None => self.omitted += 1,
@@ -71,25 +74,34 @@ impl Report {
         }
     }
 
-    /// It holds no time, so that it changes only when the findings do.
+    /// The report has no timestamp, so that it changes, and is written, only when the findings
+    /// change.
     pub(super) fn into_object(mut self, kind: &str, name: &str, coverage: &Coverage) -> Value {
-        if let Some(entry) = incompleteness(coverage).and_then(|it| to_raw_value(&it).ok()) {
+        if let Some(entry) = incomplete_entry(coverage).and_then(|entry| to_raw_value(&entry).ok())
+        {
             self.summary.error += 1;
             self.results.insert(0, entry);
         }
-        let open = self.not_auditable.iter().take(MOST_NOT_AUDITABLE).map(|(policy, count)| {
-            let message = "not auditable: it depends on who asked";
-            let properties = json!({"results": count.to_string()});
-            json!({"source": SOURCE, "policy": policy, "result": "skip", "message": message, "properties": properties})
-        });
-        self.results.extend(open.filter_map(|entry| to_raw_value(&entry).ok()));
+        let not_auditable =
+            self.not_auditable.iter().take(MAX_NOT_AUDITABLE_POLICIES).map(|(policy, count)| {
+                let message = "not auditable: it depends on who asked";
+                let properties = json!({"results": count.to_string()});
+                json!({
+                    "source": SOURCE,
+                    "policy": policy,
+                    "result": "skip",
+                    "message": message,
+                    "properties": properties,
+                })
+            });
+        self.results.extend(not_auditable.filter_map(|entry| to_raw_value(&entry).ok()));
         json!({
             "apiVersion": API_VERSION,
             "kind": kind,
             "metadata": {
                 "name": name,
                 "labels": {"app.kubernetes.io/managed-by": SOURCE},
-                "annotations": {OMITTED: self.omitted.to_string()},
+                "annotations": {OMITTED_ANNOTATION: self.omitted.to_string()},
             },
             "summary": self.summary,
             "results": self.results,
@@ -97,16 +109,19 @@ impl Report {
     }
 }
 
-pub(super) fn is_up_to_date(stored: &Value, wanted: &Value) -> bool {
-    ["summary", "results"].iter().all(|key| stored[key] == wanted[key])
-        && stored["metadata"]["annotations"][OMITTED] == wanted["metadata"]["annotations"][OMITTED]
+pub(super) fn is_up_to_date(stored: &Value, desired: &Value) -> bool {
+    ["summary", "results"].iter().all(|key| stored[key] == desired[key])
+        && stored["metadata"]["annotations"][OMITTED_ANNOTATION]
+            == desired["metadata"]["annotations"][OMITTED_ANNOTATION]
 }
 
-/// Fields' values stay out, since a report's readers need not be allowed to read the object.
-fn entry(audited: &Audited<'_, '_>, result: &RuleResult<'_>, word: &str) -> Value {
-    let (subject, message) = (audited.subject, result.message());
+/// One entry of `results`. The values of fields are left out, since a report's readers may not be
+/// allowed to read the object.
+fn entry(audited: &AuditedObject<'_, '_>, result: &RuleResult<'_>, outcome: &str) -> Value {
+    let subject = audited.subject;
+    let message = result.message();
     let mut properties = json!({"action": result.action().to_string()});
-    let paths = result.fields().iter().take(MOST_FIELDS).map(|field| field.path.as_str());
+    let paths = result.fields().iter().take(MAX_FIELDS).map(|field| field.path.as_str());
     let owned = audited.owned;
     for (key, value) in [
         ("binding", result.binding().map(str::to_owned)),
@@ -122,8 +137,8 @@ fn entry(audited: &Audited<'_, '_>, result: &RuleResult<'_>, word: &str) -> Valu
     let mut entry = json!({
         "source": SOURCE,
         "policy": result.policy(),
-        "result": word,
-        "message": message[..message.floor_char_boundary(MOST_MESSAGE_BYTES)],
+        "result": outcome,
+        "message": message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)],
         "resources": [{
             "apiVersion": subject.api_version,
             "kind": subject.kind,
@@ -141,10 +156,11 @@ fn entry(audited: &Audited<'_, '_>, result: &RuleResult<'_>, word: &str) -> Valu
     entry
 }
 
-/// The causes stay in the log, since they may speak of other namespaces.
-fn incompleteness(coverage: &Coverage) -> Option<Value> {
+/// The entry that marks an incomplete audit. The causes go only to the log, since they can mention
+/// other namespaces.
+fn incomplete_entry(coverage: &Coverage) -> Option<Value> {
     let message = "the audit was incomplete, so findings may be missing; celgate's log says why";
-    (!coverage.gaps().is_empty()).then(
-        || json!({"source": SOURCE, "policy": "celgate-audit", "result": "error", "message": message}),
-    )
+    let entry =
+        json!({"source": SOURCE, "policy": "celgate-audit", "result": "error", "message": message});
+    (!coverage.gaps().is_empty()).then_some(entry)
 }

@@ -1,71 +1,79 @@
-//! Which of the cluster's resources the policies match.
+//! Finds the resources to audit: those that the cluster stores and a policy matches on `CREATE`.
 
 use std::sync::Arc;
 
 use celgate::{Interest, Operation};
 use futures_util::{StreamExt, stream};
+use kube::api::ApiResource;
 
-use super::pager::MOST_CALLS;
-use crate::client::discovery::{Discovered, Discovery};
+use super::error::ReadError;
+use super::pager::MAX_CONCURRENT_CALLS;
+use crate::client::discovery::{DiscoveredResource, Discovery};
 
 const EVENTS_GROUP: &str = "events.k8s.io";
 
-/// Each matched resource once, in the most preferred version that a policy lists, and an error for
-/// each API that could not be asked what it serves.
+/// Returns each matched resource once, in the most preferred version that a policy lists. Also
+/// returns an error for each API whose discovery failed.
 pub(super) async fn matched(
     discovery: &Discovery,
     mut interests: Vec<Interest>,
-) -> (Vec<Arc<Discovered>>, Vec<String>) {
+) -> (Vec<Arc<DiscoveredResource>>, Vec<ReadError>) {
     interests.retain(|interest| interest.operations.contains(&Operation::Create));
     let mut api_versions = match discovery.api_versions().await {
         Ok(api_versions) => api_versions,
-        Err(cause) => {
-            return (Vec::new(), vec![format!("cannot list the cluster's APIs: {cause}")]);
-        }
+        Err(error) => return (Vec::new(), vec![ReadError::ApiGroups(error)]),
     };
-    api_versions.retain(|api_version| interests.iter().any(|it| is_within(api_version, it)));
-    let ask = |api_version: String| async move {
-        let served = discovery.ask(&api_version).await;
-        served.map_err(|cause| format!("cannot tell what {api_version} serves: {cause}"))
+    api_versions.retain(|api_version| {
+        interests.iter().any(|interest| matches_api_version(api_version, interest))
+    });
+    let discover = |api_version: String| async move {
+        let served = discovery.fetch_resources(&api_version).await;
+        served.map_err(|source| ReadError::Discovery { api_version, source })
     };
-    let answers: Vec<_> = stream::iter(api_versions).map(ask).buffered(MOST_CALLS).collect().await;
-    let (mut chosen, mut errors) = (Vec::<Arc<Discovered>>::new(), Vec::new());
-    for found in
-        answers.into_iter().filter_map(|it| it.map_err(|it| errors.push(it)).ok()).flatten()
-    {
-        if found.is_stored
-            && interests.iter().any(|interest| covers(interest, &found))
-            && !chosen.iter().any(|other| is_same(other, &found, &interests))
-        {
-            chosen.push(found);
+    let responses: Vec<_> =
+        stream::iter(api_versions).map(discover).buffered(MAX_CONCURRENT_CALLS).collect().await;
+    let mut chosen: Vec<Arc<DiscoveredResource>> = Vec::new();
+    let mut errors = Vec::new();
+    for response in responses {
+        for found in response.map_err(|error| errors.push(error)).unwrap_or_default() {
+            if found.is_stored
+                && interests.iter().any(|interest| matches_resource(interest, &found))
+                && !chosen
+                    .iter()
+                    .any(|other| is_duplicate(&other.resource, &found.resource, &interests))
+            {
+                chosen.push(found);
+            }
         }
     }
     (chosen, errors)
 }
 
-fn lists(patterns: &[String], value: &str) -> bool {
+fn matches_any(patterns: &[String], value: &str) -> bool {
     patterns.iter().any(|pattern| pattern == value || pattern == "*")
 }
 
-fn is_within(api_version: &str, interest: &Interest) -> bool {
+fn matches_api_version(api_version: &str, interest: &Interest) -> bool {
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    lists(&interest.groups, group) && lists(&interest.versions, version)
+    matches_any(&interest.groups, group) && matches_any(&interest.versions, version)
 }
 
-fn covers(interest: &Interest, found: &Discovered) -> bool {
-    let is_it = |pattern: &String| {
+fn matches_resource(interest: &Interest, found: &DiscoveredResource) -> bool {
+    let matches_plural = |pattern: &String| {
         let plural = pattern.strip_suffix("/*").unwrap_or(pattern);
         plural == found.resource.plural || plural == "*"
     };
-    is_within(&found.resource.api_version, interest)
-        && interest.resources.iter().any(is_it)
+    matches_api_version(&found.resource.api_version, interest)
+        && interest.resources.iter().any(matches_plural)
         && interest.namespaced.is_none_or(|namespaced| namespaced == found.namespaced)
 }
 
-/// Two groups serve the same Events. They are listed in both only for a policy that names the second.
-fn is_same(earlier: &Discovered, found: &Discovered, interests: &[Interest]) -> bool {
-    let (earlier, found) = (&earlier.resource, &found.resource);
-    let is_named = || interests.iter().any(|it| it.groups.iter().any(|it| it == EVENTS_GROUP));
+/// Whether `found` holds the same objects as `earlier`. The core group and `events.k8s.io` serve
+/// the same Events, so both are listed only if a policy names `events.k8s.io`.
+fn is_duplicate(earlier: &ApiResource, found: &ApiResource, interests: &[Interest]) -> bool {
+    let is_named = || {
+        interests.iter().flat_map(|interest| &interest.groups).any(|group| group == EVENTS_GROUP)
+    };
     earlier.plural == found.plural
         && (earlier.group == found.group
             || earlier.group.is_empty() && found.group == EVENTS_GROUP && !is_named())

@@ -1,4 +1,4 @@
-//! Kubernetes' own controllers of Pods, and what each one selects.
+//! The built-in workload kinds: which controls which, and how each selects its objects.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +13,11 @@ use super::item::Item;
 pub(super) struct Workload {
     pub(super) api_version: &'static str,
     pub(super) kind: &'static str,
-    /// The kind that it makes, or "".
+    /// The kind that this workload creates. Empty for a Pod.
     pub(super) controls: &'static str,
 }
 
-/// Each comes before what it controls.
+/// A controller comes before the kind that it controls, which is the order of the scan.
 static WORKLOADS: [Workload; 8] = [
     Workload { api_version: "batch/v1", kind: "CronJob", controls: "Job" },
     Workload { api_version: "apps/v1", kind: "Deployment", controls: "ReplicaSet" },
@@ -31,27 +31,31 @@ static WORKLOADS: [Workload; 8] = [
 
 impl Workload {
     pub(super) fn of(api_version: &str, kind: &str) -> Option<&'static Workload> {
-        WORKLOADS.iter().find(|it| (it.api_version, it.kind) == (api_version, kind))
+        WORKLOADS
+            .iter()
+            .find(|workload| workload.api_version == api_version && workload.kind == kind)
     }
 
-    /// Its place in the order in which a namespace's workloads must be judged.
-    pub(super) fn rank(resource: &ApiResource) -> Option<usize> {
+    /// The position of `resource` in the order of the scan. `None` if it is not a workload.
+    pub(super) fn scan_order(resource: &ApiResource) -> Option<usize> {
         let workload = Workload::of(&resource.api_version, &resource.kind)?;
-        WORKLOADS.iter().position(|it| it.kind == workload.kind)
+        WORKLOADS.iter().position(|other| other.kind == workload.kind)
     }
 
-    /// Operators make Pods too. No other core kind does, so no claim can lead to a Secret.
-    pub(super) fn may_belong_to(&self, claim: &OwnerReference) -> bool {
-        match Workload::of(&claim.api_version, &claim.kind) {
+    /// Whether `reference` can name this workload's controller. A Pod may also belong to a kind
+    /// outside the core group, as an operator's does. Other core kinds are refused, so that an
+    /// owner reference cannot make the audit fetch a Secret.
+    pub(super) fn may_belong_to(&self, reference: &OwnerReference) -> bool {
+        match Workload::of(&reference.api_version, &reference.kind) {
             Some(owner) => owner.controls == self.kind,
-            None => self.controls.is_empty() && claim.api_version.contains('/'),
+            None => self.controls.is_empty() && reference.api_version.contains('/'),
         }
     }
 
-    /// `None` selects nothing.
+    /// The selector of `item`. `None`, for a missing or invalid selector, selects nothing.
     pub(super) fn selector(&self, item: &Item) -> Option<Selector> {
         match self.kind {
-            // It has none, and knows its Jobs by their references alone.
+            // A CronJob has no selector, and finds its Jobs by their owner references alone.
             "CronJob" => Some(Selector::default()),
             "ReplicationController" => {
                 let match_labels = Some(selector_field::<BTreeMap<_, _>>(item)?);
@@ -64,12 +68,12 @@ impl Workload {
 
 fn selector_field<T: DeserializeOwned>(item: &Item) -> Option<T> {
     #[derive(Deserialize)]
-    struct Selecting<T> {
+    struct WithSpec<T> {
         spec: Spec<T>,
     }
     #[derive(Deserialize)]
     struct Spec<T> {
         selector: T,
     }
-    Some(serde_json::from_str::<Selecting<T>>(&item.json).ok()?.spec.selector)
+    Some(serde_json::from_str::<WithSpec<T>>(&item.json).ok()?.spec.selector)
 }

@@ -1,10 +1,11 @@
 //! The serving certificate, which the replicas share through a Secret.
 //!
 //! ```text
-//! Secret -> every replica: contents (read, verify) -> handover -> Served
-//!        -> the leader, if celgate manages it: renewal -> Secret
+//! every replica:  Secret -> secret (parse, verify) -> rollover -> ServingCertificate
+//! the leader:     Secret -> renewal -> Secret, if celgate manages the Secret
 //! ```
 
+mod error;
 mod renewal;
 mod secret;
 #[cfg(test)]
@@ -24,14 +25,20 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use self::error::{CertificateError, RenewalError};
 use self::renewal::Step;
 use self::secret::Bundle;
+use crate::client::{self, ApiError};
+use crate::logging::LastError;
 
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// Validity depends on the wall clock, which can jump, so no wait is longer than this.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// Ample for a change of the registration to reach every API server.
-const LONGEST_HANDOVER: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// The Secret is checked again at least this often, since validity depends on the wall clock, which
+/// can jump.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest pause between the stages of a rollover: ample for a new `caBundle` to reach every
+/// API server.
+const MAX_ROLLOVER_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct CertificateSettings {
@@ -39,97 +46,113 @@ pub(crate) struct CertificateSettings {
     pub(crate) secret: String,
     /// Whether celgate writes the Secret.
     pub(crate) managed: bool,
-    /// Host names or addresses. A managed certificate has them all, and any other at least one.
+    /// Host names or IP addresses. A managed certificate must cover all of them, and any other
+    /// certificate at least one.
     pub(crate) dns_names: Vec<String>,
     pub(crate) lifetime: Duration,
 }
 
-/// What to serve, and what the API server must trust.
+/// The certificate to serve, and the CAs that the API server must trust.
 #[derive(Clone, Debug)]
-pub(crate) struct Served {
+pub(crate) struct ServingCertificate {
     pub(crate) certified: Arc<CertifiedKey>,
-    /// PEM.
+    /// The CA certificates, in PEM.
     pub(crate) ca_bundle: Vec<u8>,
     pub(crate) not_after: SystemTime,
 }
 
-/// The Secret as last seen, or why there is none. `None` until the API server first answers.
-type Seen = Option<Result<Secret, String>>;
+/// What the watch knows about the Secret.
+#[derive(Clone)]
+enum Observed {
+    /// The API server has not answered yet.
+    Unknown,
+    Missing,
+    Found(Box<Secret>),
+}
 
-/// Follows the Secret: `None` until it first holds a usable certificate, then the last good one.
-pub(crate) fn follow(
+/// Watches the Secret, and renews its certificate while this replica leads. The channel holds
+/// `None` until the Secret first has a usable certificate, and from then on the last usable one.
+pub(crate) fn watch(
     client: Client,
     settings: CertificateSettings,
     leading: watch::Receiver<bool>,
     stop: CancellationToken,
-) -> watch::Receiver<Option<Arc<Served>>> {
-    let (served, receiver) = watch::channel(None);
+) -> watch::Receiver<Option<Arc<ServingCertificate>>> {
+    let (serving, receiver) = watch::channel(None);
     tokio::spawn(stop.run_until_cancelled_owned(async move {
         let secrets = Api::namespaced(client, &settings.namespace);
-        let (seeing, seen) = watch::channel(None);
+        let (sender, observed) = watch::channel(Observed::Unknown);
         tokio::join!(
-            observe(&secrets, &settings.secret, seeing),
-            serve(&settings, seen.clone(), served),
-            manage(&secrets, &settings, seen, leading),
+            watch_secret(&secrets, &settings.secret, sender),
+            load_certificates(&settings, observed.clone(), serving),
+            renew_while_leading(&secrets, &settings, observed, leading),
         )
     }));
     receiver
 }
 
-async fn observe(secrets: &Api<Secret>, name: &str, seen: watch::Sender<Seen>) {
+async fn watch_secret(secrets: &Api<Secret>, name: &str, observed: watch::Sender<Observed>) {
     let mut versions = pin!(watch_object(secrets.clone(), name));
     let mut failing = false;
     while let Some(version) = versions.next().await {
         let failed_before = std::mem::replace(&mut failing, version.is_err());
         match version {
             Ok(secret) => {
-                seen.send_replace(Some(secret.ok_or_else(|| "it does not exist".into())));
+                observed
+                    .send_replace(secret.map(Box::new).map_or(Observed::Missing, Observed::Found));
             }
             Err(error) => {
                 if !failed_before {
                     let problem = error.to_string();
                     tracing::warn!(secret = name, problem, "cannot watch the certificate's Secret");
                 }
-                sleep(RETRY_PAUSE).await;
+                sleep(RETRY_DELAY).await;
             }
         }
     }
 }
 
-async fn serve(
+/// Publishes each usable certificate that appears in the Secret.
+async fn load_certificates(
     settings: &CertificateSettings,
-    mut seen: watch::Receiver<Seen>,
-    served: watch::Sender<Option<Arc<Served>>>,
+    mut observed: watch::Receiver<Observed>,
+    serving: watch::Sender<Option<Arc<ServingCertificate>>>,
 ) {
-    let mut last_problem = None;
+    let mut last_error = LastError::default();
     loop {
-        let secret = seen.borrow_and_update().clone();
-        let read = |secret: Secret| secret::served(&secret, settings, SystemTime::now());
-        match secret.map(|secret| secret.and_then(read)) {
-            Some(Ok(new)) => {
-                last_problem = None;
-                hand_over(&served, new, LONGEST_HANDOVER.min(settings.lifetime / 6)).await;
+        let loaded = match &*observed.borrow_and_update() {
+            Observed::Unknown => None,
+            Observed::Missing => Some(Err(CertificateError::NoSecret)),
+            Observed::Found(found) => Some(secret::load(found, settings, SystemTime::now())),
+        };
+        if let Some(problem) = loaded.as_ref().and_then(|loaded| last_error.track(loaded)) {
+            let secret = &settings.secret;
+            if serving.borrow().is_some() {
+                tracing::error!(secret, problem, "the last good certificate stays");
+            } else {
+                tracing::warn!(secret, problem, "waiting for a certificate");
             }
-            Some(Err(problem)) if last_problem.as_ref() != Some(&problem) => {
-                let secret = &settings.secret;
-                match served.borrow().is_some() {
-                    true => tracing::error!(secret, problem, "the last good certificate stays"),
-                    false => tracing::warn!(secret, problem, "waiting for a certificate"),
-                }
-                last_problem = Some(problem);
-            }
-            _ => {}
         }
-        if let Ok(Err(_)) = timeout(LONGEST_WAIT, seen.changed()).await {
+        if let Some(Ok(new)) = loaded {
+            roll_over(&serving, new, MAX_ROLLOVER_PAUSE.min(settings.lifetime / 6)).await;
+        }
+        if let Ok(Err(_)) = timeout(RECHECK_INTERVAL, observed.changed()).await {
             return;
         }
     }
 }
 
-async fn hand_over(served: &watch::Sender<Option<Arc<Served>>>, new: Served, pause: Duration) {
-    let old = served.borrow().clone();
+/// Switches to `new`, with a `pause` between the stages so that each `caBundle` can take effect.
+async fn roll_over(
+    serving: &watch::Sender<Option<Arc<ServingCertificate>>>,
+    new: ServingCertificate,
+    pause: Duration,
+) {
+    let old = serving.borrow().clone();
     let mut leaf = old.as_ref().map(|old| old.certified.clone());
-    for (index, stage) in stages(old.as_deref(), new, SystemTime::now()).into_iter().enumerate() {
+    for (index, stage) in
+        rollover_stages(old.as_deref(), new, SystemTime::now()).into_iter().enumerate()
+    {
         if index > 0 {
             sleep(pause).await;
         }
@@ -137,68 +160,81 @@ async fn hand_over(served: &watch::Sender<Option<Arc<Served>>>, new: Served, pau
         {
             tracing::info!("certificate loaded");
         }
-        served.send_replace(Some(Arc::new(stage)));
+        serving.send_replace(Some(Arc::new(stage)));
     }
 }
 
-/// The way from one to the other. If the leaf and its CA changed at once, as after a repair, both
-/// CAs are trusted for a while before and after the replicas change leaves.
-fn stages(old: Option<&Served>, new: Served, now: SystemTime) -> Vec<Served> {
+/// The stages of the change from `old` to `new`. If the certificate and its CA changed at once, as
+/// after a repair, both CAs are trusted for a while before and after the replicas switch
+/// certificates.
+fn rollover_stages(
+    old: Option<&ServingCertificate>,
+    new: ServingCertificate,
+    now: SystemTime,
+) -> Vec<ServingCertificate> {
     let Some(old) = old else { return vec![new] };
     match (old.certified.cert == new.certified.cert, old.ca_bundle == new.ca_bundle) {
         (true, true) => Vec::new(),
         (false, false) if now < old.not_after => {
-            let both = Bundle::read(&[&old.ca_bundle[..], &new.ca_bundle].concat()).to_pem();
-            let trusting_both = |one: &Served| Served { ca_bundle: both.clone(), ..one.clone() };
+            let both = Bundle::parse(&[&old.ca_bundle[..], &new.ca_bundle].concat()).to_pem();
+            let trusting_both = |certificate: &ServingCertificate| ServingCertificate {
+                ca_bundle: both.clone(),
+                ..certificate.clone()
+            };
             vec![trusting_both(old), trusting_both(&new), new]
         }
         _ => vec![new],
     }
 }
 
-async fn manage(
+/// Issues and renews the certificate while this replica leads, if celgate manages the Secret.
+async fn renew_while_leading(
     secrets: &Api<Secret>,
     settings: &CertificateSettings,
-    mut seen: watch::Receiver<Seen>,
+    mut observed: watch::Receiver<Observed>,
     mut leading: watch::Receiver<bool>,
 ) {
-    while settings.managed && leading.wait_for(|leads| *leads).await.is_ok() {
-        let secret = seen.borrow_and_update().clone();
+    while settings.managed && leading.wait_for(|is_leader| *is_leader).await.is_ok() {
+        let secret = observed.borrow_and_update().clone();
         let wait = match secret {
-            Some(Ok(secret)) => advance(secrets, settings, secret).await,
-            _ => Ok(LONGEST_WAIT),
+            Observed::Found(secret) => renew_if_due(secrets, settings, *secret).await,
+            Observed::Unknown | Observed::Missing => Ok(RECHECK_INTERVAL),
         };
-        let wait = wait.unwrap_or_else(|problem| {
+        let wait = wait.unwrap_or_else(|error| {
+            let problem = error.to_string();
             tracing::error!(secret = settings.secret, problem, "cannot renew the certificate");
-            RETRY_PAUSE
+            RETRY_DELAY
         });
-        if let Ok(Err(_)) = timeout(wait.min(LONGEST_WAIT), seen.changed()).await {
+        if let Ok(Err(_)) = timeout(wait.min(RECHECK_INTERVAL), observed.changed()).await {
             return;
         }
     }
 }
 
-/// Writes what is due, and gives the time until more may be.
-async fn advance(
+/// Writes the next step of the renewal if it is due. Returns how long to wait before checking
+/// again.
+async fn renew_if_due(
     secrets: &Api<Secret>,
     settings: &CertificateSettings,
     mut secret: Secret,
-) -> Result<Duration, String> {
+) -> Result<Duration, RenewalError> {
     let now = SystemTime::now();
     let (data, change) = match renewal::next_step(&secret, settings, now)? {
         Step::WaitUntil(due) => return Ok(due.duration_since(now).unwrap_or_default()),
         Step::Write(data, change) => (data, change),
     };
     secret.data = Some(data);
-    let options = PostParams::default();
-    match timeout(LONGEST_WAIT, secrets.replace(&settings.secret, &options, &secret)).await {
-        Ok(Ok(_)) => tracing::info!(secret = settings.secret, "{change}"),
-        // The watch is about to bring the newer version.
-        Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
-        Ok(Err(error)) => return Err(crate::client::dynamic::describe(&error)),
-        Err(_) => return Err("the API server did not answer in time".into()),
+    let params = PostParams::default();
+    match client::call_within(WRITE_TIMEOUT, secrets.replace(&settings.secret, &params, &secret))
+        .await
+    {
+        Ok(_) => tracing::info!(secret = settings.secret, "{change}"),
+        // The watch is about to deliver the newer version of the Secret.
+        Err(ApiError::Conflict(_)) => {}
+        Err(ApiError::Timeout(_)) => return Err(RenewalError::Timeout),
+        Err(error) => return Err(RenewalError::Write(error)),
     }
-    // This keeps a quarrel with another writer slow.
-    sleep(RETRY_PAUSE).await;
-    Ok(RETRY_PAUSE)
+    // Limits the rate of writes, in case another writer keeps undoing them.
+    sleep(RETRY_DELAY).await;
+    Ok(RETRY_DELAY)
 }

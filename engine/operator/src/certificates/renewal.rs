@@ -1,12 +1,12 @@
 //! Decides what a managed Secret should hold next, from the Secret and the time alone.
 //!
-//! Each certificate has a CA of its own, whose key signs once and is never stored. As shares of a
-//! certificate's lifetime:
+//! Each certificate has a CA of its own, whose key signs once and is never stored. The schedule, in
+//! fractions of the current certificate's lifetime:
 //!
 //! ```text
-//! 1/2  its successor is made, and the successor's CA joins the bundle
-//! 2/3  the successor is served
-//!  1   it expires, and its CA leaves the bundle
+//! 1/2  the next certificate is issued, and its CA joins the bundle
+//! 2/3  the next certificate is served
+//!  1   the old certificate expires, and its CA leaves the bundle
 //! ```
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -19,29 +19,32 @@ use rcgen::{
 };
 
 use super::CertificateSettings;
-use super::secret::{BUNDLE, Bundle, CURRENT, Data, Leaf, NEXT, Slot, Validity};
+use super::error::RenewalError;
+use super::secret::{BUNDLE, Bundle, CURRENT, Leaf, NEXT, SecretData, Slot, Validity};
 
-/// For API servers and replicas whose clocks are behind the leader's.
+/// A certificate is valid from this long before it is issued, for API servers and replicas whose
+/// clocks are behind the leader's.
 const BACKDATING: Duration = Duration::from_secs(3600);
-/// X.509 ends with the year 9999.
-const LONGEST_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+/// Keeps a huge configured lifetime within X.509's dates, which end with the year 9999.
+const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub(super) enum Step {
     WaitUntil(SystemTime),
-    /// With a line for the log.
-    Write(Data, &'static str),
+    /// The Secret's new data, and a description of the change for the log.
+    Write(SecretData, &'static str),
 }
 
 pub(super) fn next_step(
     secret: &Secret,
     settings: &CertificateSettings,
     now: SystemTime,
-) -> Result<Step, String> {
+) -> Result<Step, RenewalError> {
     let mut data = secret.data.clone().unwrap_or_default();
     let read = |slot| Leaf::read(&data, slot, settings, now).ok().map(|leaf| leaf.validity);
     let due = match (read(CURRENT), read(NEXT)) {
         (None, None) => {
-            // Whatever happened to the Secret, nothing from before stays trusted.
+            // The Secret is new or damaged. It may have been tampered with, so no earlier CA stays
+            // trusted.
             for name in [BUNDLE, NEXT.certificate, NEXT.key] {
                 data.remove(name);
             }
@@ -49,16 +52,16 @@ pub(super) fn next_step(
         }
         (None, Some(_)) => return Ok(promote(data)),
         (Some(current), Some(next)) => {
-            let overlap = between(issued(next), current.not_after);
-            let due = issued(next) + (overlap / 3).min(settings.lifetime / 6);
+            let overlap = between(issued_at(next), current.not_after);
+            let due = issued_at(next) + (overlap / 3).min(settings.lifetime / 6);
             if now >= due {
                 return Ok(promote(data));
             }
             due
         }
         (Some(current), None) => {
-            let lifetime = between(issued(current), current.not_after).min(settings.lifetime);
-            let due = (issued(current) + lifetime / 2).min(current.not_after);
+            let lifetime = between(issued_at(current), current.not_after).min(settings.lifetime);
+            let due = (issued_at(current) + lifetime / 2).min(current.not_after);
             if now >= due {
                 let data = issue(data, NEXT, settings, now)?;
                 return Ok(Step::Write(data, "announced the next certificate's CA"));
@@ -69,7 +72,7 @@ pub(super) fn next_step(
     Ok(drop_expired(data, now).unwrap_or(Step::WaitUntil(due)))
 }
 
-fn issued(validity: Validity) -> SystemTime {
+fn issued_at(validity: Validity) -> SystemTime {
     validity.not_before + BACKDATING
 }
 
@@ -77,7 +80,8 @@ fn between(earlier: SystemTime, later: SystemTime) -> Duration {
     later.duration_since(earlier).unwrap_or_default()
 }
 
-fn promote(mut data: Data) -> Step {
+/// Makes the next certificate the current one.
+fn promote(mut data: SecretData) -> Step {
     for (from, to) in [(NEXT.certificate, CURRENT.certificate), (NEXT.key, CURRENT.key)] {
         let moved = data.remove(from).unwrap_or_default();
         data.insert(to.into(), moved);
@@ -85,7 +89,8 @@ fn promote(mut data: Data) -> Step {
     Step::Write(data, "renewed the certificate")
 }
 
-fn drop_expired(mut data: Data, now: SystemTime) -> Option<Step> {
+/// Removes expired CAs from the bundle. `None` if there are none.
+fn drop_expired(mut data: SecretData, now: SystemTime) -> Option<Step> {
     let mut bundle = Bundle::of(&data);
     let count = bundle.0.len();
     bundle.0.retain(|ca| Validity::of(ca).is_some_and(|validity| now < validity.not_after));
@@ -95,24 +100,24 @@ fn drop_expired(mut data: Data, now: SystemTime) -> Option<Step> {
 
 /// Puts a new certificate into the slot, and its CA into the bundle.
 fn issue(
-    mut data: Data,
+    mut data: SecretData,
     slot: Slot,
     settings: &CertificateSettings,
     now: SystemTime,
-) -> Result<Data, String> {
-    let [ca, certificate, key] = generate(settings, now)
-        .map_err(|error| format!("cannot make a certificate: {error}"))?
-        .map(String::into_bytes);
+) -> Result<SecretData, RenewalError> {
+    let [ca, certificate, key] = generate(settings, now)?.map(String::into_bytes);
     let bundle = [Bundle::of(&data).to_pem(), ca].concat();
     for (name, bytes) in [(BUNDLE, bundle), (slot.certificate, certificate), (slot.key, key)] {
         data.insert(name.into(), ByteString(bytes));
     }
-    // With a name that no certificate can have, it would otherwise be written anew for ever.
+    // Verify before writing. If a configured host name is invalid, every new certificate would be
+    // rejected and issued again, for ever.
     Leaf::read(&data, slot, settings, now)?;
     Ok(data)
 }
 
-/// A CA, a certificate from it and that certificate's key, in PEM.
+/// Returns a new CA's certificate, a serving certificate that the CA signed, and the serving key,
+/// all in PEM.
 fn generate(settings: &CertificateSettings, now: SystemTime) -> Result<[String; 3], rcgen::Error> {
     let since_epoch = between(UNIX_EPOCH, now);
     let now = rcgen::date_time_ymd(1970, 1, 1) + since_epoch;
@@ -120,7 +125,7 @@ fn generate(settings: &CertificateSettings, now: SystemTime) -> Result<[String; 
         let mut parameters = CertificateParams::new(names)?;
         parameters.distinguished_name.push(DnType::CommonName, common_name);
         parameters.not_before = now - BACKDATING;
-        parameters.not_after = now + settings.lifetime.min(LONGEST_LIFETIME);
+        parameters.not_after = now + settings.lifetime.min(MAX_LIFETIME);
         Ok::<_, rcgen::Error>(parameters)
     };
     let mut ca = parameters(&[], format!("celgate CA {}", since_epoch.as_millis()))?;

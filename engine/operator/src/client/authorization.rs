@@ -7,13 +7,13 @@ use kube::Client;
 use kube::api::ApiResource;
 use serde_json::{Value, json};
 
-use crate::client::dynamic::{self as api, Objects};
+use super::{ApiError, DynamicApi, resources};
 
-/// Answers `authorizer` with a SubjectAccessReview.
-pub(crate) async fn may_user(
+/// Answers a rule's `authorizer` check with a SubjectAccessReview.
+pub(crate) async fn authorize(
     client: &Client,
     access: &Access<'_>,
-) -> Result<Authorization, String> {
+) -> Result<Authorization, ApiError> {
     let extra = BTreeMap::from_iter(access.extra.iter().cloned());
     let mut spec =
         json!({"user": access.user, "uid": access.uid, "groups": access.groups, "extra": extra});
@@ -22,20 +22,37 @@ pub(crate) async fn may_user(
     } else {
         spec["nonResourceAttributes"] = json!({"verb": access.verb, "path": access.path});
     }
-    review(client, "SubjectAccessReview", spec).await
+    subject_access_review(client, spec).await
 }
 
-/// Whether celgate itself may, in a namespace or with "" in all.
-pub(crate) async fn may_self(
+/// Whether celgate itself may use `verb` on `resource`. An empty `namespace` means all namespaces.
+pub(crate) async fn is_self_allowed(
     client: &Client,
     verb: &str,
     resource: &ApiResource,
     namespace: &str,
-) -> Result<bool, String> {
+) -> Result<bool, ApiError> {
     let ApiResource { group, plural, .. } = resource;
-    let asked = json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace});
-    let answer = review(client, "SelfSubjectAccessReview", json!({"resourceAttributes": asked}));
-    Ok(answer.await?.allowed)
+    let attributes =
+        json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace});
+    Ok(self_subject_access_review(client, attributes).await?.allowed)
+}
+
+/// Asks about the user that `spec` names.
+pub(crate) async fn subject_access_review(
+    client: &Client,
+    spec: Value,
+) -> Result<Authorization, ApiError> {
+    review(client, "SubjectAccessReview", spec).await
+}
+
+/// Asks about the user that `client` acts as.
+pub(crate) async fn self_subject_access_review(
+    client: &Client,
+    resource_attributes: Value,
+) -> Result<Authorization, ApiError> {
+    review(client, "SelfSubjectAccessReview", json!({"resourceAttributes": resource_attributes}))
+        .await
 }
 
 fn resource_attributes(access: &Access<'_>) -> Value {
@@ -56,15 +73,11 @@ fn resource_attributes(access: &Access<'_>) -> Value {
     attributes
 }
 
-pub(crate) async fn review(
-    client: &Client,
-    kind: &str,
-    spec: Value,
-) -> Result<Authorization, String> {
-    let resource = api::resource("authorization.k8s.io/v1", kind, &(kind.to_lowercase() + "s"));
-    let answer = Objects::new(client, resource, "").create(json!({"spec": spec}), false).await?;
-    let status = &answer.data["status"];
-    let allowed = status["allowed"].as_bool().ok_or("the API server's answer has no verdict")?;
+async fn review(client: &Client, kind: &str, spec: Value) -> Result<Authorization, ApiError> {
+    let resource = resources::new("authorization.k8s.io/v1", kind, &(kind.to_lowercase() + "s"));
+    let response = DynamicApi::new(client, resource, "").create(json!({"spec": spec})).await?;
+    let status = &response.data["status"];
+    let allowed = status["allowed"].as_bool().ok_or(ApiError::IncompleteReview)?;
     let text = |field| status[field].as_str().unwrap_or_default();
     let mut authorization = Authorization::new(allowed, text("reason"));
     authorization.error = text("evaluationError").to_owned();

@@ -1,4 +1,4 @@
-//! Where the object that a lock names is served.
+//! Resolves an object that a lock names to its resource, namespace and name in the API.
 
 use celgate::Named;
 use celgate::lock::Reference;
@@ -6,36 +6,41 @@ use kube::api::ApiResource;
 use serde_json::{Value, json};
 
 use crate::client::discovery::Discovery;
-use crate::client::dynamic as api;
-use crate::policies::compiler::Problem;
+use crate::client::resources;
+use crate::conditions::{Problem, Reason};
 
+/// Where the API server serves one object.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub(super) resource: ApiResource,
     /// Empty for a cluster-scoped object.
     pub(super) namespace: String,
     pub(super) name: String,
 }
 
-impl Place {
-    pub(super) async fn find(discovery: &Discovery, object: &Reference) -> Result<Place, Problem> {
+impl Location {
+    pub(super) async fn resolve(
+        discovery: &Discovery,
+        object: &Reference,
+    ) -> Result<Location, Problem> {
         let Reference { api_version, kind, namespace, name } = object;
         let found = discovery.find(api_version, &Named::Kind(kind.clone())).await;
-        let found = found.map_err(unavailable)?.ok_or_else(|| Problem {
-            reason: "UnknownResource",
+        let found = found.map_err(Problem::unavailable)?.ok_or_else(|| Problem {
+            reason: Reason::UnknownResource,
             message: format!("the cluster serves no {kind} in {api_version}"),
         })?;
         let namespace = if found.namespaced { namespace.clone() } else { String::new() };
-        Ok(Place { resource: found.resource.clone(), namespace, name: name.clone() })
+        Ok(Location { resource: found.resource.clone(), namespace, name: name.clone() })
     }
 
-    /// The same for each version of the object.
+    /// Identifies the object regardless of its API version.
     pub(super) fn key(&self) -> String {
         let ApiResource { group, plural, .. } = &self.resource;
         format!("{group}/{plural}/{}/{}", self.namespace, self.name)
     }
 
-    /// A Namespace is in itself, to RBAC and to a webhook's selector.
+    /// The namespace that RBAC and a webhook's `namespaceSelector` see. For a Namespace, that is
+    /// its own name.
     pub(super) fn enclosing_namespace(&self) -> &str {
         if self.is_namespace() { &self.name } else { &self.namespace }
     }
@@ -44,26 +49,27 @@ impl Place {
         self.resource.group.is_empty() && self.resource.plural == "namespaces"
     }
 
-    /// The `resourceAttributes` of an access review.
-    pub(super) fn attributes(&self, verb: &str) -> Value {
+    /// The `resourceAttributes` of an access review for `verb` on this object.
+    pub(super) fn resource_attributes(&self, verb: &str) -> Value {
         let ApiResource { group, plural, .. } = &self.resource;
         let is_on_collection = matches!(verb, "list" | "watch");
         let namespace = if is_on_collection { &self.namespace } else { self.enclosing_namespace() };
-        json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": self.name})
+        json!({
+            "verb": verb,
+            "group": group,
+            "resource": plural,
+            "namespace": namespace,
+            "name": self.name,
+        })
     }
 
-    pub(super) fn lacking(&self, user: &str, verbs: &str) -> Problem {
-        let (resource, name) = (api::qualified_name(&self.resource), &self.name);
+    /// The problem to report when RBAC does not let `user` use `verbs` on this object.
+    pub(super) fn missing_permissions(&self, user: &str, verbs: &str) -> Problem {
+        let resource = resources::qualified_name(&self.resource);
+        let name = &self.name;
         let within = if self.namespace.is_empty() { "" } else { " in " };
         let message =
             format!("{user} may not {verbs} {resource} '{name}'{within}{}", self.namespace);
-        Problem { reason: MISSING_PERMISSIONS, message }
+        Problem { reason: Reason::MissingPermissions, message }
     }
-}
-
-pub(super) const MISSING_PERMISSIONS: &str = "MissingPermissions";
-pub(super) const UNAVAILABLE: &str = "Unavailable";
-
-pub(super) fn unavailable(message: String) -> Problem {
-    Problem { reason: UNAVAILABLE, message }
 }

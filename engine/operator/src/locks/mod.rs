@@ -1,15 +1,21 @@
-//! ResourceLocks in a cluster. [`run`] is the controller, which repairs; the webhook prevents.
+//! ResourceLocks in a cluster. The controller, started by [`run`], repairs drift. The webhook
+//! prevents drift by denying requests.
 //!
 //! ```text
-//! controller, as each lock's account:  watches -> repairs, Events, `Ready`
-//!                                      a dry run -> a sealed proof in the status
-//! webhook's guard, as itself:          proofs -> an engine of locks -> denials
-//!                                      its leader -> the registration, `Preventing`
+//! controller/  acts as each lock's ServiceAccount:
+//!                watches -> repairs, Events, the `Ready` condition
+//!                a dry-run patch -> an encrypted proof in the lock's status
+//! prevention/  runs in the webhook, as celgate:
+//!                proofs -> an engine of locks -> denials
+//!                on the leader -> the webhook configuration, the `Preventing` condition
 //! ```
+//!
+//! An *entry* is one item of a lock's `resources` or `patches`. Its *target* is the object that it
+//! locks, and its *sources* are the objects from which a patch is computed.
 
 mod controller;
 mod location;
-pub(super) mod prevention;
+pub(crate) mod prevention;
 mod proof;
 mod status;
 mod stored;
@@ -17,22 +23,22 @@ mod stored;
 use kube::api::ApiResource;
 
 pub use self::controller::{ControllerSettings, run};
-use crate::client::dynamic as api;
-use crate::policies::documents::OWN_GROUP;
+use crate::client::resources;
+use crate::policies::documents::CELGATE_GROUP;
 
 pub(super) const KIND: &str = "ResourceLock";
 pub(super) const PLURAL: &str = "resourcelocks";
 
 fn resource() -> ApiResource {
-    api::resource(&format!("{OWN_GROUP}/v1"), KIND, PLURAL)
+    resources::new(&format!("{CELGATE_GROUP}/v1"), KIND, PLURAL)
 }
 
-/// The name of the controller's Lease and Secret, beside the webhook `name`.
-fn controller_name(name: &str) -> String {
-    format!("{name}-locks")
+/// The name of the controller's Lease and Secret.
+fn controller_name(webhook_name: &str) -> String {
+    format!("{webhook_name}-locks")
 }
 
-/// The namespaces to watch for locks, in which "" stands for all.
+/// The namespaces in which to watch locks, where "" means all.
 fn scopes(watch_namespaces: &[String]) -> Vec<&str> {
     let mut scopes = Vec::from_iter(watch_namespaces.iter().map(String::as_str));
     scopes.sort_unstable();

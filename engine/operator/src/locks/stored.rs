@@ -1,27 +1,32 @@
-//! A lock as the cluster holds it.
+//! A ResourceLock as the cluster stores it, and its compiled form.
 
-use celgate::lock::{Hold, Lock};
-use celgate::{Diagnostic, Severity, Source};
+use celgate::lock::{Hold as LockEntry, Lock};
+use celgate::{Severity, Source};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::KIND;
-use crate::policies::compiler::Problem;
+use crate::conditions::{Problem, Reason};
+use crate::policies::compiler::summarize;
 
 pub(super) struct StoredLock {
     pub(super) namespace: String,
     pub(super) name: String,
     pub(super) uid: String,
     pub(super) generation: i64,
-    /// In seconds.
+    /// The creation time, in seconds since the Unix epoch.
     pub(super) created: i64,
     pub(super) is_deleted: bool,
     pub(super) spec: Value,
     pub(super) status: Value,
 }
 
-/// A lock and its warnings.
-pub(super) type Compiled = Result<(Lock, String), Problem>;
+#[derive(Clone)]
+pub(super) struct CompiledLock {
+    pub(super) lock: Lock,
+    /// The compiler's warnings as one message, which is empty if there are none.
+    pub(super) warnings: String,
+}
 
 impl StoredLock {
     pub(super) fn new(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
@@ -37,18 +42,19 @@ impl StoredLock {
         }
     }
 
-    /// `namespace/name`.
-    pub(super) fn title(&self) -> String {
+    /// Identifies the lock in messages, as `namespace/name`.
+    pub(super) fn display_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    pub(super) fn account(&self) -> &str {
+    /// The name of the ServiceAccount that the lock acts as.
+    pub(super) fn service_account(&self) -> &str {
         let written = self.spec["serviceAccountRef"]["name"].as_str();
         written.filter(|name| !name.is_empty()).unwrap_or("default")
     }
 
-    /// It runs the lock's templates, so it may take a while.
-    pub(super) fn compile(&self) -> Compiled {
+    /// Compiling runs the lock's templates, so it can block for a while.
+    pub(super) fn compile(&self) -> Result<CompiledLock, Problem> {
         let document = json!({
             "apiVersion": super::resource().api_version,
             "kind": KIND,
@@ -60,56 +66,56 @@ impl StoredLock {
             Some(Ok(manifest)) => Lock::compile(&manifest),
             unread => (None, Vec::from_iter(unread.and_then(Result::err))),
         };
-        // Lines and columns are left out, since they are those of a text that no user has seen.
-        let prefix = format!("{KIND} '{}': ", self.name);
-        let describe = |Diagnostic { message, help, .. }: &Diagnostic| {
-            let help = help.as_ref().map_or(String::new(), |help| format!("; {help}"));
-            format!("{}{help}", message.strip_prefix(&prefix).unwrap_or(message))
-        };
-        let shown =
-            diagnostics.iter().filter(|it| lock.is_some() || it.severity == Severity::Error);
-        let message = Vec::from_iter(shown.map(describe)).join("; ");
+        let shown = diagnostics
+            .iter()
+            .filter(|diagnostic| lock.is_some() || diagnostic.severity == Severity::Error);
+        let message = summarize(shown, KIND, &self.name);
         match lock {
-            Some(lock) => Ok((lock, message)),
-            None => Err(Problem { reason: "Invalid", message }),
+            Some(lock) => Ok(CompiledLock { lock, warnings: message }),
+            None => Err(Problem { reason: Reason::Invalid, message }),
         }
     }
 
-    /// What the status says of one resource or patch, or null.
-    pub(super) fn entry(&self, hold: &Hold) -> &Value {
-        let target = hold.target();
-        let is_it = |entry: &&Value| {
-            entry["id"].as_str() == hold.id()
-                && [&entry["apiVersion"], &entry["kind"], &entry["name"]]
+    /// The item of `status.resources` or `status.patches` for `entry`, or null.
+    pub(super) fn entry_status(&self, entry: &LockEntry) -> &Value {
+        let target = entry.target();
+        let matches = |status: &&Value| {
+            status["id"].as_str() == entry.id()
+                && [&status["apiVersion"], &status["kind"], &status["name"]]
                     == [&target.api_version, &target.kind, &target.name]
-                && entry["namespace"].as_str().is_none_or(|it| it == target.namespace)
+                && status["namespace"]
+                    .as_str()
+                    .is_none_or(|namespace| namespace == target.namespace)
         };
-        let mut entries = self.status[list_of(hold)].as_array().into_iter().flatten();
-        entries.find(is_it).unwrap_or(&Value::Null)
+        let mut statuses = self.status[list_field(entry)].as_array().into_iter().flatten();
+        statuses.find(matches).unwrap_or(&Value::Null)
     }
 
-    /// What a proof is about. It outlasts an edit of the lock that leaves the account and the
-    /// target alone, so that prevention has no gap.
-    pub(super) fn subject(&self, hold: &Hold) -> String {
-        let target = hold.target();
+    /// What the proof for `entry` is bound to: the lock's UID, its account, the target, and the
+    /// definition of a computed patch. Any other edit of the lock leaves the proof valid, so that
+    /// prevention has no gap.
+    pub(super) fn proof_subject(&self, entry: &LockEntry) -> String {
+        let target = entry.target();
         let mut patches = self.spec["patches"].as_array().into_iter().flatten();
-        let recipe = patches.find(|patch| is_computed(hold) && patch["id"].as_str() == hold.id());
+        let patch_spec =
+            patches.find(|patch| has_sources(entry) && patch["id"].as_str() == entry.id());
         let target = [&target.api_version, &target.kind, &target.namespace, &target.name];
-        json!([self.uid, self.account(), target, recipe]).to_string()
+        json!([self.uid, self.service_account(), target, patch_spec]).to_string()
     }
 }
 
-/// The field of the spec and of the status that lists it.
-pub(super) fn list_of(hold: &Hold) -> &'static str {
-    if hold.id().is_some() { "patches" } else { "resources" }
+/// The field that lists `entry`, in both the spec and the status.
+pub(super) fn list_field(entry: &LockEntry) -> &'static str {
+    if entry.id().is_some() { "patches" } else { "resources" }
 }
 
-pub(super) fn is_computed(hold: &Hold) -> bool {
-    hold.sources().next().is_some()
+/// Whether `entry` is a patch that is computed from other objects.
+pub(super) fn has_sources(entry: &LockEntry) -> bool {
+    entry.sources().next().is_some()
 }
 
-/// Such as `the patch 'ca' on ConfigMap 'trust'`.
-pub(super) fn title_of(hold: &Hold) -> String {
-    let patch = hold.id().map_or(String::new(), |id| format!("the patch '{id}' on "));
-    format!("{patch}{}", hold.target())
+/// Identifies `entry` in messages, such as `the patch 'ca' on ConfigMap 'trust'`.
+pub(super) fn describe_entry(entry: &LockEntry) -> String {
+    let patch = entry.id().map_or(String::new(), |id| format!("the patch '{id}' on "));
+    format!("{patch}{}", entry.target())
 }

@@ -1,7 +1,9 @@
-//! Answers one request's questions to the cluster, before its deadline.
+//! Answers the lookups that rules make while one request is evaluated: objects, authorization
+//! checks, HTTP calls and image metadata.
 
 pub(crate) mod cache;
 
+use std::fmt::Display;
 use std::time::Instant;
 
 use celgate::{
@@ -9,51 +11,62 @@ use celgate::{
 };
 use tokio::runtime::Handle;
 
+use self::cache::ClusterCache;
 use crate::client::authorization;
-use crate::lookups::cache::LiveState;
 use crate::outbound::Outbound;
 
-/// Its methods block, so it must be used off the async workers.
+/// The live cluster as one request's rules see it. Lookups block, so do not make them from an async
+/// task.
 pub(crate) struct Lookups<'a> {
     pub(crate) runtime: &'a Handle,
-    pub(crate) state: &'a LiveState,
+    pub(crate) cache: &'a ClusterCache,
     pub(crate) outbound: &'a Outbound,
     pub(crate) deadline: Instant,
 }
 
 impl Lookups<'_> {
-    /// What is cached is given even after the deadline, so one slow rule does not fail the others.
+    /// Blocks on `future`, or returns `None` once the deadline has passed.
+    ///
+    /// A future that is ready at once still succeeds after the deadline. So one slow rule does not
+    /// fail the cached lookups of the other rules.
+    pub(crate) fn block_on<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        self.runtime
+            .block_on(async { tokio::time::timeout_at(self.deadline.into(), future).await.ok() })
+    }
+
+    /// Like [`Lookups::block_on`], with any failure as the error that a rule sees.
     pub(crate) fn wait<T>(
         &self,
-        answer: impl Future<Output = Result<T, String>>,
+        lookup: impl Future<Output = Result<T, impl Display>>,
     ) -> Result<T, LookupError> {
-        let in_time = async { tokio::time::timeout_at(self.deadline.into(), answer).await };
-        let late = |_| Err("the API server did not answer in time".to_owned());
-        self.runtime.block_on(in_time).unwrap_or_else(late).map_err(LookupError::Failed)
+        match self.block_on(lookup) {
+            Some(result) => result.map_err(|error| LookupError::Failed(error.to_string())),
+            None => Err(LookupError::Failed("the API server did not answer in time".to_owned())),
+        }
     }
 }
 
 impl Cluster for Lookups<'_> {
     fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
         let kind = Named::Kind(kind.to_owned());
-        let found = self.wait(self.state.discovery.find(api_version, &kind))?;
+        let found = self.wait(self.cache.discovery.find(api_version, &kind))?;
         Ok(found.map(|found| Resource::new(&found.resource.plural, found.namespaced)))
     }
 
     fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        self.wait(self.state.get(collection, name))
+        self.wait(self.cache.get(collection, name))
     }
 
     fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        self.wait(self.state.list(collection))
+        self.wait(self.cache.list(collection))
     }
 
     fn create(&self, collection: &Collection<'_>, body: &Object) -> Result<Object, LookupError> {
-        self.wait(self.state.create(collection, body))
+        self.wait(self.cache.create(collection, body))
     }
 
     fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
-        self.wait(authorization::may_user(&self.state.client, access))
+        self.wait(authorization::authorize(&self.cache.client, access))
     }
 
     fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {

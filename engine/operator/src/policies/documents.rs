@@ -1,4 +1,4 @@
-//! The policies, exceptions and plugins that are stored in the cluster.
+//! Watches the cluster's documents: its policies, exceptions and plugins.
 
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use crate::Settings;
-use crate::client::dynamic as api;
-use crate::client::watch_cache::{Health, IfForbidden, Mirror, Target};
+use crate::client::resources;
+use crate::client::watch_cache::{OnForbidden, WatchCache, WatchState, WatchTarget};
 
-pub(crate) const OWN_GROUP: &str = "celgate.dev";
+pub(crate) const CELGATE_GROUP: &str = "celgate.dev";
 pub(crate) const KYVERNO_GROUP: &str = "policies.kyverno.io";
 const KYVERNO_VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -24,7 +24,7 @@ pub(crate) enum Role {
     Plugin,
 }
 
-/// A resource that holds documents.
+/// A kind of policy, exception or plugin.
 pub(crate) struct Kind {
     pub(crate) group: &'static str,
     pub(crate) name: &'static str,
@@ -33,11 +33,11 @@ pub(crate) struct Kind {
     pub(crate) namespaced: bool,
 }
 
-pub(crate) const PLUGINS: Kind = Kind::new(OWN_GROUP, "Plugin", "plugins", Role::Plugin, false);
+pub(crate) const PLUGINS: Kind = Kind::new(CELGATE_GROUP, "Plugin", "plugins", Role::Plugin, false);
 
 static KINDS: [Kind; 6] = [
-    Kind::new(OWN_GROUP, "ValidatingPolicy", "validatingpolicies", Role::Policy, false),
-    Kind::new(OWN_GROUP, "PolicyException", "policyexceptions", Role::Exception, true),
+    Kind::new(CELGATE_GROUP, "ValidatingPolicy", "validatingpolicies", Role::Policy, false),
+    Kind::new(CELGATE_GROUP, "PolicyException", "policyexceptions", Role::Exception, true),
     PLUGINS,
     Kind::new(KYVERNO_GROUP, "ValidatingPolicy", "validatingpolicies", Role::Policy, false),
     Kind::new(
@@ -62,35 +62,37 @@ impl Kind {
     }
 
     pub(crate) fn enabled(settings: &Settings) -> impl Iterator<Item = &'static Kind> + Clone {
-        KINDS.iter().filter(|kind| kind.group == OWN_GROUP || settings.kyverno_policies)
+        KINDS.iter().filter(|kind| kind.group == CELGATE_GROUP || settings.kyverno_policies)
     }
 
     pub(crate) fn resource(&self) -> ApiResource {
-        api::resource(&format!("{}/v1", self.group), self.name, self.plural)
+        resources::new(&format!("{}/v1", self.group), self.name, self.plural)
     }
 }
 
-/// One stored object, without the parts that change though its meaning does not.
+/// A policy, exception or plugin, without its status and the metadata that changes on every write.
+/// Comparing two therefore shows whether a recompile is needed.
 #[derive(PartialEq)]
 pub(crate) struct Document(DynamicObject);
 
 /// A document, and the status that it has in the cluster.
 #[derive(Clone)]
-pub(crate) struct Stored {
+pub(crate) struct StoredDocument {
     pub(crate) document: Arc<Document>,
     pub(crate) status: Arc<Value>,
 }
 
-impl Stored {
+impl StoredDocument {
     pub(crate) fn new(mut object: DynamicObject) -> Self {
         let status = object.data.as_object_mut().and_then(|fields| fields.remove("status"));
         let metadata = &mut object.metadata;
-        (metadata.resource_version, metadata.managed_fields) = (None, None);
+        metadata.resource_version = None;
+        metadata.managed_fields = None;
         if let Some(annotations) = &mut metadata.annotations {
             annotations.remove(LAST_APPLIED);
         }
         let status = Arc::new(status.unwrap_or_default());
-        Stored { document: Arc::new(Document(object)), status }
+        StoredDocument { document: Arc::new(Document(object)), status }
     }
 }
 
@@ -131,21 +133,22 @@ impl Document {
         &self.0.data["spec"]
     }
 
-    /// Whether `status` is about a document of this kind and name.
-    pub(crate) fn is_subject_of(&self, status: &DocumentStatus) -> bool {
+    /// Whether the engine's `status` describes a document with this group, kind, namespace and
+    /// name.
+    pub(crate) fn is_described_by(&self, status: &DocumentStatus) -> bool {
         (self.name(), self.namespace(), self.kind_name(), self.group())
             == (&*status.name, &*status.namespace, &*status.kind, group_of(&status.api_version))
     }
 
-    /// Such as `PolicyException.celgate.dev shop/legacy`.
-    pub(crate) fn title(&self) -> String {
+    /// Identifies the document in messages, such as `PolicyException.celgate.dev shop/legacy`.
+    pub(crate) fn display_name(&self) -> String {
         let slash = if self.namespace().is_empty() { "" } else { "/" };
         format!("{}.{} {}{slash}{}", self.kind_name(), self.group(), self.namespace(), self.name())
     }
 
     pub(crate) fn to_source(&self) -> Source {
-        // What was parsed from JSON cannot fail to be written as JSON.
-        Source::new(self.title(), serde_json::to_string_pretty(&self.0).unwrap_or_default())
+        // An object that was parsed from JSON always serializes.
+        Source::new(self.display_name(), serde_json::to_string_pretty(&self.0).unwrap_or_default())
     }
 }
 
@@ -153,49 +156,52 @@ fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// The watches on all documents.
-pub(crate) struct Documents(Vec<Mirror<Stored>>);
+/// One watch for each enabled kind, or for each kind and namespace.
+pub(crate) struct DocumentWatches(Vec<WatchCache<StoredDocument>>);
 
-impl Documents {
+impl DocumentWatches {
     pub(crate) fn watch(client: &Client, settings: &Settings, changed: &Arc<Notify>) -> Self {
-        let mirrors = Kind::enabled(settings).flat_map(|kind| {
+        let caches = Kind::enabled(settings).flat_map(|kind| {
             namespaces_to_watch(kind, settings).into_iter().map(|namespace| {
                 let optional_versions =
-                    if kind.group == OWN_GROUP { &[] } else { KYVERNO_VERSIONS };
-                let if_forbidden = match kind.role {
-                    Role::Exception => IfForbidden::Empty,
-                    Role::Policy | Role::Plugin => IfForbidden::EmptyWithNamespace,
+                    if kind.group == CELGATE_GROUP { &[] } else { KYVERNO_VERSIONS };
+                let on_forbidden = match kind.role {
+                    Role::Exception => OnForbidden::Clear,
+                    Role::Policy | Role::Plugin => OnForbidden::ClearIfNamespaceDeleted,
                 };
-                let plain = Target::new(kind.resource(), namespace);
-                let target = Target { optional_versions, if_forbidden, ..plain };
-                Mirror::start(client, target, Stored::new, changed.clone())
+                let defaults = WatchTarget::new(kind.resource(), namespace);
+                let target = WatchTarget { optional_versions, on_forbidden, ..defaults };
+                WatchCache::start(client, target, StoredDocument::new, changed.clone())
             })
         });
-        Documents(mirrors.collect())
+        DocumentWatches(caches.collect())
     }
 
-    pub(crate) fn are_current(&self) -> bool {
-        self.0.iter().all(|mirror| mirror.contents.borrow().health == Health::Current)
+    pub(crate) fn are_synced(&self) -> bool {
+        self.0.iter().all(|cache| cache.contents.borrow().state == WatchState::Synced)
     }
 
-    /// `None` until every kind has been listed. While a watch is broken, it is what was last seen.
-    pub(crate) fn all(&self) -> Option<Vec<Stored>> {
+    /// Every document, or `None` until each watch has listed once. A failed watch contributes the
+    /// documents that it saw last.
+    pub(crate) fn all(&self) -> Option<Vec<StoredDocument>> {
         let mut all = Vec::new();
-        for mirror in &self.0 {
-            all.extend(mirror.contents.borrow().objects.as_ref()?.values().cloned());
+        for cache in &self.0 {
+            all.extend(cache.contents.borrow().objects.as_ref()?.values().cloned());
         }
         Some(all)
     }
 }
 
-/// Exceptions that do not count are watched too, so that their status can say so.
+/// The namespaces in which to watch `kind`, where "" means all. Exceptions outside the exception
+/// namespaces are watched too, so that their status can say that they are ignored.
 fn namespaces_to_watch<'s>(kind: &Kind, settings: &'s Settings) -> Vec<&'s str> {
     if !kind.namespaced || settings.watch_namespaces.is_empty() {
         return vec![""];
     }
-    let counted = settings.exception_namespaces.iter().filter(|_| kind.role == Role::Exception);
+    let for_exceptions =
+        settings.exception_namespaces.iter().filter(|_| kind.role == Role::Exception);
     let mut namespaces =
-        Vec::from_iter(settings.watch_namespaces.iter().chain(counted).map(String::as_str));
+        Vec::from_iter(settings.watch_namespaces.iter().chain(for_exceptions).map(String::as_str));
     namespaces.sort_unstable();
     namespaces.dedup();
     namespaces

@@ -1,4 +1,4 @@
-//! The policies that come from files and packs, beside the cluster's own.
+//! Loads the policies from files and packs, which are enforced beside the cluster's.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use arc_swap::ArcSwap;
 use celgate::{
     Diagnostic, DocumentStatus, Engine, EngineBuilder, Manifest, PluginLoader, Source, files_under,
 };
-use tokio::sync::Notify;
-
 use celgate_webhook::ServeError;
 use celgate_webhook::components::{FileReloader, Reloadable};
+use tokio::sync::Notify;
 
-/// What is enforced beside the cluster's policies. Start from [`LocalPolicies::default`].
+/// Policies from files and packs, to enforce beside the cluster's. Start from
+/// [`LocalPolicies::default`].
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct LocalPolicies {
@@ -20,46 +20,55 @@ pub struct LocalPolicies {
     pub paths: Vec<PathBuf>,
     /// The names of built-in packs.
     pub packs: Vec<String>,
-    /// `POLICY.KEY` and a value, as for [`EngineBuilder::set`], for the policies of those two.
+    /// Pairs of `POLICY.KEY` and a value, as for [`EngineBuilder::set`]. They apply to the policies
+    /// from `paths` and `packs`.
     pub settings: Vec<(String, String)>,
-    /// Loads all plugins, the cluster's too. Without one, a Plugin is an error.
+    /// The loader for all plugins, the cluster's included. Without a loader, a Plugin is an error.
     pub plugins: Option<Arc<dyn PluginLoader>>,
 }
 
-/// The files as they were when they last loaded without a fault. An engine is built from this and
-/// never from the files, which might be half written just when a policy in the cluster changes.
-pub(crate) struct Local {
-    given: LocalPolicies,
+/// The local files as of their last successful load. Engines are built from this snapshot, since
+/// the files themselves may be half written just when a policy in the cluster changes.
+pub(crate) struct LocalSnapshot {
+    config: LocalPolicies,
     manifests: Vec<Manifest>,
     pub(crate) documents: Vec<DocumentStatus>,
     changed: Arc<Notify>,
 }
 
-impl Local {
-    pub(crate) fn keep_loaded(
-        reloaders: &mut FileReloader,
-        given: LocalPolicies,
+impl LocalSnapshot {
+    /// Loads the files, and has `reloader` reload them. `changed` is notified after each load.
+    pub(crate) fn load_and_watch(
+        reloader: &mut FileReloader,
+        config: LocalPolicies,
         changed: Arc<Notify>,
-    ) -> Result<Arc<ArcSwap<Local>>, ServeError> {
-        let paths = given.paths.clone();
-        reloaders.load_and_watch(paths, Box::new(move |_| Local::load(&given, &changed)))
+    ) -> Result<Arc<ArcSwap<LocalSnapshot>>, ServeError> {
+        let paths = config.paths.clone();
+        reloader.load_and_watch(paths, Box::new(move |_| LocalSnapshot::load(&config, &changed)))
     }
 
-    /// Has everything but a loader of plugins.
+    /// A builder with the local packs, manifests and settings, but no plugin loader.
     pub(crate) fn builder(&self) -> EngineBuilder {
-        let builder = self.given.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        let builder = self.config.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
         let builder = self.manifests.iter().cloned().fold(builder, EngineBuilder::manifest);
-        let settings = self.given.settings.iter();
+        let settings = self.config.settings.iter();
         settings.fold(builder, |builder, (target, value)| builder.set(target, value))
     }
 
-    fn load(given: &LocalPolicies, changed: &Arc<Notify>) -> Result<Local, Vec<Diagnostic>> {
-        let manifests = read(&given.paths).map_err(|fault| vec![fault])?;
-        let (documents, changed) = (Vec::new(), changed.clone());
-        let mut local = Local { given: given.clone(), manifests, documents, changed };
-        if !(given.paths.is_empty() && given.packs.is_empty() && given.settings.is_empty()) {
+    fn load(
+        config: &LocalPolicies,
+        changed: &Arc<Notify>,
+    ) -> Result<LocalSnapshot, Vec<Diagnostic>> {
+        let manifests = read_manifests(&config.paths).map_err(|error| vec![error])?;
+        let mut local = LocalSnapshot {
+            config: config.clone(),
+            manifests,
+            documents: Vec::new(),
+            changed: changed.clone(),
+        };
+        if !(config.paths.is_empty() && config.packs.is_empty() && config.settings.is_empty()) {
             let builder =
-                given.plugins.iter().cloned().fold(local.builder(), EngineBuilder::plugins);
+                config.plugins.iter().cloned().fold(local.builder(), EngineBuilder::plugins);
             let engine = builder.build().map_err(|error| error.diagnostics().to_vec())?;
             local.documents = engine.documents().to_vec();
         }
@@ -67,7 +76,7 @@ impl Local {
     }
 }
 
-fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>, Diagnostic> {
+fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Manifest>, Diagnostic> {
     let mut manifests = Vec::new();
     for path in paths {
         for file in files_under(path)? {
@@ -77,7 +86,7 @@ fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>, Diagnostic> {
     manifests.into_iter().collect()
 }
 
-impl Reloadable for Local {
+impl Reloadable for LocalSnapshot {
     const SOURCE: &'static str = "policies";
 
     fn on_loaded(&self) {

@@ -1,4 +1,10 @@
-//! Turns the cluster's policies, exceptions and plugins into an engine, and reports their status.
+//! Turns the cluster's policies, exceptions and plugins into the engine that admission uses, and
+//! reports each one's status.
+//!
+//! ```text
+//! documents (watched) + local (files, packs) + plugins -> compiler -> the current engine
+//! the current engine + permissions -> status
+//! ```
 
 pub(crate) mod compiler;
 pub(crate) mod documents;

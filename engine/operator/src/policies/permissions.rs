@@ -1,4 +1,4 @@
-//! Whether celgate may make the lookups that a document needs.
+//! Checks whether RBAC lets celgate make the lookups that a document needs, for its status.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,77 +6,80 @@ use std::time::{Duration, Instant};
 
 use celgate::{Named, Need};
 
-use crate::client::authorization;
-use crate::client::dynamic as api;
-use crate::lookups::cache::LiveState;
-use crate::policies::compiler::Problem;
+use crate::client::{ApiError, authorization, resources};
+use crate::conditions::{Problem, Reason};
+use crate::lookups::cache::ClusterCache;
 
 const AGGREGATION_LABEL: &str = "celgate.dev/aggregate-to-lookups";
-/// How long an answer is kept. Someone is usually waiting to see that a cure has worked.
-const KEEP_GOOD: Duration = Duration::from_secs(30);
-const KEEP_BAD: Duration = Duration::from_secs(1);
+/// How long a granted permission is cached.
+const ALLOWED_TTL: Duration = Duration::from_secs(30);
+/// A missing permission is cached only briefly, since whoever grants it is waiting for `Ready`.
+const DENIED_TTL: Duration = Duration::from_secs(1);
 
-pub(crate) struct Permissions {
-    state: Arc<LiveState>,
-    /// By a need's `Debug` text: what is wrong, and until when that is taken to hold.
-    answers: HashMap<String, (Option<Problem>, Instant)>,
+pub(crate) struct PermissionChecker {
+    cache: Arc<ClusterCache>,
+    /// Each need's problem, if any, and when that result expires. The key is the need's `Debug`
+    /// text.
+    results: HashMap<String, (Option<Problem>, Instant)>,
 }
 
-impl Permissions {
-    pub(crate) fn new(state: Arc<LiveState>) -> Self {
-        Permissions { state, answers: HashMap::new() }
+impl PermissionChecker {
+    pub(crate) fn new(cache: Arc<ClusterCache>) -> Self {
+        PermissionChecker { cache, results: HashMap::new() }
     }
 
-    /// Fails if there was no telling.
-    pub(crate) async fn problem(&mut self, needs: &[Need]) -> Result<Option<Problem>, String> {
-        self.answers.retain(|_, (_, until)| Instant::now() < *until);
+    /// Returns what keeps celgate from making the lookups in `needs`, if anything does. Fails if
+    /// the API server cannot say.
+    pub(crate) async fn check(&mut self, needs: &[Need]) -> Result<Option<Problem>, ApiError> {
+        self.results.retain(|_, (_, expiry)| Instant::now() < *expiry);
         let mut problems: Vec<Problem> = Vec::new();
         for need in needs {
             let key = format!("{need:?}");
-            if !self.answers.contains_key(&key) {
-                let problem = self.ask(need).await?;
-                let until = Instant::now() + if problem.is_some() { KEEP_BAD } else { KEEP_GOOD };
-                self.answers.insert(key.clone(), (problem, until));
+            if !self.results.contains_key(&key) {
+                let problem = self.check_one(need).await?;
+                let expiry =
+                    Instant::now() + if problem.is_some() { DENIED_TTL } else { ALLOWED_TTL };
+                self.results.insert(key.clone(), (problem, expiry));
             }
-            let problem = self.answers.get(&key).and_then(|(problem, _)| problem.clone());
+            let problem = self.results.get(&key).and_then(|(problem, _)| problem.clone());
             problems.extend(problem.filter(|problem| !problems.contains(problem)));
         }
-        Ok(problems.into_iter().reduce(|first, next| Problem {
-            message: format!("{}; {}", first.message, next.message),
-            ..first
-        }))
+        Ok(Problem::join(problems))
     }
 
-    /// A lookup works with its own verb alone, by asking the API server each time. If that verb
-    /// is missing, those for a watch are named too, so that one change grants them all.
-    async fn ask(&self, need: &Need) -> Result<Option<Problem>, String> {
-        let Some(found) = self.state.discovery.find(&need.api_version, &need.resource).await?
+    /// Only the lookup's own verb is required, since celgate can ask the API server each time. If
+    /// that verb is missing, the message also names the missing verbs for a watch, so that one RBAC
+    /// change grants them all.
+    async fn check_one(&self, need: &Need) -> Result<Option<Problem>, ApiError> {
+        let Some(found) = self.cache.discovery.find(&need.api_version, &need.resource).await?
         else {
             let (Named::Plural(name) | Named::Kind(name)) = &need.resource;
             let message = format!("the cluster serves no {name} in {}", need.api_version);
-            return Ok(Some(Problem { reason: "UnknownResource", message }));
+            return Ok(Some(Problem { reason: Reason::UnknownResource, message }));
         };
         let verbs = if need.verb == "create" { &["create"][..] } else { &["get", "list", "watch"] };
-        for scope in self.state.scopes(&found, need.namespace.as_ref()) {
-            let may =
-                |verb| authorization::may_self(&self.state.client, verb, &found.resource, &scope);
-            if may(need.verb).await? {
+        for scope in self.cache.scopes(&found, need.namespace.as_ref()) {
+            let is_allowed = |verb| {
+                authorization::is_self_allowed(&self.cache.client, verb, &found.resource, &scope)
+            };
+            if is_allowed(need.verb).await? {
                 continue;
             }
             let mut missing = Vec::new();
             for &verb in verbs {
-                if verb == need.verb || !may(verb).await? {
+                if verb == need.verb || !is_allowed(verb).await? {
                     missing.push(verb);
                 }
             }
-            let place = if scope.is_empty() { String::new() } else { format!(" in {scope}") };
+            let in_namespace =
+                if scope.is_empty() { String::new() } else { format!(" in {scope}") };
             let message = format!(
-                "celgate may not {} {}{place}: grant that in a ClusterRole with the label \
+                "celgate may not {} {}{in_namespace}: grant that in a ClusterRole with the label \
                  {AGGREGATION_LABEL}: \"true\"",
                 missing.join(", "),
-                api::qualified_name(&found.resource),
+                resources::qualified_name(&found.resource),
             );
-            return Ok(Some(Problem { reason: "MissingPermissions", message }));
+            return Ok(Some(Problem { reason: Reason::MissingPermissions, message }));
         }
         Ok(None)
     }

@@ -1,4 +1,4 @@
-//! Writes each document's `Ready` condition.
+//! Writes the `Ready` condition of each policy, exception and plugin.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,103 +9,126 @@ use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use crate::client::dynamic::{self as api, Objects};
-use crate::policies::compiler::{Compiled, Compiler, Problem, describe};
-use crate::policies::documents::{Document, OWN_GROUP, Role};
-use crate::policies::permissions::Permissions;
+use super::compiler::{CompiledPolicies, Compiler, summarize};
+use super::documents::{CELGATE_GROUP, Document, Role};
+use super::permissions::PermissionChecker;
+use crate::client::{self, ApiError, DynamicApi};
+use crate::conditions::{IN_FORCE, Problem, Reason};
 
-/// Kubernetes' limit for a condition's message is 32 KiB.
-const MOST_MESSAGE_CHARACTERS: usize = 4096;
+/// Keeps a message within Kubernetes' limit of 32 KiB, whatever its characters.
+const MAX_MESSAGE_CHARACTERS: usize = 4096;
 
-/// A message if the document is doing its job.
-type Readiness = Result<String, Problem>;
-
-pub(crate) struct Statuses {
-    pub(crate) client: Client,
-    pub(crate) compiler: Arc<Compiler>,
-    pub(crate) permissions: Permissions,
+enum Readiness {
+    Ready { warnings: String },
+    NotReady(Problem),
 }
 
-impl Statuses {
-    /// Writes those that are not as they should be, and gives the first failure. The status of
-    /// Kyverno's resources is Kyverno's. It gives way to a newer engine, whose registration must
-    /// not wait for hundreds of writes.
-    pub(crate) async fn keep(
+/// Why a document's status was not brought up to date.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StatusError {
+    #[error("{document}: {source}")]
+    CheckPermissions { document: String, source: ApiError },
+    #[error("{document}: {source}")]
+    Write { document: String, source: ApiError },
+}
+
+pub(crate) struct StatusWriter {
+    pub(crate) client: Client,
+    pub(crate) compiler: Arc<Compiler>,
+    pub(crate) permissions: PermissionChecker,
+}
+
+impl StatusWriter {
+    /// Writes each status that is out of date, and returns the first failure. `unregistered` is set
+    /// if the webhook configuration could not be written. Kyverno's resources are skipped, since
+    /// Kyverno owns their status.
+    ///
+    /// Stops early once a newer engine exists, so that registering that engine does not wait for
+    /// hundreds of writes.
+    pub(crate) async fn reconcile(
         &mut self,
-        compiled: &Arc<Compiled>,
-        registered: &Result<(), String>,
-    ) -> Result<(), String> {
+        compiled: &Arc<CompiledPolicies>,
+        unregistered: Option<&Problem>,
+    ) -> Result<(), StatusError> {
         let stored = self.compiler.documents.all().unwrap_or_default();
         let statuses: HashMap<&str, &Value> =
             stored.iter().map(|stored| (stored.document.uid(), &*stored.status)).collect();
         let mut outcome = Ok(());
-        for document in compiled.documents.iter().filter(|document| document.group() == OWN_GROUP) {
-            if !self.compiler.current().is_some_and(|now| Arc::ptr_eq(&now, compiled)) {
+        for document in
+            compiled.documents.iter().filter(|document| document.group() == CELGATE_GROUP)
+        {
+            if !self.compiler.current().is_some_and(|current| Arc::ptr_eq(&current, compiled)) {
                 break;
             }
             let Some(stored) = statuses.get(document.uid()) else { continue };
             let written = async {
-                let readiness = self.readiness(document, compiled, registered).await?;
-                let wanted = status(document.generation(), readiness, stored, Timestamp::now());
-                if wanted == **stored { Ok(()) } else { self.write(document, wanted).await }
+                let readiness =
+                    self.readiness(document, compiled, unregistered).await.map_err(|source| {
+                        StatusError::CheckPermissions { document: document.display_name(), source }
+                    })?;
+                let desired = status(document.generation(), readiness, stored, Timestamp::now());
+                if desired == **stored {
+                    return Ok(());
+                }
+                let written = self.write(document, desired).await;
+                written.map_err(|source| StatusError::Write {
+                    document: document.display_name(),
+                    source,
+                })
             };
-            let written = written.await.map_err(|cause| format!("{}: {cause}", document.title()));
-            outcome = outcome.and(written);
+            outcome = outcome.and(written.await);
         }
         outcome
     }
 
-    /// Fails if there was no telling.
+    /// Fails if celgate's permissions could not be checked.
     async fn readiness(
         &mut self,
         document: &Document,
-        compiled: &Compiled,
-        registered: &Result<(), String>,
-    ) -> Result<Readiness, String> {
-        let loaded = match compiled.outcome(document, &self.compiler.settings) {
+        compiled: &CompiledPolicies,
+        unregistered: Option<&Problem>,
+    ) -> Result<Readiness, ApiError> {
+        let loaded = match compiled.status_of(document, &self.compiler.settings) {
             Ok(loaded) => loaded,
-            Err(problem) => return Ok(Err(problem)),
+            Err(problem) => return Ok(Readiness::NotReady(problem)),
         };
-        let unregistered = registered.as_ref().err().filter(|_| document.is(Role::Policy));
-        let unregistered = unregistered.map(|cause| Problem {
-            reason: "NotRegistered",
-            message: format!("the webhook configuration could not be written: {cause}"),
-        });
-        let problem = plugin_problem(document, loaded, compiled).or_else(|| expiry(document));
-        Ok(match problem.or(unregistered) {
-            Some(problem) => Err(problem),
-            None => match self.permissions.problem(&loaded.needs).await? {
-                Some(problem) => Err(problem),
-                None => Ok(describe(&loaded.warnings, document)),
+        let problem = plugin_problem(document, loaded, compiled)
+            .or_else(|| expiry_problem(document))
+            .or_else(|| unregistered.filter(|_| document.is(Role::Policy)).cloned());
+        if let Some(problem) = problem {
+            return Ok(Readiness::NotReady(problem));
+        }
+        Ok(match self.permissions.check(&loaded.needs).await? {
+            Some(problem) => Readiness::NotReady(problem),
+            None => Readiness::Ready {
+                warnings: summarize(&loaded.warnings, document.kind_name(), document.name()),
             },
         })
     }
 
-    async fn write(&self, document: &Document, status: Value) -> Result<(), String> {
+    async fn write(&self, document: &Document, status: Value) -> Result<(), ApiError> {
         let Some(kind) = document.kind() else { return Ok(()) };
-        let objects = Objects::new(&self.client, kind.resource(), document.namespace());
-        // The uid keeps it from landing on a newer object of the same name.
+        let api = DynamicApi::new(&self.client, kind.resource(), document.namespace()).api;
+        // The uid keeps the patch from landing on a newer object of the same name.
         let patch = Patch::Merge(json!({"metadata": {"uid": document.uid()}, "status": status}));
-        let written = async {
-            match objects.api.patch_status(document.name(), &PatchParams::default(), &patch).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-                written => written.map(drop),
-            }
-        };
-        api::call(written).await
+        match client::call(api.patch_status(document.name(), &PatchParams::default(), &patch)).await
+        {
+            Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 }
 
-/// If it is a plugin that did not load, or uses one.
+/// Returns a problem if `document` is a plugin that did not load, or uses such a plugin.
 fn plugin_problem(
     document: &Document,
     loaded: &DocumentStatus,
-    compiled: &Compiled,
+    compiled: &CompiledPolicies,
 ) -> Option<Problem> {
-    let problem = |message| Problem { reason: "PluginNotLoaded", message };
+    let problem = |message| Problem { reason: Reason::PluginNotLoaded, message };
     if document.is(Role::Plugin) {
         return (!loaded.warnings.is_empty())
-            .then(|| problem(describe(&loaded.warnings, document)));
+            .then(|| problem(summarize(&loaded.warnings, document.kind_name(), document.name())));
     }
     let uses = |name: &str| {
         let mut validations = document.spec()["validations"].as_array().into_iter().flatten();
@@ -117,16 +140,18 @@ fn plugin_problem(
     Some(problem(format!("the Plugin '{}' did not load; its status says why", plugin.name)))
 }
 
-fn expiry(document: &Document) -> Option<Problem> {
+fn expiry_problem(document: &Document) -> Option<Problem> {
     let end = document.spec()["expiresAt"].as_str()?;
     let has_expired = end.parse::<Timestamp>().is_ok_and(|end| end <= Timestamp::now());
-    has_expired.then(|| Problem { reason: "Expired", message: format!("it expired at {end}") })
+    has_expired
+        .then(|| Problem { reason: Reason::Expired, message: format!("it expired at {end}") })
 }
 
+/// Builds the `status` field. `lastTransitionTime` is kept from `stored` unless readiness flips.
 fn status(generation: i64, readiness: Readiness, stored: &Value, now: Timestamp) -> Value {
     let (is_ready, reason, message) = match readiness {
-        Ok(warnings) => ("True", "InForce", warnings),
-        Err(Problem { reason, message }) => ("False", reason, message),
+        Readiness::Ready { warnings } => ("True", IN_FORCE, warnings),
+        Readiness::NotReady(Problem { reason, message }) => ("False", reason.as_str(), message),
     };
     let before = &stored["conditions"][0];
     let since = before["lastTransitionTime"].as_str().filter(|_| before["status"] == is_ready);
@@ -134,7 +159,7 @@ fn status(generation: i64, readiness: Readiness, stored: &Value, now: Timestamp)
         "type": "Ready",
         "status": is_ready,
         "reason": reason,
-        "message": String::from_iter(message.chars().take(MOST_MESSAGE_CHARACTERS)),
+        "message": String::from_iter(message.chars().take(MAX_MESSAGE_CHARACTERS)),
         "observedGeneration": generation,
         "lastTransitionTime": since.map_or_else(|| format!("{now:.0}"), str::to_owned),
     });
@@ -148,12 +173,14 @@ mod tests {
     #[test]
     fn the_transition_time_moves_only_when_readiness_does() {
         let at = |second| Timestamp::from_second(second).unwrap();
+        let ready = || Readiness::Ready { warnings: String::new() };
         let since = |status: &Value| status["conditions"][0]["lastTransitionTime"].clone();
-        let first = status(1, Ok(String::new()), &Value::Null, at(0));
+        let first = status(1, ready(), &Value::Null, at(0));
         assert_eq!(since(&first), "1970-01-01T00:00:00Z");
-        assert_eq!(status(1, Ok(String::new()), &first, at(5)), first);
-        assert_eq!(since(&status(2, Ok(String::new()), &first, at(5))), since(&first));
-        let broken = Err(Problem { reason: "Invalid", message: "no".to_owned() });
+        assert_eq!(status(1, ready(), &first, at(5)), first);
+        assert_eq!(since(&status(2, ready(), &first, at(5))), since(&first));
+        let broken =
+            Readiness::NotReady(Problem { reason: Reason::Invalid, message: "no".to_owned() });
         assert_eq!(since(&status(2, broken, &first, at(5))), "1970-01-01T00:00:05Z");
     }
 }

@@ -1,108 +1,126 @@
-//! The ValidatingWebhookConfiguration, which tells the API server what to send.
+//! Writes the ValidatingWebhookConfiguration, which tells the API server which requests to send to
+//! celgate. The docs and the logs call that object the registration.
 
-pub(crate) mod rules;
+mod rules;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate::Interest;
 use kube::Client;
-use kube::api::{ApiResource, PostParams};
 use serde_json::{Value, json};
 
-use crate::Settings;
-use crate::client::authorization;
-use crate::client::dynamic::{self as api, Objects};
-use crate::locks;
-use crate::locks::prevention::{Entry, LOCKS_PATH, LockEntries};
-use crate::policies::documents::{Kind, OWN_GROUP, Role};
-use crate::registration::rules::rules;
+use self::rules::Rules;
+use crate::client::{ApiError, DynamicApi, authorization, resources};
+use crate::locks::prevention::{LOCKS_PATH, LockWebhook, LockWebhooks};
+use crate::policies::documents::{CELGATE_GROUP, Kind, Role};
+use crate::{Settings, locks};
 
 pub(crate) const OBJECTS_PATH: &str = "/validate";
 pub(crate) const DOCUMENTS_PATH: &str = "/validate-document";
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// Why the webhook configuration was not brought up to date.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum RegistrationError {
+    #[error(transparent)]
+    Read(ApiError),
+    #[error(transparent)]
+    Update(ApiError),
+    #[error("it does not exist, and cannot be made: {0}")]
+    Create(ApiError),
+}
 
 pub(crate) struct Registration {
     client: Client,
-    objects: Objects,
+    api: DynamicApi,
     namespace: String,
     settings: Settings,
-    pub(crate) locks: LockEntries,
+    pub(crate) locks: LockWebhooks,
 }
 
 impl Registration {
     pub(crate) fn new(client: &Client, namespace: &str, settings: &Settings) -> Self {
         Registration {
             client: client.clone(),
-            objects: Objects::new(client, configurations(), ""),
+            api: DynamicApi::new(client, resources::validating_webhook_configurations(), ""),
             namespace: namespace.to_owned(),
             settings: settings.clone(),
-            locks: LockEntries::default(),
+            locks: LockWebhooks::default(),
         }
     }
 
-    /// Whether there is anything to wait for at the start: it is empty, or is about to be made.
-    pub(crate) async fn is_pending(&self) -> Result<bool, String> {
-        match self.objects.find(&self.settings.name).await? {
+    /// Whether a starting replica should wait for the configuration: it has no webhooks yet, or it
+    /// is missing and celgate may create it.
+    pub(crate) async fn is_pending(&self) -> Result<bool, ApiError> {
+        match self.api.get_opt(&self.settings.name).await? {
             Some(stored) => Ok(stored.data["webhooks"].as_array().is_none_or(Vec::is_empty)),
-            None => authorization::may_self(&self.client, "create", &configurations(), "").await,
+            None => {
+                let resource = resources::validating_webhook_configurations();
+                authorization::is_self_allowed(&self.client, "create", &resource, "").await
+            }
         }
     }
 
-    /// Writes it, unless it is as it should be.
-    pub(crate) async fn keep(
+    /// Writes the configuration if it is out of date, and passes the outcome on to the locks.
+    pub(crate) async fn reconcile(
         &self,
         interests: &[Interest],
         ca_bundle: &[u8],
-    ) -> Result<(), String> {
-        let locks = self.locks.wanted();
+    ) -> Result<(), RegistrationError> {
+        let locks = self.locks.desired();
         let outcome = self.write(interests, locks.as_deref(), ca_bundle).await;
-        locks.into_iter().for_each(|tried| self.locks.report(tried, outcome.clone()));
+        if let Some(attempted) = locks {
+            self.locks.report(attempted, outcome.clone());
+        }
         outcome
     }
 
-    /// Whether requests in a namespace, or with "" in none, are sent.
-    pub(crate) fn judges(&self, namespace: &str) -> bool {
+    /// Whether the API server sends celgate the requests in `namespace`, which is empty for a
+    /// cluster-scoped object.
+    pub(crate) fn covers_namespace(&self, namespace: &str) -> bool {
         let Settings { exclude_namespaces, watch_namespaces, .. } = &self.settings;
-        let is_among = |names: &[String]| names.iter().any(|name| name == namespace);
+        let is_in = |names: &[String]| names.iter().any(|name| name == namespace);
         namespace.is_empty()
             || namespace != self.namespace
-                && !is_among(exclude_namespaces)
-                && (watch_namespaces.is_empty() || is_among(watch_namespaces))
+                && !is_in(exclude_namespaces)
+                && (watch_namespaces.is_empty() || is_in(watch_namespaces))
     }
 
-    /// Until a new leader knows the `locks`, their entries stay as the last one left them.
+    /// `locks` is `None` until a new leader has checked every lock. The stored lock webhooks are
+    /// then kept, so that a change of leader unlocks nothing.
     async fn write(
         &self,
         interests: &[Interest],
-        locks: Option<&[Entry]>,
+        locks: Option<&[LockWebhook]>,
         ca_bundle: &[u8],
-    ) -> Result<(), String> {
+    ) -> Result<(), RegistrationError> {
         let name = &self.settings.name;
-        let stored = self.objects.find(name).await?;
-        let earlier = stored.iter().flat_map(|it| LockEntries::among(&it.data["webhooks"]));
-        let locks = locks.map_or_else(|| earlier.collect(), <[Entry]>::to_vec);
+        let stored = self.api.get_opt(name).await.map_err(RegistrationError::Read)?;
+        let stored_locks =
+            stored.iter().flat_map(|stored| LockWebhook::parse_all(&stored.data["webhooks"]));
+        let locks = locks.map_or_else(|| stored_locks.collect(), <[LockWebhook]>::to_vec);
         let webhooks = self.webhooks(interests, locks, ca_bundle);
         match stored {
             Some(stored) if stored.data["webhooks"] == webhooks => return Ok(()),
             Some(mut stored) => {
                 stored.data["webhooks"] = webhooks;
-                api::call(self.objects.api.replace(name, &PostParams::default(), &stored)).await?;
+                self.api.replace(name, &stored).await.map_err(RegistrationError::Update)?;
             }
             None => {
-                let whole = json!({"metadata": {"name": name}, "webhooks": webhooks});
-                let made = self.objects.create(whole, false).await;
-                made.map_err(|cause| format!("it does not exist, and cannot be made: {cause}"))?;
+                let configuration = json!({"metadata": {"name": name}, "webhooks": webhooks});
+                self.api.create(configuration).await.map_err(RegistrationError::Create)?;
             }
         }
         tracing::info!(name, "registration written");
         Ok(())
     }
 
-    /// Every default is written out, so that what is stored can be compared with this.
-    fn webhooks(&self, interests: &[Interest], locks: Vec<Entry>, ca_bundle: &[u8]) -> Value {
-        let entry = |name: &str, path, failure_policy: &str, rules: Vec<Value>| {
+    /// Builds the `webhooks` field. Every default is spelled out, so that the result can be
+    /// compared with what the API server stores.
+    fn webhooks(&self, interests: &[Interest], locks: Vec<LockWebhook>, ca_bundle: &[u8]) -> Value {
+        let webhook = |name: &str, path, failure_policy: &str, rules: Vec<Value>| {
             json!({
-                "name": format!("{name}.{OWN_GROUP}"),
+                "name": format!("{name}.{CELGATE_GROUP}"),
                 "clientConfig": self.client_config(path, ca_bundle),
                 "rules": rules,
                 "failurePolicy": failure_policy,
@@ -114,29 +132,33 @@ impl Registration {
                 "admissionReviewVersions": ["v1"],
             })
         };
-        let (failing, ignoring) = rules(interests);
-        let judging = [("fail", "Fail", failing), ("ignore", "Ignore", ignoring)].into_iter();
-        let judging =
-            judging.filter(|(.., rules)| !rules.is_empty()).map(|(name, failure, rules)| {
-                let mut entry = entry(name, OBJECTS_PATH, failure, rules);
-                entry["matchConditions"] = self.exemptions();
-                entry
-            });
-        let locking = locks.into_iter().map(|Entry { name, rules, conditions }| {
-            let mut entry = entry(&name, LOCKS_PATH, "Fail", rules);
-            entry["matchConditions"] = conditions;
-            entry
+        let Rules { fail, ignore } = Rules::new(interests);
+        let for_policies = [("fail", "Fail", fail), ("ignore", "Ignore", ignore)].into_iter();
+        let for_policies = for_policies.filter(|(.., rules)| !rules.is_empty()).map(
+            |(name, failure_policy, rules)| {
+                let mut webhook = webhook(name, OBJECTS_PATH, failure_policy, rules);
+                webhook["matchConditions"] = self.exemptions();
+                webhook
+            },
+        );
+        let for_locks = locks.into_iter().map(|LockWebhook { name, rules, match_conditions }| {
+            let mut webhook = webhook(&name, LOCKS_PATH, "Fail", rules);
+            webhook["matchConditions"] = match_conditions;
+            webhook
         });
-        let documents = entry("documents", DOCUMENTS_PATH, "Fail", self.document_rules());
-        judging.chain(locking).chain([documents]).collect()
+        let documents = webhook("documents", DOCUMENTS_PATH, "Fail", self.document_rules());
+        for_policies.chain(for_locks).chain([documents]).collect()
     }
 
     fn client_config(&self, path: &str, ca_bundle: &[u8]) -> Value {
-        let (namespace, name) = (&self.namespace, &self.settings.name);
+        let namespace = &self.namespace;
+        let name = &self.settings.name;
         let mut config = match self.settings.base_url() {
             Some(base) => json!({"url": format!("{base}{path}")}),
             None => {
-                json!({"service": {"namespace": namespace, "name": name, "path": path, "port": 443}})
+                let service =
+                    json!({"namespace": namespace, "name": name, "path": path, "port": 443});
+                json!({"service": service})
             }
         };
         if !ca_bundle.is_empty() {
@@ -145,7 +167,7 @@ impl Registration {
         config
     }
 
-    /// Documents are checked in every namespace, since the excluded ones may hold exceptions.
+    /// Documents are validated in every namespace, since an excluded namespace may hold exceptions.
     fn namespace_selector(&self, path: &str) -> Value {
         if path == DOCUMENTS_PATH {
             return json!({});
@@ -153,45 +175,54 @@ impl Registration {
         let Settings { exclude_namespaces, watch_namespaces, .. } = &self.settings;
         let others = exclude_namespaces.iter().filter(|name| **name != self.namespace);
         let excluded = Vec::from_iter([&self.namespace].into_iter().chain(others));
-        let mut all = vec![json!({"key": NAMESPACE_NAME, "operator": "NotIn", "values": excluded})];
+        let mut expressions =
+            vec![json!({"key": NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": excluded})];
         if !watch_namespaces.is_empty() {
-            all.push(json!({"key": NAMESPACE_NAME, "operator": "In", "values": watch_namespaces}));
+            expressions.push(
+                json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": watch_namespaces}),
+            );
         }
-        json!({"matchExpressions": all})
+        json!({"matchExpressions": expressions})
     }
 
-    /// What no policy may hold up, however widely it matches.
+    /// The `matchConditions` that keep critical requests from every policy, however widely it
+    /// matches.
     fn exemptions(&self) -> Value {
-        let is = |group: &str, plural: &str| {
+        let is_resource = |group: &str, plural: &str| {
             format!(
                 "request.resource.group == '{group}' && request.resource.resource == '{plural}'"
             )
         };
         let policies = Kind::enabled(&self.settings)
             .filter(|kind| kind.role == Role::Policy && !kind.namespaced)
-            .map(|kind| is(kind.group, kind.plural));
-        let leases = is("coordination.k8s.io", "leases");
+            .map(|kind| is_resource(kind.group, kind.plural));
+        let leases = is_resource("coordination.k8s.io", "leases");
         let exempt = [
-            // Or a dead webhook would mark every node as lost.
+            // Otherwise an outage of celgate would block heartbeats, and every node would be marked
+            // as lost.
             ("node-leases", format!("{leases} && request.namespace == 'kube-node-lease'")),
-            // Or a policy could forbid its own repair.
+            // Otherwise a policy could deny the edit that fixes it.
             ("policies", Vec::from_iter(policies).join(" || ")),
             (
                 "statuses",
-                format!("request.resource.group == '{OWN_GROUP}' && has(request.subResource)"),
+                format!("request.resource.group == '{CELGATE_GROUP}' && has(request.subResource)"),
             ),
-            // Or `authorizer` would call itself.
+            // Otherwise a rule's `authorizer` check would trigger the webhook again.
             (
                 "reviews",
                 "request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io']"
                     .into(),
             ),
         ];
-        let condition = |(name, test)| json!({"name": format!("not-{name}"), "expression": format!("!({test})")});
+        let condition = |(name, expression)| {
+            let expression = format!("!({expression})");
+            json!({"name": format!("not-{name}"), "expression": expression})
+        };
         exempt.into_iter().map(condition).collect()
     }
 
-    /// A deletion is never sent, so a document can be removed even while celgate is down.
+    /// The rules for celgate's own resources. They omit `DELETE`, so that a document can be removed
+    /// even while celgate is down.
     fn document_rules(&self) -> Vec<Value> {
         let rule = |(group, plural)| {
             json!({
@@ -203,11 +234,6 @@ impl Registration {
             })
         };
         let kinds = Kind::enabled(&self.settings).map(|kind| (kind.group, kind.plural));
-        kinds.chain([(OWN_GROUP, locks::PLURAL)]).map(rule).collect()
+        kinds.chain([(CELGATE_GROUP, locks::PLURAL)]).map(rule).collect()
     }
-}
-
-fn configurations() -> ApiResource {
-    let (kind, plural) = ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
-    api::resource("admissionregistration.k8s.io/v1", kind, plural)
 }

@@ -1,7 +1,8 @@
-//! Turns what the policies match into the rules of a registration.
+//! Turns what the policies match into the `rules` of the webhook configuration.
 //!
-//! The API server refuses a rule whose items overlap, and with it the whole registration. So rules
-//! are taken apart into single cases, those that another covers are dropped, and the rest regrouped.
+//! The API server rejects a rule whose items overlap, and with it the whole configuration. So the
+//! policies' rules are expanded into single combinations, those that a wildcard covers are dropped,
+//! and the rest are grouped again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 
 const ANY: &str = "*";
 
-/// One item of each of a rule's lists.
+/// One combination of a rule's group, version, resource, operation and scope.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Case<'a> {
+struct Combination<'a> {
     group: &'a str,
     version: &'a str,
     resource: &'a str,
@@ -20,45 +21,59 @@ struct Case<'a> {
     scope: &'static str,
 }
 
-/// The rules of the entry that fails closed, and of the one that fails open. Every call is put to
-/// every policy, so the second leaves out what the first already sends.
-pub(crate) fn rules(interests: &[Interest]) -> (Vec<Value>, Vec<Value>) {
-    let cases_if = |ignores_errors| {
-        let chosen = interests.iter().filter(|it| it.ignores_errors == ignores_errors);
-        BTreeSet::from_iter(chosen.flat_map(cases))
-    };
-    let (failing, ignoring) = (cases_if(false), cases_if(true));
-    (regroup(&failing, &BTreeSet::new()), regroup(&ignoring, &failing))
+/// The rules of the two webhooks for policies, named by their `failurePolicy`.
+pub(super) struct Rules {
+    pub(super) fail: Vec<Value>,
+    /// Leaves out what `fail` already sends, since a call to either webhook runs every policy.
+    pub(super) ignore: Vec<Value>,
 }
 
-fn cases(interest: &Interest) -> Vec<Case<'_>> {
+impl Rules {
+    pub(super) fn new(interests: &[Interest]) -> Self {
+        let (ignore, fail): (Vec<_>, Vec<_>) =
+            interests.iter().partition(|interest| interest.ignores_errors);
+        let fail = BTreeSet::from_iter(fail.into_iter().flat_map(expand));
+        let ignore = BTreeSet::from_iter(ignore.into_iter().flat_map(expand));
+        Rules { fail: regroup(&fail, &BTreeSet::new()), ignore: regroup(&ignore, &fail) }
+    }
+}
+
+fn expand(interest: &Interest) -> Vec<Combination<'_>> {
     let scope = match interest.namespaced {
         Some(true) => "Namespaced",
         Some(false) => "Cluster",
         None => ANY,
     };
-    let mut cases = Vec::new();
-    // A broken policy can have empty ones, which match nothing.
-    let is_given = |text: &&String| !text.is_empty();
+    let mut combinations = Vec::new();
+    // An invalid policy can list an empty version or resource, which matches nothing.
+    let is_set = |text: &&String| !text.is_empty();
     for group in &interest.groups {
-        for version in interest.versions.iter().filter(is_given) {
-            for resource in interest.resources.iter().filter(is_given) {
+        for version in interest.versions.iter().filter(is_set) {
+            for resource in interest.resources.iter().filter(is_set) {
                 let operations = interest.operations.iter().map(|operation| operation.as_str());
-                let case = |operation| Case { group, version, resource, operation, scope };
-                cases.extend(operations.map(case));
+                let combination =
+                    |operation| Combination { group, version, resource, operation, scope };
+                combinations.extend(operations.map(combination));
             }
         }
     }
-    cases
+    combinations
 }
 
-fn regroup(cases: &BTreeSet<Case<'_>>, sent_anyway: &BTreeSet<Case<'_>>) -> Vec<Value> {
-    let is_needed = |case: &&Case<'_>| {
-        let others = cases.iter().filter(|other| other != case);
-        !others.chain(sent_anyway).any(|other| other.covers(case))
+/// Groups `combinations` into rules, without those that another combination or `already_sent`
+/// covers.
+fn regroup(
+    combinations: &BTreeSet<Combination<'_>>,
+    already_sent: &BTreeSet<Combination<'_>>,
+) -> Vec<Value> {
+    let is_needed = |combination: &&Combination<'_>| {
+        let others = combinations.iter().filter(|other| other != combination);
+        !others.chain(already_sent).any(|other| other.covers(combination))
     };
     let mut operations: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for Case { group, version, resource, operation, scope } in cases.iter().filter(is_needed) {
+    for Combination { group, version, resource, operation, scope } in
+        combinations.iter().filter(is_needed)
+    {
         operations.entry((group, version, scope, resource)).or_default().push(operation);
     }
     let mut resources: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -77,16 +92,17 @@ fn regroup(cases: &BTreeSet<Case<'_>>, sent_anyway: &BTreeSet<Case<'_>>) -> Vec<
     resources.into_iter().map(rule).collect()
 }
 
-impl Case<'_> {
-    fn covers(&self, other: &Case<'_>) -> bool {
-        let covers = |wide: &str, narrow: &str| wide == ANY || wide == narrow;
-        let (wide, narrow) = (self.resource_parts(), other.resource_parts());
+impl Combination<'_> {
+    fn covers(&self, other: &Combination<'_>) -> bool {
+        let covers = |pattern: &str, value: &str| pattern == ANY || pattern == value;
+        let (resource, subresource) = self.resource_parts();
+        let (other_resource, other_subresource) = other.resource_parts();
         self.operation == other.operation
             && covers(self.group, other.group)
             && covers(self.version, other.version)
             && covers(self.scope, other.scope)
-            && covers(wide.0, narrow.0)
-            && covers(wide.1, narrow.1)
+            && covers(resource, other_resource)
+            && covers(subresource, other_subresource)
     }
 
     fn resource_parts(&self) -> (&str, &str) {
@@ -115,42 +131,42 @@ mod tests {
             );
             builder = builder.source(Source::new("policy", policy));
         }
-        let (failing, ignoring) = rules(&builder.build().unwrap().interests());
+        let Rules { fail, ignore } = Rules::new(&builder.build().unwrap().interests());
         let line = |rule: &Value| {
             format!("{} {} {}", rule["apiGroups"][0], rule["resources"], rule["operations"])
                 .replace('"', "")
         };
-        [failing, ignoring].map(|rules| rules.iter().map(line).collect())
+        [fail, ignore].map(|rules| rules.iter().map(line).collect())
     }
 
     #[test]
     fn overlapping_rules_become_ones_that_the_api_server_accepts() {
-        let [failing, ignoring] = registered(&[
+        let [fail, ignore] = registered(&[
             ["Fail", "", "[pods, secrets]", "[CREATE]"],
             ["Fail", "", "['*']", "[CREATE]"],
             ["Fail", "", "[pods/exec]", "[CONNECT]"],
             ["Fail", "", "['pods/*']", "[CONNECT]"],
             ["Fail", "", "[secrets]", "[UPDATE]"],
         ]);
-        assert_eq!(failing, [" [pods/*] [CONNECT]", " [*] [CREATE]", " [secrets] [UPDATE]"]);
-        assert!(ignoring.is_empty());
+        assert_eq!(fail, [" [pods/*] [CONNECT]", " [*] [CREATE]", " [secrets] [UPDATE]"]);
+        assert!(ignore.is_empty());
     }
 
     #[test]
-    fn only_what_no_failing_policy_matches_fails_open() {
-        let [failing, ignoring] = registered(&[
+    fn a_request_fails_open_only_if_no_fail_policy_matches_it() {
+        let [fail, ignore] = registered(&[
             ["Fail", "apps", "[deployments]", "[CREATE]"],
             ["Ignore", "apps", "[deployments]", "[CREATE, UPDATE]"],
         ]);
-        assert_eq!(failing, ["apps [deployments] [CREATE]"]);
-        assert_eq!(ignoring, ["apps [deployments] [UPDATE]"]);
+        assert_eq!(fail, ["apps [deployments] [CREATE]"]);
+        assert_eq!(ignore, ["apps [deployments] [UPDATE]"]);
     }
 
     #[test]
-    fn a_wide_ignoring_policy_takes_nothing_from_a_failing_one() {
-        let [failing, ignoring] =
+    fn a_wildcard_that_fails_open_does_not_replace_a_rule_that_fails_closed() {
+        let [fail, ignore] =
             registered(&[["Ignore", "*", "['*']", "[CREATE]"], ["Fail", "", "[pods]", "[CREATE]"]]);
-        assert_eq!(failing, [" [pods] [CREATE]"]);
-        assert_eq!(ignoring, ["* [*] [CREATE]"]);
+        assert_eq!(fail, [" [pods] [CREATE]"]);
+        assert_eq!(ignore, ["* [*] [CREATE]"]);
     }
 }

@@ -1,5 +1,5 @@
-//! What only the elected replica does: it writes the registration, and then the statuses, so that
-//! a policy that says `Ready` is already being sent its requests.
+//! The leader's loop. It writes the webhook configuration before the statuses, so that a policy
+//! that says `Ready` is already being sent its requests.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,56 +7,56 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::certificates::Served;
-use crate::policies::status::Statuses;
+use crate::certificates::ServingCertificate;
+use crate::conditions::Problem;
+use crate::logging::LastError;
+use crate::policies::status::StatusWriter;
 use crate::registration::Registration;
 
-/// How soon it notices what it has no watch on: an edited registration, a new permission, an expiry.
-const ROUND_PERIOD: Duration = Duration::from_secs(2);
+/// How soon the leader notices changes that it does not watch: an edited webhook configuration, a
+/// new permission, an expired exception.
+const RESYNC_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(crate) struct Leader {
-    pub(crate) leading: watch::Receiver<bool>,
-    pub(crate) certificate: watch::Receiver<Option<Arc<Served>>>,
-    pub(crate) registration: Arc<Registration>,
-    pub(crate) statuses: Statuses,
+pub(super) struct Leader {
+    pub(super) leading: watch::Receiver<bool>,
+    pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
+    pub(super) registration: Arc<Registration>,
+    pub(super) statuses: StatusWriter,
 }
 
 impl Leader {
     /// Runs for ever, and does nothing while another replica leads.
-    pub(crate) async fn run(mut self) {
-        let mut in_force = self.statuses.compiler.in_force.subscribe();
-        let mut faults = [Complaint::default(), Complaint::default()];
+    pub(super) async fn run(mut self) {
+        let mut policies = self.statuses.compiler.compiled.subscribe();
+        let mut registration_error = LastError::default();
+        let mut status_error = LastError::default();
         loop {
             let is_leading = *self.leading.borrow_and_update();
-            let compiled = in_force.borrow_and_update().clone();
-            let served = self.certificate.borrow_and_update().clone();
-            if let (true, Some(compiled), Some(served)) = (is_leading, compiled, served) {
+            let compiled = policies.borrow_and_update().clone();
+            let certificate = self.certificate.borrow_and_update().clone();
+            if is_leading
+                && let Some(compiled) = compiled
+                && let Some(certificate) = certificate
+            {
                 let interests = compiled.engine.interests();
-                let registered = self.registration.keep(&interests, &served.ca_bundle).await;
-                faults[0].log("the registration", &registered);
-                faults[1].log("a status", &self.statuses.keep(&compiled, &registered).await);
+                let registered =
+                    self.registration.reconcile(&interests, &certificate.ca_bundle).await;
+                if let Some(cause) = registration_error.track(&registered) {
+                    tracing::error!(cause, "cannot write the registration; trying again");
+                }
+                let unregistered = registered.err().map(Problem::not_registered);
+                let written = self.statuses.reconcile(&compiled, unregistered.as_ref()).await;
+                if let Some(cause) = status_error.track(&written) {
+                    tracing::error!(cause, "cannot write a status; trying again");
+                }
             }
             tokio::select! {
                 Ok(()) = self.leading.changed() => {}
-                Ok(()) = in_force.changed() => {}
+                Ok(()) = policies.changed() => {}
                 Ok(()) = self.certificate.changed() => {}
                 () = self.registration.locks.changed() => {}
-                () = sleep(ROUND_PERIOD) => {}
+                () = sleep(RESYNC_INTERVAL) => {}
             }
         }
-    }
-}
-
-/// Logs a fault that lasts only once.
-#[derive(Default)]
-struct Complaint(Option<String>);
-
-impl Complaint {
-    fn log(&mut self, what: &str, outcome: &Result<(), String>) {
-        let cause = outcome.as_ref().err();
-        if cause.is_some() && cause != self.0.as_ref() {
-            tracing::error!(cause, "cannot write {what}; trying again");
-        }
-        self.0 = cause.cloned();
     }
 }

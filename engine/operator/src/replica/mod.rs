@@ -1,13 +1,18 @@
-//! Puts the parts of one replica together.
+//! Wires together the parts of one webhook replica, and starts their tasks.
 
-pub(crate) mod bootstrap;
-pub(crate) mod leader;
-pub(crate) mod metrics;
-pub(crate) mod readiness;
+mod bootstrap;
+mod leader;
+mod metrics;
+mod readiness;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
+use celgate_webhook::components::{
+    Endpoint, FileReloader, Metrics, RequestError, ReviewResponse, Reviewer, ServerComponents,
+    record_registrations,
+};
+use celgate_webhook::{Config, ServeError};
 use kube::Client;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
@@ -15,157 +20,157 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::LocalPolicies;
-use crate::Settings;
+use self::leader::Leader;
+use self::metrics::ClusterMetrics;
+use self::readiness::Readiness;
 use crate::admission::Admission;
-use crate::audit::Schedule;
-use crate::certificates::{self, CertificateSettings, Served};
-use crate::client::dynamic as api;
-use crate::election::lease;
-use crate::locks::prevention::{Guard, LOCKS_PATH, Overseer};
-use crate::lookups::cache::LiveState;
+use crate::audit::PeriodicAudit;
+use crate::certificates::{self, CertificateSettings, ServingCertificate};
+use crate::election::{RELEASE_TIMEOUT, lease};
+use crate::locks::prevention::{LOCKS_PATH, LockWatcher, RegistrationSync};
+use crate::lookups::cache::ClusterCache;
 use crate::outbound::Outbound;
 use crate::policies::compiler::Compiler;
-use crate::policies::documents::Documents;
-use crate::policies::local::Local;
-use crate::policies::permissions::Permissions;
-use crate::policies::plugins::Plugins;
-use crate::policies::status::Statuses;
+use crate::policies::documents::DocumentWatches;
+use crate::policies::local::LocalSnapshot;
+use crate::policies::permissions::PermissionChecker;
+use crate::policies::plugins::ClusterPluginLoader;
+use crate::policies::status::StatusWriter;
 use crate::registration::{DOCUMENTS_PATH, OBJECTS_PATH, Registration};
-use crate::replica::leader::Leader;
-use crate::replica::metrics::Gauges;
-use crate::replica::readiness::Startup;
-use celgate_webhook::components::{
-    Endpoint, FileReloader, Metrics, Reviewer, ServerComponents, record_registrations,
-};
-use celgate_webhook::{Config, ServeError};
+use crate::{LocalPolicies, Settings, client};
 
-/// Past this, the Lease is left to run out.
-const LONGEST_RESIGNATION: Duration = Duration::from_secs(3);
-
-/// It only reads the cluster until it is started, so one that cannot listen changes nothing.
+/// One webhook replica. It only reads the cluster until [`Replica::start`], so a replica that fails
+/// to bind its port changes nothing.
 pub(crate) struct Replica {
     client: Client,
     namespace: String,
     compiler: Arc<Compiler>,
-    state: Arc<LiveState>,
-    guard: Guard,
-    gauges: Gauges,
+    cache: Arc<ClusterCache>,
+    locks: LockWatcher,
+    cluster_metrics: ClusterMetrics,
     leading: watch::Sender<bool>,
-    certificate: watch::Receiver<Option<Arc<Served>>>,
-    awaited: watch::Sender<Option<&'static str>>,
+    certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
+    waiting_for: watch::Sender<Option<&'static str>>,
 }
 
 impl Replica {
-    /// Call it with the cluster's runtime entered, but not from a task.
+    /// Also returns the parts that the HTTP server needs. Call this with the cluster's runtime
+    /// entered, but not from an async task.
     pub(crate) fn new(
         config: &Config,
         settings: &Settings,
         local: LocalPolicies,
     ) -> Result<(Replica, ServerComponents), ServeError> {
-        let client = Handle::current().block_on(api::connect()).map_err(ServeError::Cluster)?;
+        let client = Handle::current().block_on(client::connect(None, None))?.client;
         let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
-        let gauges = Gauges::default();
-        let metrics = Arc::new(Metrics::new(config, |registry| gauges.register(registry)));
-        let mut reloaders = FileReloader::new(config, metrics.clone());
-        let compiler = start_compiler(&client, settings, local, &mut reloaders, &metrics)?;
+        let cluster_metrics = ClusterMetrics::default();
+        let metrics = Arc::new(Metrics::new(config, |registry| cluster_metrics.register(registry)));
+        let mut reloader = FileReloader::new(config, metrics.clone());
+        let compiler = start_compiler(&client, settings, local, &mut reloader, &metrics)?;
         if let Some(journal) = config.journal.clone() {
-            tokio::spawn(record_registrations(journal, compiler.in_force.subscribe(), |it| {
-                &it.engine
-            }));
+            tokio::spawn(record_registrations(
+                journal,
+                compiler.compiled.subscribe(),
+                |compiled| &compiled.engine,
+            ));
         }
-        let state = Arc::new(LiveState::new(&client, namespace, settings));
+        let cache = Arc::new(ClusterCache::new(&client, namespace, settings));
         let leading = watch::Sender::new(false);
-        let certificate = certificates::follow(
+        let certificate = certificates::watch(
             client.clone(),
             certificate_settings(settings, namespace),
             leading.subscribe(),
-            // The certificate is needed to the very end of a drain.
+            // Never cancelled, since connections need the certificate until the end of a drain.
             CancellationToken::new(),
         );
-        let awaited = watch::Sender::new(Some("the start"));
-        let guard = Guard::start(&client, namespace, settings);
-        let mut unjournaled = config.clone();
-        unjournaled.journal = None;
+        let waiting_for = watch::Sender::new(Some("the start"));
+        let locks = LockWatcher::start(&client, namespace, settings);
+        let mut without_journal = config.clone();
+        without_journal.journal = None;
         let admission = Arc::new(Admission {
             runtime: Handle::current(),
             compiler: compiler.clone(),
-            state: state.clone(),
+            cache: cache.clone(),
             outbound: Outbound::new(settings.allowed_hosts.clone()),
-            judge: Reviewer::new(metrics.clone(), config),
-            guard: guard.clone(),
-            lock_judge: Reviewer::new(metrics.clone(), &unjournaled),
+            policy_reviewer: Reviewer::new(metrics.clone(), config),
+            locks: locks.clone(),
+            lock_reviewer: Reviewer::new(metrics.clone(), &without_journal),
         });
-        let parts = ServerComponents {
+        let components = ServerComponents {
             metrics,
-            reloader: reloaders,
+            reloader,
             endpoints: endpoints(admission),
-            certificate: Some(Arc::new(FromSecret(certificate.clone()))),
-            waiting_for: awaited.subscribe(),
+            certificate: Some(Arc::new(SecretResolver(certificate.clone()))),
+            waiting_for: waiting_for.subscribe(),
         };
         let namespace = namespace.to_owned();
         let replica = Replica {
             client,
             namespace,
             compiler,
-            state,
-            guard,
-            gauges,
+            cache,
+            locks,
+            cluster_metrics,
             leading,
             certificate,
-            awaited,
+            waiting_for,
         };
-        Ok((replica, parts))
+        Ok((replica, components))
     }
 
-    /// Gives what to await at the stop, which hands the Lease on.
+    /// Starts the background tasks. Await the returned future at shutdown, to release the Lease.
     pub(crate) fn start(self) -> impl Future<Output = ()> {
         let Replica {
             client,
             namespace,
             compiler,
-            state,
-            guard,
-            gauges,
+            cache,
+            locks,
+            cluster_metrics,
             leading,
             certificate,
-            awaited,
+            waiting_for,
         } = self;
         let registration = Arc::new(Registration::new(&client, &namespace, &compiler.settings));
-        let permissions = Permissions::new(state.clone());
+        let permissions = PermissionChecker::new(cache.clone());
         let leader = Leader {
             leading: leading.subscribe(),
             certificate: certificate.clone(),
             registration: registration.clone(),
-            statuses: Statuses { client: client.clone(), compiler: compiler.clone(), permissions },
+            statuses: StatusWriter {
+                client: client.clone(),
+                compiler: compiler.clone(),
+                permissions,
+            },
         };
         tokio::spawn(leader.run());
-        let overseer = Overseer::new(guard, state.clone(), registration.clone());
-        tokio::spawn(overseer.run(leading.subscribe()));
+        let lock_sync = RegistrationSync::new(locks, cache.clone(), registration.clone());
+        tokio::spawn(lock_sync.run(leading.subscribe()));
         if let Some(interval) = compiler.settings.audit_interval {
-            let schedule = Schedule {
+            let audit = PeriodicAudit {
                 own_namespace: namespace.clone(),
                 compiler: compiler.clone(),
-                state: state.clone(),
+                cache: cache.clone(),
                 leading: leading.subscribe(),
-                metrics: gauges.audit.clone(),
+                metrics: cluster_metrics.audit.clone(),
             };
-            tokio::spawn(schedule.run(interval));
+            tokio::spawn(audit.run(interval));
         }
-        tokio::spawn(state.clone().sweep());
-        tokio::spawn(gauges.follow(
+        tokio::spawn(cache.clone().evict_idle_watches());
+        tokio::spawn(cluster_metrics.run(
             compiler.clone(),
-            state.clone(),
+            cache.clone(),
             leading.subscribe(),
             certificate.clone(),
         ));
-        let in_force = compiler.in_force.subscribe();
-        tokio::spawn(Startup { in_force, state, certificate, registration, awaited }.run());
+        let policies = compiler.compiled.subscribe();
+        tokio::spawn(Readiness { policies, cache, certificate, registration, waiting_for }.run());
         let stop = CancellationToken::new();
-        let standing = tokio::spawn(stand(client, namespace, compiler, leading, stop.clone()));
+        let election =
+            tokio::spawn(run_election(client, namespace, compiler, leading, stop.clone()));
         async move {
             stop.cancel();
-            let _ = tokio::time::timeout(LONGEST_RESIGNATION, standing).await;
+            let _ = tokio::time::timeout(RELEASE_TIMEOUT, election).await;
         }
     }
 }
@@ -174,20 +179,21 @@ fn start_compiler(
     client: &Client,
     settings: &Settings,
     mut local: LocalPolicies,
-    reloaders: &mut FileReloader,
+    reloader: &mut FileReloader,
     metrics: &Arc<Metrics>,
 ) -> Result<Arc<Compiler>, ServeError> {
-    let (changed, modules_changed) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-    let wrap = |inner| Arc::new(Plugins::new(inner, client, modules_changed.clone()));
+    let changed = Arc::new(Notify::new());
+    let modules_changed = Arc::new(Notify::new());
+    let wrap = |inner| Arc::new(ClusterPluginLoader::new(inner, client, modules_changed.clone()));
     let plugins = local.plugins.take().map(wrap);
     local.plugins = plugins.clone().map(|plugins| plugins as _);
     let compiler = Arc::new(Compiler {
         settings: Arc::new(settings.clone()),
-        local: Local::keep_loaded(reloaders, local, changed.clone())?,
-        documents: Documents::watch(client, settings, &changed),
+        local: LocalSnapshot::load_and_watch(reloader, local, changed.clone())?,
+        documents: DocumentWatches::watch(client, settings, &changed),
         plugins,
         metrics: metrics.clone(),
-        in_force: watch::Sender::new(None),
+        compiled: watch::Sender::new(None),
     });
     tokio::spawn(compiler.clone().run(changed, modules_changed));
     Ok(compiler)
@@ -204,29 +210,31 @@ fn certificate_settings(settings: &Settings, namespace: &str) -> CertificateSett
 }
 
 fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
-    let (vetting, locking) = (admission.clone(), admission.clone());
+    let endpoint =
+        |path, handler: fn(&Admission, &[u8], Instant) -> Result<ReviewResponse, RequestError>| {
+            let admission = admission.clone();
+            Endpoint::blocking(path, move |body, deadline| handler(&admission, body, deadline))
+        };
     vec![
-        Endpoint::blocking(OBJECTS_PATH, move |body, deadline| admission.judge(body, deadline)),
-        Endpoint::blocking(DOCUMENTS_PATH, move |body, deadline| vetting.vet(body, deadline)),
-        Endpoint::blocking(LOCKS_PATH, move |body, deadline| {
-            locking.judge_by_locks(body, deadline)
-        }),
+        endpoint(OBJECTS_PATH, Admission::validate_object),
+        endpoint(DOCUMENTS_PATH, Admission::validate_document),
+        endpoint(LOCKS_PATH, Admission::validate_locked_object),
     ]
 }
 
-/// Stands for election once the policies have loaded, since a leader without them could register
-/// nothing. Returns when the Lease has been given up.
-async fn stand(
+/// Joins the leader election once the policies have loaded, since a leader without policies has
+/// nothing to register. Returns when the Lease has been released.
+async fn run_election(
     client: Client,
     namespace: String,
     compiler: Arc<Compiler>,
     leading: watch::Sender<bool>,
     stop: CancellationToken,
 ) {
-    let mut in_force = compiler.in_force.subscribe();
+    let mut compiled = compiler.compiled.subscribe();
     let loaded = async {
-        drop(in_force.wait_for(Option::is_some).await);
-        bootstrap::make_missing(&client, &namespace, &compiler.settings).await;
+        drop(compiled.wait_for(Option::is_some).await);
+        bootstrap::create_missing(&client, &namespace, &compiler.settings).await;
     };
     if stop.run_until_cancelled(loaded).await.is_some() {
         let mut elected = lease::elect(client, &namespace, &compiler.settings.name, stop);
@@ -240,16 +248,17 @@ async fn stand(
     leading.send_replace(false);
 }
 
-struct FromSecret(watch::Receiver<Option<Arc<Served>>>);
+/// Gives each TLS handshake the current certificate from the Secret.
+struct SecretResolver(watch::Receiver<Option<Arc<ServingCertificate>>>);
 
-impl ResolvesServerCert for FromSecret {
+impl ResolvesServerCert for SecretResolver {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.borrow().as_ref().map(|served| served.certified.clone())
+        self.0.borrow().as_ref().map(|serving| serving.certified.clone())
     }
 }
 
-impl std::fmt::Debug for FromSecret {
+impl std::fmt::Debug for SecretResolver {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("FromSecret").finish_non_exhaustive()
+        formatter.debug_struct("SecretResolver").finish_non_exhaustive()
     }
 }

@@ -1,5 +1,5 @@
-//! Decides when a replica is ready. It then stays so: an API server that is away sends no
-//! requests, and must find every replica in service when it is back.
+//! Decides when a replica is ready. A ready replica stays ready during an outage of the API server:
+//! no requests arrive meanwhile, and every replica must be in service when the API server is back.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,65 +7,69 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::certificates::Served;
-use crate::lookups::cache::LiveState;
-use crate::policies::compiler::Compiled;
+use crate::certificates::ServingCertificate;
+use crate::logging::LastError;
+use crate::lookups::cache::ClusterCache;
+use crate::policies::compiler::CompiledPolicies;
 use crate::registration::Registration;
 
-const REGISTRATION_POLL: Duration = Duration::from_millis(250);
+const REGISTRATION_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(crate) struct Startup {
-    pub(crate) in_force: watch::Receiver<Option<Arc<Compiled>>>,
-    pub(crate) state: Arc<LiveState>,
-    pub(crate) certificate: watch::Receiver<Option<Arc<Served>>>,
-    pub(crate) registration: Arc<Registration>,
-    /// What `/readyz` says is missing.
-    pub(crate) awaited: watch::Sender<Option<&'static str>>,
+pub(super) struct Readiness {
+    pub(super) policies: watch::Receiver<Option<Arc<CompiledPolicies>>>,
+    pub(super) cache: Arc<ClusterCache>,
+    pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
+    pub(super) registration: Arc<Registration>,
+    /// What `/readyz` says that the replica is waiting for. `None` once the replica is ready.
+    pub(super) waiting_for: watch::Sender<Option<&'static str>>,
 }
 
-impl Startup {
-    /// Then goes on for ever, starting the watches that each new engine needs.
-    pub(crate) async fn run(mut self) {
-        self.awaited.send_replace(Some("the policies"));
-        if self.in_force.wait_for(Option::is_some).await.is_err() {
+impl Readiness {
+    /// Waits for each requirement in turn and marks the replica ready. Then runs for ever, starting
+    /// the watches that each new engine needs.
+    pub(super) async fn run(mut self) {
+        self.waiting_for.send_replace(Some("the policies"));
+        if self.policies.wait_for(Option::is_some).await.is_err() {
             return;
         }
-        self.awaited.send_replace(Some("the watches"));
+        self.waiting_for.send_replace(Some("the watches"));
         self.start_watches().await;
-        self.awaited.send_replace(Some("the certificate"));
+        self.waiting_for.send_replace(Some("the certificate"));
         if self.certificate.wait_for(Option::is_some).await.is_err() {
             return;
         }
-        self.awaited.send_replace(Some("the registration"));
+        self.waiting_for.send_replace(Some("the registration"));
         self.await_registration().await;
-        self.awaited.send_replace(None);
+        self.waiting_for.send_replace(None);
         tracing::info!("ready");
-        while self.in_force.changed().await.is_ok() {
+        while self.policies.changed().await.is_ok() {
             self.start_watches().await;
         }
     }
 
     async fn start_watches(&mut self) {
-        let Some(compiled) = self.in_force.borrow_and_update().clone() else { return };
+        let Some(compiled) = self.policies.borrow_and_update().clone() else { return };
         let documents = compiled.engine.documents().iter();
         let needs = Vec::from_iter(documents.flat_map(|document| document.needs.iter().cloned()));
-        self.state.prepare(&needs).await;
+        self.cache.start_watches(&needs).await;
     }
 
-    /// So that an installation is not called complete while it enforces nothing. Any registration
-    /// will do, since in an upgrade it is an older replica that writes it.
+    /// Waits for the webhook configuration, so that an installation is not reported complete while
+    /// it enforces nothing. Any configuration will do, since during an upgrade an older replica
+    /// writes it.
     async fn await_registration(&self) {
-        let mut logged = None;
+        let mut last_error = LastError::default();
         loop {
             match self.registration.is_pending().await {
                 Ok(false) => return,
-                Err(cause) if logged.as_ref() != Some(&cause) => {
-                    tracing::error!(cause, "cannot read the registration; trying again");
-                    logged = Some(cause);
+                Ok(true) => {}
+                Err(error) => {
+                    if let Some(cause) = last_error.if_new(&error) {
+                        tracing::error!(cause, "cannot read the registration; trying again");
+                    }
                 }
-                Ok(true) | Err(_) => {}
             }
-            sleep(REGISTRATION_POLL).await;
+            sleep(REGISTRATION_POLL_INTERVAL).await;
         }
     }
 }

@@ -1,64 +1,76 @@
-//! Which locks demand what of each object, so that two that disagree do not take turns writing it.
+//! Tracks what each lock entry wants of each object. Two entries that disagree can then detect the
+//! conflict, rather than overwrite each other for ever.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use celgate::lock::Demand;
+use celgate::lock::Demand as DesiredState;
 use tokio::sync::Notify;
 
+/// The claims on each object, by [`Location::key`](crate::locks::location::Location::key).
 #[derive(Clone, Default)]
 pub(super) struct Claims(Arc<Mutex<HashMap<String, Vec<Arc<Claim>>>>>);
 
+/// What one entry wants of its target.
 pub(super) struct Claim {
-    /// When the lock was made, its title, and the place within it. The least prevails.
-    pub(super) rank: (i64, String, usize),
-    pub(super) demand: Arc<Demand>,
-    /// Whether even the names of its fields may come from a Secret.
-    pub(super) is_secret: bool,
-    /// Told when the object's other claims change.
+    pub(super) precedence: Precedence,
+    pub(super) desired: Arc<DesiredState>,
+    /// Whether the patch is computed from a Secret. Even its field names may then be secret.
+    pub(super) reads_secret: bool,
+    /// Notified when another claim on the same object is added or removed.
     pub(super) changed: Arc<Notify>,
 }
 
-/// Withdraws its claim when dropped.
-pub(super) struct Stake {
+/// Orders conflicting claims. The lowest wins, so the older lock does.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Precedence {
+    pub(super) lock_created: i64,
+    /// The lock's `namespace/name`.
+    pub(super) lock_name: String,
+    pub(super) entry_index: usize,
+}
+
+/// Removes its claim when dropped.
+pub(super) struct ClaimGuard {
     claims: Claims,
     object: String,
     pub(super) claim: Arc<Claim>,
 }
 
 impl Claims {
-    pub(super) fn stake(&self, object: String, claim: Claim) -> Stake {
-        let stake = Stake { claims: self.clone(), object: object.clone(), claim: Arc::new(claim) };
-        let mut all = self.all();
-        let others = all.entry(object).or_default();
+    pub(super) fn insert(&self, object: String, claim: Claim) -> ClaimGuard {
+        let guard =
+            ClaimGuard { claims: self.clone(), object: object.clone(), claim: Arc::new(claim) };
+        let mut by_object = self.by_object();
+        let others = by_object.entry(object).or_default();
         others.iter().for_each(|other| other.changed.notify_one());
-        others.push(stake.claim.clone());
-        stake
+        others.push(guard.claim.clone());
+        guard
     }
 
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Vec<Arc<Claim>>>> {
+    fn by_object(&self) -> MutexGuard<'_, HashMap<String, Vec<Arc<Claim>>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Stake {
-    /// The other claims to its object, the strongest first.
-    pub(super) fn rivals(&self) -> Vec<Arc<Claim>> {
-        let mut rivals = self.claims.all().get(&self.object).cloned().unwrap_or_default();
-        rivals.retain(|other| other.rank != self.claim.rank);
-        rivals.sort_by(|left, right| left.rank.cmp(&right.rank));
-        rivals
+impl ClaimGuard {
+    /// The other claims on the same object, with the winning one first.
+    pub(super) fn others(&self) -> Vec<Arc<Claim>> {
+        let mut others = self.claims.by_object().get(&self.object).cloned().unwrap_or_default();
+        others.retain(|other| other.precedence != self.claim.precedence);
+        others.sort_by(|left, right| left.precedence.cmp(&right.precedence));
+        others
     }
 }
 
-impl Drop for Stake {
+impl Drop for ClaimGuard {
     fn drop(&mut self) {
-        let mut all = self.claims.all();
-        let Some(others) = all.get_mut(&self.object) else { return };
+        let mut by_object = self.claims.by_object();
+        let Some(others) = by_object.get_mut(&self.object) else { return };
         others.retain(|other| !Arc::ptr_eq(other, &self.claim));
         others.iter().for_each(|other| other.changed.notify_one());
         if others.is_empty() {
-            all.remove(&self.object);
+            by_object.remove(&self.object);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One lock: what is remembered of it between rounds, and its status.
+//! Reconciles one lock: runs the reconciler of each entry, and writes the lock's status.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,109 +9,133 @@ use tokio::sync::Notify;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
-use super::Term;
-use super::impersonation::Account;
-use super::reader::View;
-use super::reconciler::{Keeper, Round};
-use crate::locks::location::UNAVAILABLE;
+use super::impersonation::ImpersonatedClient;
+use super::reader::ObjectReader;
+use super::reconciler::{Context, Reconciler};
+use super::{FIELD_MANAGER, POLL_INTERVAL, READY, SharedState};
+use crate::conditions::Problem;
 use crate::locks::status;
-use crate::locks::stored::{Compiled, StoredLock, list_of, title_of};
-use crate::policies::compiler::Problem;
+use crate::locks::stored::{CompiledLock, StoredLock, describe_entry, list_field};
 
-pub(super) const READY: &str = "Ready";
-pub(super) const MANAGER: &str = "celgate-locks";
+/// How often a lock is reconciled when nothing changes. With synced watches and no drift, that
+/// makes no call to the API server.
+const RESYNC_INTERVAL: Duration = Duration::from_secs(60);
 
-/// A round with current watches and no drift makes no call.
-const RESYNC: Duration = Duration::from_secs(60);
-/// For what no watch tells of, such as a new permission.
-pub(super) const POLL: Duration = Duration::from_secs(3);
-
-pub(super) struct Tracked {
+/// What the controller remembers about one lock between reconciles.
+pub(super) struct LockState {
     changed: Arc<Notify>,
-    /// The uid and the generation that the rest is for.
+    /// The UID and generation of the lock. The other fields are reset when either changes.
     version: (String, i64),
-    compiled: Option<Compiled>,
-    keepers: Vec<Keeper>,
-    view: Option<View>,
-    /// The last that was made. The watch on locks may not show it yet.
+    compiled: Option<Result<CompiledLock, Problem>>,
+    reconcilers: Vec<Reconciler>,
+    reader: Option<ObjectReader>,
+    /// The status that was built last. The watch on locks may not show it yet.
     status: Option<Value>,
 }
 
-impl Tracked {
+impl LockState {
     pub(super) fn new(changed: Arc<Notify>) -> Self {
         let version = (String::new(), 0);
-        Tracked { changed, version, compiled: None, keepers: Vec::new(), view: None, status: None }
+        LockState {
+            changed,
+            version,
+            compiled: None,
+            reconcilers: Vec::new(),
+            reader: None,
+            status: None,
+        }
     }
 
-    /// Gives how soon to run again if nothing changes.
-    pub(super) async fn reconcile(&mut self, term: &Term, stored: &StoredLock) -> Duration {
+    /// Returns how soon to reconcile again if nothing changes.
+    pub(super) async fn reconcile(
+        &mut self,
+        shared: &SharedState,
+        stored: &StoredLock,
+    ) -> Duration {
         if stored.is_deleted || self.version != (stored.uid.clone(), stored.generation) {
-            *self = Tracked::new(self.changed.clone());
+            *self = LockState::new(self.changed.clone());
         }
         if stored.is_deleted {
-            return RESYNC;
+            return RESYNC_INTERVAL;
         }
         self.version = (stored.uid.clone(), stored.generation);
         let compiled =
             self.compiled.get_or_insert_with(|| block_in_place(|| stored.compile())).clone();
-        let mut status =
+        let mut new_status =
             json!({"observedGeneration": stored.generation, "resources": [], "patches": []});
-        let mut again = Instant::now() + RESYNC;
+        let mut requeue_at = Instant::now() + RESYNC_INTERVAL;
         let (problem, warnings) = match compiled {
             Err(problem) => (Some(problem), String::new()),
-            Ok((lock, warnings)) => {
-                (self.keep(term, stored, &lock, &mut status, &mut again).await, warnings)
-            }
+            Ok(CompiledLock { lock, warnings }) => (
+                self.reconcile_entries(shared, stored, &lock, &mut new_status, &mut requeue_at)
+                    .await,
+                warnings,
+            ),
         };
-        let earlier = self.status.as_ref().unwrap_or(&stored.status);
-        let ready = status::next(earlier, READY, stored.generation, problem.as_ref(), &warnings);
-        let is_written = ready == *status::find(&stored.status, READY)
-            && status.as_object().into_iter().flatten().all(|(key, it)| stored.status[key] == *it);
-        status["conditions"] = json!([ready]);
+        let previous = self.status.as_ref().unwrap_or(&stored.status);
+        let ready =
+            status::condition(previous, READY, stored.generation, problem.as_ref(), &warnings);
+        let is_written = ready == *status::find_condition(&stored.status, READY)
+            && new_status
+                .as_object()
+                .into_iter()
+                .flatten()
+                .all(|(key, value)| stored.status[key] == *value);
+        new_status["conditions"] = json!([ready]);
         if !is_written
-            && let Err(cause) = status::apply(&term.client, stored, MANAGER, &status).await
+            && let Err(error) =
+                status::apply(&shared.client, stored, FIELD_MANAGER, &new_status).await
         {
-            tracing::warn!(lock = stored.title(), cause, "cannot write a status; trying again");
-            again = again.min(Instant::now() + POLL);
+            let cause = error.to_string();
+            tracing::warn!(
+                lock = stored.display_name(),
+                cause,
+                "cannot write a status; trying again"
+            );
+            requeue_at = requeue_at.min(Instant::now() + POLL_INTERVAL);
         }
-        self.status = Some(status);
-        again.saturating_duration_since(Instant::now())
+        self.status = Some(new_status);
+        requeue_at.saturating_duration_since(Instant::now())
     }
 
-    /// Adds each resource and patch to `status`, and gives what is wrong with any.
-    async fn keep(
+    /// Reconciles each entry, adds its status to `new_status`, and brings `requeue_at` forward as
+    /// needed. Returns the entries' problems as one.
+    async fn reconcile_entries(
         &mut self,
-        term: &Term,
+        shared: &SharedState,
         stored: &StoredLock,
         lock: &Lock,
-        status: &mut Value,
-        again: &mut Instant,
+        new_status: &mut Value,
+        requeue_at: &mut Instant,
     ) -> Option<Problem> {
-        if self.keepers.is_empty() {
-            self.keepers.extend(lock.holds().iter().map(|hold| Keeper::resume(term, stored, hold)));
+        if self.reconcilers.is_empty() {
+            self.reconcilers
+                .extend(lock.holds().iter().map(|entry| Reconciler::resume(shared, stored, entry)));
         }
-        let mut view = match self.view.take() {
-            Some(view) => Ok(view),
-            None => (Account::assume(&term.client, lock.user()).await)
-                .map(|account| View::new(account, self.changed.clone())),
+        let mut reader = match self.reader.take() {
+            Some(reader) => Ok(reader),
+            None => (ImpersonatedClient::new(&shared.client, lock.user()).await)
+                .map(|account| ObjectReader::new(account, self.changed.clone())),
         };
         let mut problems = Vec::new();
-        for (index, (hold, keeper)) in lock.holds().iter().zip(&mut self.keepers).enumerate() {
-            let round = Round { term, stored, lock, hold, index, changed: &self.changed };
-            let problem = match &mut view {
-                Ok(view) => keeper.keep(&round, view).await,
-                Err(problem) => keeper.stand_by(problem.clone(), problem.reason != UNAVAILABLE),
+        for (index, (entry, reconciler)) in
+            lock.holds().iter().zip(&mut self.reconcilers).enumerate()
+        {
+            let context = Context { shared, stored, lock, entry, index, changed: &self.changed };
+            let problem = match &mut reader {
+                Ok(reader) => reconciler.reconcile(&context, reader).await,
+                Err(problem) => Some(reconciler.suspend(problem.clone())),
             };
-            *again = keeper.again().map_or(*again, |soon| soon.min(*again));
-            if let Some(list) = status[list_of(hold)].as_array_mut() {
-                list.push(keeper.report(&round, problem.as_ref()).await);
+            *requeue_at = reconciler.requeue_at().map_or(*requeue_at, |time| time.min(*requeue_at));
+            if let Some(list) = new_status[list_field(entry)].as_array_mut() {
+                list.push(reconciler.update_status(&context, problem.as_ref()).await);
             }
-            problems.extend(problem.map(|problem| (title_of(hold), problem)));
+            problems.extend(problem.map(|problem| problem.about(&describe_entry(entry))));
         }
-        match view {
-            Ok(view) => self.view = Some(view),
+        match reader {
+            Ok(reader) => self.reader = Some(reader),
             Err(problem) => return Some(problem),
         }
-        status::join(problems)
+        Problem::join(problems)
     }
 }

@@ -1,8 +1,9 @@
-//! `celgate locks`: stands for election, and while it leads keeps every lock.
+//! The lock controller, `celgate locks`. It joins a leader election, and while it leads it
+//! reconciles every lock.
 //!
 //! ```text
-//! a watch on locks -> queue -> tracked (one lock) -> keeper (one resource or patch) -> account
-//! watches on targets and sources, rival claims, timers -> queue
+//! watch on locks -> queue -> lock_state (one lock) -> reconciler (one entry) -> impersonation
+//! watches on targets and sources, conflicting claims, timers -> queue
 //! ```
 
 mod backoff;
@@ -18,9 +19,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use celgate_webhook::ServeError;
+use celgate_webhook::components::{BackgroundRuntime, run_controller};
 use futures_util::future::join_all;
 use kube::Client;
-use kube::api::PostParams;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -30,26 +32,31 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::claims::Claims;
-use super::proof::{self, Key};
+use super::proof::{self, ProofKey};
 use crate::Settings;
-use crate::client::dynamic::{self as api, Objects};
-use crate::election::lease;
-use celgate_webhook::ServeError;
-use celgate_webhook::components::{BackgroundRuntime, run_controller};
+use crate::client::watch_cache::Contents;
+use crate::client::{self, ApiError, DynamicApi, resources};
+use crate::election::{RELEASE_TIMEOUT, lease};
+use crate::logging::LastError;
 
-const KEY_PAUSE: Duration = Duration::from_secs(2);
-/// Past this, the Lease is left to run out.
-const LONGEST_RESIGNATION: Duration = Duration::from_secs(3);
+const KEY_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// The controller's name as a field manager, and as the source of Events.
+const FIELD_MANAGER: &str = "celgate-locks";
+/// How often to check for changes that no watch reports, such as a new permission.
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// The type of the condition that the controller writes.
+const READY: &str = "Ready";
 
 /// How the lock controller runs. Start from [`ControllerSettings::default`] and set what differs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ControllerSettings {
-    /// The webhook's namespace. By default that of the Pod, or of the kubeconfig's context.
+    /// The webhook's namespace. Defaults to the namespace of the controller's Pod, or of the
+    /// kubeconfig's context.
     pub namespace: Option<String>,
     /// The webhook's name, `celgate` by default. The Lease and the Secret are `NAME-locks`.
     pub name: String,
-    /// The only namespaces whose locks to keep. By default all.
+    /// Limits the controller to the locks in these namespaces. Empty, the default, means all.
     pub watch_namespaces: Vec<String>,
     /// Where to serve `/livez`, `/readyz` and `/metrics`. By default nowhere.
     pub ops_listen: Option<SocketAddr>,
@@ -62,10 +69,23 @@ impl Default for ControllerSettings {
     }
 }
 
-/// What all locks share for one term of leadership.
-struct Term {
+/// Why the controller has no key to seal proofs with.
+#[derive(Debug, thiserror::Error)]
+enum KeyError {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("there are no random numbers")]
+    NoRandomness,
+    /// The Secret came back without the key, as it can from a mutating webhook.
+    #[error("the Secret did not keep it")]
+    NotStored,
+}
+
+/// What all locks share. It is made anew whenever this replica becomes the leader or the key
+/// changes.
+struct SharedState {
     client: Client,
-    key: Key,
+    key: ProofKey,
     claims: Claims,
     repairs: Counter,
 }
@@ -73,7 +93,7 @@ struct Term {
 struct Controller {
     client: Client,
     namespace: String,
-    /// Of the Lease and the Secret.
+    /// The name of the Lease and of the Secret.
     name: String,
     watch_namespaces: Vec<String>,
     repairs: Counter,
@@ -82,18 +102,18 @@ struct Controller {
 
 /// Runs the lock controller until SIGTERM or SIGINT. Logs go to `tracing`.
 ///
-/// It finds its cluster as [`serve`](crate::serve) does. This blocks, and brings its own
+/// The cluster is chosen as [`serve`](crate::serve) chooses it. This blocks, and starts its own
 /// threads, so call it from outside any async runtime.
 pub fn run(settings: &ControllerSettings) -> Result<(), ServeError> {
     let ControllerSettings { namespace, name, watch_namespaces, ops_listen } = settings.clone();
-    let names = Settings { namespace, name, watch_namespaces, ..Settings::default() };
-    names.check().map_err(ServeError::Cluster)?;
-    let threads = BackgroundRuntime::start("locks", 2)?;
-    let client = threads.handle().block_on(api::connect()).map_err(ServeError::Cluster)?;
+    let settings = Settings { namespace, name, watch_namespaces, ..Settings::default() };
+    settings.validate()?;
+    let runtime = BackgroundRuntime::start("locks", 2)?;
+    let client = runtime.handle().block_on(client::connect(None, None))?.client;
     let controller = Controller {
-        namespace: names.namespace.unwrap_or_else(|| client.default_namespace().to_owned()),
-        name: super::controller_name(&names.name),
-        watch_namespaces: names.watch_namespaces,
+        namespace: settings.namespace.unwrap_or_else(|| client.default_namespace().to_owned()),
+        name: super::controller_name(&settings.name),
+        watch_namespaces: settings.watch_namespaces,
         client,
         repairs: Counter::default(),
         leader: Gauge::default(),
@@ -101,97 +121,100 @@ pub fn run(settings: &ControllerSettings) -> Result<(), ServeError> {
     let mut registry = Registry::with_prefix("celgate");
     registry.register("lock_repairs", "Objects created or put right", controller.repairs.clone());
     registry.register("leader", "1 while this replica holds the Lease", controller.leader.clone());
-    run_controller(&threads, ops_listen, registry, async |stop| controller.stand(stop).await)
+    run_controller(&runtime, ops_listen, registry, async |stop| controller.run_election(stop).await)
 }
 
 impl Controller {
-    /// Returns when the Lease has been given up.
-    async fn stand(&self, stop: CancellationToken) {
-        let leases = api::resource("coordination.k8s.io/v1", "Lease", "leases");
-        let leases = Objects::new(&self.client, leases, &self.namespace);
-        // Where no chart has made it. If this fails, the election says that it is missing.
-        let made = async {
-            if leases.find(&self.name).await == Ok(None) {
-                let _ = leases.create(json!({"metadata": {"name": self.name}}), false).await;
+    /// Takes part in the election until `stop`. Returns when the Lease has been released.
+    async fn run_election(&self, stop: CancellationToken) {
+        let leases = DynamicApi::new(&self.client, resources::leases(), &self.namespace);
+        // Without a Helm chart, nothing else creates the Lease. If this fails, the election logs
+        // that the Lease is missing.
+        let create_lease = async {
+            if leases.get_opt(&self.name).await == Ok(None) {
+                let _ = leases.create(json!({"metadata": {"name": self.name}})).await;
             }
         };
-        if stop.run_until_cancelled(made).await.is_none() {
+        if stop.run_until_cancelled(create_lease).await.is_none() {
             return;
         }
-        let resign = CancellationToken::new();
+        let release = CancellationToken::new();
         let mut leading =
-            lease::elect(self.client.clone(), &self.namespace, &self.name, resign.clone());
-        stop.run_until_cancelled(self.follow(leading.clone())).await;
-        resign.cancel();
-        let _ = timeout(LONGEST_RESIGNATION, leading.wait_for(|_| false)).await;
+            lease::elect(self.client.clone(), &self.namespace, &self.name, release.clone());
+        stop.run_until_cancelled(self.lead_when_elected(leading.clone())).await;
+        release.cancel();
+        let _ = timeout(RELEASE_TIMEOUT, leading.wait_for(|_| false)).await;
     }
 
-    async fn follow(&self, mut leading: watch::Receiver<bool>) {
-        while leading.wait_for(|leads| *leads).await.is_ok() {
+    async fn lead_when_elected(&self, mut leading: watch::Receiver<bool>) {
+        while leading.wait_for(|is_leader| *is_leader).await.is_ok() {
             self.leader.set(1);
             tokio::select! {
                 () = self.lead() => {}
-                _ = leading.wait_for(|leads| !*leads) => {}
+                _ = leading.wait_for(|is_leader| !*is_leader) => {}
             }
             self.leader.set(0);
         }
     }
 
-    /// Starts afresh if the key is replaced, since no earlier proof then counts.
+    /// Reconciles every lock. Starts again from scratch if the key is replaced, since that
+    /// invalidates every proof.
     async fn lead(&self) {
-        let mut logged = None;
-        let secret = Key::watch(&self.client, &self.namespace, &self.name, Arc::new(Notify::new()));
+        let mut last_error = LastError::default();
+        let secret =
+            ProofKey::watch(&self.client, &self.namespace, &self.name, Arc::new(Notify::new()));
         loop {
-            let key = match self.key().await {
+            let key = match self.load_or_create_key().await {
                 Ok(key) => key,
-                Err(cause) => {
-                    if logged.replace(cause.clone()).as_ref() != Some(&cause) {
+                Err(error) => {
+                    if let Some(cause) = last_error.if_new(&error) {
                         tracing::error!(secret = self.name, cause, "has no key; trying again");
                     }
-                    sleep(KEY_PAUSE).await;
+                    sleep(KEY_RETRY_DELAY).await;
                     continue;
                 }
             };
             let replaced = async {
+                let has_key = |contents: &Contents<Option<ProofKey>>| {
+                    let mut keys =
+                        contents.objects.iter().flat_map(|secrets| secrets.values().flatten());
+                    keys.any(|stored| *stored == key)
+                };
+                // The watch may not show a new key yet, so wait for the key to appear before
+                // waiting for it to go.
                 let mut contents = secret.contents.clone();
-                for is_there in [true, false] {
-                    let _ = contents
-                        .wait_for(|it| {
-                            let mut keys = it.objects.iter().flat_map(|all| all.values().flatten());
-                            keys.any(|stored| *stored == key) == is_there
-                        })
-                        .await;
-                }
+                let _ = contents.wait_for(has_key).await;
+                let _ = contents.wait_for(|contents| !has_key(contents)).await;
             };
-            let (client, repairs) = (self.client.clone(), self.repairs.clone());
-            let term =
-                Arc::new(Term { client, key: key.clone(), claims: Claims::default(), repairs });
+            let shared = Arc::new(SharedState {
+                client: self.client.clone(),
+                key: key.clone(),
+                claims: Claims::default(),
+                repairs: self.repairs.clone(),
+            });
             let scopes = super::scopes(&self.watch_namespaces).into_iter();
             tokio::select! {
-                _ = join_all(scopes.map(|scope| queue::run(term.clone(), scope))) => {}
+                _ = join_all(scopes.map(|scope| queue::run(shared.clone(), scope))) => {}
                 () = replaced => tracing::info!("the key was replaced"),
             }
         }
     }
 
-    async fn key(&self) -> Result<Key, String> {
-        let secrets = Objects::new(&self.client, proof::secrets(), &self.namespace);
-        let stored = secrets.find(&self.name).await?;
-        if let Some(key) = stored.clone().and_then(Key::in_secret) {
+    async fn load_or_create_key(&self) -> Result<ProofKey, KeyError> {
+        let secrets = DynamicApi::new(&self.client, resources::secrets(), &self.namespace);
+        let stored = secrets.get_opt(&self.name).await?;
+        if let Some(key) = stored.clone().and_then(ProofKey::from_secret) {
             return Ok(key);
         }
-        let data = json!({proof::FIELD: Key::generate().ok_or("there are no random numbers")?});
+        let data =
+            json!({proof::SECRET_ENTRY: ProofKey::generate().ok_or(KeyError::NoRandomness)?});
         let written = match stored {
             Some(mut secret) => {
                 secret.data["data"] = data;
-                api::call(secrets.api.replace(&self.name, &PostParams::default(), &secret)).await?
+                secrets.replace(&self.name, &secret).await?
             }
-            None => {
-                secrets
-                    .create(json!({"metadata": {"name": self.name}, "data": data}), false)
-                    .await?
-            }
+            None => secrets.create(json!({"metadata": {"name": self.name}, "data": data})).await?,
         };
-        Key::in_secret(written).ok_or_else(|| "the Secret did not keep it".to_owned())
+        ProofKey::from_secret(written).ok_or(KeyError::NotStored)
     }
 }

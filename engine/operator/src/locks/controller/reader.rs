@@ -1,4 +1,5 @@
-//! The objects that one lock names, each followed by a watch of its own as the lock's account.
+//! Reads one lock's targets and sources. Each object has a watch of its own, run as the lock's
+//! ServiceAccount, so that RBAC can be limited by `resourceNames`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,79 +9,87 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::impersonation::Account;
-use crate::client::watch_cache::{Health, Mirror, Target};
-use crate::locks::location::Place;
-use crate::policies::compiler::Problem;
+use super::impersonation::ImpersonatedClient;
+use crate::client::watch_cache::{WatchCache, WatchState, WatchTarget};
+use crate::conditions::{Problem, Reason};
+use crate::locks::location::Location;
 
-pub(super) struct View {
-    pub(super) account: Account,
+pub(super) struct ObjectReader {
+    pub(super) account: ImpersonatedClient,
     changed: Arc<Notify>,
-    watches: HashMap<Place, Watch>,
+    watches: HashMap<Location, Watch>,
 }
 
 struct Watch {
-    mirror: Mirror<Arc<Value>>,
-    _alarm: AbortOnDropHandle<()>,
+    cache: WatchCache<Arc<Value>>,
+    /// Triggers a reconcile when the watch fails, since the account may have lost a permission.
+    _on_failure: AbortOnDropHandle<()>,
 }
 
-pub(super) struct Seen {
-    pub(super) place: Place,
+/// An object as it was just read.
+pub(super) struct Observed {
+    pub(super) location: Location,
+    /// `None` if the object does not exist.
     pub(super) object: Option<Arc<Value>>,
-    /// Whether a change will be told.
+    /// Whether a synced watch will report the next change. If not, the caller must poll.
     pub(super) is_watched: bool,
-    /// Why it never will be.
+    /// Set if the account may not watch the object at all.
     pub(super) unwatchable: Option<Problem>,
 }
 
-impl View {
-    pub(super) fn new(account: Account, changed: Arc<Notify>) -> Self {
-        View { account, changed, watches: HashMap::new() }
+impl ObjectReader {
+    pub(super) fn new(account: ImpersonatedClient, changed: Arc<Notify>) -> Self {
+        ObjectReader { account, changed, watches: HashMap::new() }
     }
 
-    /// From its watch if that is current, and else from the API server.
-    pub(super) async fn see(&mut self, reference: &Reference) -> Result<Seen, Problem> {
-        let place = Place::find(&self.account.discovery, reference).await?;
+    /// Reads an object from its watch if that is synced, and otherwise from the API server.
+    pub(super) async fn read(&mut self, reference: &Reference) -> Result<Observed, Problem> {
+        let location = Location::resolve(&self.account.discovery, reference).await?;
         let mut is_starting = false;
-        if let Some(Watch { mirror, .. }) = self.watches.get(&place) {
-            let contents = mirror.contents.borrow();
-            if contents.health == Health::Current {
-                let object = contents.objects.iter().flat_map(|all| all.values()).next().cloned();
-                return Ok(Seen { place, object, is_watched: true, unwatchable: None });
+        if let Some(Watch { cache, .. }) = self.watches.get(&location) {
+            let contents = cache.contents.borrow();
+            if contents.state == WatchState::Synced {
+                let object =
+                    contents.objects.iter().flat_map(|objects| objects.values()).next().cloned();
+                return Ok(Observed { location, object, is_watched: true, unwatchable: None });
             }
-            is_starting = contents.health == Health::Starting;
+            is_starting = contents.state == WatchState::Starting;
         }
-        // A broken one is kept only if it can recover, since it would list again every second.
-        let earlier = self.watches.remove(&place);
-        let object = self.account.get(&place).await?.map(Arc::new);
+        // A failed watch is kept only if the account may still list and watch. Otherwise it would
+        // retry its list every second, for ever.
+        let existing = self.watches.remove(&location);
+        let object = self.account.get(&location).await?.map(Arc::new);
         let mut unwatchable = None;
-        if is_starting || self.may_watch(&place).await? {
-            let watch = earlier.unwrap_or_else(|| self.watch(&place));
-            self.watches.insert(place.clone(), watch);
+        if is_starting || self.may_watch(&location).await? {
+            let watch = existing.unwrap_or_else(|| self.watch(&location));
+            self.watches.insert(location.clone(), watch);
         } else {
-            let lacking = place.lacking(&self.account.user, "list and watch").message;
-            let message = format!("{lacking}, so it is looked at only every few seconds");
-            unwatchable = Some(Problem { reason: "NotWatched", message });
+            let missing =
+                location.missing_permissions(&self.account.user, "list and watch").message;
+            let message = format!("{missing}, so it is looked at only every few seconds");
+            unwatchable = Some(Problem { reason: Reason::NotWatched, message });
         }
-        Ok(Seen { place, object, is_watched: false, unwatchable })
+        Ok(Observed { location, object, is_watched: false, unwatchable })
     }
 
-    async fn may_watch(&self, place: &Place) -> Result<bool, Problem> {
-        Ok(self.account.may("list", place).await? && self.account.may("watch", place).await?)
+    async fn may_watch(&self, location: &Location) -> Result<bool, Problem> {
+        Ok(self.account.is_allowed("list", location).await?
+            && self.account.is_allowed("watch", location).await?)
     }
 
-    fn watch(&self, place: &Place) -> Watch {
-        let all = Target::new(place.resource.clone(), &place.namespace);
-        let target = Target { only_name: Some(place.name.clone()), ..all };
+    fn watch(&self, location: &Location) -> Watch {
+        let defaults = WatchTarget::new(location.resource.clone(), &location.namespace);
+        let target = WatchTarget { only_name: Some(location.name.clone()), ..defaults };
         let convert = |object| Arc::new(json!(object));
-        let mirror = Mirror::start(&self.account.client, target, convert, self.changed.clone());
-        let (mut contents, changed) = (mirror.contents.clone(), self.changed.clone());
-        let alarm = tokio::spawn(async move {
-            while contents.wait_for(|it| it.health == Health::Broken).await.is_ok() {
+        let cache = WatchCache::start(&self.account.client, target, convert, self.changed.clone());
+        let mut contents = cache.contents.clone();
+        let changed = self.changed.clone();
+        let on_failure = tokio::spawn(async move {
+            while contents.wait_for(|contents| contents.state == WatchState::Failed).await.is_ok() {
                 changed.notify_one();
-                let _ = contents.wait_for(|it| it.health != Health::Broken).await;
+                let _ = contents.wait_for(|contents| contents.state != WatchState::Failed).await;
             }
         });
-        Watch { mirror, _alarm: AbortOnDropHandle::new(alarm) }
+        Watch { cache, _on_failure: AbortOnDropHandle::new(on_failure) }
     }
 }

@@ -1,7 +1,12 @@
-//! The webhook's part: an engine of the locks that may prevent, kept up to date on every replica.
+//! The webhook's side of locks. Every replica watches the locks, and builds an engine from the
+//! entries that may deny requests.
 //!
-//! Where a controller is installed, which its Secret shows, a resource or patch counts only with
-//! its proof. With or without one, the engine asks at each denial whether the account may write.
+//! Locks have an engine of their own because tenants write them, and a slow lock must not delay the
+//! policies.
+//!
+//! If the controller is installed, which its Secret shows, an entry counts only with a valid proof.
+//! In either case the engine checks, at each denial, that the lock's account may still write the
+//! target.
 
 mod registration_sync;
 mod validation;
@@ -11,127 +16,168 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use celgate::Engine;
-use celgate::lock::{Hold, Lock};
+use celgate::lock::{Hold as LockEntry, Lock};
 use kube::Client;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 
-pub(crate) use self::registration_sync::Overseer;
-pub(crate) use self::validation::{is_lock, vet};
-pub(crate) use self::webhooks::{Entry, LOCKS_PATH, LockEntries};
-use super::proof::Key;
-use super::stored::{Compiled, StoredLock, is_computed};
+pub(crate) use self::registration_sync::RegistrationSync;
+pub(crate) use self::validation::{LockError, is_lock, validate};
+pub(crate) use self::webhooks::{LOCKS_PATH, LockWebhook, LockWebhooks};
+use super::proof::ProofKey;
+use super::stored::{CompiledLock, StoredLock, has_sources};
 use crate::Settings;
-use crate::client::watch_cache::{IfForbidden, Mirror, Target};
-use crate::policies::compiler::Problem;
+use crate::client::watch_cache::{OnForbidden, WatchCache, WatchTarget};
+use crate::conditions::{Problem, Reason};
 
+/// A handle on the current [`LockSet`], which a background task keeps up to date.
 #[derive(Clone)]
-pub(crate) struct Guard(watch::Receiver<Option<Arc<InForce>>>);
+pub(crate) struct LockWatcher {
+    /// `None` until the locks have been listed once.
+    current: watch::Receiver<Option<Arc<LockSet>>>,
+}
 
-pub(crate) struct InForce {
+/// Every lock at one moment, and the engine that enforces them.
+pub(crate) struct LockSet {
     pub(crate) engine: Engine,
-    locks: Vec<Standing>,
+    locks: Vec<LoadedLock>,
 }
 
-struct Standing {
+struct LoadedLock {
     stored: Arc<StoredLock>,
-    compiled: Compiled,
-    /// For each of its resources and patches, what the engine has of it or why it has nothing.
-    holds: Vec<Result<Hold, Problem>>,
+    compiled: Result<CompiledLock, Problem>,
+    /// For each entry of the lock, in order: the entry as the engine enforces it, or why it is not
+    /// enforced.
+    entries: Vec<Result<LockEntry, Problem>>,
 }
 
-/// Whether a controller is installed, and its key once it has made one.
-type Controller = Option<Option<Key>>;
+/// What the controller's Secret says about the controller.
+enum ControllerState {
+    NotInstalled,
+    /// The Secret exists, but the controller has not written a key yet.
+    NoKey,
+    Key(ProofKey),
+}
 
-impl Guard {
-    pub(crate) fn start(client: &Client, namespace: &str, settings: &Settings) -> Guard {
+impl LockWatcher {
+    pub(crate) fn start(client: &Client, namespace: &str, settings: &Settings) -> LockWatcher {
         let changed = Arc::new(Notify::new());
         let watch = |scope| {
             let convert = |object| Arc::new(StoredLock::new(object));
-            let if_forbidden = IfForbidden::EmptyWithNamespace;
-            let target = Target { if_forbidden, ..Target::new(super::resource(), scope) };
-            Mirror::start(client, target, convert, changed.clone())
+            let on_forbidden = OnForbidden::ClearIfNamespaceDeleted;
+            let target = WatchTarget { on_forbidden, ..WatchTarget::new(super::resource(), scope) };
+            WatchCache::start(client, target, convert, changed.clone())
         };
         let locks =
             Vec::from_iter(super::scopes(&settings.watch_namespaces).into_iter().map(watch));
         let name = super::controller_name(&settings.name);
-        let secret = Key::watch(client, namespace, &name, changed.clone());
-        let (in_force, receiver) = watch::channel(None);
+        let secret = ProofKey::watch(client, namespace, &name, changed.clone());
+        let (sender, current) = watch::channel(None);
         tokio::spawn(async move {
             loop {
                 changed.notified().await;
-                let Some((stored, controller)) = listed(&locks, &secret) else { continue };
-                let earlier: Option<Arc<InForce>> = in_force.borrow().clone();
-                let build = move || InForce::new(stored, &controller, earlier.as_deref());
+                let Some(controller) = ControllerState::read(&secret) else { continue };
+                let Some(stored) = active_locks(&locks) else { continue };
+                let previous: Option<Arc<LockSet>> = sender.borrow().clone();
+                let build = move || LockSet::new(stored, &controller, previous.as_deref());
                 match spawn_blocking(build).await {
-                    Ok(built) => drop(in_force.send_replace(Some(Arc::new(built)))),
+                    Ok(built) => drop(sender.send_replace(Some(Arc::new(built)))),
                     Err(_) => tracing::error!("celgate failed while loading locks, which is a bug"),
                 }
             }
         });
-        Guard(receiver)
+        LockWatcher { current }
     }
 
-    /// Waits until the locks have been listed.
-    pub(crate) async fn in_force(&self) -> Result<Arc<InForce>, String> {
-        let loaded = self.0.clone().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        loaded.ok_or_else(|| "the locks have not loaded".to_owned())
+    /// Waits until the locks have been listed. `None` if the background task ended before that.
+    pub(crate) async fn loaded(&self) -> Option<Arc<LockSet>> {
+        self.current.clone().wait_for(Option::is_some).await.ok()?.clone()
     }
 }
 
-/// `None` until all have been listed.
-fn listed(
-    locks: &[Mirror<Arc<StoredLock>>],
-    secret: &Mirror<Option<Key>>,
-) -> Option<(Vec<Arc<StoredLock>>, Controller)> {
-    let controller = secret.contents.borrow().objects.as_ref()?.values().next().cloned();
-    let mut all = Vec::new();
-    for mirror in locks {
-        let contents = mirror.contents.borrow();
-        all.extend(contents.objects.as_ref()?.values().filter(|it| !it.is_deleted).cloned());
+impl ControllerState {
+    /// `None` until the Secret's watch has listed once.
+    fn read(secret: &WatchCache<Option<ProofKey>>) -> Option<Self> {
+        Some(match secret.contents.borrow().objects.as_ref()?.values().next() {
+            None => ControllerState::NotInstalled,
+            Some(None) => ControllerState::NoKey,
+            Some(Some(key)) => ControllerState::Key(key.clone()),
+        })
     }
-    Some((all, controller))
 }
 
-impl InForce {
-    fn new(all: Vec<Arc<StoredLock>>, controller: &Controller, earlier: Option<&InForce>) -> Self {
-        let earlier = earlier.into_iter().flat_map(|earlier| &earlier.locks);
-        let earlier: HashMap<_, _> =
-            earlier.map(|it| ((it.stored.uid.clone(), it.stored.generation), it)).collect();
-        let standing = |stored: Arc<StoredLock>| {
-            let unchanged = earlier.get(&(stored.uid.clone(), stored.generation));
-            let compiled = unchanged.map_or_else(|| stored.compile(), |it| it.compiled.clone());
-            let holds = compiled.iter().flat_map(|(lock, _)| lock.holds());
-            let holds = holds.map(|hold| admit(&stored, hold, controller)).collect();
-            Standing { stored, compiled, holds }
+/// The locks that are not being deleted. `None` until every watch has listed once.
+fn active_locks(caches: &[WatchCache<Arc<StoredLock>>]) -> Option<Vec<Arc<StoredLock>>> {
+    let mut locks = Vec::new();
+    for cache in caches {
+        let contents = cache.contents.borrow();
+        locks.extend(contents.objects.as_ref()?.values().filter(|lock| !lock.is_deleted).cloned());
+    }
+    Some(locks)
+}
+
+impl LockSet {
+    /// Compiles only the locks whose generation is not in `previous`.
+    fn new(
+        stored: Vec<Arc<StoredLock>>,
+        controller: &ControllerState,
+        previous: Option<&LockSet>,
+    ) -> Self {
+        let previous = previous.into_iter().flat_map(|previous| &previous.locks);
+        let previous: HashMap<_, _> = previous
+            .map(|lock| ((lock.stored.uid.clone(), lock.stored.generation), lock))
+            .collect();
+        let load = |stored: Arc<StoredLock>| {
+            let unchanged = previous.get(&(stored.uid.clone(), stored.generation));
+            let compiled = unchanged.map_or_else(|| stored.compile(), |lock| lock.compiled.clone());
+            let entries = compiled.iter().flat_map(|compiled| compiled.lock.holds());
+            let entries = entries.map(|entry| verify_entry(&stored, entry, controller)).collect();
+            LoadedLock { stored, compiled, entries }
         };
-        let locks = Vec::from_iter(all.into_iter().map(standing));
-        let admitted = locks.iter().filter_map(|Standing { compiled, holds, .. }| {
-            Some(compiled.as_ref().ok()?.0.with_holds(holds.iter().flatten().cloned().collect()))
+        let locks = Vec::from_iter(stored.into_iter().map(load));
+        let enforced = locks.iter().filter_map(|LoadedLock { compiled, entries, .. }| {
+            Some(
+                compiled
+                    .as_ref()
+                    .ok()?
+                    .lock
+                    .with_holds(entries.iter().flatten().cloned().collect()),
+            )
         });
-        InForce { engine: Lock::engine(admitted.collect()), locks }
+        LockSet { engine: Lock::engine(enforced.collect()), locks }
     }
 }
 
-fn admit(stored: &StoredLock, hold: &Hold, controller: &Controller) -> Result<Hold, Problem> {
-    let problem = |reason, message: &str| Problem { reason, message: message.to_owned() };
-    let Some(key) = controller else {
-        let message = "only `celgate locks` can read its sources, and that is not installed";
-        return if is_computed(hold) {
-            Err(problem("NeedsController", message))
-        } else {
-            Ok(hold.clone())
-        };
+/// Checks the proof of `entry`, and returns the entry to enforce. A patch with sources gets its
+/// computed value from the proof.
+fn verify_entry(
+    stored: &StoredLock,
+    entry: &LockEntry,
+    controller: &ControllerState,
+) -> Result<LockEntry, Problem> {
+    let content = match controller {
+        ControllerState::NotInstalled if has_sources(entry) => {
+            let message = "only `celgate locks` can read its sources, and that is not installed";
+            return Err(Problem::new(Reason::NeedsController, message));
+        }
+        ControllerState::NotInstalled => return Ok(entry.clone()),
+        ControllerState::NoKey => None,
+        ControllerState::Key(key) => {
+            let proof = stored.entry_status(entry)["proof"].as_str();
+            proof.and_then(|proof| key.open(&stored.proof_subject(entry), proof))
+        }
     };
-    let proof = key.as_ref().zip(stored.entry(hold)["proof"].as_str());
-    let content = proof.and_then(|(key, proof)| key.open(&stored.subject(hold), proof));
     let content = content.ok_or_else(|| {
-        problem("NotProven", "`celgate locks` has not put it in force; see the Ready condition")
+        Problem::new(
+            Reason::NotProven,
+            "`celgate locks` has not put it in force; see the Ready condition",
+        )
     })?;
-    match is_computed(hold) {
-        false => Ok(hold.clone()),
-        true => (serde_json::from_slice(&content).ok())
-            .and_then(|patch| hold.with_patch(patch).ok())
-            .ok_or_else(|| problem("TooLarge", "a patch over 128 KiB can only be repaired")),
+    if !has_sources(entry) {
+        return Ok(entry.clone());
     }
+    // The controller seals an empty proof for a patch that is too large to carry.
+    (serde_json::from_slice(&content).ok())
+        .and_then(|patch| entry.with_patch(patch).ok())
+        .ok_or_else(|| Problem::new(Reason::TooLarge, "a patch over 128 KiB can only be repaired"))
 }

@@ -1,57 +1,63 @@
-//! Who may write a lock: whoever may impersonate its account, which the lock will then do for them.
+//! Validates a ResourceLock that is being created or changed.
+//!
+//! The controller acts as the lock's ServiceAccount on the author's behalf. So the author must be
+//! allowed to impersonate that account, or a lock would escalate their privileges.
 
+use celgate::LookupError;
 use kube::Client;
 use kube::api::DynamicObject;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::client::authorization;
+use crate::client::{ApiError, authorization};
+use crate::conditions::Problem;
 use crate::locks::KIND;
 use crate::locks::stored::StoredLock;
 use crate::lookups::Lookups;
-use crate::policies::documents::{Document, OWN_GROUP};
-use celgate_webhook::components::RequestError;
+use crate::policies::documents::{CELGATE_GROUP, Document};
 
-#[derive(Deserialize)]
-struct Review {
-    request: Change,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Change {
-    user_info: Value,
-    object: DynamicObject,
-    old_object: Option<DynamicObject>,
+/// Why a lock is not admitted.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LockError {
+    #[error(
+        "{user} may not impersonate the ServiceAccount {namespace}/{account}, as which the lock acts"
+    )]
+    CannotImpersonate { user: String, namespace: String, account: String },
+    #[error(transparent)]
+    Invalid(Problem),
+    /// The author's permissions could not be checked, so there is no verdict.
+    #[error(transparent)]
+    AccessReview(LookupError),
 }
 
 pub(crate) fn is_lock(document: &Document) -> bool {
-    (document.group(), document.kind_name()) == (OWN_GROUP, KIND)
+    (document.group(), document.kind_name()) == (CELGATE_GROUP, KIND)
 }
 
-/// Gives the warnings of the lock that the review `body` writes, or why it is refused. To move a
-/// lock to another account takes the right to both.
-pub(crate) fn vet(
-    body: &[u8],
+/// Checks that the lock compiles, and that the author in `user_info` may write it. Moving a lock to
+/// another account takes the right to impersonate both accounts.
+///
+/// Returns the compiler's warnings as one message, which is empty if there are none.
+pub(crate) fn validate(
+    user_info: &Value,
+    object: DynamicObject,
+    old_object: Option<DynamicObject>,
     lookups: &Lookups<'_>,
-) -> Result<Result<Vec<String>, String>, RequestError> {
-    let Review { request } =
-        serde_json::from_slice(body).map_err(|_| RequestError::NotAPolicyDocument)?;
-    let (new, old) = (StoredLock::new(request.object), request.old_object.map(StoredLock::new));
-    let other = old.as_ref().map(StoredLock::account).filter(|old| *old != new.account());
-    for account in [new.account()].into_iter().chain(other) {
-        let asked =
-            may_impersonate(&lookups.state.client, &request.user_info, &new.namespace, account);
-        if !lookups.wait(asked).map_err(|error| RequestError::Unavailable(error.to_string()))? {
-            let user = request.user_info["username"].as_str().unwrap_or_default();
-            return Ok(Err(format!(
-                "{user} may not impersonate the ServiceAccount {}/{account}, as which the lock acts",
-                new.namespace
-            )));
+) -> Result<String, LockError> {
+    let new = StoredLock::new(object);
+    let old = old_object.map(StoredLock::new);
+    let old_account =
+        old.as_ref().map(StoredLock::service_account).filter(|old| *old != new.service_account());
+    for account in [new.service_account()].into_iter().chain(old_account) {
+        let review = may_impersonate(&lookups.cache.client, user_info, &new.namespace, account);
+        if !lookups.wait(review).map_err(LockError::AccessReview)? {
+            return Err(LockError::CannotImpersonate {
+                user: user_info["username"].as_str().unwrap_or_default().to_owned(),
+                namespace: new.namespace.clone(),
+                account: account.to_owned(),
+            });
         }
     }
-    let warnings = new.compile().map(|(_, all)| Vec::from_iter((!all.is_empty()).then_some(all)));
-    Ok(warnings.map_err(|problem| problem.message))
+    Ok(new.compile().map_err(LockError::Invalid)?.warnings)
 }
 
 async fn may_impersonate(
@@ -59,7 +65,7 @@ async fn may_impersonate(
     user: &Value,
     namespace: &str,
     account: &str,
-) -> Result<bool, String> {
+) -> Result<bool, ApiError> {
     let spec = json!({
         "user": user["username"],
         "uid": user["uid"],
@@ -68,5 +74,5 @@ async fn may_impersonate(
         "resourceAttributes":
             {"verb": "impersonate", "resource": "serviceaccounts", "namespace": namespace, "name": account},
     });
-    Ok(authorization::review(client, "SubjectAccessReview", spec).await?.allowed)
+    Ok(authorization::subject_access_review(client, spec).await?.allowed)
 }

@@ -1,0 +1,154 @@
+//! Admission of celgate's own resources. A policy, exception, plugin or lock that would not load is
+//! denied, so that its author sees the error from `kubectl apply`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use celgate::{Plugin, PluginLoader, PluginSpec};
+use celgate_webhook::components::{RequestError, ReviewResponse};
+use kube::api::DynamicObject;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Admission, lint};
+use crate::client::DynamicApi;
+use crate::conditions::{Problem, Reason};
+use crate::locks::prevention::{self, LockError};
+use crate::policies::compiler::summarize;
+use crate::policies::documents::{Document, PLUGINS, Role, StoredDocument};
+
+#[derive(Deserialize)]
+struct AdmissionReview {
+    request: AdmissionRequest,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionRequest {
+    uid: String,
+    user_info: Option<Value>,
+    object: DynamicObject,
+    old_object: Option<DynamicObject>,
+}
+
+enum Verdict {
+    Allow { warnings: Vec<String> },
+    Deny { cause: String },
+}
+
+impl Admission {
+    /// Reviews the creation or update of a policy, an exception, a plugin or a lock.
+    pub(crate) fn validate_document(
+        &self,
+        body: &[u8],
+        deadline: Instant,
+    ) -> Result<ReviewResponse, RequestError> {
+        let AdmissionReview { request } =
+            serde_json::from_slice(body).map_err(|_| RequestError::NotAPolicyDocument)?;
+        let document = StoredDocument::new(request.object.clone()).document;
+        let old_spec = request.old_object.as_ref().map(|old| &old.data["spec"]);
+        // An unchanged spec is always allowed, so that a finalizer can be removed from a broken
+        // document.
+        let verdict = if old_spec == Some(document.spec()) {
+            Verdict::Allow { warnings: Vec::new() }
+        } else if prevention::is_lock(&document) {
+            let user = request.user_info.ok_or(RequestError::NotAPolicyDocument)?;
+            match prevention::validate(
+                &user,
+                request.object,
+                request.old_object,
+                &self.lookups(deadline),
+            ) {
+                Ok(warnings) => Verdict::Allow { warnings: vec![warnings] },
+                Err(LockError::AccessReview(error)) => {
+                    return Err(RequestError::Unavailable(error.to_string()));
+                }
+                Err(denial @ (LockError::CannotImpersonate { .. } | LockError::Invalid(_))) => {
+                    Verdict::Deny { cause: denial.to_string() }
+                }
+            }
+        } else {
+            self.try_compile(&document, deadline)?
+        };
+        Ok(verdict.into_answer(&request.uid, &document))
+    }
+
+    /// Compiles `document` together with the documents that it can refer to.
+    fn try_compile(
+        &self,
+        document: &Arc<Document>,
+        deadline: Instant,
+    ) -> Result<Verdict, RequestError> {
+        self.policies()?;
+        let lookups = self.lookups(deadline);
+        let mut documents = vec![document.clone()];
+        let mut loader = self.compiler.loader();
+        if document.is(Role::Plugin) {
+            // Fetching a plugin's code can outlast the API server's timeout, so the code is not
+            // loaded here. A failure to load shows in the plugin's status.
+            loader = loader.map(|_| Arc::new(SkipLoading) as _);
+        } else {
+            // The watch may lag, and one `kubectl apply` can hold both a plugin and a policy that
+            // uses it. So the plugins are listed from the API server.
+            let plugins = DynamicApi::new(&self.cache.client, PLUGINS.resource(), "");
+            let plugins = lookups.wait(plugins.list());
+            let plugins = plugins.map_err(|error| RequestError::Unavailable(error.to_string()))?;
+            documents
+                .extend(plugins.into_iter().map(|plugin| StoredDocument::new(plugin).document));
+        }
+        if document.is(Role::Exception) {
+            let stored = self.compiler.documents.all().unwrap_or_default();
+            let stored = stored.into_iter().map(|stored| stored.document);
+            documents.extend(stored.filter(|other| other.is(Role::Policy)));
+        }
+        let compiled = self.compiler.compile(documents.clone(), loader.clone());
+        Ok(match compiled.status_of(document, &self.compiler.settings) {
+            Ok(_) if document.is(Role::Plugin) => Verdict::Allow { warnings: Vec::new() },
+            Ok(status) => {
+                let mut warnings =
+                    vec![summarize(&status.warnings, document.kind_name(), document.name())];
+                warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));
+                Verdict::Allow { warnings }
+            }
+            Err(Problem { reason: Reason::NamespaceNotListed, message }) => {
+                Verdict::Allow { warnings: vec![message] }
+            }
+            Err(Problem { message, .. }) => Verdict::Deny { cause: message },
+        })
+    }
+}
+
+impl Verdict {
+    fn into_answer(self, uid: &str, document: &Document) -> ReviewResponse {
+        let allowed = matches!(self, Verdict::Allow { .. });
+        let response = match self {
+            Verdict::Allow { warnings } => {
+                // The API server drops a warning that holds a control character.
+                let warnings = warnings.iter().filter(|warning| !warning.is_empty());
+                let warnings =
+                    Vec::from_iter(warnings.map(|warning| warning.replace(char::is_control, " ")));
+                json!({"uid": uid, "allowed": true, "warnings": warnings})
+            }
+            Verdict::Deny { cause } => {
+                let message = format!("{} '{}': {cause}", document.kind_name(), document.name());
+                let status = json!({"code": 422, "reason": "Invalid", "message": message});
+                json!({"uid": uid, "allowed": false, "status": status})
+            }
+        };
+        let review = json!({
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "response": response,
+        });
+        ReviewResponse { allowed, body: review.to_string() }
+    }
+}
+
+/// A loader that fetches nothing, so that only a Plugin's spec is checked.
+struct SkipLoading;
+
+impl PluginLoader for SkipLoading {
+    fn load(&self, _: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
+        Err("it is only being checked".to_owned())
+    }
+}
