@@ -4,15 +4,16 @@ use std::fmt;
 
 use celgate_cel::{Arena, Value};
 
-use crate::cluster::plausible_plurals;
+use crate::apiserver::State;
+use crate::decision::Decision;
+use crate::document::{Diagnostic, Manifest};
 use crate::evaluate::{Held, Index, Options, Outside, Turns, judge};
+use crate::load::{DocumentStatus, EngineBuilder, Interest};
 use crate::lock::{self, Lock};
-use crate::model::{Actions, Binding, Enforced, Target};
-use crate::request::{Admission, ResourceName, Unread};
-use crate::{
-    Cluster, Decision, Diagnostic, DocumentStatus, EngineBuilder, Interest, Manifest, Operation,
-    Request, ReviewError, State,
-};
+use crate::lookup::Cluster;
+use crate::model::{Actions, Binding, Enforced, Target, unread_fields};
+use crate::request::{Admission, Operation, Request, ResourceName, ReviewError, SkippedFields};
+use crate::schema::plausible_plurals;
 
 /// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
 pub struct Engine {
@@ -23,7 +24,7 @@ pub struct Engine {
     warnings: Vec<Diagnostic>,
     documents: Vec<DocumentStatus>,
     pub(crate) index: Index,
-    pub(crate) unread: Unread,
+    pub(crate) unread: SkippedFields,
     pub(crate) turns: Turns,
 }
 
@@ -39,14 +40,14 @@ impl Engine {
         warnings: Vec<Diagnostic>,
         documents: Vec<DocumentStatus>,
     ) -> Engine {
-        let (index, unread) = (Index::of(&policies), Unread::by(&policies));
+        let (index, unread) = (Index::of(&policies), unread_fields(&policies));
         let (locks, turns) = (Vec::new(), Turns::default());
         Engine { index, unread, policies, parameters, locks, warnings, documents, turns }
     }
 
     pub(crate) fn with_locks(self, locks: Vec<Lock>) -> Engine {
         // A lock compares whole objects.
-        let unread = if locks.is_empty() { self.unread } else { Unread::default() };
+        let unread = if locks.is_empty() { self.unread } else { SkippedFields::default() };
         Engine { locks, unread, ..self }
     }
 
@@ -103,8 +104,9 @@ impl Engine {
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
         let (arena, held) = (Arena::with_capacity((body.len() * 3).min(1 << 20)), Held::new());
-        let unread = if unknown.is_empty() { self.unread } else { Unread::default() };
-        let (admission, is_beta_review) = Admission::from_review(body, unread, &arena)?;
+        let unread = if unknown.is_empty() { self.unread } else { SkippedFields::default() };
+        let (admission, is_beta_review) =
+            Admission::from_review(body, unread, &arena).map_err(ReviewError)?;
         let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
         let mut decision = judge(
             self,
@@ -157,7 +159,7 @@ impl Engine {
         let sent = request.send(state)?;
         let mut admission = Admission::of(sent.request.get())
             .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
-            .map_err(|cause| request.manifest.error(cause))?;
+            .map_err(|cause| request.manifest.error(cause.to_string()))?;
         let outside = Outside::new(cluster, true, &arena, &held, &self.turns);
         if sent.is_guess {
             let listed = plausible_plurals(sent.manifest.kind())

@@ -5,9 +5,8 @@ use celgate_cel::{
 };
 
 use crate::compile::Environments;
-use crate::document::Position;
+use crate::document::{Diagnostic, Manifest, Position, Source};
 use crate::model::{Format, global};
-use crate::{Diagnostic, Manifest, Source};
 
 const MOST_OUTPUT_BYTES: usize = 64 << 20;
 

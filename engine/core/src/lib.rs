@@ -47,40 +47,36 @@
 //! | Run policy tests | [`testing::run`] |
 //! | Find mistakes in policies | [`Engine::lint`] |
 
-mod cluster;
+mod apiserver;
 mod compile;
 mod decision;
-mod diagnostic;
 mod document;
 mod engine;
 mod evaluate;
 mod expression;
-mod files;
+#[doc(hidden)]
+pub mod internal;
 pub mod lint;
 mod load;
 #[doc(hidden)]
 pub mod lock;
-mod manifest;
+mod lookup;
 mod model;
-mod plugin;
+mod patch;
 mod request;
 mod schema;
 mod spec;
 pub mod testing;
 
-pub use cluster::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,
-};
-pub use decision::{Action, Decision, Explanation, Field, Outcome, RuleResult, Step, Subject};
-pub use diagnostic::{Diagnostic, Location, Severity};
-pub use document::Source;
+pub use apiserver::State;
+pub use decision::{Action, Decision, Explanation, Outcome, RuleResult, Step, Subject};
+pub use document::{Diagnostic, Field, Location, Manifest, Severity, Source, files_under};
 pub use engine::Engine;
 pub use expression::evaluate;
-pub use files::files_under;
 pub use load::{DocumentStatus, EngineBuilder, Interest, LoadError, Named, Need};
-pub use manifest::Manifest;
-pub use plugin::{
-    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+pub use lookup::{
+    Access, Authorization, Cluster, Collection, Finding, HttpRequest, LookupError, Object, Plugin,
+    PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec, Resource,
 };
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
 pub use spec::{custom_resource_definitions, json_schemas};

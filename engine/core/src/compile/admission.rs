@@ -4,7 +4,7 @@ use super::environment::{with_authorizer, with_params};
 use super::expressions::{Compiler, expressions};
 use super::matching::{matcher, selector};
 use super::{Environments, Site, first_repeat, names, spec};
-use crate::manifest::split_api_version;
+use crate::document::split_api_version;
 use crate::model::{Actions, Binding, Format, ParamRef, Params, Policy, Target};
 use crate::spec::admission::{self as written, BindingSpec, ParamKind, PolicySpec};
 use crate::spec::{AllowOrDeny, FailurePolicy, Rules};

@@ -5,8 +5,8 @@ use std::cell::OnceCell;
 use celgate_cel::{Env, Library, Type};
 
 use crate::document::parse_yaml_value;
+use crate::lookup::Plugins;
 use crate::model::{Format, global};
-use crate::plugin::Plugins;
 
 /// The environments, each made when a policy first needs it.
 #[derive(Default)]

@@ -4,8 +4,8 @@ use celgate_cel::{Env, Path, Program, Type};
 
 use super::plugin::plugin_check;
 use super::{Site, first_repeat, names, spec};
+use crate::lookup::Plugins;
 use crate::model::{Actions, Expressions, Format, Test, Validation};
-use crate::plugin::Plugins;
 use crate::spec::{self as written, Named, Reason, Rules};
 
 const MOST_CONDITIONS: usize = 64;

@@ -6,11 +6,12 @@ use celgate_cel::Path;
 use serde_json::Value;
 
 use super::{Site, first_repeat, names, spec};
-use crate::Diagnostic;
-use crate::lock::{Content, Demand, Hold, JsonPath, Lock, Recipe, Reference};
-use crate::manifest::split_api_version;
+use crate::apiserver::decode;
+use crate::document::{Diagnostic, split_api_version};
+use crate::lock::{Content, Demand, Hold, Lock, Recipe, Reference};
+use crate::lookup::Plugins;
 use crate::model::{Actions, Expressions, Format, Matcher, Params, Policy, Target};
-use crate::plugin::Plugins;
+use crate::patch::JsonPath;
 use crate::schema::Kinds;
 use crate::spec::lock::{LockSpec, LockedPatch, LockedResource, ObjectRef};
 
@@ -81,7 +82,7 @@ fn resource(site: &mut Site<'_>, written: LockedResource, path: &Path) -> Hold {
     let parts = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"].map(text);
     let target = reference(site, parts, &place, &place.key("metadata"));
     if let Some(mut node) = site.manifest.node_at(&place).cloned()
-        && let Err(fault) = Kinds::default().decode(&mut node)
+        && let Err(fault) = decode(&Kinds::default(), &mut node)
     {
         let error = Diagnostic::error(format!("`{place}`: {}", fault.message));
         site.report(error.at(site.manifest.locate(fault.position, 1)));

@@ -3,8 +3,8 @@
 use celgate_cel::Path;
 
 use super::{Site, first_repeat, names};
-use crate::Operation;
 use crate::model::{Format, Matcher, Requirement, Rule, Selector};
+use crate::request::Operation;
 use crate::spec::matching::{
     LabelOperator, LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, Scope,
 };

@@ -21,9 +21,8 @@ pub(crate) use self::exception::exception;
 pub(crate) use self::lock::lock;
 pub(crate) use self::plugin::plugin;
 pub(crate) use self::validating::validating_policy;
-use crate::document::from_node;
+use crate::document::{Diagnostic, Manifest, Severity, from_node};
 use crate::spec::Document;
-use crate::{Diagnostic, Manifest, Severity};
 
 /// The document being compiled, and where its faults go.
 pub(crate) struct Site<'a> {

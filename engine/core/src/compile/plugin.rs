@@ -6,10 +6,9 @@ use std::time::Duration;
 use celgate_cel::{Path, did_you_mean};
 
 use super::{Site, spec};
+use crate::lookup::{Loaded, PluginLoader, PluginSource, PluginSpec, Plugins};
 use crate::model::PluginCheck;
-use crate::plugin::{Loaded, Plugins};
 use crate::spec::plugin::{PluginDocumentSpec, PluginUse};
-use crate::{PluginLoader, PluginSource, PluginSpec};
 
 const MOST_TIME: Duration = Duration::from_secs(30);
 

@@ -6,7 +6,7 @@ use super::environment::{with_authorizer, with_exceptions, with_params};
 use super::expressions::{Compiler, expressions};
 use super::matching::matcher;
 use super::{Environments, Site, spec};
-use crate::Object;
+use crate::lookup::Object;
 use crate::model::{Actions, CONTROLLERS, Controller, Format, Matcher, Params, Policy, Target};
 use crate::spec::validating::{Mode, PolicySpec};
 use crate::spec::{AllowOrDeny, FailurePolicy, Rules};

@@ -3,10 +3,9 @@
 mod response;
 mod result;
 
-pub use self::result::{Action, Field, Outcome, RuleResult};
-use crate::Operation;
-use crate::manifest::join_api_version;
-use crate::request::{Admission, at, text};
+pub use self::result::{Action, Outcome, RuleResult};
+use crate::document::{at, join_api_version, text};
+use crate::request::{Admission, Operation};
 
 /// What an [`Engine`](crate::Engine) made of one request.
 #[derive(Clone, Debug, Default)]

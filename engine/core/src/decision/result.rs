@@ -5,7 +5,7 @@ use std::fmt;
 
 use celgate_cel::Error;
 
-use crate::Location;
+use crate::document::Field;
 use crate::model::{Actions, Binding, Policy};
 use crate::spec::Reason;
 
@@ -71,22 +71,6 @@ pub struct RuleResult<'e> {
     pub(crate) reason: Reason,
     pub(crate) fields: Vec<Field>,
     pub(crate) is_undetermined: bool,
-}
-
-/// A field that made a validation fail.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Field {
-    /// Such as `spec.containers[1].image`. In a controller it is the controller's own path.
-    pub path: String,
-    /// Whether the rule looked for it in vain.
-    pub missing: bool,
-    /// Its value as JSON, with a Secret's data redacted; `None` if it is missing or over 4 KiB.
-    pub value: Option<String>,
-    /// Where it is written, or else the nearest field that encloses it. `None` in a review.
-    pub location: Option<Location>,
-    /// Whether the file lacks it, and the value is the API server's default.
-    pub defaulted: bool,
 }
 
 impl<'e> RuleResult<'e> {
@@ -175,16 +159,6 @@ impl<'e> RuleResult<'e> {
     /// The fields at fault, in order of their paths.
     pub fn fields(&self) -> &[Field] {
         &self.fields
-    }
-}
-
-impl Field {
-    /// Leaves only the path and the place.
-    pub(crate) fn redact(&mut self) {
-        self.value = (!self.missing).then(|| format!("{:?}", celgate_cel::REDACTED));
-        if let Some(location) = &mut self.location {
-            (location.excerpt, location.width) = (None, 1);
-        }
     }
 }
 

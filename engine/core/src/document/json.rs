@@ -2,8 +2,7 @@
 
 use celgate_cel::json::{JsonError, Scanner, Token};
 
-use super::encoding::BYTE_ORDER_MARK;
-use super::source::Tracker;
+use super::source::{BYTE_ORDER_MARK, Tracker};
 use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
 use super::{Content, Entry, Node, RepeatedKeys};
 

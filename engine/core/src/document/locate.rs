@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{Node, Source};
-use crate::Location;
+use crate::document::Location;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {

@@ -1,16 +1,21 @@
-//! Files to trees that remember where each part stands.
+//! Files to trees that remember the position of each part, and the diagnostics that point at them.
 //!
 //! ```text
-//! bytes -> encoding -> Source -> stream -> json | yaml -> Node -> decode -> a spec type
+//! bytes -> Source -> stream -> json | yaml -> Node -> Manifest -> decode -> a spec type
 //! ```
 //!
 //! Files are read as kubectl reads them. No error from reading quotes the file, which may be a Secret.
 
+mod bridge;
 mod decode;
-mod encoding;
+mod diagnostic;
+pub(crate) mod edit;
+mod field;
+mod files;
 mod hint;
 mod json;
 mod locate;
+mod manifest;
 mod node;
 mod packed;
 mod source;
@@ -19,10 +24,20 @@ mod stream;
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
+mod unknown;
+mod value;
 mod yaml;
 
+pub(crate) use bridge::{Integers, SerializeValue, ValueSeed};
 pub(crate) use decode::from_node;
+pub use diagnostic::{Diagnostic, Location, Severity};
+pub use field::Field;
+pub use files::files_under;
+pub use manifest::Manifest;
+pub(crate) use manifest::{join_api_version, split_api_version};
 pub(crate) use node::{Content, Entry, Node, Position, RepeatedKeys};
 pub(crate) use packed::Packed;
 pub use source::Source;
+pub(crate) use unknown::{UnknownPathError, with_unknown};
+pub(crate) use value::{at, text};
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use super::{Position, encoding};
-use crate::{Diagnostic, Location};
+use super::Position;
+use crate::document::{Diagnostic, Location};
+
+pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A longer line is a whole file of compact JSON, which no finding should copy or show.
 const LONGEST_EXCERPT: usize = 4096;
@@ -21,22 +23,30 @@ impl Source {
     /// A text under the name that diagnostics should give it.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
         let mut text = text.into();
-        if text.starts_with(encoding::BYTE_ORDER_MARK) {
+        if text.starts_with(BYTE_ORDER_MARK) {
             text.remove(0);
         }
         Source { name: name.into(), text, line_starts: OnceLock::new() }
     }
 
-    /// Decodes UTF-8 or UTF-16. The error gives the line where the bytes are neither.
+    /// Decodes UTF-8, or UTF-16 that starts with a byte order mark, as a redirection in Windows
+    /// PowerShell writes it. The error gives the line where the bytes are neither.
     pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Source, Diagnostic> {
-        match encoding::decode(bytes) {
-            Ok(text) => Ok(Source::new(name, text)),
-            Err(error) => {
-                let source = Source::new(name, error.text_before);
-                let end = source.position_of(source.text.len());
-                Err(source.error_at(end, format!("the text is not valid {}", error.encoding)))
-            }
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let source = Source::new(name, text);
+        // UTF-16 with no mark, and UTF-32, decode to text with a NUL beside each ASCII letter.
+        if source.text.chars().take(2).any(|character| character == '\0') {
+            let message = "the text is neither UTF-8 nor UTF-16 with a byte order mark";
+            let help = "save the file as UTF-8".to_owned();
+            return Err(source.error_at(Position::START, message).with_help(help));
         }
+        if is_malformed {
+            let offset = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+            let encoding = encoding.name().trim_end_matches(['L', 'B', 'E']);
+            let message = format!("the text is not valid {encoding}");
+            return Err(source.error_at(source.position_of(offset), message));
+        }
+        Ok(source)
     }
 
     /// Reads a file, and names the source after `path`.

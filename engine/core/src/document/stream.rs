@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::encoding::BYTE_ORDER_MARK;
+use super::source::BYTE_ORDER_MARK;
 use super::source::Tracker;
 use super::{Node, Position, RepeatedKeys, Source, hint, json, yaml};
-use crate::Diagnostic;
+use crate::document::Diagnostic;
 
 pub(super) const MOST_DOCUMENT_BYTES: usize = 64 << 20;
 pub(super) const TOO_LARGE: &str = "the document is larger than the limit of 64 MiB";

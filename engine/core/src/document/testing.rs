@@ -18,11 +18,6 @@ pub(crate) fn node(text: &str) -> Node {
     document.unwrap()
 }
 
-pub(crate) fn to_json(node: &Node) -> serde_json::Value {
-    let text = json::to_string(node.to_value(&Arena::new()), usize::MAX).unwrap();
-    serde_json::from_str(&text).unwrap()
-}
-
 /// Each document as compact JSON, or its error as `line:column: message`.
 pub(crate) fn outcomes(text: &str) -> Vec<String> {
     let show = |document: Result<Node, crate::Diagnostic>| match document {

@@ -2,7 +2,7 @@ use celgate_cel::Arena;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::testing::{assert_refused, node, outcomes, to_json};
+use super::testing::{assert_refused, node, outcomes};
 use super::{Node, Position, Source};
 
 fn place(position: Option<Position>) -> (u32, u32) {
@@ -60,12 +60,29 @@ fn files_joined_with_their_byte_order_marks_read() {
 }
 
 #[test]
-fn utf16_reads_with_or_without_a_mark() {
-    for mark in ["", "\u{feff}"] {
+fn utf16_reads_with_a_byte_order_mark() {
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes = "\u{feff}a: é😀\r\n".encode_utf16().flat_map(bytes_of).collect();
+        assert_eq!(Source::from_bytes("f", bytes).unwrap().line(1), "a: é😀");
+    }
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_and_utf32_are_refused() {
+    let mut files: Vec<Vec<u8>> = Vec::new();
+    for text in ["a: 1\n", "# é\na: 1\n"] {
         for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
-            let bytes = format!("{mark}a: é😀\r\n").encode_utf16().flat_map(bytes_of).collect();
-            assert_eq!(Source::from_bytes("f", bytes).unwrap().line(1), "a: é😀");
+            files.push(text.encode_utf16().flat_map(bytes_of).collect());
         }
+    }
+    for bytes_of in [u32::to_le_bytes, u32::to_be_bytes] {
+        files.push("\u{feff}a: 1\n".chars().map(u32::from).flat_map(bytes_of).collect());
+    }
+    for bytes in files {
+        assert_eq!(
+            Source::from_bytes("f", bytes).unwrap_err().to_string(),
+            "f:1:1: the text is neither UTF-8 nor UTF-16 with a byte order mark; save the file as UTF-8"
+        );
     }
 }
 
@@ -170,7 +187,7 @@ fn the_end_of_a_scalar_is_just_past_its_text() {
 #[test]
 fn values_and_nodes_convert_both_ways() {
     let original = node("a: [1, 1.5, true, null, {b: c}]");
-    assert_eq!(to_json(&Node::from_value(original.to_value(&Arena::new()))), to_json(&original));
+    assert_eq!(Node::from_value(original.to_value(&Arena::new())).to_json(), original.to_json());
 }
 
 const PIECES: &[&str] = &[

@@ -9,8 +9,9 @@ use celgate_cel::{
 use super::matching::NAME_LABEL;
 use super::outside::Outside;
 use super::questions::Asker;
+use crate::document::at;
 use crate::model::{Format, Policy, Target, global};
-use crate::request::{Admission, at};
+use crate::request::Admission;
 
 /// The groups of expressions. Each has a budget of its own, and Kubernetes shows them different
 /// things.

@@ -6,7 +6,7 @@ use celgate_cel::Value;
 
 use super::activation::Trial;
 use super::rules::Run;
-use crate::Outcome;
+use crate::decision::Outcome;
 use crate::model::Exception;
 
 impl<'e> Run<'_, 'e> {

@@ -8,8 +8,9 @@ use std::collections::HashMap;
 use celgate_cel::Value;
 
 use super::matching::NAME_LABEL;
+use crate::document::at;
 use crate::model::{Enforced, Matcher, Params, Requirement, Selector, Target};
-use crate::request::{Admission, at};
+use crate::request::Admission;
 
 /// In any other version, or for events, matching may have to look for an equivalent resource.
 const USUAL_VERSION: &str = "v1";

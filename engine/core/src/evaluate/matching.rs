@@ -4,9 +4,9 @@ use celgate_cel::{Arena, Error, Path, Value};
 
 use super::outside::Outside;
 use super::versions;
-use crate::Operation;
+use crate::document::at;
 use crate::model::{Controller, Format, Matcher, Rule, Selector};
-use crate::request::{Admission, ResourceName, at};
+use crate::request::{Admission, Operation, ResourceName};
 
 pub(super) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 

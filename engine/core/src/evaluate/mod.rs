@@ -29,10 +29,11 @@ pub(crate) use self::outside::{Held, Outside};
 use self::params::ParamSource;
 use self::rules::Run;
 pub(crate) use self::turns::Turns;
-use crate::decision::{self, Subject};
+use crate::decision::{self, Decision, Outcome, RuleResult, Step, Subject};
+use crate::document::{Field, Manifest};
+use crate::engine::Engine;
 use crate::model::{Actions, Binding, Enforced, Format, Params, Policy, Target};
 use crate::request::Admission;
-use crate::{Decision, Engine, Field, Manifest, Outcome, RuleResult, Step};
 
 /// Enough for most policies, so that the arena is allocated once for a request.
 const SCRATCH_BYTES: usize = 4000;

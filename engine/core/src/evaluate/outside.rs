@@ -9,7 +9,8 @@ use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
 use super::turns::{Turn, Turns};
-use crate::{Cluster, Collection, LookupError, Object, Resource};
+use crate::document::text;
+use crate::lookup::{Cluster, Collection, LookupError, Object, Resource};
 
 const MOST_QUESTIONS: usize = 10_000;
 
@@ -107,7 +108,7 @@ impl<'r> Outside<'r> {
 
     pub(super) fn hold(&self, object: Object) -> Value<'r> {
         let value = self.held.push_get(object.0).get();
-        if crate::request::text(value, "kind") == "Secret" {
+        if text(value, "kind") == "Secret" {
             self.secrets.borrow_mut().push(value);
         }
         value

@@ -3,9 +3,11 @@
 use celgate_cel::{Error, Value};
 
 use super::outside::Outside;
+use crate::apiserver::State;
+use crate::document::at;
+use crate::lookup::{Cluster, Collection, LookupError, Resource};
 use crate::model::ParamRef;
-use crate::request::{Admission, at};
-use crate::{Cluster, Collection, LookupError, Resource, State};
+use crate::request::Admission;
 
 /// Where a policy's parameters are: in the cluster, or else among the policy files.
 pub(super) struct ParamSource<'a, 'r> {

@@ -6,8 +6,10 @@ use super::activation::Trial;
 use super::existing::Existing;
 use super::matching::View;
 use super::rules::Run;
+use crate::decision::RuleResult;
+use crate::lookup::Finding;
 use crate::model::{PluginCheck, Validation};
-use crate::{Finding, MAX_REVIEW_BYTES, RuleResult};
+use crate::request::MAX_REVIEW_BYTES;
 
 impl<'e> Run<'_, 'e> {
     /// One result for each distinct message, with the fields of the findings that have it.

@@ -8,9 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use celgate_cel::{Error, REDACTED, Value, json};
 
 use super::activation::Trial;
-use crate::plugin::Loaded;
-use crate::request::{at, text};
-use crate::{Collection, LookupError, Object, Plugin, PluginHost};
+use crate::document::{at, text};
+use crate::lookup::{Collection, Loaded, LookupError, Object, Plugin, PluginHost};
 
 const MOST_LOOKUP_BYTES: usize = 32 << 20;
 /// A shorter value would be found in any sentence.

@@ -5,8 +5,9 @@ use std::time::UNIX_EPOCH;
 use celgate_cel::{AccessCheck, Arena, Error, Question, Timestamp, Value, json};
 
 use super::outside::{Answer, Outside};
-use crate::request::{at, service_account_groups, text};
-use crate::{Access, Collection, HttpRequest, LookupError, Object};
+use crate::document::{at, text};
+use crate::lookup::{Access, Collection, HttpRequest, LookupError, Object};
+use crate::request::service_account_groups;
 
 const MOST_BODY_BYTES: usize = 3 << 20;
 

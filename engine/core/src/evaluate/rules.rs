@@ -8,8 +8,8 @@ use super::Report;
 use super::activation::{Activation, Phase, Trial};
 use super::existing::is_existing;
 use super::matching::View;
+use crate::decision::{Outcome, RuleResult};
 use crate::model::{Actions, Binding, Format, Policy, Test, Validation};
-use crate::{Outcome, RuleResult};
 
 const OUT_OF_BUDGET: &str =
     "validation failed due to running out of cost budget, no further validation rules will be run";

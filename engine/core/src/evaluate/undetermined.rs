@@ -4,7 +4,7 @@ use celgate_cel::Error;
 
 use super::Report;
 use super::rules::Run;
-use crate::RuleResult;
+use crate::decision::RuleResult;
 use crate::model::{Actions, Binding, Enforced, Policy};
 
 impl<'e> Report<'e> {

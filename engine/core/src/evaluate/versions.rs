@@ -3,11 +3,11 @@
 use celgate_cel::{Arena, Error, Map, Value};
 
 use super::outside::Outside;
-use crate::manifest::join_api_version;
+use crate::document::{at, join_api_version, text};
+use crate::lookup::{Collection, LookupError};
 use crate::model::Rule;
-use crate::request::{Admission, ResourceName, at, text};
+use crate::request::{Admission, ResourceName};
 use crate::schema::Kinds;
-use crate::{Collection, LookupError};
 
 /// The only resource that two groups serve.
 const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];

@@ -7,8 +7,8 @@ use super::probe::Prober;
 use super::scene::{Scene, reaches};
 use super::trail::Site;
 use super::{Check, Remark};
-use crate::Operation;
 use crate::model::Enforced;
+use crate::request::Operation;
 use crate::schema::{PlaceId, Served};
 
 /// For each subresource that writes a field which the policy reads.

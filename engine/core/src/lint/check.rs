@@ -1,6 +1,6 @@
 //! The kinds of finding. Their names appear in output and in annotations, so none may change.
 
-use crate::Severity;
+use crate::document::Severity;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Check {

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use celgate_cel::{Path, did_you_mean};
 
 use super::{Check, Finding, Remark};
-use crate::document::Entry;
+use crate::document::{Diagnostic, Entry, Manifest};
+use crate::load::DocumentStatus;
 use crate::model::Enforced;
-use crate::{Diagnostic, DocumentStatus, Manifest};
 
 const PREFIX: &str = "lint.celgate.dev/";
 

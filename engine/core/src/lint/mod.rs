@@ -34,8 +34,11 @@ mod trail;
 mod walk;
 
 use self::check::Check;
+use crate::apiserver::State;
+use crate::document::{Diagnostic, Location, Manifest, Severity};
+use crate::engine::Engine;
+use crate::lookup::Cluster;
 use crate::schema::{Atlas, Served};
-use crate::{Cluster, Diagnostic, Engine, Location, Manifest, Severity, State};
 
 /// What [`Engine::lint`] found.
 #[derive(Clone, Debug, Default)]

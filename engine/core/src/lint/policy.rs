@@ -12,9 +12,10 @@ use super::scene::Scene;
 use super::trail::{Entry, Event, Site, Written};
 use super::walk::Walk;
 use super::{Check, Linter, Remark, blind_spots, bypass};
+use crate::document::Manifest;
+use crate::load::DocumentStatus;
 use crate::model::{Enforced, Params, Target, Test};
 use crate::schema::PlaceId;
-use crate::{DocumentStatus, Manifest};
 
 /// The work that one policy may take, since a webhook lints whatever is applied.
 const FUEL: usize = 5_000_000;

@@ -4,8 +4,7 @@ use celgate_cel::{Path, did_you_mean};
 
 use super::scene::covers;
 use super::{Check, Linter, Remark, listed};
-use crate::Manifest;
-use crate::manifest::split_api_version;
+use crate::document::{Manifest, split_api_version};
 use crate::model::{Matcher, Rule};
 use crate::schema::Served;
 

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::Linter;
 use super::guess::{Fact, Facts, Owner, Spot};
-use crate::Operation;
 use crate::model::{Enforced, Matcher, Rule, Selector, Target};
+use crate::request::Operation;
 use crate::schema::{Atlas, Endpoint, PlaceId, Served};
 
 #[derive(Clone)]

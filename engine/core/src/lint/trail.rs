@@ -8,7 +8,7 @@ use celgate_cel::{Path, Program};
 
 use super::guess::{Fact, Facts, Spot};
 use super::{Check, Remark};
-use crate::{Location, Manifest};
+use crate::document::{Location, Manifest};
 
 /// An expression, and where it stands.
 pub(super) struct Written<'p> {

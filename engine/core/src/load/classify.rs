@@ -2,9 +2,8 @@
 
 use celgate_cel::Path;
 
-use crate::manifest::split_api_version;
+use crate::document::{Diagnostic, Manifest, split_api_version};
 use crate::model::Format;
-use crate::{Diagnostic, Manifest};
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";

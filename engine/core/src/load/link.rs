@@ -7,12 +7,12 @@ use celgate_cel::{Path, did_you_mean};
 
 use super::classify::Role;
 use super::{Document, Need};
+use crate::apiserver::State;
 use crate::compile::{self, Environments, Site};
-use crate::document::Content;
+use crate::document::{Content, Diagnostic, Manifest};
 use crate::lock::Lock;
+use crate::lookup::{PluginLoader, Plugins};
 use crate::model::{Binding, Enforced, Format, Params, Policy};
-use crate::plugin::Plugins;
-use crate::{Diagnostic, Manifest, Object, PluginLoader, State};
 
 /// A document that was given twice counts once. Two that differ cannot both be in a cluster.
 pub(super) fn drop_repeats(documents: &mut Vec<Document>, diagnostics: &mut Vec<Diagnostic>) {
@@ -38,7 +38,7 @@ pub(super) fn drop_repeats(documents: &mut Vec<Document>, diagnostics: &mut Vec<
 }
 
 fn is_same(left: &Manifest, right: &Manifest) -> bool {
-    Object::from_node(left.node()).to_json() == Object::from_node(right.node()).to_json()
+    left.node().to_json() == right.node().to_json()
 }
 
 /// The policies in force, and the parameters found beside them. Faults stay with their documents.

@@ -14,9 +14,11 @@ use celgate_packs::PACKS;
 use self::classify::{Role, classify};
 pub use self::status::{DocumentStatus, Interest, Named, Need};
 use crate::compile::Site;
+use crate::document::{Diagnostic, Manifest, Severity, Source, files_under};
+use crate::engine::Engine;
 use crate::evaluate::Turns;
+use crate::lookup::PluginLoader;
 use crate::model::Policy;
-use crate::{Diagnostic, Engine, Manifest, PluginLoader, Severity, Source, files_under};
 
 /// Gathers policies. [`Engine::builder`] makes one.
 #[derive(Default)]

@@ -2,8 +2,7 @@
 
 use celgate_cel::{Arena, did_you_mean};
 
-use crate::document::{Content, Node, parse_yaml_value};
-use crate::{Diagnostic, Manifest};
+use crate::document::{Content, Diagnostic, Manifest, Node, parse_yaml_value};
 
 /// The one key that is no parameter. It points a pack's rule at other resources.
 const RESOURCE_RULES: &str = "matchConstraints.resourceRules";

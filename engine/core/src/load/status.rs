@@ -3,9 +3,10 @@
 use celgate_cel::Program;
 
 use super::Document;
+use crate::document::{Diagnostic, Manifest, Severity};
+use crate::lookup::Loaded;
 use crate::model::{Policy, Rule, Target, Test};
-use crate::plugin::Loaded;
-use crate::{Diagnostic, Manifest, Operation, Severity};
+use crate::request::Operation;
 
 /// What came of loading one policy, binding, exception or plugin.
 #[derive(Clone, Debug)]

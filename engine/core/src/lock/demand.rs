@@ -5,14 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use celgate_cel::{Path, Segment};
 use serde_json::{Value, json};
 
-use super::drift::Drift;
-use super::operations::Operations;
-use super::restore::Place;
-use super::value::difference;
-use super::want::Want;
-use super::{JsonPath, Reference};
+use super::Reference;
+use crate::patch::{Drift, JsonPath, Operations, PatchType, Place, Want, difference};
 use crate::schema::Shape;
-use crate::spec::lock::PatchType;
 
 const ALWAYS_FREE: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "spec.replicas"];
 

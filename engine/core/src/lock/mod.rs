@@ -7,15 +7,9 @@
 //! ```
 
 mod demand;
-mod drift;
-mod json_path;
-mod operations;
 mod prevent;
 mod recipe;
-mod restore;
 mod template;
-mod value;
-mod want;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,14 +17,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::demand::{Demand, Repair};
-pub(crate) use self::json_path::JsonPath;
 pub use self::prevent::COLLECTORS;
 pub(crate) use self::prevent::{interests, prevent};
 pub(crate) use self::recipe::Recipe;
+use crate::apiserver::State;
 use crate::compile::{self, Site};
+use crate::document::{Diagnostic, Manifest, Severity};
+use crate::engine::Engine;
 use crate::model::Policy;
-use crate::spec::lock::{Enforcement, PatchType};
-use crate::{Diagnostic, Engine, Manifest, Severity, State};
+use crate::patch::{JsonPath, PatchType};
+use crate::spec::lock::Enforcement;
 
 /// A compiled ResourceLock. It is cheap to clone.
 #[derive(Clone)]

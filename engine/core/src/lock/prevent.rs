@@ -3,19 +3,16 @@
 use celgate_cel::{Error, REDACTED};
 use serde_json::{Value, json};
 
-use super::drift::Drift;
-use super::value::of_cel;
 use super::{Content, Hold, Lock, Reference};
-use crate::cluster::plausible_plurals;
-use crate::manifest::split_api_version;
+use crate::decision::{Decision, Outcome, RuleResult};
+use crate::document::{Field, Manifest, SerializeValue, at, split_api_version, text};
+use crate::load::Interest;
+use crate::lookup::{Access, Cluster, Collection, LookupError};
 use crate::model::Actions;
-use crate::request::{Admission, at, service_account_groups, text};
-use crate::schema::Kinds;
+use crate::patch::Drift;
+use crate::request::{Admission, Operation, service_account_groups};
+use crate::schema::{Kinds, plausible_plurals};
 use crate::spec::Reason;
-use crate::{
-    Access, Cluster, Collection, Decision, Field, Interest, LookupError, Manifest, Operation,
-    Outcome, RuleResult,
-};
 
 /// The users that collect garbage and empty a deleted namespace. No lock holds them up.
 pub const COLLECTORS: [&str; 5] = [
@@ -160,7 +157,7 @@ impl<'e> Case<'e, '_, '_> {
     fn added_drift(&self, assumptions: &mut Vec<String>) -> Result<Vec<Drift>, Error> {
         let Admission { object, old_object, resource, subresource, .. } = *self.admission;
         let read = |object: celgate_cel::Value<'_>| {
-            let object = of_cel(object.wholly_known()?);
+            let object = known_json(object)?;
             // A Scale leaves out a count of zero.
             let scaled =
                 || json!({"spec": {"replicas": object["spec"]["replicas"].as_i64().unwrap_or(0)}});
@@ -189,7 +186,7 @@ impl<'e> Case<'e, '_, '_> {
             self.cluster.get(&collection, &source.name)
         });
         match found {
-            Ok(Some(object)) => Ok(of_cel(object.value().wholly_known()?)),
+            Ok(Some(object)) => known_json(object.value()),
             Ok(None) | Err(LookupError::Unanswered) => Err(Error::new(
                 self.about_patch(&format!("its source {source} is not known; add it to the state")),
             )),
@@ -290,6 +287,12 @@ impl<'e> Case<'e, '_, '_> {
             RuleResult::new(&self.lock.policy, None, outcome, message.into(), Actions::DENY);
         RuleResult { reason: Reason::Forbidden, ..result }
     }
+}
+
+/// A lock compares whole objects, so no part of one may be unknown.
+fn known_json(object: celgate_cel::Value<'_>) -> Result<Value, Error> {
+    serde_json::to_value(SerializeValue::new(object.wholly_known()?))
+        .map_err(|error| Error::new(error.to_string()))
 }
 
 fn assume(assumptions: &mut Vec<String>, assumption: String) {

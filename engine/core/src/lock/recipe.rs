@@ -1,14 +1,19 @@
 //! Computes a patch from its sources.
 
 use celgate_cel::{Arena, Budget, CompileError, Env, Library, Program, Strictness, Type, json};
+use serde::de::DeserializeSeed;
+use serde::de::value::SeqDeserializer;
 use serde_json::Value;
 
 use super::template;
-use crate::document::parse_yaml_value;
+use crate::document::{SerializeValue, ValueSeed, parse_yaml_value};
 
 /// Of a patch, as text.
 pub(super) const MOST_BYTES: usize = 2 << 20;
 pub(super) const TOO_LARGE: &str = "the patch is larger than the limit of 2 MiB";
+
+/// The deepest patch that serde_json, and so a reader of the lock's status, can parse.
+const MAX_DEPTH: usize = 127;
 
 pub(crate) enum Recipe {
     Template(String),
@@ -29,20 +34,20 @@ impl Recipe {
     /// The error may quote the sources.
     pub(crate) fn run(&self, sources: &[&Value]) -> Result<Value, String> {
         let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
-        let text = match self {
-            Recipe::Template(text) => {
-                let patch = parse_yaml_value(&template::render(text, sources)?, &arena);
-                let patch = patch.map_err(|cause| format!("the patch is not YAML: {cause}"))?;
-                json::to_string(patch, MOST_BYTES)
-            }
+        let scope;
+        let patch = match self {
+            Recipe::Template(text) => parse_yaml_value(&template::render(text, sources)?, &arena)
+                .map_err(|cause| format!("the patch is not YAML: {cause}"))?,
             Recipe::Expression(program) => {
-                let sources = serde_json::json!(sources).to_string();
-                let scope = [json::parse(&sources, &arena).map_err(|error| error.to_string())?];
-                let patch = program.run(&scope, &arena, &budget).map_err(|it| it.to_string())?;
-                json::to_string(patch, MOST_BYTES)
+                let sources = SeqDeserializer::new(sources.iter().copied());
+                let sources = ValueSeed::new(&arena).deserialize(sources);
+                scope = [sources.map_err(|error| error.to_string())?];
+                program.run(&scope, &arena, &budget).map_err(|it| it.to_string())?
             }
         };
-        let patch = serde_json::from_str(&text.ok_or(TOO_LARGE)?);
-        patch.map_err(|_| "the patch nests deeper than the limit of 128".to_owned())
+        // A CEL value can repeat one list any number of times, so its size is checked before a copy.
+        json::to_string(patch, MOST_BYTES).ok_or(TOO_LARGE)?;
+        serde_json::to_value(SerializeValue { value: patch, max_depth: MAX_DEPTH })
+            .map_err(|_| "the patch nests deeper than the limit of 128".to_owned())
     }
 }

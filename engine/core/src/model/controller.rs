@@ -2,7 +2,7 @@
 
 use celgate_cel::{Arena, Map, Path, Segment, Value};
 
-use crate::request::at;
+use crate::document::at;
 
 pub(crate) struct Controller {
     pub(crate) group: &'static str,

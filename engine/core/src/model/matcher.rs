@@ -1,8 +1,7 @@
 //! Resource rules.
 
 use super::Selector;
-use crate::Operation;
-use crate::request::{Admission, ResourceName};
+use crate::request::{Admission, Operation, ResourceName};
 
 #[derive(Default)]
 pub(crate) struct Matcher {

@@ -3,6 +3,7 @@
 mod controller;
 mod matcher;
 mod selector;
+mod unread;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,9 +13,11 @@ use celgate_cel::Program;
 pub(crate) use self::controller::{CONTROLLERS, Controller};
 pub(crate) use self::matcher::{Matcher, Rule};
 pub(crate) use self::selector::{Requirement, Selector};
-use crate::plugin::{Loaded, Plugins};
+pub(crate) use self::unread::unread_fields;
+use crate::decision::Action;
+use crate::document::Manifest;
+use crate::lookup::{Loaded, Object, Plugins};
 use crate::spec::{self, Reason};
-use crate::{Action, Manifest, Object};
 
 /// The names that expressions read, by their index in the scope.
 pub(crate) mod global {

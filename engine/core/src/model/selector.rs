@@ -2,6 +2,8 @@
 
 use celgate_cel::Value;
 
+use crate::document::at;
+
 /// Requirements that must all hold. With none it selects everything.
 #[derive(Default)]
 pub(crate) struct Selector(pub(crate) Vec<Requirement>);
@@ -21,7 +23,7 @@ impl Selector {
 
     /// Whether it selects `object`, going by its `metadata.labels`.
     pub(crate) fn selects(&self, object: Value<'_>) -> bool {
-        let labels = crate::request::at(object, &["metadata", "labels"]);
+        let labels = at(object, &["metadata", "labels"]);
         self.0.iter().all(|requirement| {
             requirement.holds(labels.field(&requirement.key).and_then(Value::as_str))
         })

@@ -2,15 +2,16 @@
 
 use celgate_cel::{Arena, Value, json};
 
-use super::{Operation, Unread};
+use super::{Operation, RequestError};
+use crate::document::{at, text};
 
 /// The most bytes that an AdmissionReview may have: 16 MiB.
 pub const MAX_REVIEW_BYTES: usize = 16 << 20;
 
-/// Why some bytes are not an AdmissionReview. It names the cause, and quotes nothing of them.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("invalid AdmissionReview: {0}")]
-pub struct ReviewError(pub(crate) String);
+/// Fields of a review that are only checked to be JSON, and are unknown to rules. Each step lists
+/// the keys that lead on from the review's root. By default there are none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SkippedFields(pub(crate) &'static [&'static [&'static str]]);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct ResourceName<'a> {
@@ -37,16 +38,6 @@ pub(crate) struct Admission<'a> {
     pub(crate) is_partial: bool,
 }
 
-/// The string under `key`, or "".
-pub(crate) fn text<'a>(map: Value<'a>, key: &str) -> &'a str {
-    map.field(key).and_then(Value::as_str).unwrap_or("")
-}
-
-/// What stands at the end of `keys`, or null.
-pub(crate) fn at<'a>(root: Value<'a>, keys: &[&str]) -> Value<'a> {
-    keys.iter().try_fold(root, |value, key| value.field(key)).unwrap_or(Value::Null)
-}
-
 impl<'a> Admission<'a> {
     /// Parses a review, and gives its request and whether it is of version v1beta1.
     ///
@@ -54,49 +45,43 @@ impl<'a> Admission<'a> {
     /// and be allowed.
     pub(crate) fn from_review(
         body: &'a [u8],
-        unread: Unread,
+        skipped: SkippedFields,
         arena: &'a Arena,
-    ) -> Result<(Self, bool), ReviewError> {
-        let invalid = |cause: &str| ReviewError(cause.to_owned());
+    ) -> Result<(Self, bool), RequestError> {
         if body.len() > MAX_REVIEW_BYTES {
-            return Err(invalid("it is larger than the limit of 16 MiB"));
+            return Err(RequestError::TooLarge);
         }
         let body = simdutf8::compat::from_utf8(body)
-            .map_err(|error| ReviewError(format!("not UTF-8 at byte {}", error.valid_up_to())))?;
-        let review = json::parse_skipping(body, unread.0, arena)
-            .map_err(|error| ReviewError(error.to_string()))?;
+            .map_err(|error| RequestError::NotUtf8 { offset: error.valid_up_to() })?;
+        let review = json::parse_skipping(body, skipped.0, arena)?;
         let is_beta = match (text(review, "apiVersion"), text(review, "kind")) {
             ("admission.k8s.io/v1", "AdmissionReview") => false,
             ("admission.k8s.io/v1beta1", "AdmissionReview") => true,
-            _ => {
-                return Err(invalid(
-                    "expected `apiVersion` admission.k8s.io/v1 and `kind` AdmissionReview",
-                ));
-            }
+            _ => return Err(RequestError::NotAReview),
         };
         let request = review.field("request").filter(|request| request.as_map().is_some());
-        let request = request.ok_or_else(|| invalid("`request` is missing"))?;
+        let request = request.ok_or(RequestError::NoRequest)?;
         if text(request, "uid").is_empty() {
-            return Err(invalid("`request.uid` is missing"));
+            return Err(RequestError::MissingField("uid"));
         }
-        Ok((Admission::of(request).map_err(ReviewError)?, is_beta))
+        Ok((Admission::of(request)?, is_beta))
     }
 
-    pub(crate) fn of(request: Value<'a>) -> Result<Self, String> {
-        let operation = text(request, "operation")
-            .parse()
-            .map_err(|cause| format!("`request.operation` {cause}"))?;
+    pub(crate) fn of(request: Value<'a>) -> Result<Self, RequestError> {
+        let invalid = |field, problem| RequestError::InvalidField { field, problem };
+        let operation =
+            text(request, "operation").parse().map_err(|problem| invalid("operation", problem))?;
         let string = |key| match at(request, &[key]) {
             Value::Null => Ok(""),
-            value => value.as_str().ok_or_else(|| format!("`request.{key}` must be a string")),
+            value => value.as_str().ok_or_else(|| invalid(key, "must be a string")),
         };
         let object = |key, required| match at(request, &[key]) {
-            Value::Null if required => Err(format!("`request.{key}` is missing")),
+            Value::Null if required => Err(RequestError::MissingField(key)),
             value @ (Value::Null | Value::Map(_)) => Ok(value),
-            _ => Err(format!("`request.{key}` must be an object")),
+            _ => Err(invalid(key, "must be an object")),
         };
-        let resource = ResourceName::of(at(request, &["resource"]));
-        let resource = resource.ok_or("`request.resource` needs a `version` and a `resource`")?;
+        let resource = ResourceName::of(at(request, &["resource"]))
+            .ok_or_else(|| invalid("resource", "needs a `version` and a `resource`"))?;
         Ok(Admission {
             request,
             operation,

@@ -1,20 +1,17 @@
 //! Requests: those that an API server sends, and those made up for a manifest.
 
 mod admission;
-mod send;
+mod error;
 mod unknown;
-mod unread;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use self::admission::{Admission, ResourceName, at, text};
-pub use self::admission::{MAX_REVIEW_BYTES, ReviewError};
-pub(crate) use self::send::service_account_groups;
-pub(crate) use self::unknown::with_unknown;
-pub(crate) use self::unread::Unread;
-use crate::Manifest;
-use crate::document::Node;
+pub use self::admission::MAX_REVIEW_BYTES;
+pub(crate) use self::admission::{Admission, ResourceName, SkippedFields};
+pub(crate) use self::error::RequestError;
+pub use self::error::ReviewError;
+use crate::document::{Manifest, Node};
 
 /// Who asks, where nobody was named.
 const DEFAULT_USER: &str = "celgate";
@@ -153,4 +150,9 @@ impl Request {
     pub fn explained(self) -> Request {
         Request { explain: true, ..self }
     }
+}
+
+/// The groups that every ServiceAccount of a namespace is in.
+pub(crate) fn service_account_groups(namespace: &str) -> [String; 2] {
+    ["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
 }

@@ -1,36 +1,24 @@
-//! What the API server knows of kinds, and what it does to an object before admission.
+//! What kinds look like: their names, scope, subresources and fields.
 //!
-//! ```text
-//! built in: table -> typed (types, zero values, defaults) -+-> creation
-//! custom:   CRD   -> custom (pruning, nulls, defaults)    -+
-//! ```
-//!
-//! For `lint`, `served` lists the resources, and `unroll` turns both kinds of schema into an `atlas`.
+//! Built-in kinds come from a generated `table`, and `custom` ones from their CRDs. `shape` answers
+//! questions about one field, for patches. For lint, `served` lists the resources, and `unroll` turns
+//! both kinds of schema into an `atlas`.
 
-mod amounts;
 mod atlas;
-mod creation;
-mod custom;
-mod defaults;
-mod edit;
-mod image;
-mod pod;
+pub(crate) mod custom;
 mod served;
 mod shape;
-mod table;
-#[cfg(test)]
-mod tests;
-mod typed;
+pub(crate) mod table;
 mod unroll;
 
 use std::sync::Arc;
 
-use crate::document::{Node, Position};
+use crate::document::Node;
 pub(crate) use atlas::{Atlas, PlaceId, Sort};
 use custom::Definition;
 pub(crate) use served::{Endpoint, Served};
 pub(crate) use shape::{Shape, Spelling};
-use table::{Kind, Type};
+use table::Kind;
 
 /// The built-in kinds, and those of the CustomResourceDefinitions that were added.
 #[derive(Clone, Default)]
@@ -45,13 +33,6 @@ pub(crate) struct Resource<'a> {
     pub(crate) namespaced: bool,
 }
 
-/// Why the API server could not decode an object. The message quotes no value.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    pub(crate) position: Option<Position>,
-    pub(crate) message: String,
-}
-
 impl Kinds {
     /// Learns the served versions of a CustomResourceDefinition. A later one wins.
     pub(crate) fn add_definition(&mut self, crd: &Node) {
@@ -64,25 +45,6 @@ impl Kinds {
 
     pub(crate) fn of_plural(&self, api_version: &str, plural: &str) -> Option<Resource<'_>> {
         self.resources(api_version).find(|resource| resource.plural == plural)
-    }
-
-    /// Turns a manifest into what validating admission sees when it is created.
-    pub(crate) fn normalize(&self, object: &mut Node) -> Result<(), Fault> {
-        self.decode(object)?;
-        match built_in(object) {
-            Some(kind) => creation::prepare(object, kind),
-            None => creation::prepare_custom(object, self.definition(object)),
-        }
-        Ok(())
-    }
-
-    /// The part of [`normalize`](Self::normalize) that holds for every operation and for stored
-    /// objects: it leaves the status alone.
-    pub(crate) fn decode(&self, object: &mut Node) -> Result<(), Fault> {
-        match built_in(object) {
-            Some(kind) => Ok(typed::conform(object, &Type::named(kind.type_name))?),
-            None => custom::conform(object, self.definition(object)),
-        }
     }
 
     fn resources<'a>(&'a self, api_version: &str) -> impl Iterator<Item = Resource<'a>> {
@@ -100,14 +62,11 @@ impl Kinds {
         latest_first.filter(move |definition| definition.api_version == api_version)
     }
 
-    fn definition(&self, object: &Node) -> Option<&Definition> {
+    /// The CRD version that describes `object`.
+    pub(crate) fn definition(&self, object: &Node) -> Option<&Definition> {
         self.definitions_in(object.text_at(&["apiVersion"]))
             .find(|definition| definition.resource().kind == object.text_at(&["kind"]))
     }
-}
-
-fn built_in(object: &Node) -> Option<&'static Kind> {
-    Kind::find(object.text_at(&["apiVersion"]), object.text_at(&["kind"]))
 }
 
 /// The plural that Kubernetes' own tools guess for a kind.
@@ -119,4 +78,10 @@ pub(crate) fn guess_plural(kind: &str) -> String {
         None if singular.ends_with('s') => singular + "es",
         None => singular + "s",
     }
+}
+
+/// What the plural of a kind without a CRD may be.
+pub(crate) fn plausible_plurals(kind: &str) -> [String; 4] {
+    let lower = kind.to_lowercase();
+    [guess_plural(kind), format!("{lower}s"), format!("{lower}es"), lower]
 }

@@ -3,8 +3,7 @@
 use super::Kinds;
 use super::custom::Definition;
 use super::table::Kind;
-use crate::Operation;
-use crate::manifest::split_api_version;
+use crate::document::split_api_version;
 
 pub(super) const SCALE: &str = "autoscaling.v1.Scale";
 
@@ -86,17 +85,6 @@ impl<'k> Served<'k> {
 
 impl Endpoint {
     pub(crate) const MAIN: Endpoint = Endpoint { name: "", type_name: None };
-
-    /// Those that reach admission.
-    pub(crate) fn operations(self) -> &'static [Operation] {
-        match self.name {
-            "" => &[Operation::Create, Operation::Update, Operation::Delete],
-            "log" => &[],
-            "attach" | "exec" | "portforward" | "proxy" => &[Operation::Connect],
-            "binding" | "eviction" | "token" => &[Operation::Create],
-            _ => &[Operation::Update],
-        }
-    }
 
     /// Such as `Scale`.
     pub(crate) fn own_kind(self) -> Option<&'static str> {

@@ -4,8 +4,6 @@
 use std::collections::HashSet;
 use std::sync::{LazyLock, OnceLock};
 
-use super::defaults::{self, Rule};
-use super::edit::literal;
 use crate::document::Node;
 
 const TEXT: &str = include_str!("kinds.txt");
@@ -24,21 +22,21 @@ struct Table {
     types: Vec<Struct>,
 }
 
-pub(super) struct Kind {
-    pub(super) api_version: &'static str,
-    pub(super) name: &'static str,
-    pub(super) plural: &'static str,
-    pub(super) namespaced: bool,
-    pub(super) type_name: &'static str,
+pub(crate) struct Kind {
+    pub(crate) api_version: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) plural: &'static str,
+    pub(crate) namespaced: bool,
+    pub(crate) type_name: &'static str,
     subresources: &'static str,
 }
 
 impl Kind {
-    pub(super) fn all() -> &'static [Kind] {
+    pub(crate) fn all() -> &'static [Kind] {
         &TABLE.kinds
     }
 
-    pub(super) fn find(api_version: &str, name: &str) -> Option<&'static Kind> {
+    pub(crate) fn find(api_version: &str, name: &str) -> Option<&'static Kind> {
         Kind::all().iter().find(|kind| kind.name == name && kind.api_version == api_version)
     }
 
@@ -54,12 +52,12 @@ impl Kind {
         })
     }
 
-    pub(super) fn has_subresource(&self, name: &str) -> bool {
+    pub(crate) fn has_subresource(&self, name: &str) -> bool {
         self.subresources().any(|subresource| subresource.0 == name)
     }
 
     /// Each one's name, and its type unless that is the kind's own.
-    pub(super) fn subresources(
+    pub(crate) fn subresources(
         &self,
     ) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
         let entries = self.subresources.split_terminator(',');
@@ -69,7 +67,7 @@ impl Kind {
     }
 }
 
-pub(super) enum Type {
+pub(crate) enum Type {
     Any,
     Bool,
     Int32,
@@ -89,7 +87,7 @@ pub(super) enum Type {
 }
 
 impl Type {
-    pub(super) fn named(name: &str) -> Type {
+    pub(crate) fn named(name: &str) -> Type {
         match name {
             "bool" => Type::Bool,
             "int32" => Type::Int32,
@@ -111,48 +109,37 @@ impl Type {
     }
 }
 
-pub(super) struct Struct {
+pub(crate) struct Struct {
     /// Such as `core.v1.PodSpec`.
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     rows: &'static str,
-    parsed: OnceLock<(Vec<Field>, Option<Rule>)>,
+    parsed: OnceLock<Vec<Field>>,
 }
 
 impl Struct {
-    pub(super) fn find(name: &str) -> Option<&'static Struct> {
+    pub(crate) fn find(name: &str) -> Option<&'static Struct> {
         let index = TABLE.types.binary_search_by(|other| other.name.cmp(name)).ok()?;
         TABLE.types.get(index)
     }
 
     /// Sorted by name.
-    pub(super) fn fields(&self) -> &[Field] {
-        &self.parsed().0
+    pub(crate) fn fields(&self) -> &[Field] {
+        self.parsed.get_or_init(|| self.rows.lines().filter_map(Field::parse).collect())
     }
 
-    pub(super) fn field(&self, name: &str) -> Option<&Field> {
+    pub(crate) fn field(&self, name: &str) -> Option<&Field> {
         self.fields().iter().find(|field| field.name == name)
-    }
-
-    /// The defaults that the table cannot express.
-    pub(super) fn rule(&self) -> Option<Rule> {
-        self.parsed().1
-    }
-
-    fn parsed(&self) -> &(Vec<Field>, Option<Rule>) {
-        self.parsed.get_or_init(|| {
-            (self.rows.lines().filter_map(Field::parse).collect(), defaults::rule_for(self.name))
-        })
     }
 }
 
-pub(super) struct Field {
-    pub(super) name: &'static str,
-    pub(super) of_type: Type,
+pub(crate) struct Field {
+    pub(crate) name: &'static str,
+    pub(crate) of_type: Type,
     /// Its zero value counts as absent: in Go it is no pointer.
-    pub(super) drops_zero: bool,
+    pub(crate) drops_zero: bool,
     /// What it is when absent: a default, or a zero that Go always writes.
-    pub(super) fallback: Option<Node>,
-    pub(super) is_required: bool,
+    pub(crate) fallback: Option<Node>,
+    pub(crate) is_required: bool,
     values: Option<&'static str>,
 }
 
@@ -168,18 +155,21 @@ impl Field {
             drops_zero: marks.starts_with("drop"),
             is_required: marks.ends_with('!'),
             values,
-            fallback: words.next().and_then(|json| serde_json::from_str(json).ok()).map(literal),
+            fallback: words
+                .next()
+                .and_then(|json| json.parse::<serde_json::Value>().ok())
+                .map(Node::from),
         })
     }
 
     /// The only strings that it may hold; with none, any.
-    pub(super) fn values(&self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &'static str> {
         self.values.into_iter().flat_map(|values| values.split('|'))
     }
 }
 
 /// Whether any built-in type has a field of this name.
-pub(super) fn is_field_name(name: &str) -> bool {
+pub(crate) fn is_field_name(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         TEXT.lines().filter_map(|row| row.strip_prefix("  ")?.split(' ').next()).collect()
     });

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::atlas::{Atlas, Place, PlaceId, Sort};
 use super::custom::Schema;
-use super::edit::literal;
 use super::served::{Declared, Endpoint, SCALE, Served};
 use super::table::{Field, Struct, Type};
+use crate::document::Node;
 
 const METADATA: &str = "meta.v1.ObjectMeta";
 
@@ -89,7 +89,7 @@ impl Atlas {
             },
         });
         self.root_once("request".to_owned(), |atlas, _| {
-            atlas.custom(None, "AdmissionRequest", &Schema::new(&literal(schema)), false);
+            atlas.custom(None, "AdmissionRequest", &Schema::new(&Node::from(schema)), false);
         })
     }
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Anything;
+use crate::patch::PatchType;
 
 /// Objects and patches that must stay as they are.
 #[derive(Deserialize, JsonSchema)]
@@ -81,17 +82,4 @@ pub(crate) struct AccountRef {
 pub(crate) enum Enforcement {
     Prevent,
     Repair,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-pub(crate) enum PatchType {
-    #[default]
-    #[serde(rename = "application/strategic-merge-patch+json")]
-    Strategic,
-    #[serde(rename = "application/merge-patch+json")]
-    Merge,
-    #[serde(rename = "application/json-patch+json")]
-    Json,
-    #[serde(rename = "application/apply-patch+yaml")]
-    Apply,
 }

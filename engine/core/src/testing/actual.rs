@@ -1,6 +1,6 @@
 //! What a request came to, in the terms that tests use.
 
-use crate::{Decision, Outcome, RuleResult};
+use crate::decision::{Decision, Outcome, RuleResult};
 
 /// The results that an expectation is about.
 pub(super) struct Actual<'d, 'e> {

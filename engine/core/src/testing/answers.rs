@@ -1,14 +1,16 @@
 //! The world as a test describes it.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,
+use crate::apiserver::State;
+use crate::lookup::{
+    Access, Answer, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Query,
+    Resolver,
 };
 
 /// A [`State`], and answers to the questions that files cannot answer.
@@ -80,6 +82,33 @@ impl AccessRule {
     }
 }
 
+/// The errors leave the question out, since a rule may have made it from a Secret's data.
+impl Resolver for Answers {
+    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+        match query {
+            Query::Resource { .. } | Query::Create { .. } => query.ask(&self.state),
+            Query::Get { collection, name } => self.object(collection, name).map(Answer::Get),
+            Query::List(collection) => {
+                self.or_nothing(self.state.list(collection)).map(Answer::List)
+            }
+            Query::Authorize(access) => self.authorization(access).map(Answer::Authorization),
+            Query::Http(request) => self.response(request),
+            Query::ImageMetadata(reference) => self.image(reference).map(Answer::Object),
+            Query::GlobalContext { name, projection } => {
+                self.context_entry(name, projection).map(Answer::Object)
+            }
+        }
+    }
+
+    fn request_deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    fn current_time(&self) -> SystemTime {
+        self.state.now()
+    }
+}
+
 impl Answers {
     fn or_nothing<T: Default>(&self, found: Result<T, LookupError>) -> Result<T, LookupError> {
         match found {
@@ -87,39 +116,32 @@ impl Answers {
             found => found,
         }
     }
-}
 
-/// The errors leave the question out, since a rule may have made it from a Secret's data.
-impl Cluster for Answers {
-    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
-        self.state.resource(api_version, kind)
-    }
-
-    fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
+    fn object(
+        &self,
+        collection: &Collection<'_>,
+        name: &str,
+    ) -> Result<Option<Object>, LookupError> {
         let found = self.or_nothing(self.state.get(collection, name));
         found.or_else(|error| if self.unknown_is_null { Ok(None) } else { Err(error) })
     }
 
-    fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        self.or_nothing(self.state.list(collection))
-    }
-
-    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
+    fn authorization(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
         let rules = self.authorizer.as_ref().ok_or(LookupError::Unanswered)?;
         let rule = rules.iter().find(|rule| rule.covers(access));
         Ok(rule.map(|rule| Authorization::new(rule.allowed, &rule.reason)).unwrap_or_default())
     }
 
-    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
+    fn response(&self, request: &HttpRequest<'_>) -> Result<Answer, LookupError> {
         let method = if request.body.is_some() { Method::Post } else { Method::Get };
         let answer = [Some(method), None].into_iter().find_map(|method| {
             self.http.iter().find(|answer| answer.url == request.url && answer.method == method)
         });
         let answer = answer.ok_or_else(|| lacking("this URL and method"))?;
-        Ok((answer.status.unwrap_or(200), object(&answer.body)?))
+        Ok(Answer::Http(answer.status.unwrap_or(200), object(&answer.body)?))
     }
 
-    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
+    fn image(&self, reference: &str) -> Result<Object, LookupError> {
         match self.images.get(reference) {
             Some(metadata) => object(metadata),
             None => self.state.image_metadata(reference).map_err(|error| match error {
@@ -129,7 +151,7 @@ impl Cluster for Answers {
         }
     }
 
-    fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
+    fn context_entry(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
         match (self.global_context.get(name), projection) {
             (None, _) if self.unknown_is_null => object(&Value::Null),
             (None, _) => Err(lacking("this entry")),
@@ -139,10 +161,6 @@ impl Cluster for Answers {
             }
         }
     }
-
-    fn now(&self) -> SystemTime {
-        self.state.now()
-    }
 }
 
 fn lacking(what: &str) -> LookupError {
@@ -150,5 +168,5 @@ fn lacking(what: &str) -> LookupError {
 }
 
 fn object(value: &Value) -> Result<Object, LookupError> {
-    Object::from_json(&value.to_string()).map_err(|fault| LookupError::Failed(fault.message))
+    Object::deserialize(value).map_err(|error| LookupError::Failed(error.to_string()))
 }

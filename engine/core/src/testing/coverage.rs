@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use celgate_cel::Path;
 
 use super::Validation;
-use crate::{Manifest, Outcome, RuleResult};
+use crate::decision::{Outcome, RuleResult};
+use crate::document::Manifest;
 
 /// By the policy's file, line and column, since tests reach one file by many paths.
 #[derive(Default)]

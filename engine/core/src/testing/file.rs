@@ -6,8 +6,10 @@ use std::{fs, io};
 use celgate_cel::{Path as Field, did_you_mean};
 use serde::de::DeserializeOwned;
 
-use crate::document::{Content, Node, from_node};
-use crate::{Diagnostic, LoadError, Location, Manifest, Source, files_under};
+use crate::document::{
+    Content, Diagnostic, Location, Manifest, Node, Source, files_under, from_node,
+};
+use crate::load::LoadError;
 
 /// Why a test cannot run.
 pub(super) struct Faults(pub(super) Vec<Diagnostic>);

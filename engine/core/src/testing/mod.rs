@@ -27,7 +27,9 @@ use self::coverage::Coverage;
 use self::file::Faults;
 pub(crate) use self::own::TestSpec;
 use self::search::Found;
-use crate::{Diagnostic, Engine, EngineBuilder, Location};
+use crate::document::{Diagnostic, Location};
+use crate::engine::Engine;
+use crate::load::EngineBuilder;
 
 /// What a run of tests came to.
 #[derive(Clone, Debug, Default)]

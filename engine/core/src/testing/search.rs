@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::file::{TestFile, entries_of, is_data_file, unreadable};
-use crate::{Diagnostic, Manifest, Source};
+use crate::document::{Diagnostic, Manifest, Source};
 
 const POLICY_KINDS: [&str; 3] =
     ["ValidatingPolicy", "NamespacedValidatingPolicy", "ValidatingAdmissionPolicy"];

@@ -5,8 +5,7 @@ use std::fmt;
 use celgate_cel::{Path, Segment, did_you_mean};
 use serde::de::{self, Expected, Unexpected};
 
-use crate::document::{Content, Node, Position};
-use crate::{Diagnostic, Source};
+use crate::document::{Content, Diagnostic, Node, Position, Source};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{problem:?}")]

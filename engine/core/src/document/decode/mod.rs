@@ -9,7 +9,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 
 use super::{Content, Entry, Node, Source};
-use crate::Diagnostic;
+use crate::document::Diagnostic;
 use error::Error;
 
 /// Decodes `node`. The error has an excerpt, so this is not for Secrets.

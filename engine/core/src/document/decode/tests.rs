@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::from_node;
 use crate::document::testing::node;
-use crate::{Diagnostic, Source};
+use crate::document::{Diagnostic, Source};
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]

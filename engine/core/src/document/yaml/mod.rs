@@ -25,7 +25,7 @@ pub(crate) use meaning::decode_base64;
 use parser::Parser;
 pub(super) use styles::escape;
 
-use super::encoding::BYTE_ORDER_MARK;
+use super::source::BYTE_ORDER_MARK;
 use super::source::Tracker;
 use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
 use super::{Node, Position, RepeatedKeys};

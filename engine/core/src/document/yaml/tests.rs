@@ -3,7 +3,7 @@
 use celgate_cel::{Arena, json};
 
 use super::parse_yaml_value;
-use crate::Source;
+use crate::document::Source;
 use crate::document::testing::{assert_refused, node, outcomes};
 
 #[track_caller]

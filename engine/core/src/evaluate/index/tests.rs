@@ -2,8 +2,11 @@
 
 use celgate_cel::Arena;
 
-use crate::request::{Admission, Unread};
-use crate::{Decision, Engine, Manifest, Request, Source, State};
+use crate::apiserver::State;
+use crate::decision::Decision;
+use crate::document::{Manifest, Source};
+use crate::engine::Engine;
+use crate::request::{Admission, Request, SkippedFields};
 
 const SELECTORS: [&str; 9] = [
     "",
@@ -121,7 +124,7 @@ fn a_policy_for_another_namespace_or_label_is_not_tried() {
         "resource": {"version": "v1", "resource": "pods"},
         "object": {"metadata": {"labels": {"team": "b"}}}}}"#;
     let arena = Arena::new();
-    let (admission, _) = Admission::from_review(review, Unread::default(), &arena).unwrap();
+    let (admission, _) = Admission::from_review(review, SkippedFields::default(), &arena).unwrap();
     let spec = format!("{}, {FAILS}", constraints("v1", "pods", ""));
     let is_tried = SELECTORS.map(|selector| {
         !engine(&bound(&spec, &[selector])).index.candidates(&admission).is_empty()

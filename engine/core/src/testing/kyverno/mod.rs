@@ -13,8 +13,11 @@ use self::world::World;
 use super::actual::Actual;
 use super::file::{Faults, TestFile, there_is_no};
 use super::{Runner, Verdict};
+use crate::decision::Outcome;
+use crate::document::{Diagnostic, Location};
+use crate::engine::Engine;
 use crate::model::{Policy, Target};
-use crate::{Diagnostic, Engine, Location, Operation, Outcome};
+use crate::request::Operation;
 
 /// Fields of a test, and of its results, that expect what no validating policy gives.
 const UNSUPPORTED: [&str; 9] = [

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::spec::{ApiCall, GlobalContextEntry};
-use crate::Diagnostic;
+use crate::document::Diagnostic;
 use crate::testing::answers::{HttpAnswer, Method};
 use crate::testing::file::TestFile;
 

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use super::spec::ResourceSpec;
-use crate::document::{Content, Node};
-use crate::manifest::split_api_version;
+use crate::document::{Content, Diagnostic, Manifest, Node, Source, split_api_version};
 use crate::testing::Runner;
 use crate::testing::file::{TestFile, title};
-use crate::{Diagnostic, Manifest, Source};
 
 /// Where Kyverno reads null as an empty map.
 const MAP_KEYS: [&str; 6] =

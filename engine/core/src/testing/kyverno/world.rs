@@ -2,12 +2,12 @@
 
 use super::remote;
 use super::spec::{Context, Subresource, Test, UserFile, Values};
-use crate::document::{Content, Node};
-use crate::manifest::join_api_version;
+use crate::apiserver::State;
+use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
 use crate::model::{Format, Policy, Target};
+use crate::request::{Operation, Request};
 use crate::testing::answers::Answers;
 use crate::testing::file::TestFile;
-use crate::{Diagnostic, Manifest, Operation, Request, State};
 
 /// Who asks a ValidatingAdmissionPolicy, where nobody was named.
 const SCANNER: &str = "system:kyverno:background-scan";

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::spec::{self, Case, Expected};
+use crate::decision::{Action, Outcome};
 use crate::testing::actual::Actual;
-use crate::{Action, Outcome};
 
 /// The first thing that is not as expected.
 pub(super) struct Difference {

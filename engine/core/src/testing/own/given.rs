@@ -4,9 +4,12 @@ use std::mem::take;
 use std::time::SystemTime;
 
 use super::spec::{self, Case};
+use crate::apiserver::State;
+use crate::document::{Diagnostic, Manifest};
+use crate::engine::Engine;
+use crate::request::{Operation, Request};
 use crate::testing::answers::Answers;
 use crate::testing::file::TestFile;
-use crate::{Diagnostic, Engine, Manifest, Operation, Request, State};
 
 /// Takes the answers out of `case`.
 pub(super) fn answers(part: &TestFile, case: &mut Case) -> Result<Answers, Diagnostic> {

@@ -13,8 +13,9 @@ use self::spec::{Case, Expected};
 use super::actual::Actual;
 use super::file::{Faults, TestFile, entries_of, is_data_file, there_is_no, title, unreadable};
 use super::{Runner, Verdict};
-use crate::document::{Content, Node};
-use crate::{Diagnostic, Engine, EngineBuilder};
+use crate::document::{Content, Diagnostic, Node};
+use crate::engine::Engine;
+use crate::load::EngineBuilder;
 
 /// The fields of a case that may name files.
 const OBJECT_KEYS: [&str; 3] = ["object", "oldObject", "state"];

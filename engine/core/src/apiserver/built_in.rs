@@ -1,0 +1,196 @@
+//! What becomes of a tree that is decoded into a Go type, defaulted and encoded again.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use celgate_cel::{Path, Segment, canonical_quantity, canonical_resource_quantity};
+use jiff::Timestamp;
+
+use super::{Fault, defaults};
+use crate::document::edit::Edit;
+use crate::document::{Content, Entry, Node, Position, decode_base64};
+use crate::schema::table::{Field, Struct, Type, is_field_name};
+
+/// A value that does not fit its type.
+pub(super) struct Misfit {
+    position: Option<Position>,
+    /// Innermost first.
+    segments: Vec<Segment>,
+    must_be: String,
+}
+
+impl Misfit {
+    pub(super) fn within(mut self, segment: Segment) -> Self {
+        self.segments.push(segment);
+        self
+    }
+
+    pub(super) fn under(self, key: &str) -> Self {
+        self.within(Segment::Key(key.to_owned()))
+    }
+}
+
+impl From<Misfit> for Fault {
+    fn from(Misfit { position, segments, must_be }: Misfit) -> Fault {
+        let path = Path(segments.into_iter().rev().collect());
+        Fault { position, message: format!("`{path}` must be {must_be}") }
+    }
+}
+
+pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), Misfit> {
+    if node.is_null() {
+        node.content = zero_of(of_type);
+    }
+    match (of_type, &mut node.content) {
+        (Type::Any, _) | (_, Content::Null) => Ok(()),
+        (Type::Struct(of_type), Content::Map(_)) => conform_struct(node, of_type),
+        (Type::List(of_type), Content::List(items)) => {
+            items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                conform(item, of_type).map_err(|misfit| misfit.within(Segment::Index(index)))
+            })
+        }
+        (Type::Map(of_type), Content::Map(entries)) => {
+            entries.iter_mut().try_for_each(|entry| conform_entry(entry, of_type))
+        }
+        (_, content) => conform_scalar(content, of_type).ok_or_else(|| Misfit {
+            position: node.position,
+            segments: Vec::new(),
+            must_be: expectation(of_type, &node.content),
+        }),
+    }
+}
+
+fn conform_entry(entry: &mut Entry, of_type: &Type) -> Result<(), Misfit> {
+    conform(&mut entry.value, of_type).map_err(|misfit| misfit.under(&entry.key))
+}
+
+fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), Misfit> {
+    let mut outcome = Ok(());
+    if let Content::Map(entries) = &mut node.content {
+        entries.retain_mut(|entry| {
+            outcome.is_err()
+                || stays(entry, of_type.field(&entry.key)).unwrap_or_else(|misfit| {
+                    outcome = Err(misfit);
+                    true
+                })
+        });
+    }
+    outcome?;
+    if let Some(rule) = defaults::rule_for(of_type.name) {
+        rule(node);
+    }
+    for field in of_type.fields() {
+        if let Some(fallback) = &field.fallback
+            && !node.has(field.name)
+        {
+            node.put_if_absent(field.name, fallback.clone());
+        }
+    }
+    complete_additions(node, of_type)
+}
+
+/// The API server drops every unknown field. One that is known elsewhere is misplaced, and goes
+/// so that it cannot satisfy a rule. Any other may belong to a later Kubernetes, and stays so
+/// that a rule can object to it.
+fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, Misfit> {
+    match field {
+        _ if entry.value.is_null() => Ok(false),
+        None => Ok(!is_field_name(&entry.key)),
+        Some(field) => {
+            conform_entry(entry, &field.of_type)?;
+            Ok(!(field.drops_zero && is_zero(&entry.value.content)))
+        }
+    }
+}
+
+/// A struct that was added as `{}` gets its own defaults.
+fn complete_additions(node: &mut Node, of_type: &Struct) -> Result<(), Misfit> {
+    let Content::Map(entries) = &mut node.content else { return Ok(()) };
+    for entry in entries.iter_mut().filter(|entry| entry.position.is_none()) {
+        if matches!(&entry.value.content, Content::Map(inner) if inner.is_empty())
+            && let Some(field) = of_type.field(&entry.key)
+        {
+            conform_entry(entry, &field.of_type)?;
+        }
+    }
+    Ok(())
+}
+
+/// `None` if it does not fit.
+fn conform_scalar(content: &mut Content, of_type: &Type) -> Option<()> {
+    let text = match (of_type, &*content) {
+        (Type::Bool, Content::Bool(_))
+        | (Type::Int64 | Type::Number, Content::Int(_))
+        | (Type::Number, Content::Double(_))
+        | (Type::String | Type::IntOrString, Content::String(_)) => return Some(()),
+        (Type::Int32 | Type::IntOrString, Content::Int(number)) => {
+            return i32::try_from(*number).ok().map(drop);
+        }
+        (Type::Bytes, Content::String(text)) => STANDARD.encode(decode_base64(text)?),
+        (Type::Quantity, _) => canonical_quantity(&quantity_text(content)?)?,
+        (Type::Amount, _) => canonical_resource_quantity(&quantity_text(content)?)?,
+        (Type::Time, Content::String(text)) => format!("{:.0}", time(text)?),
+        (Type::MicroTime, Content::String(text)) => format!("{:.6}", time(text)?),
+        _ => return None,
+    };
+    *content = Content::String(text);
+    Some(())
+}
+
+fn quantity_text(content: &Content) -> Option<String> {
+    match content {
+        Content::Int(number) => Some(number.to_string()),
+        // As kubectl writes it, since the notation decides the canonical form.
+        Content::Double(number) if (1e-6..1e21).contains(&number.abs()) => Some(number.to_string()),
+        Content::Double(number) => Some(format!("{number:e}")),
+        Content::String(text) => Some(text.trim().to_owned()),
+        _ => None,
+    }
+}
+
+fn time(text: &str) -> Option<Timestamp> {
+    text.parse().ok().filter(|_| text.as_bytes().get(10) == Some(&b'T'))
+}
+
+fn expectation(of_type: &Type, found: &Content) -> String {
+    let is_number = matches!(found, Content::Int(_) | Content::Double(_));
+    let expected = match (of_type, found) {
+        (Type::Int32 | Type::IntOrString, Content::Int(_)) => return "within 32 bits".to_owned(),
+        (Type::Bytes, _) => return "base64 text".to_owned(),
+        (Type::Quantity | Type::Amount, _) => return "a quantity, such as 500m or 2Gi".to_owned(),
+        (Type::Time | Type::MicroTime, _) => {
+            return "a time, such as 2030-01-02T15:04:05Z".to_owned();
+        }
+        (Type::String, _) if is_number || matches!(found, Content::Bool(_)) => {
+            return format!("a string, not {}; put it in quotes", found.description());
+        }
+        (Type::IntOrString, _) => "an integer or a string",
+        (Type::Number, _) => "a number",
+        _ => zero_of(of_type).description(),
+    };
+    let expected = if let Type::List(_) = of_type { "a list" } else { expected };
+    format!("{expected}, not {}", found.description())
+}
+
+/// What null is as an item of a list or a value in a map.
+fn zero_of(of_type: &Type) -> Content {
+    match of_type {
+        Type::Bool => Content::Bool(false),
+        Type::Int32 | Type::Int64 | Type::Number | Type::IntOrString => Content::Int(0),
+        Type::Quantity | Type::Amount => Content::Int(0),
+        Type::String | Type::Bytes => Content::String(String::new()),
+        Type::Map(_) | Type::Struct(_) => Content::Map(Vec::new()),
+        Type::Any | Type::Time | Type::MicroTime | Type::List(_) => Content::Null,
+    }
+}
+
+pub(super) fn is_zero(content: &Content) -> bool {
+    match content {
+        Content::Null => true,
+        Content::Bool(value) => !value,
+        Content::Int(number) => *number == 0,
+        Content::Double(number) => *number == 0.0,
+        Content::String(text) => text.is_empty(),
+        Content::List(items) => items.is_empty(),
+        Content::Map(entries) => entries.is_empty(),
+    }
+}

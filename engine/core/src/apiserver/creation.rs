@@ -1,0 +1,186 @@
+//! What the API server and its default admission plugins change in an object that is being
+//! created, as far as that is the same in every cluster.
+
+use serde_json::json;
+
+use super::built_in::is_zero;
+use super::pod;
+use crate::document::edit::{Edit, copy};
+use crate::document::{Content, Node};
+use crate::schema::custom::Definition;
+use crate::schema::table::{Kind, Struct, Type};
+
+const COUNTS_GENERATIONS: &[&str] = &[
+    "CronJob",
+    "CustomResourceDefinition",
+    "DaemonSet",
+    "Deployment",
+    "DeviceClass",
+    "DeviceTaintRule",
+    "EndpointSlice",
+    "FlowSchema",
+    "Ingress",
+    "IngressClass",
+    "Job",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "NetworkPolicy",
+    "Pod",
+    "PodDisruptionBudget",
+    "PodTemplate",
+    "PriorityClass",
+    "PriorityLevelConfiguration",
+    "ReplicaSet",
+    "ReplicationController",
+    "ResourceSlice",
+    "StatefulSet",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+];
+
+pub(super) fn prepare(object: &mut Node, kind: &Kind) {
+    prepare_metadata(object, COUNTS_GENERATIONS.contains(&kind.name));
+    // A kubelet registers its Node with a status.
+    if kind.has_subresource("status") && kind.name != "Node" {
+        reset_status(object, kind);
+    }
+    match kind.name {
+        "CustomResourceDefinition" => definition(object),
+        "DaemonSet" => object
+            .reach(&["metadata", "annotations"])
+            .put_if_absent("deprecated.daemonset.template.generation", "1"),
+        "Job" => job(object),
+        "Namespace" => {
+            object.reach(&["status"]).put("phase", "Active");
+            add_finalizer(object, "spec", "kubernetes");
+        }
+        "Node" => taint_not_ready(object.reach(&["spec"])),
+        "PersistentVolume" => {
+            object.reach(&["status"]).put("phase", "Pending");
+            add_finalizer(object, "metadata", "kubernetes.io/pv-protection");
+        }
+        "PersistentVolumeClaim" => {
+            mirror_data_source(object.reach(&["spec"]));
+            add_finalizer(object, "metadata", "kubernetes.io/pvc-protection");
+        }
+        "Pod" => pod::prepare(object),
+        "Service" => address_families(object.reach(&["spec"])),
+        "ServiceAccount" => object.each("secrets").iter_mut().for_each(keep_only_name),
+        "VolumeAttributesClass" => {
+            add_finalizer(object, "metadata", "kubernetes.io/vac-protection")
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn prepare_custom(object: &mut Node, definition: Option<&Definition>) {
+    prepare_metadata(object, true);
+    if definition.is_some_and(|definition| definition.has_status_subresource) {
+        object.take("status");
+    }
+}
+
+/// Rules often pass over what is being deleted, which a new object cannot claim to be.
+fn prepare_metadata(object: &mut Node, counts_generations: bool) {
+    let metadata = object.reach(&["metadata"]);
+    for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+        metadata.take(key);
+    }
+    if counts_generations {
+        metadata.put("generation", 1);
+    }
+}
+
+fn reset_status(object: &mut Node, kind: &Kind) {
+    if let Some(field) = Struct::find(kind.type_name).and_then(|root| root.field("status")) {
+        object.put("status", zero_struct(&field.of_type));
+    }
+}
+
+/// The fields that Go always writes, without any default.
+fn zero_struct(of_type: &Type) -> Node {
+    let mut node = Node::from(Content::Map(Vec::new()));
+    let Type::Struct(of_type) = of_type else { return node };
+    for field in of_type.fields() {
+        match field.fallback.as_ref().map(|fallback| &fallback.content) {
+            Some(Content::Map(_)) => node.put(field.name, zero_struct(&field.of_type)),
+            Some(zero) if is_zero(zero) => node.put(field.name, Node::from(zero.clone())),
+            _ => {}
+        }
+    }
+    node
+}
+
+fn add_finalizer(object: &mut Node, part: &str, name: &str) {
+    let part = object.reach(&[part]);
+    if !part.each("finalizers").iter().any(|finalizer| finalizer.as_str() == Some(name)) {
+        part.append("finalizers", name);
+    }
+}
+
+fn definition(crd: &mut Node) {
+    let versions = crd.reach(&["spec"]).each("versions");
+    let stored = versions.iter().find(|version| version.is_true("storage"));
+    if let Some(name) = stored.and_then(|version| version.get("name")).map(copy) {
+        crd.reach(&["status"]).append("storedVersions", name);
+    }
+}
+
+/// The selector and two more labels hold the Job's UID, which a file cannot know.
+fn job(job: &mut Node) {
+    let Some(name) = job.at(&["metadata", "name"]).map(copy) else { return };
+    if job.reach(&["spec"]).is_true("manualSelector") {
+        return;
+    }
+    let template_labels = ["spec", "template", "metadata", "labels"];
+    // Labels that a Job took from its template are one map in Go, so both get the additions.
+    let inherited = job.at(&["metadata", "labels"]).is_some_and(|own| own.position.is_none())
+        && job.at(&template_labels).is_some_and(|labels| labels.position.is_some());
+    let labels = job.reach(&template_labels);
+    labels.put_if_absent("batch.kubernetes.io/job-name", name.clone());
+    labels.put_if_absent("job-name", name);
+    if inherited {
+        let labels = copy(labels);
+        job.reach(&["metadata"]).put("labels", labels);
+    }
+}
+
+fn taint_not_ready(spec: &mut Node) {
+    let (key, effect) = ("node.kubernetes.io/not-ready", "NoSchedule");
+    let is_it =
+        |taint: &Node| taint.text_at(&["key"]) == key && taint.text_at(&["effect"]) == effect;
+    if !spec.each("taints").iter().any(is_it) {
+        spec.append("taints", json!({"key": key, "effect": effect}));
+    }
+}
+
+fn mirror_data_source(spec: &mut Node) {
+    let local = spec.get("dataSourceRef").filter(|reference| !reference.has("namespace"));
+    if let Some(source) = spec.get("dataSource").or(local).map(copy) {
+        spec.put_if_absent("dataSource", source.clone());
+        spec.put_if_absent("dataSourceRef", source);
+    }
+}
+
+/// As in a cluster with IPv4 only.
+fn address_families(spec: &mut Node) {
+    if spec.text_at(&["type"]) == "ExternalName" {
+        return;
+    }
+    if let Some(address) = spec.get("clusterIP").filter(|_| !spec.has("clusterIPs")).map(copy) {
+        spec.append("clusterIPs", address);
+    }
+    let needs_no_address = spec.text_at(&["clusterIP"]) == "None" && !spec.has("selector");
+    let policy = if needs_no_address { "RequireDualStack" } else { "SingleStack" };
+    spec.put_if_absent("ipFamilyPolicy", policy);
+    let both = needs_no_address && spec.text_at(&["ipFamilyPolicy"]) != "SingleStack";
+    spec.put_if_absent("ipFamilies", if both { json!(["IPv4", "IPv6"]) } else { json!(["IPv4"]) });
+}
+
+fn keep_only_name(reference: &mut Node) {
+    if let Content::Map(entries) = &mut reference.content {
+        entries.retain(|entry| entry.key == "name");
+    }
+}

@@ -1,0 +1,105 @@
+//! Decodes a custom resource: its CRD's schema prunes unknown fields and nulls, and adds defaults.
+
+use celgate_cel::Segment;
+
+use super::Fault;
+use super::built_in::{self, Misfit};
+use crate::document::edit::Edit;
+use crate::document::{Content, Node};
+use crate::schema::custom::{Definition, Schema};
+use crate::schema::table::Type;
+
+const MOST_DEFAULT_BYTES: usize = 64 << 20;
+
+/// With no definition, only the metadata's type is known.
+pub(super) fn conform(object: &mut Node, definition: Option<&Definition>) -> Result<(), Fault> {
+    let Some(schema) = definition.and_then(|definition| definition.schema.as_ref()) else {
+        return Ok(conform_metadata(object)?);
+    };
+    schema.prune(object, false);
+    let mut room = MOST_DEFAULT_BYTES;
+    schema.add_defaults(object, &mut room).ok_or_else(|| Fault {
+        position: object.position,
+        message: "its CRD's defaults make the object larger than the limit of 64 MiB".to_owned(),
+    })?;
+    Ok(schema.conform_resources(object)?)
+}
+
+fn conform_metadata(object: &mut Node) -> Result<(), Misfit> {
+    let Some(metadata) = object.at_mut(&["metadata"]) else { return Ok(()) };
+    built_in::conform(metadata, &Type::named("meta.v1.ObjectMeta"))
+        .map_err(|misfit| misfit.under("metadata"))
+}
+
+impl Schema {
+    fn of_key(&self, key: &str) -> Option<&Schema> {
+        self.properties.get(key).or(self.other_properties.as_deref())
+    }
+
+    /// A list that keeps unknown fields passes that on to its items.
+    fn prune(&self, node: &mut Node, list_keeps_unknown: bool) {
+        let keeps_unknown = self.keeps_unknown || list_keeps_unknown;
+        match (&mut node.content, &self.items) {
+            (Content::Map(entries), _) => entries.retain_mut(|entry| {
+                if self.is_resource && matches!(&*entry.key, "apiVersion" | "kind" | "metadata") {
+                    return true;
+                }
+                let Some(inner) = self.of_key(&entry.key) else { return keeps_unknown };
+                inner.prune(&mut entry.value, false);
+                !entry.value.is_null() || inner.nullable || inner.default.is_some()
+            }),
+            (Content::List(items), Some(inner)) => {
+                items.iter_mut().for_each(|item| inner.prune(item, keeps_unknown));
+            }
+            _ => {}
+        }
+    }
+
+    /// `None` once the defaults need more than `room`.
+    fn add_defaults(&self, node: &mut Node, room: &mut usize) -> Option<()> {
+        if node.is_null() && !self.nullable && self.default.is_some() {
+            *node = self.default_within(room)?;
+        }
+        for (key, inner) in &self.properties {
+            if inner.default.is_some() && !node.has(key) {
+                *room = room.checked_sub(key.len())?;
+                node.put_if_absent(key, inner.default_within(room)?);
+            }
+        }
+        match (&mut node.content, &self.items) {
+            (Content::Map(entries), _) => entries.iter_mut().try_for_each(|entry| {
+                let inner = self.of_key(&entry.key);
+                inner.map_or(Some(()), |inner| inner.add_defaults(&mut entry.value, room))
+            }),
+            (Content::List(items), Some(inner)) => {
+                items.iter_mut().try_for_each(|item| inner.add_defaults(item, room))
+            }
+            _ => Some(()),
+        }
+    }
+
+    fn default_within(&self, room: &mut usize) -> Option<Node> {
+        let (value, size) = self.default.as_ref()?;
+        *room = room.checked_sub(*size)?;
+        Some(value.clone())
+    }
+
+    fn conform_resources(&self, node: &mut Node) -> Result<(), Misfit> {
+        if self.is_resource {
+            conform_metadata(node)?;
+        }
+        match (&mut node.content, &self.items) {
+            (Content::Map(entries), _) => entries.iter_mut().try_for_each(|entry| {
+                let Some(inner) = self.of_key(&entry.key) else { return Ok(()) };
+                inner.conform_resources(&mut entry.value).map_err(|misfit| misfit.under(&entry.key))
+            }),
+            (Content::List(items), Some(inner)) => {
+                items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                    let outcome = inner.conform_resources(item);
+                    outcome.map_err(|misfit| misfit.within(Segment::Index(index)))
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+}

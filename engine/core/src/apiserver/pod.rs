@@ -1,0 +1,154 @@
+//! What happens to Pods: their defaults, the default admission plugins, and their creation.
+
+use std::collections::HashMap;
+
+use serde_json::{Value as Json, json};
+
+use super::defaults::fill_from;
+use super::resources;
+use crate::document::Node;
+use crate::document::edit::{Edit, copy};
+
+const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+
+/// `serviceAccount` is an old name for `serviceAccountName`, and the two are kept equal.
+pub(super) fn service_account_alias(spec: &mut Node) {
+    let Some(name) = spec.get("serviceAccountName").or(spec.get("serviceAccount")) else { return };
+    let name = copy(name);
+    if spec.get("serviceAccount").and_then(Node::as_str) != name.as_str() {
+        spec.put("serviceAccount", name.clone());
+    }
+    spec.put_if_absent("serviceAccountName", name);
+}
+
+/// The defaults that a Pod gets and a template does not.
+pub(super) fn add_defaults(pod: &mut Node) {
+    let Some(spec) = pod.at_mut(&["spec"]) else { return };
+    spec.put_if_absent("enableServiceLinks", true);
+    let host_network = spec.is_true("hostNetwork");
+    for_each_container(spec, |container| {
+        fill_from(container.reach(&["resources"]), "requests", "limits");
+        for port in container.each("ports").iter_mut().filter(|_| host_network) {
+            if let Some(number) = port.get("containerPort").map(copy) {
+                port.put_if_absent("hostPort", number);
+            }
+        }
+    });
+    resources::default_pod_requests(spec);
+}
+
+fn for_each_container(spec: &mut Node, mut change: impl FnMut(&mut Node)) {
+    for list in CONTAINER_LISTS {
+        spec.each(list).iter_mut().for_each(&mut change);
+    }
+}
+
+pub(super) fn prepare(pod: &mut Node) {
+    let (labels, annotations) = (strings(pod, "labels"), strings(pod, "annotations"));
+    let Some(spec) = pod.at_mut(&["spec"]) else { return };
+    set_priority(spec);
+    tolerate(spec, "node.kubernetes.io/not-ready");
+    tolerate(spec, "node.kubernetes.io/unreachable");
+    resolve_label_keys(spec, &labels);
+    copy_app_armor_annotations(spec, &annotations);
+    let (gated, class) = (spec.has("schedulingGates"), resources::quality_of_service(spec));
+    let status = pod.reach(&["status"]);
+    status.put("phase", "Pending");
+    status.put("qosClass", class);
+    if gated {
+        let message = "Scheduling is blocked due to non-empty scheduling gates";
+        let condition = json!({
+            "type": "PodScheduled", "status": "False", "reason": "SchedulingGated",
+            "message": message, "lastProbeTime": null
+        });
+        status.append("conditions", condition);
+    }
+}
+
+fn strings(pod: &Node, key: &str) -> HashMap<String, String> {
+    let entries = pod.at(&["metadata", key]).map_or(&[][..], Node::entries).iter();
+    entries
+        .filter_map(|entry| Some((entry.key.clone(), entry.value.as_str()?.to_owned())))
+        .collect()
+}
+
+/// Only the classes that every cluster has are known.
+fn set_priority(spec: &mut Node) {
+    let priority = match spec.text_at(&["priorityClassName"]) {
+        "" => 0,
+        "system-cluster-critical" => 2_000_000_000,
+        "system-node-critical" => 2_000_001_000,
+        _ => return,
+    };
+    spec.put_if_absent("priority", priority);
+    spec.put_if_absent("preemptionPolicy", "PreemptLowerPriority");
+}
+
+fn tolerate(spec: &mut Node, taint: &str) {
+    let covers = |toleration: &Node| {
+        ["", taint].contains(&toleration.text_at(&["key"]))
+            && ["", "NoExecute"].contains(&toleration.text_at(&["effect"]))
+    };
+    if !spec.each("tolerations").iter().any(covers) {
+        let toleration = json!({
+            "key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300
+        });
+        spec.append("tolerations", toleration);
+    }
+}
+
+/// `matchLabelKeys` and `mismatchLabelKeys` become expressions over the Pod's own labels.
+fn resolve_label_keys(spec: &mut Node, labels: &HashMap<String, String>) {
+    let resolve = |term: &mut Node| {
+        for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
+            let keys = term.each(list).iter().filter_map(Node::as_str);
+            let expressions = Vec::from_iter(keys.filter_map(|key| {
+                Some(json!({"key": key, "operator": operator, "values": [labels.get(key)?]}))
+            }));
+            if let Some(selector) = term.at_mut(&["labelSelector"]) {
+                expressions.into_iter().for_each(|item| selector.append("matchExpressions", item));
+            }
+        }
+    };
+    spec.each("topologySpreadConstraints").iter_mut().for_each(resolve);
+    for side in ["podAffinity", "podAntiAffinity"] {
+        let Some(affinity) = spec.at_mut(&["affinity", side]) else { continue };
+        affinity
+            .each("requiredDuringSchedulingIgnoredDuringExecution")
+            .iter_mut()
+            .for_each(resolve);
+        let preferred = affinity.each("preferredDuringSchedulingIgnoredDuringExecution").iter_mut();
+        preferred.filter_map(|weighted| weighted.at_mut(&["podAffinityTerm"])).for_each(resolve);
+    }
+}
+
+fn copy_app_armor_annotations(spec: &mut Node, annotations: &HashMap<String, String>) {
+    if annotations.is_empty() || spec.text_at(&["os", "name"]) == "windows" {
+        return;
+    }
+    let of_pod = |key| spec.text_at(&["securityContext", "appArmorProfile", key]);
+    let of_pod = profile(of_pod("type"), of_pod("localhostProfile"));
+    for_each_container(spec, |container| {
+        let key = [APP_ARMOR_ANNOTATION, container.text_at(&["name"])].concat();
+        let wanted = match annotations.get(&key).map_or("", String::as_str) {
+            "runtime/default" => profile("RuntimeDefault", ""),
+            "unconfined" => profile("Unconfined", ""),
+            other => match other.strip_prefix("localhost/") {
+                Some(name) if !name.is_empty() && name.trim() == name => profile("Localhost", name),
+                _ => return,
+            },
+        };
+        if wanted != of_pod {
+            container.reach(&["securityContext"]).put_if_absent("appArmorProfile", wanted);
+        }
+    });
+}
+
+fn profile(kind: &str, name: &str) -> Json {
+    if name.is_empty() {
+        json!({"type": kind})
+    } else {
+        json!({"type": kind, "localhostProfile": name})
+    }
+}

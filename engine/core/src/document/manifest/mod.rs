@@ -1,0 +1,193 @@
+//! One document of a file, with lists unwrapped.
+
+mod lists;
+mod locate;
+mod repeats;
+mod tree;
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use celgate_cel::Path;
+
+use self::lists::unwrap_lists;
+use self::locate::find_secrets;
+use self::tree::{Identity, Tree};
+use crate::document::{Diagnostic, Location, Node, Position, RepeatedKeys, Source};
+
+/// Groups whose documents configure a tool and are never sent to a cluster.
+const TOOL_GROUPS: [&str; 4] =
+    ["kustomize.config.k8s.io", "cli.kyverno.io", "chainsaw.kyverno.io", "kind.x-k8s.io"];
+
+/// A document as it was written, usually a Kubernetes object. It is cheap to clone.
+#[derive(Clone)]
+pub struct Manifest {
+    file: Arc<File>,
+    tree: Arc<Tree>,
+}
+
+struct File {
+    source: Source,
+    /// Lines that are never quoted.
+    secret_lines: Vec<RangeInclusive<u32>>,
+    repeated_keys: RepeatedKeys,
+}
+
+impl Source {
+    /// The documents in order. A `List` gives its items, and a broken document an error in its place.
+    pub fn manifests(self) -> Vec<Result<Manifest, Diagnostic>> {
+        self.into_manifests(unwrap_lists)
+    }
+
+    /// The documents in order, with a `List` left whole.
+    #[doc(hidden)]
+    pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
+        self.into_manifests(|node, take| take(node))
+    }
+
+    fn into_manifests(
+        self,
+        split: fn(Node, &mut dyn FnMut(Node)),
+    ) -> Vec<Result<Manifest, Diagnostic>> {
+        let (mut trees, mut secret_lines) = (Vec::new(), Vec::new());
+        let repeated_keys = self.each_document(&mut |document| match document {
+            Ok(whole) => split(whole, &mut |node| {
+                find_secrets(&node, &mut secret_lines);
+                trees.push(Ok(Arc::new(Tree::at_rest(&node))));
+            }),
+            Err(error) => trees.push(Err(error)),
+        });
+        let file = Arc::new(File { source: self, secret_lines, repeated_keys });
+        let manifest = |tree| Manifest { file: Arc::clone(&file), tree };
+        trees.into_iter().map(|tree| tree.map(manifest)).collect()
+    }
+}
+
+fn is_typed(node: &Node) -> bool {
+    ["apiVersion", "kind"].iter().all(|key| !node.text_at(&[key]).is_empty())
+}
+
+impl Manifest {
+    /// Whether it is a Kubernetes object: it has an `apiVersion` and a `kind`, and is not a tool's
+    /// own file such as a Kustomization or a policy test.
+    pub fn is_object(&self) -> bool {
+        self.is_typed()
+            && !TOOL_GROUPS.contains(&self.group())
+            && (self.group(), self.kind()) != ("celgate.dev", "Test")
+    }
+
+    /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
+    #[doc(hidden)]
+    pub fn incomplete(&self) -> Option<Diagnostic> {
+        let has = |key| self.node().get(key).is_some();
+        let is_meant = has("metadata") && (has("apiVersion") || has("kind") || has("spec"))
+            || has("kind") && has("spec");
+        let lacking = if self.kind().is_empty() { "kind" } else { "apiVersion" };
+        (is_meant && !self.is_typed())
+            .then(|| self.error(format!("this object has no `{lacking}`")))
+    }
+
+    /// Fails, with the reason, unless [`Manifest::is_object`] holds.
+    pub fn require_object(&self) -> Result<(), Diagnostic> {
+        let no_object =
+            || self.error("this is not a Kubernetes object: it needs an `apiVersion` and a `kind`");
+        if self.is_object() { Ok(()) } else { Err(self.incomplete().unwrap_or_else(no_object)) }
+    }
+
+    /// Its `apiVersion`, or "".
+    pub fn api_version(&self) -> &str {
+        self.tree.text(Identity::ApiVersion)
+    }
+
+    /// Its `kind`, or "".
+    pub fn kind(&self) -> &str {
+        self.tree.text(Identity::Kind)
+    }
+
+    /// Its `metadata.name`, or "".
+    pub fn name(&self) -> &str {
+        self.tree.text(Identity::Name)
+    }
+
+    /// Its `metadata.namespace` as written, or "".
+    pub fn namespace(&self) -> &str {
+        self.tree.text(Identity::Namespace)
+    }
+
+    /// Where it starts.
+    pub fn location(&self) -> Location {
+        self.source().point(self.tree.position().unwrap_or(Position::START))
+    }
+
+    fn is_typed(&self) -> bool {
+        !self.api_version().is_empty() && !self.kind().is_empty()
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        split_api_version(self.api_version()).0
+    }
+
+    /// Its nodes then stay in memory for as long as it does.
+    pub(crate) fn node(&self) -> &Node {
+        self.tree.node()
+    }
+
+    /// A copy of its nodes, which leaves the manifest as small as it was.
+    pub(crate) fn to_node(&self) -> Node {
+        self.tree.to_node()
+    }
+
+    pub(crate) fn node_at(&self, path: &Path) -> Option<&Node> {
+        path.0.iter().try_fold(self.node(), Node::child)
+    }
+
+    /// Whether its file holds a Secret anywhere.
+    pub(crate) fn holds_secret(&self) -> bool {
+        !self.file.secret_lines.is_empty()
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        &self.file.source
+    }
+
+    /// Another tree from the same file, such as a part of this one or an edited copy.
+    pub(crate) fn with_node(&self, node: Node) -> Manifest {
+        Manifest { file: Arc::clone(&self.file), tree: Arc::new(Tree::Open(node)) }
+    }
+
+    /// An error at the document's start.
+    pub(crate) fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.location())
+    }
+}
+
+/// The group and the version. The core group is "".
+pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+pub(crate) fn join_api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+}
+
+/// Reads YAML or JSON that holds exactly one document.
+impl FromStr for Manifest {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Manifest, Diagnostic> {
+        let manifests =
+            Source::new("<text>", text).manifests().into_iter().collect::<Result<Vec<_>, _>>()?;
+        <[Manifest; 1]>::try_from(manifests)
+            .map(|[only]| only)
+            .map_err(|all| Diagnostic::error(format!("expected one document, found {}", all.len())))
+    }
+}
+
+/// The content stays out, since it may be a Secret.
+impl fmt::Debug for Manifest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Manifest({} {:?} at {})", self.kind(), self.name(), self.location())
+    }
+}

@@ -1,0 +1,13 @@
+//! Reading fields of a parsed object.
+
+use celgate_cel::Value;
+
+/// The string under `key`, or "".
+pub(crate) fn text<'a>(map: Value<'a>, key: &str) -> &'a str {
+    map.field(key).and_then(Value::as_str).unwrap_or("")
+}
+
+/// What stands at the end of `keys`, or null.
+pub(crate) fn at<'a>(root: Value<'a>, keys: &[&str]) -> Value<'a> {
+    keys.iter().try_fold(root, |value, key| value.field(key)).unwrap_or(Value::Null)
+}

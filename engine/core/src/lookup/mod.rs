@@ -1,0 +1,17 @@
+//! Everything that a rule can reach beyond its request: the cluster, and plugins.
+
+mod cluster;
+mod loaded;
+mod object;
+mod plugin;
+mod query;
+
+pub use self::cluster::{
+    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Resource,
+};
+pub(crate) use self::loaded::{Loaded, Plugins};
+pub use self::object::Object;
+pub use self::plugin::{
+    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+};
+pub use self::query::{Answer, Query, Resolver};

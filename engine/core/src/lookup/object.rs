@@ -1,0 +1,90 @@
+//! A JSON value in the form that rules read.
+
+use std::fmt;
+use std::sync::Arc;
+
+use celgate_cel::{OwnedValue, Value, json};
+use serde::de::DeserializeSeed;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::document::{Diagnostic, Integers, Node, SerializeValue, ValueSeed, with_unknown};
+
+/// A parsed JSON value, usually a Kubernetes object, that a [`Cluster`](crate::Cluster) hands to
+/// rules. It is cheap to clone, so keep it rather than parse it again.
+#[derive(Clone)]
+pub struct Object(pub(crate) Arc<OwnedValue>);
+
+impl Object {
+    /// Parses JSON.
+    pub fn from_json(text: &str) -> Result<Object, Diagnostic> {
+        Object::from_partial_json(text, &[])
+    }
+
+    /// Parses JSON in which the strings at the `unknown` paths, such as `data.password`, are only
+    /// placeholders. A rule that reads one is [undetermined](crate::RuleResult::is_undetermined).
+    #[doc(hidden)]
+    pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
+        let value = OwnedValue::try_new(|arena| {
+            let value = json::parse(arena.alloc_str(text), arena)
+                .map_err(|error| Diagnostic::error(error.to_string()))?;
+            if unknown.is_empty() {
+                return Ok(value);
+            }
+            with_unknown(value, unknown, arena, |path, is_string| {
+                is_string.then(|| format!("{path} of a looked-up object"))
+            })
+            .map_err(|error| Diagnostic::error(error.to_string()))
+        });
+        value.map(|value| Object(Arc::new(value)))
+    }
+
+    /// Writes it as JSON, a Secret's data included.
+    pub fn to_json(&self) -> String {
+        json::to_string(self.value(), usize::MAX).unwrap_or_default()
+    }
+
+    /// Parses JSON whose integers are `uint`s. [`Object::from_json`] would round one that is too
+    /// large for an `int` to a `double`, as Kubernetes does.
+    pub(crate) fn from_uints(text: &str) -> Option<Object> {
+        let json: serde_json::Value = text.parse().ok()?;
+        Object::from_serde(json, Integers::Unsigned).ok()
+    }
+
+    fn from_serde<'de, D: Deserializer<'de>>(
+        deserializer: D,
+        integers: Integers,
+    ) -> Result<Object, D::Error> {
+        let value =
+            OwnedValue::try_new(|arena| ValueSeed { arena, integers }.deserialize(deserializer));
+        Ok(Object(Arc::new(value?)))
+    }
+
+    pub(crate) fn from_node(node: &Node) -> Object {
+        Object(Arc::new(OwnedValue::new(|arena| node.to_value(arena))))
+    }
+
+    pub(crate) fn value(&self) -> Value<'_> {
+        self.0.get()
+    }
+}
+
+/// Writes the whole value, a Secret's data included.
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SerializeValue::new(self.value()).serialize(serializer)
+    }
+}
+
+/// Gives the same object as [`Object::from_json`], for example from a `serde_json::Value`.
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
+        Object::from_serde(deserializer, Integers::Signed)
+    }
+}
+
+/// The content stays out, since it may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Object").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,199 @@
+//! A JSON patch as a state to keep. Applied twice, one may do its work twice or fail, so each
+//! operation is passed over where its work is already done.
+
+use celgate_cel::{Path, Segment};
+use json_patch::jsonptr::Pointer;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
+use serde_json::{Value, json};
+
+use super::drift::Drift;
+use super::value::{at, child, is_zero};
+use super::want::Want;
+use crate::schema::Shape;
+
+/// Each `copy` can double the object.
+const MOST_COPIES: usize = 4;
+const MOST_PATH_DEPTH: usize = 64;
+
+pub(crate) struct Operations(Vec<PatchOperation>);
+
+/// What a patch makes of an object.
+pub(crate) struct Patched {
+    pub(crate) object: Value,
+    pub(crate) drift: Vec<Drift>,
+    /// The index of the first operation that could not be done.
+    pub(crate) failed: Option<usize>,
+}
+
+impl Operations {
+    /// The error quotes no value.
+    pub(crate) fn parse(patch: &Value, root: Shape) -> Result<Operations, String> {
+        let Patch(all) = serde_json::from_value(patch.clone()).map_err(|_| {
+            "a JSON patch must be a list of operations, each with its `op`, `path`, and `value` or `from`"
+        })?;
+        if all.iter().filter(|it| matches!(it, PatchOperation::Copy(_))).count() > MOST_COPIES {
+            return Err(format!("a JSON patch may have at most {MOST_COPIES} `copy` operations"));
+        }
+        for (index, operation) in all.iter().enumerate() {
+            let removed = match operation {
+                _ if !(1..=MOST_PATH_DEPTH).contains(&operation.path().count()) => {
+                    return Err(format!(
+                        "operation {index} must have a `path` of 1 to {MOST_PATH_DEPTH} parts"
+                    ));
+                }
+                PatchOperation::Remove(remove) => &remove.path,
+                PatchOperation::Move(moved) => &moved.from,
+                _ => continue,
+            };
+            let is_tested = all[..index].iter().any(|earlier| {
+                matches!(earlier, PatchOperation::Test(test) if test.path.starts_with(removed))
+            });
+            if is_item(&resolve(removed, &Value::Null, root).0) && !is_tested {
+                return Err(format!(
+                    "operation {index} would remove another item each time; `test` the item first"
+                ));
+            }
+        }
+        Ok(Operations(all))
+    }
+
+    /// A failed `test` counts only if there is something left to do, since the patch itself may
+    /// have changed what it tests.
+    pub(crate) fn apply(&self, root: Shape, original: &Value) -> Patched {
+        let mut patched = Patched { object: original.clone(), drift: Vec::new(), failed: None };
+        let mut failed_test = None;
+        for (index, operation) in self.0.iter().enumerate() {
+            let (path, shape) = resolve(operation.path(), &patched.object, root);
+            let mut step = Step { patched: &mut patched, original, root };
+            let is_done = match operation {
+                PatchOperation::Test(test) => {
+                    if !Want::of_value(&test.value, shape).is_met(shape, step.found(&path)) {
+                        failed_test = failed_test.or(Some(index));
+                    }
+                    true
+                }
+                PatchOperation::Add(add) if is_item(&path) => step.insert(&add.path, &add.value),
+                PatchOperation::Add(add) => step.set(&add.path, &add.value),
+                PatchOperation::Replace(replace) => step.set(&replace.path, &replace.value),
+                PatchOperation::Remove(_) if is_item(&path) && failed_test.is_some() => true,
+                PatchOperation::Remove(remove) => step.remove(&remove.path),
+                PatchOperation::Copy(copy) => step.copy(&copy.from, &copy.path),
+                PatchOperation::Move(moved) => {
+                    let from = resolve(&moved.from, &step.patched.object, root).0;
+                    match step.found(&from).is_none() || is_item(&from) && failed_test.is_some() {
+                        true => is_item(&path) || step.found(&path).is_some(),
+                        false => step.copy(&moved.from, &moved.path) && step.remove(&moved.from),
+                    }
+                }
+            };
+            if !is_done {
+                patched.drift.push(Drift::at(&path, at(original, &path)));
+                patched.failed = patched.failed.or(Some(index));
+            }
+        }
+        if patched.failed.is_none() && patched.object == *original {
+            patched.drift.clear();
+        }
+        patched.failed = failed_test.filter(|_| !patched.drift.is_empty()).or(patched.failed);
+        patched
+    }
+}
+
+/// Each method says whether its work is done.
+struct Step<'a> {
+    patched: &'a mut Patched,
+    original: &'a Value,
+    root: Shape,
+}
+
+impl Step<'_> {
+    fn found(&self, path: &Path) -> Option<&Value> {
+        at(&self.patched.object, path)
+    }
+
+    /// An empty map is added to make room for other operations, and clears nothing.
+    fn set(&mut self, pointer: &Pointer, value: &Value) -> bool {
+        let (path, shape) = resolve(pointer, &self.patched.object, self.root);
+        let want = if is_zero(value) { Want::of_value } else { Want::of_replacement };
+        let drift = want(value, shape).drift(shape, self.found(&path), &path);
+        if drift.is_empty() {
+            return true;
+        }
+        let in_original = |it: Drift| Drift::at(&it.path, at(self.original, &it.path));
+        self.patched.drift.extend(drift.into_iter().map(in_original));
+        match self.patched.object.pointer_mut(pointer.as_str()) {
+            Some(place) => {
+                *place = value.clone();
+                true
+            }
+            None => !is_item(&path) && self.add(pointer, value),
+        }
+    }
+
+    fn insert(&mut self, pointer: &Pointer, value: &Value) -> bool {
+        let (mut list, shape) = resolve(pointer, &self.patched.object, self.root);
+        list.0.pop();
+        let want = Want::of_value(value, shape);
+        let mut items = self.found(&list).and_then(Value::as_array).into_iter().flatten();
+        items.any(|item| want.is_met(shape, Some(item))) || {
+            self.patched.drift.push(Drift::lacking(&list, value));
+            self.add(pointer, value)
+        }
+    }
+
+    fn copy(&mut self, from: &Pointer, to: &Pointer) -> bool {
+        let Some(value) = self.patched.object.pointer(from.as_str()).cloned() else { return false };
+        match is_item(&resolve(to, &self.patched.object, self.root).0) {
+            true => self.insert(to, &value),
+            false => self.set(to, &value),
+        }
+    }
+
+    fn remove(&mut self, pointer: &Pointer) -> bool {
+        let (path, shape) = resolve(pointer, &self.patched.object, self.root);
+        Want::Absent.is_met(shape, self.found(&path)) || {
+            self.patched.drift.push(Drift::at(&path, at(self.original, &path)));
+            self.run(PatchOperation::Remove(RemoveOperation { path: pointer.to_buf() }))
+        }
+    }
+
+    /// Makes the maps and lists on the way, which the API server drops once they are empty.
+    fn add(&mut self, pointer: &Pointer, value: &Value) -> bool {
+        let Some(parent) = pointer.parent() else { return false };
+        let ends_in_item = |pointer| is_item(&resolve(pointer, &self.patched.object, self.root).0);
+        if self.patched.object.pointer(parent.as_str()).is_none_or(Value::is_null) {
+            let empty = if ends_in_item(pointer) { json!([]) } else { json!({}) };
+            if ends_in_item(parent) || !self.add(parent, &empty) {
+                return false;
+            }
+        }
+        self.run(PatchOperation::Add(AddOperation { path: pointer.to_buf(), value: value.clone() }))
+    }
+
+    fn run(&mut self, operation: PatchOperation) -> bool {
+        json_patch::patch(&mut self.patched.object, &[operation]).is_ok()
+    }
+}
+
+fn is_item(path: &Path) -> bool {
+    matches!(path.0.last(), Some(Segment::Index(_)))
+}
+
+/// A pointer does not say whether a number is an index or a key; the object or its type does.
+fn resolve(pointer: &Pointer, object: &Value, mut shape: Shape) -> (Path, Shape) {
+    let (mut path, mut found) = (Path::default(), Some(object));
+    for token in pointer.tokens() {
+        let token = token.decoded();
+        let end = found.and_then(Value::as_array).map_or(0, Vec::len);
+        let index = if token == "-" { Some(end) } else { token.parse().ok() };
+        let is_map = shape.is_plain_map() || found.is_some_and(Value::is_object);
+        let segment;
+        (segment, shape) = match index.filter(|_| !is_map) {
+            Some(index) => (Segment::Index(index), shape.item()),
+            None => (Segment::Key(token.to_string()), shape.key(&token)),
+        };
+        found = found.and_then(|value| child(value, &segment));
+        path.0.push(segment);
+    }
+    (path, shape)
+}

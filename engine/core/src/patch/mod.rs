@@ -1,0 +1,32 @@
+//! Kubernetes' four types of patch, on plain JSON: where an object differs from a patch, and the
+//! object with the patch applied.
+
+mod drift;
+mod json_patch;
+mod json_path;
+mod restore;
+mod value;
+mod want;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub(crate) use self::drift::Drift;
+pub(crate) use self::json_patch::Operations;
+pub(crate) use self::json_path::JsonPath;
+pub(crate) use self::restore::Place;
+pub(crate) use self::value::difference;
+pub(crate) use self::want::Want;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub(crate) enum PatchType {
+    #[default]
+    #[serde(rename = "application/strategic-merge-patch+json")]
+    Strategic,
+    #[serde(rename = "application/merge-patch+json")]
+    Merge,
+    #[serde(rename = "application/json-patch+json")]
+    Json,
+    #[serde(rename = "application/apply-patch+yaml")]
+    Apply,
+}

@@ -1,0 +1,89 @@
+//! Plain JSON values: making them, walking them, and telling when two mean the same.
+
+use std::sync::LazyLock;
+
+use celgate_cel::{
+    Arena, Budget, Env, Library, Path, Program, Segment, Type, canonical_resource_quantity,
+};
+use serde_json::{Map, Value};
+
+use crate::document::decode_base64;
+use crate::schema::{Shape, Spelling};
+
+static SAME_QUANTITY: LazyLock<Option<Program>> = LazyLock::new(|| {
+    let env = Env::new(Library::kubernetes());
+    let env = env.with_global("left", 0, Type::String).with_global("right", 1, Type::String);
+    env.compile("quantity(left).compareTo(quantity(right)) == 0").ok()
+});
+
+pub(crate) fn child<'v>(value: &'v Value, segment: &Segment) -> Option<&'v Value> {
+    match segment {
+        Segment::Key(key) => value.get(key),
+        Segment::Index(index) => value.get(index),
+    }
+}
+
+pub(crate) fn at<'v>(root: &'v Value, path: &Path) -> Option<&'v Value> {
+    path.0.iter().try_fold(root, child)
+}
+
+pub(crate) fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(value) => !value,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+    }
+}
+
+/// Whether the API server would store `value` if nothing were given.
+pub(crate) fn is_unset(shape: Shape, value: &Value) -> bool {
+    shape.drops_zero() && is_zero(value)
+        || shape.fallback().is_some_and(|it| it.to_json() == *value)
+}
+
+/// For scalars.
+pub(crate) fn is_same(shape: Shape, left: &Value, right: &Value) -> bool {
+    fn same_as<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
+        read(texts[0]).is_some_and(|left| read(texts[1]) == Some(left))
+    }
+    let is_fraction = left.is_f64() || right.is_f64();
+    if left == right || is_fraction && left.as_f64() == right.as_f64() {
+        return true;
+    }
+    let (Some(left), Some(right)) = (text_of(left), text_of(right)) else { return false };
+    match shape.spelling() {
+        Spelling::One => false,
+        Spelling::Quantity => is_same_quantity(left.trim(), right.trim()),
+        Spelling::Amount => {
+            let [left, right] = [left, right].map(|it| canonical_resource_quantity(it.trim()));
+            left.zip(right).is_some_and(|(left, right)| is_same_quantity(&left, &right))
+        }
+        Spelling::Base64 => same_as([&left, &right], decode_base64),
+        Spelling::Time => same_as([&left, &right], |text| text.parse::<jiff::Timestamp>().ok()),
+    }
+}
+
+fn text_of(scalar: &Value) -> Option<String> {
+    scalar.as_str().map(str::to_owned).or_else(|| scalar.as_number().map(ToString::to_string))
+}
+
+fn is_same_quantity(left: &str, right: &str) -> bool {
+    let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
+    let scope = [left, right].map(celgate_cel::Value::String);
+    let answer = SAME_QUANTITY.as_ref().map(|program| program.run(&scope, &arena, &budget));
+    matches!(answer, Some(Ok(celgate_cel::Value::Bool(true))))
+}
+
+/// The JSON merge patch that turns `old` into `new`.
+pub(crate) fn difference(old: &Value, new: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
+    let gone = old.keys().filter(|key| !new.contains_key(*key));
+    let mut patch = Map::from_iter(gone.map(|key| (key.clone(), Value::Null)));
+    for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
+        patch.insert(key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value));
+    }
+    patch.into()
+}
