@@ -47,39 +47,37 @@
 //! | Run policy tests | [`testing::run`] |
 //! | Find mistakes in policies | [`Engine::lint`] |
 
+// A module imports only from the layers above it. `tests/all/layers.rs` has their order.
 mod apiserver;
-mod compile;
 mod decision;
+mod definitions;
 mod document;
 mod engine;
 mod evaluate;
-mod expression;
+mod formats;
 #[doc(hidden)]
 pub mod internal;
 pub mod lint;
-mod load;
-#[doc(hidden)]
-pub mod lock;
 mod lookup;
-mod model;
 mod patch;
+mod policy;
 mod request;
 mod schema;
-mod spec;
 pub mod testing;
 
 pub use apiserver::State;
-pub use decision::{Action, Decision, Explanation, Outcome, RuleResult, Step, Subject};
+pub use decision::{Decision, Explanation, Outcome, RuleResult, Step, Subject};
+pub use definitions::{custom_resource_definitions, json_schemas};
 pub use document::{Diagnostic, Field, Location, Manifest, Severity, Source, files_under};
-pub use engine::Engine;
-pub use expression::evaluate;
-pub use load::{DocumentStatus, EngineBuilder, Interest, LoadError, Named, Need};
+pub use engine::{DocumentStatus, Engine, EngineBuilder, LoadError, Named, Need, evaluate};
+#[doc(hidden)]
+pub use internal::lock;
 pub use lookup::{
     Access, Authorization, Cluster, Collection, Finding, HttpRequest, LookupError, Object, Plugin,
     PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec, Resource,
 };
+pub use policy::{Action, Interest};
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};
-pub use spec::{custom_resource_definitions, json_schemas};
 
 /// The example in the manual compiles.
 #[cfg(doctest)]

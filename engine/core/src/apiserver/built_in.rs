@@ -5,20 +5,20 @@ use base64::engine::general_purpose::STANDARD;
 use celgate_cel::{Path, Segment, canonical_quantity, canonical_resource_quantity};
 use jiff::Timestamp;
 
-use super::{Fault, defaults};
+use super::{DecodeError, defaults};
 use crate::document::edit::Edit;
 use crate::document::{Content, Entry, Node, Position, decode_base64};
 use crate::schema::table::{Field, Struct, Type, is_field_name};
 
 /// A value that does not fit its type.
-pub(super) struct Misfit {
+pub(super) struct TypeMismatch {
     position: Option<Position>,
     /// Innermost first.
     segments: Vec<Segment>,
     must_be: String,
 }
 
-impl Misfit {
+impl TypeMismatch {
     pub(super) fn within(mut self, segment: Segment) -> Self {
         self.segments.push(segment);
         self
@@ -29,14 +29,14 @@ impl Misfit {
     }
 }
 
-impl From<Misfit> for Fault {
-    fn from(Misfit { position, segments, must_be }: Misfit) -> Fault {
+impl From<TypeMismatch> for DecodeError {
+    fn from(TypeMismatch { position, segments, must_be }: TypeMismatch) -> DecodeError {
         let path = Path(segments.into_iter().rev().collect());
-        Fault { position, message: format!("`{path}` must be {must_be}") }
+        DecodeError { position, message: format!("`{path}` must be {must_be}") }
     }
 }
 
-pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), Misfit> {
+pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), TypeMismatch> {
     if node.is_null() {
         node.content = zero_of(of_type);
     }
@@ -45,13 +45,13 @@ pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), Misfit> {
         (Type::Struct(of_type), Content::Map(_)) => conform_struct(node, of_type),
         (Type::List(of_type), Content::List(items)) => {
             items.iter_mut().enumerate().try_for_each(|(index, item)| {
-                conform(item, of_type).map_err(|misfit| misfit.within(Segment::Index(index)))
+                conform(item, of_type).map_err(|mismatch| mismatch.within(Segment::Index(index)))
             })
         }
         (Type::Map(of_type), Content::Map(entries)) => {
             entries.iter_mut().try_for_each(|entry| conform_entry(entry, of_type))
         }
-        (_, content) => conform_scalar(content, of_type).ok_or_else(|| Misfit {
+        (_, content) => conform_scalar(content, of_type).ok_or_else(|| TypeMismatch {
             position: node.position,
             segments: Vec::new(),
             must_be: expectation(of_type, &node.content),
@@ -59,17 +59,17 @@ pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), Misfit> {
     }
 }
 
-fn conform_entry(entry: &mut Entry, of_type: &Type) -> Result<(), Misfit> {
-    conform(&mut entry.value, of_type).map_err(|misfit| misfit.under(&entry.key))
+fn conform_entry(entry: &mut Entry, of_type: &Type) -> Result<(), TypeMismatch> {
+    conform(&mut entry.value, of_type).map_err(|mismatch| mismatch.under(&entry.key))
 }
 
-fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), Misfit> {
+fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch> {
     let mut outcome = Ok(());
     if let Content::Map(entries) = &mut node.content {
         entries.retain_mut(|entry| {
             outcome.is_err()
-                || stays(entry, of_type.field(&entry.key)).unwrap_or_else(|misfit| {
-                    outcome = Err(misfit);
+                || stays(entry, of_type.field(&entry.key)).unwrap_or_else(|mismatch| {
+                    outcome = Err(mismatch);
                     true
                 })
         });
@@ -91,7 +91,7 @@ fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), Misfit> {
 /// The API server drops every unknown field. One that is known elsewhere is misplaced, and goes
 /// so that it cannot satisfy a rule. Any other may belong to a later Kubernetes, and stays so
 /// that a rule can object to it.
-fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, Misfit> {
+fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, TypeMismatch> {
     match field {
         _ if entry.value.is_null() => Ok(false),
         None => Ok(!is_field_name(&entry.key)),
@@ -103,7 +103,7 @@ fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, Misfit> {
 }
 
 /// A struct that was added as `{}` gets its own defaults.
-fn complete_additions(node: &mut Node, of_type: &Struct) -> Result<(), Misfit> {
+fn complete_additions(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch> {
     let Content::Map(entries) = &mut node.content else { return Ok(()) };
     for entry in entries.iter_mut().filter(|entry| entry.position.is_none()) {
         if matches!(&entry.value.content, Content::Map(inner) if inner.is_empty())

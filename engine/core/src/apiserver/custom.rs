@@ -2,33 +2,36 @@
 
 use celgate_cel::Segment;
 
-use super::Fault;
-use super::built_in::{self, Misfit};
+use super::DecodeError;
+use super::built_in::{self, TypeMismatch};
 use crate::document::edit::Edit;
 use crate::document::{Content, Node};
 use crate::schema::custom::{Definition, Schema};
 use crate::schema::table::Type;
 
-const MOST_DEFAULT_BYTES: usize = 64 << 20;
+const MAX_DEFAULT_BYTES: usize = 64 << 20;
 
 /// With no definition, only the metadata's type is known.
-pub(super) fn conform(object: &mut Node, definition: Option<&Definition>) -> Result<(), Fault> {
+pub(super) fn conform(
+    object: &mut Node,
+    definition: Option<&Definition>,
+) -> Result<(), DecodeError> {
     let Some(schema) = definition.and_then(|definition| definition.schema.as_ref()) else {
         return Ok(conform_metadata(object)?);
     };
     schema.prune(object, false);
-    let mut room = MOST_DEFAULT_BYTES;
-    schema.add_defaults(object, &mut room).ok_or_else(|| Fault {
+    let mut room = MAX_DEFAULT_BYTES;
+    schema.add_defaults(object, &mut room).ok_or_else(|| DecodeError {
         position: object.position,
         message: "its CRD's defaults make the object larger than the limit of 64 MiB".to_owned(),
     })?;
     Ok(schema.conform_resources(object)?)
 }
 
-fn conform_metadata(object: &mut Node) -> Result<(), Misfit> {
+fn conform_metadata(object: &mut Node) -> Result<(), TypeMismatch> {
     let Some(metadata) = object.at_mut(&["metadata"]) else { return Ok(()) };
     built_in::conform(metadata, &Type::named("meta.v1.ObjectMeta"))
-        .map_err(|misfit| misfit.under("metadata"))
+        .map_err(|mismatch| mismatch.under("metadata"))
 }
 
 impl Schema {
@@ -84,19 +87,21 @@ impl Schema {
         Some(value.clone())
     }
 
-    fn conform_resources(&self, node: &mut Node) -> Result<(), Misfit> {
+    fn conform_resources(&self, node: &mut Node) -> Result<(), TypeMismatch> {
         if self.is_resource {
             conform_metadata(node)?;
         }
         match (&mut node.content, &self.items) {
             (Content::Map(entries), _) => entries.iter_mut().try_for_each(|entry| {
                 let Some(inner) = self.of_key(&entry.key) else { return Ok(()) };
-                inner.conform_resources(&mut entry.value).map_err(|misfit| misfit.under(&entry.key))
+                inner
+                    .conform_resources(&mut entry.value)
+                    .map_err(|mismatch| mismatch.under(&entry.key))
             }),
             (Content::List(items), Some(inner)) => {
                 items.iter_mut().enumerate().try_for_each(|(index, item)| {
                     let outcome = inner.conform_resources(item);
-                    outcome.map_err(|misfit| misfit.within(Segment::Index(index)))
+                    outcome.map_err(|mismatch| mismatch.within(Segment::Index(index)))
                 })
             }
             _ => Ok(()),

@@ -27,13 +27,13 @@ use crate::schema::{Endpoint, Kinds};
 
 /// Why the API server could not decode an object. The message quotes no value.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct DecodeError {
     pub(crate) position: Option<Position>,
     pub(crate) message: String,
 }
 
 /// Turns a manifest into what validating admission sees when it is created.
-fn create(kinds: &Kinds, object: &mut Node) -> Result<(), Fault> {
+fn create(kinds: &Kinds, object: &mut Node) -> Result<(), DecodeError> {
     decode(kinds, object)?;
     match built_in_kind(object) {
         Some(kind) => creation::prepare(object, kind),
@@ -44,7 +44,7 @@ fn create(kinds: &Kinds, object: &mut Node) -> Result<(), Fault> {
 
 /// The part of [`create`] that holds for every operation and for stored objects: it leaves the
 /// status alone.
-pub(crate) fn decode(kinds: &Kinds, object: &mut Node) -> Result<(), Fault> {
+pub(crate) fn decode(kinds: &Kinds, object: &mut Node) -> Result<(), DecodeError> {
     match built_in_kind(object) {
         Some(kind) => Ok(built_in::conform(object, &Type::named(kind.type_name))?),
         None => custom::conform(object, kinds.definition(object)),

@@ -9,7 +9,8 @@ use crate::request::{Operation, Request, service_account_groups};
 
 const AUTHENTICATED: &str = "system:authenticated";
 
-pub(crate) struct Sent {
+/// The AdmissionRequest that an API server would send for a [`Request`].
+pub(crate) struct Simulated {
     pub(crate) request: OwnedValue,
     /// The object that the request holds, for placing its fields in the file.
     pub(crate) manifest: Manifest,
@@ -18,18 +19,18 @@ pub(crate) struct Sent {
 }
 
 impl Request {
-    pub(crate) fn send(&self, state: &State) -> Result<Sent, Diagnostic> {
+    pub(crate) fn simulate(&self, state: &State) -> Result<Simulated, Diagnostic> {
         self.manifest.require_object()?;
-        let new = state.prepare(&self.manifest, self.operation == Operation::Create)?;
+        let new = state.prepare(&self.manifest, self.operation)?;
         let is_guess = new.is_guess && self.parent.is_none();
         if is_guess && self.subresource.is_empty() && !state.is_as_written() {
             self.refuse_impossible_kind()?;
         }
-        let old = self.old.as_ref().map(|old| state.prepare(old, false)).transpose()?;
+        let old = self.old.as_ref().map(|old| state.prepare(old, Operation::Update)).transpose()?;
         let request = OwnedValue::new(|arena| {
             self.admission_request(&new, old.as_ref().unwrap_or(&new), arena)
         });
-        Ok(Sent { request, manifest: new.manifest, is_guess })
+        Ok(Simulated { request, manifest: new.manifest, is_guess })
     }
 
     /// No CRD can add to a group without a dot, so an unknown kind there is a slip, and no policy

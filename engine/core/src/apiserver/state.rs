@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use crate::document::{Content, Diagnostic, Manifest, split_api_version};
 use crate::lookup::{Cluster, Collection, LookupError, Object, Resource};
+use crate::request::Operation;
 use crate::schema::{Kinds, guess_plural, plausible_plurals};
 
 /// A cluster made of files: Namespaces, parameters, CRDs and whatever rules look up.
@@ -33,7 +34,7 @@ struct Stored {
 }
 
 /// How a manifest would reach the API server.
-pub(super) struct Prepared {
+pub(crate) struct Prepared {
     pub(crate) manifest: Manifest,
     pub(crate) resource: Resource,
     /// Whether no table or CRD confirms `resource`.
@@ -47,8 +48,7 @@ impl State {
     }
 
     /// Leaves objects as they are written, without the API server's defaults and clean-up.
-    #[doc(hidden)]
-    pub fn as_written(self) -> State {
+    pub(crate) fn without_defaults(self) -> State {
         State { as_written: true, ..self }
     }
 
@@ -98,19 +98,12 @@ impl State {
     }
 
     /// The object of the same group, kind, namespace and name as `manifest`.
-    #[doc(hidden)]
-    pub fn counterpart(&self, manifest: &Manifest) -> Option<&Manifest> {
+    pub(crate) fn same_object(&self, manifest: &Manifest) -> Option<&Manifest> {
         let objects =
             self.objects.get(&(manifest.group().to_owned(), manifest.kind().to_owned()))?;
         let stored =
             objects.get(&(manifest.name().to_owned(), self.namespace_of(manifest).to_owned()))?;
         Some(&stored.manifest).filter(|_| !manifest.name().is_empty())
-    }
-
-    /// The object as validating admission would see it when it is created.
-    #[doc(hidden)]
-    pub fn as_admitted(&self, manifest: &Manifest) -> Result<Manifest, Diagnostic> {
-        Ok(self.prepare(manifest, true)?.manifest)
     }
 
     pub(crate) fn kinds(&self) -> &Kinds {
@@ -129,11 +122,11 @@ impl State {
     }
 
     /// Does to a manifest what kubectl and the API server do before admission. Only an object
-    /// that `is_new` loses its status and gets what is added on creation.
-    pub(super) fn prepare(
+    /// that is being created loses its status and gets what is added on creation.
+    pub(crate) fn prepare(
         &self,
         manifest: &Manifest,
-        is_new: bool,
+        operation: Operation,
     ) -> Result<Prepared, Diagnostic> {
         let known = self.kinds.of_kind(manifest.api_version(), manifest.kind());
         let resource = known.as_ref().map_or_else(
@@ -155,7 +148,7 @@ impl State {
                 let name = Content::String(format!("{prefix}xxxxx"));
                 node.set_at(&["metadata", "name"], Some(name));
             }
-            let outcome = if is_new {
+            let outcome = if operation == Operation::Create {
                 super::create(&self.kinds, &mut node)
             } else {
                 super::decode(&self.kinds, &mut node)
@@ -211,7 +204,9 @@ impl State {
             .filter(|(key, _)| namespace.is_empty() || key.1 == namespace)
             .map(|(_, stored)| {
                 let made = stored.object.get_or_init(|| {
-                    Ok(Object::from_node(self.prepare(&stored.manifest, false)?.manifest.node()))
+                    Ok(Object::from_node(
+                        self.prepare(&stored.manifest, Operation::Update)?.manifest.node(),
+                    ))
                 });
                 made.clone().map_err(|error| LookupError::Failed(error.to_string()))
             })

@@ -3,9 +3,9 @@
 mod response;
 mod result;
 
-pub use self::result::{Action, Outcome, RuleResult};
+pub use self::result::{Outcome, RuleResult};
 use crate::document::{at, join_api_version, text};
-use crate::request::{Admission, Operation};
+use crate::request::{AdmissionRequest, Operation};
 
 /// What an [`Engine`](crate::Engine) made of one request.
 #[derive(Clone, Debug, Default)]
@@ -80,12 +80,6 @@ impl<'e> Decision<'e> {
         &self.assumptions
     }
 
-    /// The plugin of each call that failed, whether of a check or of a function.
-    #[doc(hidden)]
-    pub fn failed_plugins(&self) -> &[String] {
-        &self.failed_plugins
-    }
-
     /// Why each policy matched or did not, and how each expression got its value. Empty unless
     /// the request was [`explained`](crate::Request::explained).
     pub fn explanations(&self) -> &[Explanation<'e>] {
@@ -94,7 +88,7 @@ impl<'e> Decision<'e> {
 }
 
 impl Subject {
-    pub(crate) fn of(admission: &Admission<'_>) -> Subject {
+    pub(crate) fn of(admission: &AdmissionRequest<'_>) -> Subject {
         let kind = at(admission.request, &["kind"]);
         Subject {
             uid: text(admission.request, "uid").to_owned(),

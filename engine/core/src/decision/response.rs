@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Decision, Outcome, RuleResult};
-use crate::model::Format;
-use crate::spec::Reason;
+use super::{Decision, RuleResult};
+use crate::policy::{DenyStatus, Reason};
 
-const MOST_PATHS: usize = 10;
-const MOST_AUDITED: usize = 50;
-const MOST_KEY_BYTES: usize = 63;
+const MAX_PATHS: usize = 10;
+const MAX_AUDITED: usize = 50;
+const MAX_KEY_BYTES: usize = 63;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,12 +75,14 @@ impl Decision<'_> {
     fn status(&self) -> Option<Status> {
         let denials = self.results.iter().filter(|result| result.denies());
         let first = denials.clone().next()?;
-        let (code, reason) = match first.reason {
-            _ if first.policy.format == Format::Kyverno => (400, "BadRequest"),
-            Reason::Invalid => (422, "Invalid"),
-            Reason::Forbidden => (403, "Forbidden"),
-            Reason::Unauthorized => (401, "Unauthorized"),
-            Reason::RequestEntityTooLarge => (413, "RequestEntityTooLarge"),
+        let (code, reason) = match (first.policy.dialect.deny_status, first.reason) {
+            (DenyStatus::BadRequest, _) => (400, "BadRequest"),
+            (DenyStatus::FromReason, Reason::Invalid) => (422, "Invalid"),
+            (DenyStatus::FromReason, Reason::Forbidden) => (403, "Forbidden"),
+            (DenyStatus::FromReason, Reason::Unauthorized) => (401, "Unauthorized"),
+            (DenyStatus::FromReason, Reason::RequestEntityTooLarge) => {
+                (413, "RequestEntityTooLarge")
+            }
         };
         Some(Status {
             status: "Failure",
@@ -99,14 +100,7 @@ impl Decision<'_> {
             .iter()
             .filter(|result| result.is_violation() && result.actions.warn && !result.actions.deny)
         {
-            let warning = match result.policy.format {
-                Format::Kubernetes => format!(
-                    "Validation failed for {}: {}",
-                    admission_policy(result),
-                    result.message
-                ),
-                _ => kyverno_wording(result),
-            };
+            let warning = (result.policy.dialect.wording.warning)(&result.as_violation());
             let warning = warning.replace(char::is_control, " ");
             if !warnings.contains(&warning) {
                 warnings.push(warning);
@@ -127,7 +121,7 @@ impl Decision<'_> {
             values.into_iter().map(|(key, values)| (key, values.join(", "))).collect();
         let audited =
             self.results.iter().filter(|result| result.is_violation() && result.actions.audit);
-        let audited = Vec::from_iter(audited.take(MOST_AUDITED).map(audited_failure));
+        let audited = Vec::from_iter(audited.take(MAX_AUDITED).map(audited_failure));
         if !audited.is_empty() {
             annotations.insert(
                 "validation_failure".to_owned(),
@@ -139,36 +133,17 @@ impl Decision<'_> {
 }
 
 fn denial(result: &RuleResult<'_>) -> String {
-    let mut text = match result.policy.format {
-        Format::Kubernetes => {
-            format!("{} denied request: {}", admission_policy(result), result.message)
-        }
-        _ => kyverno_wording(result),
-    };
-    let paths = result.fields.iter().take(MOST_PATHS).map(|field| match field.missing {
+    let mut text = (result.policy.dialect.wording.denial)(&result.as_violation());
+    let paths = result.fields.iter().take(MAX_PATHS).map(|field| match field.missing {
         true => format!("{} is missing", field.path),
         false => field.path.clone(),
     });
-    let more = result
-        .fields
-        .len()
-        .checked_sub(MOST_PATHS + 1)
-        .map(|more| format!("and {} more", more + 1));
+    let more =
+        result.fields.len().checked_sub(MAX_PATHS + 1).map(|more| format!("and {} more", more + 1));
     if !result.fields.is_empty() {
         text += &format!(" ({})", Vec::from_iter(paths.chain(more)).join(", "));
     }
     text
-}
-
-fn admission_policy(result: &RuleResult<'_>) -> String {
-    let binding =
-        result.binding().map_or(String::new(), |binding| format!(" with binding '{binding}'"));
-    format!("ValidatingAdmissionPolicy '{}'{binding}", result.policy())
-}
-
-fn kyverno_wording(result: &RuleResult<'_>) -> String {
-    let what = if result.outcome == Outcome::Error { "error" } else { "failed" };
-    format!("Policy {} {what}: {}", result.policy(), result.message)
 }
 
 fn audited_failure<'a>(result: &'a RuleResult<'_>) -> Audited<'a> {
@@ -197,11 +172,11 @@ fn annotation_key(policy: &str, key: &str) -> String {
         |character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character),
         "-",
     );
-    if fitting != whole || whole.len() > MOST_KEY_BYTES || !whole.ends_with(char::is_alphanumeric) {
+    if fitting != whole || whole.len() > MAX_KEY_BYTES || !whole.ends_with(char::is_alphanumeric) {
         let hash = whole
             .bytes()
             .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-        fitting.truncate(MOST_KEY_BYTES - 9);
+        fitting.truncate(MAX_KEY_BYTES - 9);
         fitting += &format!("-{hash:08x}");
     }
     fitting

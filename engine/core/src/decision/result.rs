@@ -6,8 +6,7 @@ use std::fmt;
 use celgate_cel::Error;
 
 use crate::document::Field;
-use crate::model::{Actions, Binding, Policy};
-use crate::spec::Reason;
+use crate::policy::{Action, Actions, Binding, Policy, Reason, Violation};
 
 /// What a rule came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,17 +22,6 @@ pub enum Outcome {
     Skip,
 }
 
-/// What a failure leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Action {
-    /// The request is refused.
-    Deny,
-    /// The client is told.
-    Warn,
-    /// It is only recorded.
-    Audit,
-}
-
 /// In lower case, such as `fail`.
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -46,25 +34,15 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// In lower case, such as `deny`.
-impl fmt::Display for Action {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Action::Deny => "deny",
-            Action::Warn => "warn",
-            Action::Audit => "audit",
-        })
-    }
-}
-
 /// One validation that failed or ended in an error, or one policy that passed or was skipped.
 #[derive(Clone)]
 pub struct RuleResult<'e> {
     pub(crate) policy: &'e Policy,
     /// `None` for an error in the policy's own configuration.
     pub(crate) binding: Option<&'e Binding>,
+    pub(crate) rule: Option<&'e str>,
     pub(crate) outcome: Outcome,
-    /// None at all for an error that `failurePolicy` ignores.
+    /// Empty for an error that `failurePolicy` ignores.
     pub(crate) actions: Actions,
     pub(crate) message: Cow<'e, str>,
     pub(crate) validation: Option<usize>,
@@ -81,10 +59,11 @@ impl<'e> RuleResult<'e> {
         message: Cow<'e, str>,
         actions: Actions,
     ) -> Self {
-        let actions = if policy.only_audits { Actions::AUDIT } else { actions };
+        let actions = if policy.is_audit_only { Actions::AUDIT } else { actions };
         RuleResult {
             policy,
             binding,
+            rule: policy.rule.as_deref(),
             outcome,
             actions,
             message,
@@ -109,6 +88,15 @@ impl<'e> RuleResult<'e> {
         }
     }
 
+    pub(super) fn as_violation(&self) -> Violation<'_> {
+        Violation {
+            policy: self.policy(),
+            binding: self.binding(),
+            message: &self.message,
+            is_error: self.outcome == Outcome::Error,
+        }
+    }
+
     /// The policy's name.
     pub fn policy(&self) -> &'e str {
         &self.policy.name
@@ -117,6 +105,11 @@ impl<'e> RuleResult<'e> {
     /// The binding's name, for a ValidatingAdmissionPolicy.
     pub fn binding(&self) -> Option<&'e str> {
         self.binding?.name.as_deref()
+    }
+
+    /// The rule's name, in a document that names its rules. For a ResourceLock it is a patch's `id`.
+    pub fn rule(&self) -> Option<&'e str> {
+        self.rule
     }
 
     /// The index in the policy's `validations`, if the result is that of one.

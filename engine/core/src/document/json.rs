@@ -3,7 +3,7 @@
 use celgate_cel::json::{JsonError, Scanner, Token};
 
 use super::source::{BYTE_ORDER_MARK, Tracker};
-use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
+use super::stream::{MAX_DOCUMENT_BYTES, Malformed, TOO_LARGE};
 use super::{Content, Entry, Node, RepeatedKeys};
 
 /// The first value at or after `offset`, and the offset of its end.
@@ -51,7 +51,7 @@ impl Reader<'_, '_> {
             Token::List => self.list()?,
             Token::Map => self.map()?,
         };
-        if self.scanner.offset() > MOST_DOCUMENT_BYTES {
+        if self.scanner.offset() > MAX_DOCUMENT_BYTES {
             return Err(Malformed::new(0, TOO_LARGE));
         }
         Ok(Node { position, content })

@@ -69,9 +69,9 @@ impl Content {
         mut entries: Vec<Entry>,
         mut note: impl FnMut(&Entry, &Entry),
     ) -> Content {
-        const MOST_COMPARED: usize = 16;
+        const MAX_COMPARED: usize = 16;
         let repeats = |index: usize| entries[..index].iter().any(|e| e.key == entries[index].key);
-        if entries.len() > MOST_COMPARED || (1..entries.len()).any(repeats) {
+        if entries.len() > MAX_COMPARED || (1..entries.len()).any(repeats) {
             let mut seen = HashMap::with_capacity(entries.len());
             let mut is_last = Vec::from_iter(entries.iter().rev().map(|entry| {
                 let last = *seen.entry(&entry.key).or_insert(entry);

@@ -10,7 +10,7 @@ use crate::document::{Diagnostic, Location};
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A longer line is a whole file of compact JSON, which no finding should copy or show.
-const LONGEST_EXCERPT: usize = 4096;
+const MAX_EXCERPT_BYTES: usize = 4096;
 
 /// A named text that holds YAML or JSON documents.
 pub struct Source {
@@ -77,7 +77,7 @@ impl Source {
     /// The place with its excerpt. `width` is cut at the line's end.
     pub(crate) fn locate(&self, position: Position, width: usize) -> Location {
         let line = self.line(position.line);
-        if line.len() > LONGEST_EXCERPT {
+        if line.len() > MAX_EXCERPT_BYTES {
             return Location { width: width.max(1), ..self.point(position) };
         }
         let before = position.column.saturating_sub(1) as usize;

@@ -7,7 +7,7 @@ use super::source::Tracker;
 use super::{Node, Position, RepeatedKeys, Source, hint, json, yaml};
 use crate::document::Diagnostic;
 
-pub(super) const MOST_DOCUMENT_BYTES: usize = 64 << 20;
+pub(super) const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 pub(super) const TOO_LARGE: &str = "the document is larger than the limit of 64 MiB";
 const IGNORED_TEXT: &str =
     "kubectl ignores the text from here on; check its indentation, or put a `---` line before it";

@@ -2,10 +2,10 @@
 
 use celgate_cel::{Arena, json};
 
-use super::{Node, Source};
+use super::{Diagnostic, Node, Source};
 
 impl Source {
-    pub(crate) fn documents(&self) -> Vec<Result<Node, crate::Diagnostic>> {
+    pub(crate) fn documents(&self) -> Vec<Result<Node, Diagnostic>> {
         let mut documents = Vec::new();
         self.each_document(&mut |document| documents.push(document));
         documents
@@ -20,7 +20,7 @@ pub(crate) fn node(text: &str) -> Node {
 
 /// Each document as compact JSON, or its error as `line:column: message`.
 pub(crate) fn outcomes(text: &str) -> Vec<String> {
-    let show = |document: Result<Node, crate::Diagnostic>| match document {
+    let show = |document: Result<Node, Diagnostic>| match document {
         Ok(node) => json::to_string(node.to_value(&Arena::new()), usize::MAX).unwrap(),
         Err(error) => error.to_string().replace("test.yaml:", ""),
     };

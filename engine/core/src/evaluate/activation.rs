@@ -1,4 +1,4 @@
-//! The values behind a policy's names, for one group of its expressions.
+//! The values of `object`, `params`, `variables` and the other names in a policy's expressions.
 
 use std::cell::OnceCell;
 
@@ -6,15 +6,13 @@ use celgate_cel::{
     AccessCheck, Arena, Budget, Error, Explanation, Inquiry, Map, Program, Question, Scope, Value,
 };
 
-use super::matching::NAME_LABEL;
-use super::outside::Outside;
-use super::questions::Asker;
+use super::lookup_cache::LookupCache;
+use super::questions::Requester;
 use crate::document::at;
-use crate::model::{Format, Policy, Target, global};
-use crate::request::Admission;
+use crate::policy::{AbsentObject, Dialect, MissingNamespace, NAME_LABEL, Policy, Target, global};
+use crate::request::AdmissionRequest;
 
-/// The groups of expressions. Each has a budget of its own, and Kubernetes shows them different
-/// things.
+/// The groups of expressions. Each has a budget of its own, and a dialect may hide names from one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Conditions,
@@ -22,14 +20,14 @@ pub(super) enum Phase {
     Annotations,
 }
 
-/// One policy on one request, with one parameter.
+/// The inputs of one policy, for one request and one parameter.
 #[derive(Clone, Copy)]
-pub(super) struct Trial<'a, 'r> {
+pub(super) struct Activation<'a, 'r> {
     pub(super) policy: &'a Policy,
-    pub(super) admission: &'a Admission<'r>,
-    pub(super) outside: &'a Outside<'r>,
+    pub(super) admission: &'a AdmissionRequest<'r>,
+    pub(super) lookups: &'a LookupCache<'r>,
     pub(super) arena: &'a Arena,
-    /// As the policy sees them, which for a controller is as Pods.
+    /// As the policy sees it: a covered controller is shown as a Pod.
     pub(super) object: Value<'a>,
     pub(super) old_object: Value<'a>,
     pub(super) params: Value<'a>,
@@ -37,15 +35,16 @@ pub(super) struct Trial<'a, 'r> {
     pub(super) allowed_values: &'a [Value<'a>],
 }
 
-pub(super) struct Activation<'a, 'r> {
-    pub(super) trial: Trial<'a, 'r>,
+/// An [`Activation`] for one phase, with its budget and the variables computed so far.
+pub(super) struct PhaseScope<'a, 'r> {
+    pub(super) activation: Activation<'a, 'r>,
     pub(super) budget: Budget,
     phase: Phase,
     variables: Vec<OnceCell<Result<Value<'a>, Error>>>,
     request: OnceCell<Value<'a>>,
 }
 
-impl<'a> Trial<'a, '_> {
+impl<'a> Activation<'a, '_> {
     /// The AdmissionRequest, without the empty strings that Kubernetes leaves out.
     pub(super) fn request(&self, with_objects: bool) -> Value<'a> {
         let entries = self.admission.request.as_map().unwrap_or_default().entries();
@@ -63,29 +62,35 @@ impl<'a> Trial<'a, '_> {
         if matches!(self.object, Value::Null) { self.old_object } else { self.object }
     }
 
-    /// For an update, the same trial of the object as it was.
-    pub(super) fn before(self) -> Result<Option<Self>, Error> {
+    /// For an update, the same inputs with the old object as `object`.
+    pub(super) fn of_old_object(self) -> Result<Option<Self>, Error> {
         let is_update =
             self.object.as_map().is_some() && self.old_object.known()?.as_map().is_some();
-        Ok(is_update.then_some(Trial { object: self.old_object, ..self }))
+        Ok(is_update.then_some(Activation { object: self.old_object, ..self }))
     }
 }
 
-impl<'a, 'r> Activation<'a, 'r> {
-    pub(super) fn new(trial: Trial<'a, 'r>, phase: Phase) -> Self {
-        Activation {
-            trial,
+impl<'a, 'r> PhaseScope<'a, 'r> {
+    pub(super) fn new(activation: Activation<'a, 'r>, phase: Phase) -> Self {
+        PhaseScope {
+            activation,
             budget: Budget::new(if phase == Phase::Conditions { 2_500_000 } else { 10_000_000 }),
             phase,
-            variables: trial.policy.expressions.variables.iter().map(|_| OnceCell::new()).collect(),
+            variables: activation
+                .policy
+                .expressions
+                .variables
+                .iter()
+                .map(|_| OnceCell::new())
+                .collect(),
             request: OnceCell::new(),
         }
     }
 
     pub(super) fn run(&'a self, program: &'a Program) -> Result<Value<'a>, Error> {
         // A variable's value must outlive the call that computes it, and so must its scope.
-        let scope: &'a &'a Self = self.trial.arena.alloc(self);
-        program.run(scope, self.trial.arena, &self.budget)
+        let scope: &'a &'a Self = self.activation.arena.alloc(self);
+        program.run(scope, self.activation.arena, &self.budget)
     }
 
     pub(super) fn test(&'a self, program: &'a Program) -> Result<bool, Error> {
@@ -95,41 +100,42 @@ impl<'a, 'r> Activation<'a, 'r> {
         }
     }
 
-    /// The fields that it finds are those of the object, or on a delete of the old one.
+    /// Finds the fields that decided the result: in `object`, or on a delete in `oldObject`.
     pub(super) fn explain(&'a self, program: &Program, with_steps: bool) -> Explanation {
-        let subject = if matches!(self.trial.object, Value::Null) {
+        let subject = if matches!(self.activation.object, Value::Null) {
             global::OLD_OBJECT
         } else {
             global::OBJECT
         };
-        let variables = &self.trial.policy.expressions.variables;
-        self.trial
-            .outside
-            .replay(|| program.explain(&Inquiry { scope: &self, variables, subject, with_steps }))
+        let variables = &self.activation.policy.expressions.variables;
+        self.activation.lookups.cached_only(|| {
+            program.explain(&Inquiry { scope: &self, variables, subject, with_steps })
+        })
     }
 
-    fn is_of(&self, format: Format) -> bool {
-        self.trial.policy.format == format
+    fn dialect(&self) -> &'static Dialect {
+        self.activation.policy.dialect
     }
 
-    fn present(&self, object: Value<'a>) -> Value<'a> {
-        match object {
-            Value::Null if self.is_of(Format::Kyverno) => Value::Map(Map::default()),
+    fn object(&self, object: Value<'a>) -> Value<'a> {
+        match (object, self.dialect().absent_object) {
+            (Value::Null, AbsentObject::EmptyMap) => Value::Map(Map::default()),
             _ => object,
         }
     }
 
     fn namespace_object(&self) -> Result<Value<'a>, Error> {
-        let Trial { admission, outside, arena, .. } = self.trial;
+        let Activation { admission, lookups, arena, .. } = self.activation;
         if !admission.is_namespaced()
-            || self.phase == Phase::Conditions && self.is_of(Format::Kubernetes)
+            || self.phase == Phase::Conditions && !self.dialect().conditions_see_namespace
         {
             return Ok(Value::Null);
         }
+        let if_missing = self.dialect().missing_namespace;
         let map = |key, value| Value::Map(Map::of_fields(arena, [(key, value)]));
-        Ok(match outside.namespace(admission.namespace, self.is_of(Format::Kyverno))? {
+        Ok(match lookups.namespace(admission.namespace, if_missing)? {
             Some(namespace) => namespace,
-            None if self.is_of(Format::Kyverno) => Value::Null,
+            None if if_missing == MissingNamespace::Null => Value::Null,
             None => {
                 let name = Value::String(admission.namespace);
                 let parts = [
@@ -149,27 +155,28 @@ impl<'a, 'r> Activation<'a, 'r> {
     }
 
     fn authorizer(&self, check: AccessCheck<'a>) -> Result<Value<'a>, Error> {
-        if self.phase == Phase::Annotations && self.is_of(Format::Kubernetes) {
+        if self.phase == Phase::Annotations && !self.dialect().annotations_see_authorizer {
             return Err(Error::new("no such attribute(s): authorizer"));
         }
-        Ok(check.into_value(self.trial.arena))
+        Ok(check.into_value(self.activation.arena))
     }
 }
 
-impl<'a> Scope for &'a Activation<'a, '_> {
+impl<'a> Scope for &'a PhaseScope<'a, '_> {
     fn global(&self, index: usize) -> Result<Value<'_>, Error> {
-        let trial = &self.trial;
+        let activation = &self.activation;
         match index {
-            global::OBJECT => Ok(self.present(trial.object)),
-            global::OLD_OBJECT => Ok(self.present(trial.old_object)),
-            global::REQUEST => {
-                Ok(*self.request.get_or_init(|| trial.request(!self.is_of(Format::Kubernetes))))
-            }
-            global::PARAMS => Ok(trial.params),
+            global::OBJECT => Ok(self.object(activation.object)),
+            global::OLD_OBJECT => Ok(self.object(activation.old_object)),
+            global::REQUEST => Ok(*self
+                .request
+                .get_or_init(|| activation.request(self.dialect().request_has_objects))),
+            global::PARAMS => Ok(activation.params),
             global::NAMESPACE_OBJECT => self.namespace_object(),
             global::AUTHORIZER => self.authorizer(AccessCheck::default()),
             global::REQUEST_AUTHORIZER => {
-                let Admission { resource, subresource, namespace, name, .. } = *trial.admission;
+                let AdmissionRequest { resource, subresource, namespace, name, .. } =
+                    *activation.admission;
                 self.authorizer(AccessCheck {
                     group: resource.group,
                     resource: resource.plural,
@@ -181,17 +188,17 @@ impl<'a> Scope for &'a Activation<'a, '_> {
             }
             global::EXCEPTIONS => {
                 let lists = [
-                    ("allowedImages", Value::List(trial.allowed_images)),
-                    ("allowedValues", Value::List(trial.allowed_values)),
+                    ("allowedImages", Value::List(activation.allowed_images)),
+                    ("allowedValues", Value::List(activation.allowed_values)),
                 ];
-                Ok(Value::Map(Map::of_fields(trial.arena, lists)))
+                Ok(Value::Map(Map::of_fields(activation.arena, lists)))
             }
             _ => Err(Error::new(format!("global {index} has no value"))),
         }
     }
 
     fn variable(&self, index: usize) -> Result<Value<'_>, Error> {
-        let (name, program) = &self.trial.policy.expressions.variables[index];
+        let (name, program) = &self.activation.policy.expressions.variables[index];
         let compute = || {
             self.run(program).map_err(|error| match error.is_unknown() {
                 true => error,
@@ -204,19 +211,21 @@ impl<'a> Scope for &'a Activation<'a, '_> {
     }
 
     fn make_room(&self) {
-        self.trial.outside.wait_for_turn();
+        self.activation.lookups.wait_for_permit();
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
         if let Question::Foreign { name, arguments } = question {
-            return self.trial.call_plugin(name, arguments);
+            return self.activation.call_plugin(name, arguments);
         }
-        let Trial { policy, admission, outside, .. } = self.trial;
+        let Activation { policy, admission, lookups, .. } = self.activation;
         let namespace = match &policy.target {
             Target::Requests { namespace: Some(own), .. } if !own.is_empty() => own,
             _ => admission.namespace,
         };
-        outside
-            .answer(question, &Asker { user_info: at(admission.request, &["userInfo"]), namespace })
+        lookups.answer(
+            question,
+            &Requester { user_info: at(admission.request, &["userInfo"]), namespace },
+        )
     }
 }

@@ -4,44 +4,41 @@ use std::sync::Arc;
 
 use celgate_cel::Value;
 
-use super::activation::Trial;
-use super::rules::Run;
+use super::activation::Activation;
+use super::validation::BindingEvaluator;
 use crate::decision::Outcome;
-use crate::model::Exception;
+use crate::policy::{Exception, FailurePolicy};
 
-impl<'e> Run<'_, 'e> {
-    /// The trial to go on with, or `None` once a result has been recorded.
+impl<'e> BindingEvaluator<'_, 'e> {
+    /// The activation to evaluate the rules with, or `None` once a result has been recorded.
     ///
     /// An exception's conditions see the objects as they were sent, not as Pods.
     pub(super) fn apply_exceptions<'a, 'r>(
         &mut self,
-        trial: Trial<'a, 'r>,
+        activation: Activation<'a, 'r>,
         exceptions: &'a [Arc<Exception>],
-    ) -> Option<Trial<'a, 'r>> {
-        let as_sent = Trial {
-            object: trial.admission.object,
-            old_object: trial.admission.old_object,
-            ..trial
+    ) -> Option<Activation<'a, 'r>> {
+        let as_sent = Activation {
+            object: activation.admission.object,
+            old_object: activation.admission.old_object,
+            ..activation
         };
         let mut matching: Vec<&Exception> = Vec::new();
         let mut unknown = None;
         for exception in exceptions {
-            if exception.expires.is_some_and(|expires| trial.outside.now() >= expires) {
+            if exception.expires.is_some_and(|expires| activation.lookups.now() >= expires) {
                 self.note(|| format!("the exception {} has expired", exception.name));
                 continue;
             }
-            match self.all_hold(
+            match self.first_false_condition(
                 as_sent,
                 &exception.conditions,
                 &format!("exception {}: condition", exception.name),
             ) {
                 Ok(None) => matching.push(exception),
                 Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
-                Err(error) if !self.policy.ignores_errors => {
-                    self.error(
-                        format!("the exception {} failed: {error}", exception.name),
-                        self.binding.actions,
-                    );
+                Err(error) if self.policy.failure_policy == FailurePolicy::Fail => {
+                    self.record_error(format!("the exception {} failed: {error}", exception.name));
                     return None;
                 }
                 Ok(Some(_)) | Err(_) => {}
@@ -61,7 +58,7 @@ impl<'e> Run<'_, 'e> {
             } else {
                 (Outcome::Skip, "skipped")
             };
-            self.conclude(
+            self.record(
                 outcome,
                 format!(
                     "rule is {verb} due to policy exception: {}",
@@ -70,7 +67,7 @@ impl<'e> Run<'_, 'e> {
             );
             return None;
         } else if let Some(unknown) = unknown {
-            self.leave_open(&unknown);
+            self.record_undetermined(&unknown);
             return None;
         }
         let gather = |list: fn(&Exception) -> &[String]| -> &'a [Value<'a>] {
@@ -78,12 +75,12 @@ impl<'e> Run<'_, 'e> {
                 .iter()
                 .flat_map(|exception| list(exception))
                 .map(|text| Value::String(text));
-            trial.arena.alloc_slice_copy(&Vec::from_iter(values))
+            activation.arena.alloc_slice_copy(&Vec::from_iter(values))
         };
-        Some(Trial {
+        Some(Activation {
             allowed_images: gather(|exception| &exception.images),
             allowed_values: gather(|exception| &exception.values),
-            ..trial
+            ..activation
         })
     }
 }

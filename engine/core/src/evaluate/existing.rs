@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use celgate_cel::{Error, Explanation, Path, Program, Segment, Value, json};
 
-use super::activation::{Activation, Phase, Trial};
+use super::activation::{Activation, Phase, PhaseScope};
 
 /// The fields at which the old object broke a validation, with how often each occurs.
 pub(super) struct Existing(HashMap<Path, usize>);
@@ -18,7 +18,7 @@ impl Existing {
         Existing(counts)
     }
 
-    /// Whether a field of the new object is one of them. Each excuses only one.
+    /// Whether the old object offended at the same field. Each old offence excuses one new one.
     pub(super) fn take(&mut self, path: &Path, object: Value<'_>) -> bool {
         let left = self.0.get_mut(&identity(path, object)).filter(|left| **left > 0);
         left.map(|left| *left -= 1).is_some()
@@ -28,17 +28,17 @@ impl Existing {
 /// Whether the old object broke `validation` at every field where the new one does.
 ///
 /// A failure that no field explains is not the object's own, and so is never tolerated.
-/// An error means that it hangs on something unknown.
+/// An error means that the answer depends on an unknown value.
 pub(super) fn is_existing(
-    trial: Trial<'_, '_>,
+    activation: Activation<'_, '_>,
     validation: &Program,
     new: &Explanation,
 ) -> Result<bool, Error> {
     if !new.complete || new.fields.is_empty() {
         return Ok(false);
     }
-    let Some(before) = trial.before()? else { return Ok(false) };
-    let before = Activation::new(before, Phase::Validations);
+    let Some(before) = activation.of_old_object()? else { return Ok(false) };
+    let before = PhaseScope::new(before, Phase::Validations);
     match before.test(validation) {
         Ok(false) => {}
         Err(error) if error.is_unknown() => return Err(error),
@@ -48,8 +48,9 @@ pub(super) fn is_existing(
     if let Some(unknown) = new.unknown.clone().or(old.unknown) {
         return Err(unknown);
     }
-    let mut existing = Existing::of(old.fields.iter().map(|field| &field.path), trial.old_object);
-    Ok(new.fields.iter().all(|field| existing.take(&field.path, trial.object)))
+    let mut existing =
+        Existing::of(old.fields.iter().map(|field| &field.path), activation.old_object);
+    Ok(new.fields.iter().all(|field| existing.take(&field.path, activation.object)))
 }
 
 /// The path with each index replaced by what identifies the element: its `name`, or if it is a

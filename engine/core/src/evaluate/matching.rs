@@ -2,13 +2,11 @@
 
 use celgate_cel::{Arena, Error, Path, Value};
 
-use super::outside::Outside;
+use super::lookup_cache::LookupCache;
 use super::versions;
 use crate::document::at;
-use crate::model::{Controller, Format, Matcher, Rule, Selector};
-use crate::request::{Admission, Operation, ResourceName};
-
-pub(super) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+use crate::policy::{Controller, Dialect, Matcher, NAME_LABEL, Rule, Selector};
+use crate::request::{AdmissionRequest, Operation, ResourceName};
 
 const PODS: ResourceName<'static> = ResourceName { group: "", version: "v1", plural: "pods" };
 
@@ -22,6 +20,12 @@ pub(super) enum View<'a> {
     Converted(ResourceName<'a>),
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Match<'a> {
+    Yes(View<'a>),
+    No(Mismatch),
+}
+
 /// Why a request is not for a policy.
 #[derive(Clone, Copy)]
 pub(super) enum Mismatch {
@@ -32,51 +36,54 @@ pub(super) enum Mismatch {
     OtherNamespace,
     Exempt,
     Mode,
+    Unbound,
+    /// No rule of a native check applies.
+    NoRule,
 }
 
 pub(super) struct Matching<'a, 'r> {
-    pub(super) admission: &'a Admission<'r>,
-    pub(super) outside: &'a Outside<'r>,
+    pub(super) admission: &'a AdmissionRequest<'r>,
+    pub(super) lookups: &'a LookupCache<'r>,
     pub(super) arena: &'a Arena,
-    pub(super) format: Format,
+    pub(super) dialect: &'static Dialect,
 }
 
 impl<'a> Matching<'a, '_> {
-    /// The outer error means that there was no telling.
+    /// An error means that a lookup failed, or that a part of the request is unknown.
     pub(super) fn apply(
         &self,
         matcher: &'a Matcher,
         controllers: &[&'static Controller],
-    ) -> Result<Result<View<'a>, Mismatch>, Error> {
+    ) -> Result<Match<'a>, Error> {
         let listed = if matcher.rules.is_empty() {
             Some(View::AsSent)
         } else {
             self.find(matcher, &matcher.rules)?
         };
         let Some(view) = listed.or_else(|| self.template(matcher, controllers)) else {
-            return Ok(Err(Mismatch::Resource));
+            return Ok(Match::No(Mismatch::Resource));
         };
         let excludes_pods =
             || matches!(view, View::Template(_)) && self.any_covers(&matcher.excluded, PODS);
         Ok(if self.find(matcher, &matcher.excluded)?.is_some() || excludes_pods() {
-            Err(Mismatch::Excluded)
+            Match::No(Mismatch::Excluded)
         } else if !self.selects_object(&matcher.objects, view)? {
-            Err(Mismatch::ObjectLabels)
+            Match::No(Mismatch::ObjectLabels)
         } else if !self.selects_namespace(&matcher.namespaces)? {
-            Err(Mismatch::NamespaceLabels)
+            Match::No(Mismatch::NamespaceLabels)
         } else {
-            Ok(view)
+            Match::Yes(view)
         })
     }
 
     fn find(&self, matcher: &Matcher, rules: &'a [Rule]) -> Result<Option<View<'a>>, Error> {
-        let Admission { resource, requested, .. } = *self.admission;
-        let is_exact = !matcher.equivalent && self.format != Format::Kyverno;
+        let AdmissionRequest { resource, requested, .. } = *self.admission;
+        let is_exact = !matcher.equivalent && self.dialect.has_match_policy;
         if self.any_covers(rules, if is_exact { requested } else { resource }) {
             return Ok(Some(View::AsSent));
         }
         for rule in rules.iter().filter(|rule| matcher.equivalent && self.is_named(rule)) {
-            if let Some(other) = versions::equivalent(rule, self.admission, self.outside)? {
+            if let Some(other) = versions::equivalent(rule, self.admission, self.lookups)? {
                 return Ok(Some(View::Converted(other)));
             }
         }
@@ -90,7 +97,7 @@ impl<'a> Matching<'a, '_> {
     fn is_named(&self, rule: &Rule) -> bool {
         let would_be_generated = |name: &str| {
             let prefix = at(self.admission.object, &["metadata", "generateName"]).as_str();
-            self.format == Format::Kyverno
+            self.dialect.names_match_generate_name
                 && self.admission.name.is_empty()
                 && prefix.is_some_and(|prefix| prefix.starts_with(name))
         };
@@ -99,7 +106,7 @@ impl<'a> Matching<'a, '_> {
     }
 
     fn template(&self, matcher: &Matcher, controllers: &[&'static Controller]) -> Option<View<'a>> {
-        let Admission { resource, subresource, .. } = *self.admission;
+        let AdmissionRequest { resource, subresource, .. } = *self.admission;
         let controller = controllers.iter().find(|controller| {
             (controller.group, controller.plural) == (resource.group, resource.plural)
         })?;
@@ -145,7 +152,7 @@ impl<'a> Matching<'a, '_> {
             return Ok(true);
         }
         let namespace =
-            self.outside.namespace(admission.namespace, self.format == Format::Kyverno)?;
+            self.lookups.namespace(admission.namespace, self.dialect.missing_namespace)?;
         let labels = at(namespace.unwrap_or(Value::Null), &["metadata", "labels"]);
         Ok(by_others.all(|requirement| {
             requirement.holds(labels.field(&requirement.key).and_then(Value::as_str))
@@ -170,7 +177,7 @@ impl<'a> View<'a> {
         }
     }
 
-    pub(super) fn describe(self) -> String {
+    fn describe(self) -> String {
         match self {
             View::AsSent => "matches".to_owned(),
             View::Template(_) => "matches the Pod template, which it sees as a Pod".to_owned(),
@@ -181,9 +188,18 @@ impl<'a> View<'a> {
     }
 }
 
+impl Match<'_> {
+    pub(super) fn describe(self, admission: &AdmissionRequest<'_>) -> String {
+        match self {
+            Match::Yes(view) => view.describe(),
+            Match::No(mismatch) => mismatch.describe(admission),
+        }
+    }
+}
+
 impl Mismatch {
-    pub(super) fn describe(self, admission: &Admission<'_>) -> String {
-        let Admission {
+    fn describe(self, admission: &AdmissionRequest<'_>) -> String {
+        let AdmissionRequest {
             operation,
             resource: ResourceName { group, version, plural },
             subresource,
@@ -204,20 +220,9 @@ impl Mismatch {
                 "this resource is exempt, so that no policy can block its own repair"
             }
             Mismatch::Mode => "its evaluation.mode is for another kind of input",
+            Mismatch::Unbound => "no binding names it",
+            Mismatch::NoRule => "it is for other objects or operations",
         };
         format!("does not match: {cause}")
-    }
-}
-
-/// What no policy of this format sees, so that none can block its own repair.
-pub(super) fn is_exempt(format: Format, resource: ResourceName<'_>) -> bool {
-    match resource.group {
-        "celgate.dev" if format != Format::Kubernetes => {
-            matches!(resource.plural, "validatingpolicies" | "plugins")
-        }
-        _ if format != Format::Kubernetes => false,
-        "admissionregistration.k8s.io" => resource.plural.contains("admissionpolic"),
-        "authentication.k8s.io" | "authorization.k8s.io" => resource.plural.ends_with("reviews"),
-        _ => false,
     }
 }

@@ -1,39 +1,39 @@
-//! The one evaluator.
+//! The one evaluator. It knows no format, and reads what differs from a policy's dialect.
 //!
 //! ```text
 //! for each policy:  matching -> for each binding: matching -> params
-//!                            -> for each parameter: exceptions -> rules -> results
+//!                            -> for each parameter: exceptions -> validation -> results
 //! ```
 
 mod activation;
+mod builder;
 mod exceptions;
 mod existing;
-mod index;
+mod lookup_cache;
 mod matching;
-mod outside;
+mod memory_limiter;
+mod native;
 mod params;
 mod plugin_check;
 mod plugin_host;
 mod questions;
-mod rules;
-mod turns;
 mod undetermined;
+mod validation;
 mod versions;
 
 use celgate_cel::{Arena, Error, Value};
 
-use self::activation::Trial;
-pub(crate) use self::index::Index;
-use self::matching::{Matching, Mismatch, View, is_exempt};
-pub(crate) use self::outside::{Held, Outside};
+use self::activation::Activation;
+use self::builder::DecisionBuilder;
+pub(crate) use self::lookup_cache::{AnswerStore, ClusterKind, LookupCache};
+use self::matching::{Match, Matching, Mismatch, View};
+pub(crate) use self::memory_limiter::MemoryLimiter;
 use self::params::ParamSource;
-use self::rules::Run;
-pub(crate) use self::turns::Turns;
-use crate::decision::{self, Decision, Outcome, RuleResult, Step, Subject};
-use crate::document::{Field, Manifest};
-use crate::engine::Engine;
-use crate::model::{Actions, Binding, Enforced, Format, Params, Policy, Target};
-use crate::request::Admission;
+use self::validation::BindingEvaluator;
+use crate::decision::{Decision, Outcome, Subject};
+use crate::document::Manifest;
+use crate::policy::{BoundPolicy, Params, Policy, PolicySet, Target};
+use crate::request::AdmissionRequest;
 
 /// Enough for most policies, so that the arena is allocated once for a request.
 const SCRATCH_BYTES: usize = 4000;
@@ -47,136 +47,124 @@ pub(crate) struct Options {
     pub(crate) explain: bool,
 }
 
-/// The decision in the making.
-struct Report<'e> {
-    decision: Decision<'e>,
-    options: Options,
-}
-
-struct Judgment<'a, 'r> {
-    engine: &'a Engine,
-    admission: &'a Admission<'r>,
-    outside: &'a Outside<'r>,
+struct Evaluator<'a, 'r> {
+    policies: &'a PolicySet,
+    admission: &'a AdmissionRequest<'r>,
+    lookups: &'a LookupCache<'r>,
     arena: &'a Arena,
 }
 
-pub(crate) fn judge<'e, 'r>(
-    engine: &'e Engine,
-    admission: &Admission<'r>,
-    outside: Outside<'r>,
+pub(crate) fn evaluate_request<'e, 'r>(
+    policies: &'e PolicySet,
+    admission: &AdmissionRequest<'r>,
+    lookups: LookupCache<'r>,
     options: Options,
 ) -> Decision<'e> {
     let candidates = match options.explain || options.is_payload {
-        true => engine.index.all().into(),
-        false => engine.index.candidates(admission),
+        true => (0..policies.all().len()).collect(),
+        false => policies.candidates(admission),
     };
     let results = Vec::with_capacity(candidates.len().min(64));
-    let mut report = Report {
+    let mut builder = DecisionBuilder {
         decision: Decision { subject: Subject::of(admission), results, ..Decision::default() },
         options,
     };
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
     for index in candidates.iter() {
-        Judgment { engine, admission, outside: &outside, arena: &arena }
-            .policy(&engine.policies[*index], &mut report);
+        Evaluator { policies, admission, lookups: &lookups, arena: &arena }
+            .policy(&policies.all()[*index], &mut builder);
         arena.reset();
     }
     Decision {
-        assumptions: outside.assumptions.into_inner(),
-        failed_plugins: outside.failed_plugins.into_inner(),
-        ..report.decision
+        assumptions: lookups.assumptions.into_vec(),
+        failed_plugins: lookups.failed_plugins.into_inner(),
+        ..builder.decision
     }
 }
 
-impl<'a, 'r> Judgment<'a, 'r> {
-    fn policy<'e: 'a>(&self, enforced: &'e Enforced, report: &mut Report<'e>) {
-        let policy: &'e Policy = &enforced.policy;
-        if enforced.bindings.is_empty() {
-            return report.note(
-                policy,
-                || "does not match: no binding names it".to_owned(),
-                Vec::new,
-            );
-        }
-        let view = match self.view(policy, report.options.is_payload) {
-            Ok(Ok(view)) => view,
-            Ok(Err(mismatch)) => {
-                return report.note(policy, || mismatch.describe(self.admission), Vec::new);
+impl<'a, 'r> Evaluator<'a, 'r> {
+    fn policy<'e: 'a>(&self, bound: &'e BoundPolicy, builder: &mut DecisionBuilder<'e>) {
+        let policy: &'e Policy = &bound.policy;
+        let matched = match &policy.target {
+            _ if bound.bindings.is_empty() => Ok(Match::No(Mismatch::Unbound)),
+            Target::Payloads if builder.options.is_payload => Ok(Match::Yes(View::AsSent)),
+            _ if builder.options.is_payload => Ok(Match::No(Mismatch::Mode)),
+            Target::Payloads => Ok(Match::No(Mismatch::Mode)),
+            _ if (policy.dialect.is_exempt)(self.admission.resource) => {
+                Ok(Match::No(Mismatch::Exempt))
             }
-            Err(error) => return report.stopped(enforced, None, &error),
+            Target::Native(check) => return self.native(policy, &**check, builder),
+            Target::Requests { namespace: Some(own), .. } if !self.is_in_namespace(own) => {
+                Ok(Match::No(Mismatch::OtherNamespace))
+            }
+            Target::Requests { matcher, controllers, .. } => {
+                self.matching(policy).apply(matcher, controllers)
+            }
         };
-        report.note(policy, || view.describe(), Vec::new);
-        if let Some(fault) = &policy.fault {
-            return report.misconfigured(policy, None, fault);
-        }
-        let source = match &policy.params {
-            Params::OfKind { api_version, kind } => {
-                match ParamSource::of(api_version, kind, self.outside, &self.engine.parameters) {
-                    Ok(source) => Some(source),
-                    Err(error) => return report.stopped(enforced, None, &error),
+        match matched {
+            Ok(matched) => {
+                builder.note(policy, || matched.describe(self.admission), Vec::new);
+                if let Match::Yes(view) = matched {
+                    self.bindings(bound, view, builder);
                 }
             }
-            Params::None | Params::Inline(_) => None,
-        };
-        for binding in &enforced.bindings {
-            if let Err(error) =
-                self.binding(enforced, source.as_ref(), &mut Run { report, policy, binding, view })
-            {
-                report.stopped(enforced, Some(binding), &error);
-            }
+            Err(error) => builder.matching_failed(bound, None, &error),
         }
     }
 
-    fn view(
-        &self,
-        policy: &'a Policy,
-        is_payload: bool,
-    ) -> Result<Result<View<'a>, Mismatch>, Error> {
-        let admission = self.admission;
-        Ok(match &policy.target {
-            Target::Payloads if is_payload => Ok(View::AsSent),
-            Target::Requests { matcher, controllers, namespace } if !is_payload => {
-                match namespace {
-                    _ if is_exempt(policy.format, admission.resource) => Err(Mismatch::Exempt),
-                    Some(own)
-                        if !admission.is_namespaced()
-                            || !own.is_empty() && own != admission.namespace =>
-                    {
-                        Err(Mismatch::OtherNamespace)
-                    }
-                    _ => self.matching(policy).apply(matcher, controllers)?,
-                }
-            }
-            _ => Err(Mismatch::Mode),
-        })
+    /// A namespaced policy whose file names no namespace applies in all of them.
+    fn is_in_namespace(&self, own: &str) -> bool {
+        self.admission.is_namespaced() && (own.is_empty() || own == self.admission.namespace)
     }
 
     fn matching(&self, policy: &Policy) -> Matching<'a, 'r> {
         Matching {
             admission: self.admission,
-            outside: self.outside,
+            lookups: self.lookups,
             arena: self.arena,
-            format: policy.format,
+            dialect: policy.dialect,
+        }
+    }
+
+    /// Evaluates a matched policy under each of its bindings.
+    fn bindings<'e: 'a>(
+        &self,
+        bound: &'e BoundPolicy,
+        view: View<'a>,
+        builder: &mut DecisionBuilder<'e>,
+    ) {
+        let policy: &'e Policy = &bound.policy;
+        if let Some(error) = &policy.compile_error {
+            return builder.misconfigured(policy, None, error);
+        }
+        let source = match &policy.params {
+            Params::OfKind { api_version, kind } => {
+                match ParamSource::of(api_version, kind, self.lookups, self.policies.parameters()) {
+                    Ok(source) => Some(source),
+                    Err(error) => return builder.matching_failed(bound, None, &error),
+                }
+            }
+            Params::None | Params::Inline(_) => None,
+        };
+        for binding in &bound.bindings {
+            let mut evaluator = BindingEvaluator { builder, policy, binding, view };
+            if let Err(error) = self.binding(bound, source.as_ref(), &mut evaluator) {
+                builder.matching_failed(bound, Some(binding), &error);
+            }
         }
     }
 
     fn binding<'e: 'a>(
         &self,
-        enforced: &'e Enforced,
+        bound: &'e BoundPolicy,
         source: Option<&ParamSource<'a, 'r>>,
-        run: &mut Run<'_, 'e>,
+        evaluator: &mut BindingEvaluator<'_, 'e>,
     ) -> Result<(), Error> {
-        let Run { policy, binding, view, .. } = *run;
+        let BindingEvaluator { policy, binding, view, .. } = *evaluator;
         if let (Some(matcher), Some(name)) = (&binding.matcher, &binding.name) {
-            let outcome = self.matching(policy).apply(matcher, &[])?;
-            run.note(|| {
-                format!(
-                    "its binding '{name}' {}",
-                    outcome
-                        .map_or_else(|mismatch| mismatch.describe(self.admission), View::describe)
-                )
-            });
-            if outcome.is_err() {
+            let matched = self.matching(policy).apply(matcher, &[])?;
+            evaluator.note(|| format!("its binding '{name}' {}", matched.describe(self.admission)));
+            if let Match::No(_) = matched {
                 return Ok(());
             }
         }
@@ -191,13 +179,13 @@ impl<'a, 'r> Judgment<'a, 'r> {
         }];
         let all_params = selected.as_deref().unwrap_or(&own);
         if all_params.is_empty() {
-            run.conclude(Outcome::Skip, "its binding found no parameter");
+            evaluator.record(Outcome::Skip, "its binding found no parameter");
         }
         for params in all_params {
-            let trial = Trial {
+            let activation = Activation {
                 policy,
                 admission: self.admission,
-                outside: self.outside,
+                lookups: self.lookups,
                 arena: self.arena,
                 object: view.show(self.admission.object, self.arena),
                 old_object: view.show(self.admission.old_object, self.arena),
@@ -205,81 +193,15 @@ impl<'a, 'r> Judgment<'a, 'r> {
                 allowed_images: &[],
                 allowed_values: &[],
             };
-            let trial = if enforced.exceptions.is_empty() {
-                Some(trial)
+            let activation = if bound.exceptions.is_empty() {
+                Some(activation)
             } else {
-                run.apply_exceptions(trial, &enforced.exceptions)
+                evaluator.apply_exceptions(activation, &bound.exceptions)
             };
-            if let Some(trial) = trial {
-                run.evaluate(trial);
+            if let Some(activation) = activation {
+                evaluator.evaluate(activation);
             }
         }
         Ok(())
-    }
-}
-
-impl<'e> Report<'e> {
-    /// Kubernetes denies for this whatever the binding's actions are.
-    fn misconfigured(&mut self, policy: &'e Policy, binding: Option<&'e Binding>, error: &str) {
-        let message = format!(
-            "failed to configure {}: {error}",
-            if binding.is_some() { "binding" } else { "policy" }
-        );
-        let actions = policy.on_error(if policy.format == Format::Kubernetes {
-            Actions::DENY
-        } else {
-            policy.actions
-        });
-        self.decision.results.push(RuleResult::new(
-            policy,
-            binding,
-            Outcome::Error,
-            message.into(),
-            actions,
-        ));
-    }
-
-    #[inline]
-    fn note(
-        &mut self,
-        policy: &'e Policy,
-        summary: impl FnOnce() -> String,
-        steps: impl FnOnce() -> Vec<celgate_cel::Step>,
-    ) {
-        if self.options.explain {
-            let steps = steps().into_iter().map(|step| Step {
-                depth: step.depth,
-                expression: step.expression,
-                value: step.value,
-            });
-            self.decision.explanations.push(decision::Explanation {
-                policy: &policy.name,
-                summary: summary(),
-                steps: steps.collect(),
-            });
-        }
-    }
-
-    /// Rules test `kind` and `apiVersion` to choose a branch, so those are never at fault.
-    fn fields(&self, fields: Vec<celgate_cel::Field>, view: View<'_>) -> Vec<Field> {
-        let is_at_fault = |path: &String| {
-            !path.is_empty()
-                && (self.options.is_payload || !matches!(path.as_str(), "kind" | "apiVersion"))
-        };
-        let fields = fields.into_iter().filter(|field| is_at_fault(&field.path.to_string()));
-        let fields = fields.map(|field| {
-            let (path, manifest) = (view.own_path(field.path), self.options.manifest.as_ref());
-            Field {
-                location: manifest.map(|manifest| manifest.locate_field(&path)),
-                defaulted: !field.missing
-                    && manifest.is_some_and(|manifest| {
-                        manifest.node_at(&path).is_none_or(|node| node.position.is_none())
-                    }),
-                path: path.to_string(),
-                missing: field.missing,
-                value: field.value,
-            }
-        });
-        fields.collect()
     }
 }

@@ -2,18 +2,18 @@
 
 use celgate_cel::{Error, Value};
 
-use super::outside::Outside;
+use super::lookup_cache::LookupCache;
 use crate::apiserver::State;
 use crate::document::at;
 use crate::lookup::{Cluster, Collection, LookupError, Resource};
-use crate::model::ParamRef;
-use crate::request::Admission;
+use crate::policy::ParamRef;
+use crate::request::AdmissionRequest;
 
 /// Where a policy's parameters are: in the cluster, or else among the policy files.
 pub(super) struct ParamSource<'a, 'r> {
     api_version: &'a str,
     resource: Resource,
-    outside: &'a Outside<'r>,
+    lookups: &'a LookupCache<'r>,
     beside_policies: &'a State,
 }
 
@@ -21,10 +21,10 @@ impl<'a, 'r> ParamSource<'a, 'r> {
     pub(super) fn of(
         api_version: &'a str,
         kind: &str,
-        outside: &'a Outside<'r>,
+        lookups: &'a LookupCache<'r>,
         beside_policies: &'a State,
     ) -> Result<Self, Error> {
-        let resource = match outside.resource(api_version, kind) {
+        let resource = match lookups.resource(api_version, kind) {
             Ok(None) | Err(LookupError::Unanswered) => beside_policies.resource(api_version, kind),
             Err(unknown @ LookupError::Unknown(_)) => {
                 beside_policies.resource(api_version, kind).ok().flatten().map(Some).ok_or(unknown)
@@ -37,16 +37,17 @@ impl<'a, 'r> ParamSource<'a, 'r> {
                 "failed to find resource referenced by paramKind: '{slash}{api_version}, Kind={kind}'"
             )
         };
-        let resource = resource.map_err(|error| error.worded(format!("{}: {error}", unknown())))?;
+        let resource =
+            resource.map_err(|error| error.to_rule_error(format!("{}: {error}", unknown())))?;
         let resource = resource.ok_or_else(|| Error::new(unknown()))?;
-        Ok(ParamSource { api_version, resource, outside, beside_policies })
+        Ok(ParamSource { api_version, resource, lookups, beside_policies })
     }
 
     /// The errors have Kubernetes' wording.
     pub(super) fn select(
         &self,
         reference: &ParamRef,
-        admission: &Admission<'_>,
+        admission: &AdmissionRequest<'_>,
     ) -> Result<Vec<Value<'r>>, Error> {
         let namespace = match (self.resource.namespaced, reference.namespace.as_str()) {
             (true, "") if admission.namespace.is_empty() => {
@@ -69,15 +70,15 @@ impl<'a, 'r> ParamSource<'a, 'r> {
                     "cannot look up its params among {}: no state was given",
                     collection.plural
                 )),
-                error => error.worded(format!("cannot look up its params: {error}")),
+                error => error.to_rule_error(format!("cannot look up its params: {error}")),
             })?;
         found.retain(|object| reference.selector.selects(*object));
         if found.is_empty() && reference.required {
             return Err(Error::new(
                 "no params found for policy binding with `Deny` parameterNotFoundAction",
             ));
-        } else if found.is_empty() && self.outside.is_offline {
-            self.outside.assume(format!(
+        } else if found.is_empty() && self.lookups.is_offline() {
+            self.lookups.assume(format!(
                 "a binding found no parameter among the {} in the state, so it judges nothing",
                 collection.plural
             ));
@@ -93,22 +94,22 @@ impl<'a, 'r> ParamSource<'a, 'r> {
     ) -> Result<Vec<Value<'r>>, LookupError> {
         let (in_cluster, beside) = match name {
             "" => (
-                self.outside.list(collection).map(<[_]>::to_vec),
+                self.lookups.list(collection).map(<[_]>::to_vec),
                 self.beside_policies.list(collection),
             ),
             _ => (
-                self.outside
+                self.lookups
                     .get(collection, name)
                     .map(|object| Vec::from_iter(object.as_map().map(Value::Map))),
                 self.beside_policies.get(collection, name).map(Vec::from_iter),
             ),
         };
         let beside =
-            Vec::from_iter(beside.into_iter().flatten().map(|object| self.outside.hold(object)));
+            Vec::from_iter(beside.into_iter().flatten().map(|object| self.lookups.keep(object)));
         let mut found = match in_cluster {
             Err(_)
                 if !beside.is_empty()
-                    && (self.outside.is_offline
+                    && (self.lookups.is_offline()
                         || !matches!(in_cluster, Err(LookupError::Failed(_)))) =>
             {
                 Vec::new()

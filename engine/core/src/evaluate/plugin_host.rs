@@ -1,72 +1,75 @@
 //! Calls into plugins: the shared deadline, their lookups, and keeping Secrets out of what they say.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use celgate_cel::{Error, REDACTED, Value, json};
 
-use super::activation::Trial;
-use crate::document::{at, text};
-use crate::lookup::{Collection, Loaded, LookupError, Object, Plugin, PluginHost};
+use super::activation::Activation;
+use crate::document::{Diagnostic, at, text};
+use crate::lookup::{Collection, LoadedPlugin, LookupError, Object, Plugin, PluginHost};
 
-const MOST_LOOKUP_BYTES: usize = 32 << 20;
+const MAX_LOOKUP_BYTES: usize = 32 << 20;
 /// A shorter value would be found in any sentence.
-const LEAST_SCRUBBED_BYTES: usize = 4;
+const MIN_SCRUBBED_BYTES: usize = 4;
 
-pub(super) struct Host<'h, 'a, 'r> {
-    trial: &'h Trial<'a, 'r>,
-    plugin: &'h Loaded,
-    deadline: Instant,
-    /// Set by a lookup whose answer is not known, whatever the plugin makes of the refusal.
-    unknown: &'h OnceCell<Error>,
+/// Why a call of a plugin gave no result. The text may quote a Secret.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CallError {
+    /// The [`Plugin`]'s own message.
+    #[error("{0}")]
+    Plugin(String),
+    #[error("its answer is malformed: {0}")]
+    MalformedAnswer(Diagnostic),
+    #[error("its finding has the malformed path {0:?}")]
+    MalformedPath(String),
 }
 
-impl<'a, 'r> Trial<'a, 'r> {
+/// What one call of a plugin may ask for. Its errors are text for the plugin to read.
+pub(super) struct Host<'h, 'a, 'r> {
+    activation: &'h Activation<'a, 'r>,
+    plugin: &'h LoadedPlugin,
+    deadline: Instant,
+    /// Set by a lookup whose answer is not known, even if the plugin ignores the error.
+    unknown: OnceCell<Error>,
+}
+
+impl<'a, 'r> Activation<'a, 'r> {
     /// Makes one call. The error names the plugin, and is safe to show.
     pub(super) fn with_plugin<T>(
         &self,
-        plugin: &Loaded,
-        call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
+        plugin: &LoadedPlugin,
+        call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, CallError>,
     ) -> Result<T, Error> {
-        let unknown = OnceCell::new();
-        let outcome = self.call(plugin, &unknown, call);
-        unknown.into_inner().map_or(Ok(()), Err)?;
-        outcome.map_err(|problem| {
-            self.outside.failed_plugins.borrow_mut().push(plugin.spec.name.clone());
-            Error::new(problem)
-        })
-    }
-
-    fn call<T>(
-        &self,
-        plugin: &Loaded,
-        unknown: &OnceCell<Error>,
-        call: impl FnOnce(&dyn Plugin, &Host<'_, 'a, 'r>) -> Result<T, String>,
-    ) -> Result<T, String> {
         let name = &plugin.spec.name;
-        let code = plugin
-            .code
-            .as_ref()
-            .map_err(|problem| format!("the plugin '{name}' did not load: {problem}"))?;
+        let fail = |problem: fmt::Arguments<'_>| {
+            self.lookups.failed_plugins.borrow_mut().push(name.clone());
+            Error::new(format!("the plugin '{name}' {problem}"))
+        };
+        let code =
+            plugin.code.as_ref().map_err(|error| fail(format_args!("did not load: {error}")))?;
         let now = Instant::now();
-        let shared = *self.outside.plugin_deadline.get_or_init(|| {
-            let own = now + self.policy.plugins.shared_time();
-            self.outside.cluster.deadline().map_or(own, |deadline| deadline.min(own))
+        let shared = *self.lookups.plugin_deadline.get_or_init(|| {
+            let own = now + self.policy.plugins.shared_timeout();
+            self.lookups.cluster.deadline().map_or(own, |deadline| deadline.min(own))
         });
         if now >= shared {
-            return Err(format!(
-                "the plugin '{name}' was not run: this request's plugins are past their shared deadline"
-            ));
+            return Err(fail(format_args!(
+                "was not run: this request's plugins are past their shared deadline"
+            )));
         }
-        let host =
-            Host { trial: self, plugin, deadline: shared.min(now + plugin.spec.timeout), unknown };
-        call(&**code, &host).map_err(|problem| match host.handles_secret() {
-            true => format!(
-                "the plugin '{name}' failed: {REDACTED}, since it could show a Secret's data"
-            ),
-            false => format!("the plugin '{name}' failed: {problem}"),
+        let deadline = shared.min(now + plugin.spec.timeout);
+        let host = Host { activation: self, plugin, deadline, unknown: OnceCell::new() };
+        let outcome = call(&**code, &host);
+        if let Some(unknown) = host.unknown.get() {
+            return Err(unknown.clone());
+        }
+        outcome.map_err(|error| match host.handles_secret() {
+            true => fail(format_args!("failed: {REDACTED}, since it could show a Secret's data")),
+            false => fail(format_args!("failed: {error}")),
         })
     }
 
@@ -77,30 +80,30 @@ impl<'a, 'r> Trial<'a, 'r> {
             .plugins
             .function(dotted)
             .ok_or_else(|| Error::new(format!("there is no function {dotted}")))?;
-        let answer = self.outside.once(format!("{dotted} {arguments}"), || {
+        let answer = self.lookups.get_or_ask(format!("{dotted} {arguments}"), || {
             let answer = self.with_plugin(plugin, |code, host| {
-                let answer = code.call(function, arguments, host)?;
+                let answer = code.call(function, arguments, host).map_err(CallError::Plugin)?;
                 let gives_uints = (code.functions().iter())
                     .any(|declared| declared.name == function && declared.result.contains("uint"));
                 (gives_uints.then(|| Object::from_uints(&answer)).flatten())
                     .map_or_else(|| Object::from_json(&answer), Ok)
-                    .map_err(|error| format!("its answer is malformed: {error}"))
+                    .map_err(CallError::MalformedAnswer)
             });
-            Ok(self.outside.hold(answer.map_err(|error| match error.is_unknown() {
+            Ok(self.lookups.keep(answer.map_err(|error| match error.is_unknown() {
                 true => LookupError::Unknown(error.to_string()),
                 false => LookupError::Failed(error.to_string()),
             })?))
         });
-        answer.map_err(|error| error.worded(error.to_string()))
+        answer.map_err(|error| error.to_rule_error(error.to_string()))
     }
 }
 
 impl<'a> Host<'_, 'a, '_> {
     fn secrets(&self) -> Vec<Value<'a>> {
-        let sent = [self.trial.object, self.trial.old_object]
+        let sent = [self.activation.object, self.activation.old_object]
             .into_iter()
             .filter(|object| text(*object, "kind") == "Secret");
-        sent.chain(self.trial.outside.secrets.borrow().iter().copied()).collect()
+        sent.chain(self.activation.lookups.secrets.borrow().iter().copied()).collect()
     }
 
     /// `message` without the values of the Secrets that the call may have seen.
@@ -118,7 +121,7 @@ impl<'a> Host<'_, 'a, '_> {
                 .into_iter()
                 .chain(decoded.lines())
                 .map(str::trim)
-                .filter(|value| value.len() >= LEAST_SCRUBBED_BYTES)
+                .filter(|value| value.len() >= MIN_SCRUBBED_BYTES)
             {
                 message = message.replace(value, REDACTED);
             }
@@ -151,9 +154,9 @@ impl<'a> Host<'_, 'a, '_> {
             ));
         }
         let failed = |error: LookupError| {
-            self.refuse(error.worded(format!("cannot look up {kind}: {error}")))
+            self.refuse(error.to_rule_error(format!("cannot look up {kind}: {error}")))
         };
-        let resource = self.trial.outside.resource(api_version, kind).map_err(failed)?;
+        let resource = self.activation.lookups.resource(api_version, kind).map_err(failed)?;
         let resource =
             resource.ok_or_else(|| format!("no resource is known for {kind} in {api_version}"))?;
         match find(&Collection::new(
@@ -166,7 +169,7 @@ impl<'a> Host<'_, 'a, '_> {
             Value::Null => Ok(None),
             found => json::to_string(
                 found.wholly_known().map_err(|error| self.refuse(error))?,
-                MOST_LOOKUP_BYTES,
+                MAX_LOOKUP_BYTES,
             )
             .map(Some)
             .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
@@ -187,13 +190,13 @@ impl PluginHost for Host<'_, '_, '_> {
         name: &str,
     ) -> Result<Option<String>, String> {
         self.look_up(api_version, kind, namespace, |collection| {
-            self.trial.outside.get(collection, name)
+            self.activation.lookups.get(collection, name)
         })
     }
 
     fn list(&self, api_version: &str, kind: &str, namespace: &str) -> Result<String, String> {
         let list = self.look_up(api_version, kind, namespace, |collection| {
-            self.trial.outside.list(collection).map(Value::List)
+            self.activation.lookups.list(collection).map(Value::List)
         });
         list.map(Option::unwrap_or_default)
     }

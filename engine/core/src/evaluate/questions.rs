@@ -1,54 +1,54 @@
-//! Answers the CEL functions that reach outside.
+//! Answers the CEL functions that make lookups.
 
 use std::time::UNIX_EPOCH;
 
 use celgate_cel::{AccessCheck, Arena, Error, Question, Timestamp, Value, json};
 
-use super::outside::{Answer, Outside};
+use super::lookup_cache::{CachedAnswer, LookupCache};
 use crate::document::{at, text};
 use crate::lookup::{Access, Collection, HttpRequest, LookupError, Object};
 use crate::request::service_account_groups;
 
-const MOST_BODY_BYTES: usize = 3 << 20;
+const MAX_BODY_BYTES: usize = 3 << 20;
 
 /// Who asks, and for which policy.
-pub(super) struct Asker<'a> {
+pub(super) struct Requester<'a> {
     pub(super) user_info: Value<'a>,
     /// Where a namespaced policy's lookups go.
     pub(super) namespace: &'a str,
 }
 
-impl<'r> Outside<'r> {
+impl<'r> LookupCache<'r> {
     pub(super) fn answer(
         &self,
         question: &Question<'_>,
-        asker: &Asker<'_>,
+        requester: &Requester<'_>,
     ) -> Result<Value<'r>, Error> {
-        self.look_up(question, asker).map_err(|error| match (error, question) {
+        self.look_up(question, requester).map_err(|error| match (error, question) {
             (LookupError::Unanswered, Question::Get { .. } | Question::List { .. }) => {
                 Error::new(format!(
                     "{}: nobody answers it here, since no state was given",
                     question.function()
                 ))
             }
-            (error, _) => error.worded(format!("{}: {error}", question.function())),
+            (error, _) => error.to_rule_error(format!("{}: {error}", question.function())),
         })
     }
 
-    fn look_up(&self, question: &Question<'_>, asker: &Asker<'_>) -> Answer<'r> {
+    fn look_up(&self, question: &Question<'_>, requester: &Requester<'_>) -> CachedAnswer<'r> {
         match *question {
-            Question::Access(check) => self.authorize(check, asker.user_info),
+            Question::Access(check) => self.authorize(check, requester.user_info),
             Question::Get { collection, name } => {
-                let found = self.get(&within(collection, asker), name)?;
+                let found = self.get(&within(collection, requester), name)?;
                 if matches!(found, Value::Null) {
                     self.found_nothing(question, collection.resource);
                 }
                 Ok(found)
             }
             Question::List { collection, labels } => {
-                let (collection, wanted) = (within(collection, asker), labels.entries());
+                let (collection, wanted) = (within(collection, requester), labels.entries());
                 let key = format!("select {collection:?} {}", as_json(Value::Map(labels))?);
-                self.once(key, || {
+                self.get_or_ask(key, || {
                     let all = self.list(&collection)?;
                     if all.is_empty() {
                         self.found_nothing(question, collection.plural);
@@ -57,15 +57,15 @@ impl<'r> Outside<'r> {
                 })
             }
             Question::Post { collection, body } => {
-                let (collection, body) = (within(collection, asker), as_json(body)?);
-                self.once(format!("post {collection:?} {body}"), || {
+                let (collection, body) = (within(collection, requester), as_json(body)?);
+                self.get_or_ask(format!("post {collection:?} {body}"), || {
                     let body = Object::from_json(&body)
                         .map_err(|error| LookupError::Failed(error.message))?;
-                    Ok(self.hold(self.cluster.create(&collection, &body)?))
+                    Ok(self.keep(self.cluster.create(&collection, &body)?))
                 })
             }
             Question::Plural { api_version, kind } => match self.resource(api_version, kind)? {
-                Some(resource) => self.once(format!("plural {}", resource.plural), || {
+                Some(resource) => self.get_or_ask(format!("plural {}", resource.plural), || {
                     Ok(self.string(&resource.plural))
                 }),
                 None => Err(LookupError::Failed(format!(
@@ -86,23 +86,24 @@ impl<'r> Outside<'r> {
                     body: body.as_deref(),
                     ca_bundle,
                 };
-                self.once(
+                self.get_or_ask(
                     format!("http {url:?} {:?} {body:?} {ca_bundle:?}", request.headers),
                     || {
                         let (status, body) = self.cluster.http(&request)?;
                         Ok(self.map([
                             ("statusCode", Value::Int(status.into())),
-                            ("body", self.hold(body)),
+                            ("body", self.keep(body)),
                         ]))
                     },
                 )
             }
-            Question::ImageMetadata(reference) => self.once(format!("image {reference:?}"), || {
-                Ok(self.hold(self.cluster.image_metadata(reference)?))
-            }),
+            Question::ImageMetadata(reference) => self
+                .get_or_ask(format!("image {reference:?}"), || {
+                    Ok(self.keep(self.cluster.image_metadata(reference)?))
+                }),
             Question::GlobalContext { name, projection } => self
-                .once(format!("context {name:?} {projection:?}"), || {
-                    Ok(self.hold(self.cluster.global_context(name, projection)?))
+                .get_or_ask(format!("context {name:?} {projection:?}"), || {
+                    Ok(self.keep(self.cluster.global_context(name, projection)?))
                 }),
             Question::Foreign { .. } => Err(LookupError::Unanswered),
             Question::Now => {
@@ -116,9 +117,9 @@ impl<'r> Outside<'r> {
         }
     }
 
-    /// It leaves the name out, which a rule may have made from a Secret's data.
+    /// The assumption leaves the object's name out, since a rule may have made it from a Secret's data.
     fn found_nothing(&self, question: &Question<'_>, plural: &str) {
-        if self.is_offline {
+        if self.is_offline() {
             self.assume(format!(
                 "{} found nothing among the {plural} in the state, though a cluster may have more",
                 question.function()
@@ -126,7 +127,7 @@ impl<'r> Outside<'r> {
         }
     }
 
-    fn authorize(&self, check: &AccessCheck<'_>, user_info: Value<'_>) -> Answer<'r> {
+    fn authorize(&self, check: &AccessCheck<'_>, user_info: Value<'_>) -> CachedAnswer<'r> {
         if let (None, Err(unknown)) = (check.service_account, user_info.wholly_known()) {
             return Err(LookupError::Unknown(unknown.to_string()));
         }
@@ -159,7 +160,7 @@ impl<'r> Outside<'r> {
                 ..access
             };
         }
-        self.once(format!("{access:?}"), || {
+        self.get_or_ask(format!("{access:?}"), || {
             let answer = self.cluster.authorize(&access)?;
             Ok(self.map([
                 ("allowed", Value::Bool(answer.allowed)),
@@ -170,11 +171,14 @@ impl<'r> Outside<'r> {
     }
 }
 
-fn within<'a>(collection: celgate_cel::Collection<'a>, asker: &Asker<'a>) -> Collection<'a> {
+fn within<'a>(
+    collection: celgate_cel::Collection<'a>,
+    requester: &Requester<'a>,
+) -> Collection<'a> {
     Collection::new(
         collection.api_version,
         collection.resource,
-        collection.namespace.unwrap_or(asker.namespace),
+        collection.namespace.unwrap_or(requester.namespace),
     )
 }
 
@@ -202,7 +206,7 @@ fn strings(list: Value<'_>) -> Vec<&str> {
 }
 
 fn as_json(value: Value<'_>) -> Result<String, LookupError> {
-    json::to_string(value, MOST_BODY_BYTES).ok_or_else(|| {
+    json::to_string(value, MAX_BODY_BYTES).ok_or_else(|| {
         LookupError::Failed("the argument is larger than the limit of 3 MiB".to_owned())
     })
 }

@@ -2,35 +2,35 @@
 
 use celgate_cel::Error;
 
-use super::Report;
-use super::rules::Run;
+use super::builder::DecisionBuilder;
+use super::validation::BindingEvaluator;
 use crate::decision::RuleResult;
-use crate::model::{Actions, Binding, Enforced, Policy};
+use crate::policy::{Actions, Binding, BoundPolicy, Policy};
 
-impl<'e> Report<'e> {
+impl<'e> DecisionBuilder<'e> {
     /// Records that matching, or the search for parameters, ended in `error`.
-    pub(super) fn stopped(
+    pub(super) fn matching_failed(
         &mut self,
-        enforced: &'e Enforced,
+        bound: &'e BoundPolicy,
         binding: Option<&'e Binding>,
         error: &Error,
     ) {
-        let policy = &*enforced.policy;
+        let policy = &*bound.policy;
         if !error.is_unknown() {
             return self.misconfigured(policy, binding, &error.to_string());
         }
-        let bindings = binding.map_or(&enforced.bindings[..], std::slice::from_ref);
+        let bindings = binding.map_or(&bound.bindings[..], std::slice::from_ref);
         let actions = possible_actions(policy, bindings);
         self.decision.results.push(RuleResult::undetermined(policy, binding, error, actions));
     }
 }
 
-impl<'e> Run<'_, 'e> {
-    /// Records that there is no telling whether the validations apply.
-    pub(super) fn leave_open(&mut self, cause: &Error) {
+impl<'e> BindingEvaluator<'_, 'e> {
+    /// Records that an unknown value decides whether the validations apply.
+    pub(super) fn record_undetermined(&mut self, cause: &Error) {
         let actions = possible_actions(self.policy, std::slice::from_ref(self.binding));
         let result = self.undetermined(cause, actions);
-        self.report.decision.results.push(result);
+        self.builder.decision.results.push(result);
     }
 
     pub(super) fn undetermined(&self, cause: &Error, actions: Actions) -> RuleResult<'e> {

@@ -2,11 +2,11 @@
 
 use celgate_cel::{Arena, Error, Map, Value};
 
-use super::outside::Outside;
+use super::lookup_cache::LookupCache;
 use crate::document::{at, join_api_version, text};
 use crate::lookup::{Collection, LookupError};
-use crate::model::Rule;
-use crate::request::{Admission, ResourceName};
+use crate::policy::Rule;
+use crate::request::{AdmissionRequest, ResourceName};
 use crate::schema::Kinds;
 
 /// The only resource that two groups serve.
@@ -16,8 +16,8 @@ const AUTOSCALERS: &str = "horizontalpodautoscalers";
 /// Another served form of the request's resource that `rule` covers.
 pub(super) fn equivalent<'a, 'r: 'a>(
     rule: &'a Rule,
-    admission: &Admission<'r>,
-    outside: &Outside<'r>,
+    admission: &AdmissionRequest<'r>,
+    lookups: &LookupCache<'r>,
 ) -> Result<Option<ResourceName<'a>>, Error> {
     let sent = admission.resource;
     let versions = rule
@@ -31,7 +31,7 @@ pub(super) fn equivalent<'a, 'r: 'a>(
     for other in versions.chain(groups.map(|group| ResourceName { group, ..sent })) {
         if other != sent
             && rule.covers(admission, other)
-            && (other == admission.requested || is_served(other, sent, rule, outside)?)
+            && (other == admission.requested || is_served(other, sent, rule, lookups)?)
         {
             return Ok(Some(other));
         }
@@ -43,7 +43,7 @@ fn is_served<'r>(
     other: ResourceName<'_>,
     sent: ResourceName<'_>,
     rule: &Rule,
-    outside: &Outside<'r>,
+    lookups: &LookupCache<'r>,
 ) -> Result<bool, Error> {
     let is_built_in = |name: ResourceName<'_>| {
         Kinds::default()
@@ -61,18 +61,18 @@ fn is_served<'r>(
         // Alpha and beta versions are off unless a cluster turns them on.
         let is_served = is_built_in(other) && !other.version.contains(['a', 'b']);
         if is_served && sent.plural != AUTOSCALERS {
-            outside.assume(unconverted);
+            lookups.assume(unconverted);
         }
         return Ok(is_served);
     }
-    match outside
+    match lookups
         .get(&Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions", ""), &name)
     {
         Ok(Value::Null) | Err(LookupError::Unanswered) => {
             // A rule that names the resource would hardly name a version that it does not have.
             let is_named = rule.resources.iter().any(|(plural, _)| plural == sent.plural);
             if is_named {
-                outside.assume(format!("no CRD is known, so {unconverted}"));
+                lookups.assume(format!("no CRD is known, so {unconverted}"));
             }
             Ok(is_named)
         }
@@ -83,11 +83,13 @@ fn is_served<'r>(
                     && matches!(version.field("served"), Some(Value::Bool(true)))
             });
             if is_served && text(at(definition, &["spec", "conversion"]), "strategy") == "Webhook" {
-                outside.assume(unconverted);
+                lookups.assume(unconverted);
             }
             Ok(is_served)
         }
-        Err(error) => Err(error.worded(format!("cannot look up the versions of {name}: {error}"))),
+        Err(error) => {
+            Err(error.to_rule_error(format!("cannot look up the versions of {name}: {error}")))
+        }
     }
 }
 

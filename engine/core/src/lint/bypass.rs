@@ -7,7 +7,7 @@ use super::probe::Prober;
 use super::scene::{Scene, reaches};
 use super::trail::Site;
 use super::{Check, Remark};
-use crate::model::Enforced;
+use crate::policy::BoundPolicy;
 use crate::request::Operation;
 use crate::schema::{PlaceId, Served};
 
@@ -70,7 +70,7 @@ fn can_resizing_break<'p>(
 }
 
 /// An eviction deletes a Pod without a DELETE. A policy for every change is not about deletion.
-pub(super) fn round_deletion(enforced: &Enforced, scenes: &[Scene<'_>]) -> Option<Remark> {
+pub(super) fn round_deletion(enforced: &BoundPolicy, scenes: &[Scene<'_>]) -> Option<Remark> {
     let of_pods = scenes.iter().filter(|scene| scene.endpoint.name.is_empty());
     let of_pods =
         Vec::from_iter(of_pods.filter(|scene| scene.served.as_ref().is_some_and(is_pods)));
@@ -93,7 +93,7 @@ fn is_pods(served: &Served<'_>) -> bool {
     (served.group, served.plural) == ("", "pods")
 }
 
-fn is_sent(enforced: &Enforced, served: &Served<'_>, subresource: &str) -> bool {
+fn is_sent(enforced: &BoundPolicy, served: &Served<'_>, subresource: &str) -> bool {
     let mut endpoints = served.endpoints().into_iter().filter(|it| it.name == subresource);
     endpoints
         .any(|it| it.operations().iter().any(|operation| reaches(enforced, served, it, *operation)))

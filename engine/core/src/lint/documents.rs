@@ -6,15 +6,15 @@ use celgate_cel::{Path, did_you_mean};
 
 use super::{Check, Finding, Remark};
 use crate::document::{Diagnostic, Entry, Manifest};
-use crate::load::DocumentStatus;
-use crate::model::Enforced;
+use crate::engine::DocumentStatus;
+use crate::policy::BoundPolicy;
 
 const PREFIX: &str = "lint.celgate.dev/";
 
 /// What loading found, and whether the document has expired.
 pub(super) fn remarks(
     document: &DocumentStatus,
-    enforced: Option<&Enforced>,
+    enforced: Option<&BoundPolicy>,
     now: SystemTime,
 ) -> Vec<Remark> {
     let manifest = &document.manifest;

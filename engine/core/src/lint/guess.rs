@@ -8,7 +8,7 @@ use celgate_cel::Value;
 use crate::schema::PlaceId;
 
 /// Lists and maps nested deeper than this are not followed.
-const MOST_NESTING: usize = 8;
+const MAX_NESTING: usize = 8;
 
 /// Whose field a place is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,7 +89,7 @@ impl<'p> From<Possible<'p>> for Guess<'p> {
             }
             _ => 0,
         };
-        match nesting > MOST_NESTING {
+        match nesting > MAX_NESTING {
             true => Guess::unknown(),
             false => Guess { options: vec![only], nesting, ..Guess::default() },
         }

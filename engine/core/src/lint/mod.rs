@@ -102,7 +102,7 @@ impl Engine {
         let mut remarks = Vec::from_iter(self.documents().iter().map(|document| {
             documents::remarks(document, self.enforced(&document.manifest), state.now())
         }));
-        for enforced in &self.policies {
+        for enforced in self.policies.with_expressions() {
             for (manifest, remark) in linter.policy(enforced, self.documents()) {
                 let mut documents = self.documents().iter();
                 if let Some(index) = documents.position(|it| is_same(&it.manifest, manifest)) {
@@ -127,8 +127,10 @@ impl Engine {
         Report { findings, notes: linter.notes, faults }
     }
 
-    fn enforced(&self, document: &Manifest) -> Option<&crate::model::Enforced> {
-        self.policies.iter().find(|enforced| is_same(&enforced.policy.manifest, document))
+    fn enforced(&self, document: &Manifest) -> Option<&crate::policy::BoundPolicy> {
+        self.policies
+            .with_expressions()
+            .find(|enforced| is_same(&enforced.policy.manifest, document))
     }
 }
 

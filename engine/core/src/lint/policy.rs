@@ -13,8 +13,8 @@ use super::trail::{Entry, Event, Site, Written};
 use super::walk::Walk;
 use super::{Check, Linter, Remark, blind_spots, bypass};
 use crate::document::Manifest;
-use crate::load::DocumentStatus;
-use crate::model::{Enforced, Params, Target, Test};
+use crate::engine::DocumentStatus;
+use crate::policy::{BoundPolicy, Params, Target, Test};
 use crate::schema::PlaceId;
 
 /// The work that one policy may take, since a webhook lints whatever is applied.
@@ -22,7 +22,7 @@ const FUEL: usize = 5_000_000;
 
 /// A policy's expressions, by the part that they play.
 pub(super) struct Parts<'p> {
-    pub(super) enforced: &'p Enforced,
+    pub(super) enforced: &'p BoundPolicy,
     pub(super) conditions: Vec<Written<'p>>,
     pub(super) variables: Vec<Written<'p>>,
     pub(super) validations: Vec<Written<'p>>,
@@ -54,11 +54,11 @@ impl<'e> Linter<'e> {
     /// Each remark comes with its document: the policy, or one of its bindings or exceptions.
     pub(super) fn policy(
         &mut self,
-        enforced: &'e Enforced,
+        enforced: &'e BoundPolicy,
         documents: &'e [DocumentStatus],
     ) -> Vec<(&'e Manifest, Remark)> {
         let policy = &*enforced.policy;
-        if policy.fault.is_some() {
+        if policy.compile_error.is_some() {
             return Vec::new();
         }
         let mut remarks = self.named_resources(enforced, documents);
@@ -117,7 +117,7 @@ impl<'e> Linter<'e> {
 
     fn named_resources(
         &mut self,
-        enforced: &'e Enforced,
+        enforced: &'e BoundPolicy,
         documents: &'e [DocumentStatus],
     ) -> Vec<(&'e Manifest, Remark)> {
         let policy = &*enforced.policy;
@@ -171,7 +171,7 @@ fn standing<'p>(
         let remark = match event {
             Event::Doubt(remark) if !is_cleared(site, remark) => remark,
             Event::Risk(_, chain, remark) if chains.insert((site.key().0, *chain)) => remark,
-            Event::Fault(remark) | Event::ReadOfNothing(remark) => remark,
+            Event::DecodeError(remark) | Event::ReadOfNothing(remark) => remark,
             _ => continue,
         };
         if remark.check != Check::AbsentObject || said.insert((site.key().0, &remark.subject)) {
@@ -193,7 +193,7 @@ fn standing<'p>(
 }
 
 impl<'p> Parts<'p> {
-    fn of(enforced: &'p Enforced, documents: &'p [DocumentStatus]) -> Self {
+    fn of(enforced: &'p BoundPolicy, documents: &'p [DocumentStatus]) -> Self {
         let (manifest, compiled) = (&enforced.policy.manifest, &enforced.policy.expressions);
         let written = |manifest, list, index, key, program| Written {
             manifest,
@@ -255,7 +255,7 @@ impl<'p> Parts<'p> {
         self.commentary.iter().for_each(|comment| _ = walk.expression(comment));
         let comments = walk.trail.take(deciding).into_iter().filter(|entry| match &entry.1 {
             Event::Doubt(_) | Event::Cleared(_) => true,
-            Event::Fault(remark) => remark.check != Check::AbsentObject && !passes_all,
+            Event::DecodeError(remark) => remark.check != Check::AbsentObject && !passes_all,
             _ => false,
         });
         walk.trail.0.extend(Vec::from_iter(comments));

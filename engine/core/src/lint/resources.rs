@@ -5,7 +5,7 @@ use celgate_cel::{Path, did_you_mean};
 use super::scene::covers;
 use super::{Check, Linter, Remark, listed};
 use crate::document::{Manifest, split_api_version};
-use crate::model::{Matcher, Rule};
+use crate::policy::{Matcher, Rule};
 use crate::schema::Served;
 
 /// Why a name matches nothing: the field at fault, the message and the help.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Linter;
 use super::guess::{Fact, Facts, Owner, Spot};
-use crate::model::{Enforced, Matcher, Rule, Selector, Target};
+use crate::policy::{BoundPolicy, Matcher, Rule, Selector, Target};
 use crate::request::Operation;
 use crate::schema::{Atlas, Endpoint, PlaceId, Served};
 
@@ -47,7 +47,7 @@ fn lists(rule: &Rule, served: &Served<'_>, endpoint: Endpoint, operation: Operat
 
 /// Whether any request of this kind gets through the policy's rules and a binding's.
 pub(super) fn reaches(
-    enforced: &Enforced,
+    enforced: &BoundPolicy,
     served: &Served<'_>,
     endpoint: Endpoint,
     operation: Operation,
@@ -64,7 +64,7 @@ pub(super) fn reaches(
 }
 
 impl<'p> Linter<'p> {
-    pub(super) fn scenes(&mut self, enforced: &'p Enforced) -> Vec<Scene<'p>> {
+    pub(super) fn scenes(&mut self, enforced: &'p BoundPolicy) -> Vec<Scene<'p>> {
         let Target::Requests { matcher, controllers, .. } = &enforced.policy.target else {
             return vec![Scene::new(None, Endpoint::MAIN, Operation::Create, None)];
         };

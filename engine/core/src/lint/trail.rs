@@ -34,7 +34,7 @@ pub(super) enum Event<'p> {
     /// Stands unless a guard shows the fact. The number is where its chain of fields starts.
     Risk(Fact<'p>, usize, Remark),
     /// Stands unless its branch is dead.
-    Fault(Remark),
+    DecodeError(Remark),
     /// A field of an object that the request lacks was read as optional.
     ReadOfNothing(Remark),
 }
@@ -75,12 +75,14 @@ impl<'p> Trail<'p> {
     /// operation no longer stands.
     pub(super) fn softened(self) -> Vec<Entry<'p>> {
         let soften = |entry: Entry<'p>| match &entry.1 {
-            Event::Fault(remark) | Event::ReadOfNothing(remark)
+            Event::DecodeError(remark) | Event::ReadOfNothing(remark)
                 if remark.check == Check::AbsentObject =>
             {
                 None
             }
-            Event::Fault(remark) => Some(Rc::new((entry.0.clone(), Event::Doubt(remark.clone())))),
+            Event::DecodeError(remark) => {
+                Some(Rc::new((entry.0.clone(), Event::Doubt(remark.clone()))))
+            }
             _ => Some(entry),
         };
         self.0.into_iter().filter_map(soften).collect()

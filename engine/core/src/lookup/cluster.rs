@@ -84,8 +84,8 @@ pub enum LookupError {
 }
 
 impl LookupError {
-    /// The error, worded as `message`, of a rule that needed the answer.
-    pub(crate) fn worded(&self, message: String) -> Error {
+    /// The error of a rule that needed the answer. An unknown answer leaves the rule undetermined.
+    pub(crate) fn to_rule_error(&self, message: String) -> Error {
         match self {
             LookupError::Unknown(_) => Error::unknown(message),
             _ => Error::new(message),

@@ -7,34 +7,44 @@ use celgate_cel::{Foreign, Type};
 
 use super::{Plugin, PluginSpec};
 
-pub(crate) struct Loaded {
+pub(crate) struct LoadedPlugin {
     pub(crate) spec: PluginSpec,
     /// The API versions and kinds that it may look up.
     pub(crate) lookups: Vec<(String, String)>,
-    /// Or why it did not load.
-    pub(crate) code: Result<Arc<dyn Plugin>, String>,
+    pub(crate) code: Result<Arc<dyn Plugin>, PluginLoadError>,
+}
+
+/// Why a plugin's code cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PluginLoadError {
+    /// The [`PluginLoader`](super::PluginLoader)'s own message.
+    #[error("{0}")]
+    Loader(String),
+    #[error("its function {function:?} has the unknown type {name:?}")]
+    UnknownType { function: String, name: String },
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Plugins(pub(crate) Arc<[Arc<Loaded>]>);
+pub(crate) struct Plugins(pub(crate) Arc<[Arc<LoadedPlugin>]>);
 
-impl Loaded {
+impl LoadedPlugin {
     /// What its functions' names start with.
     pub(crate) fn prefix(&self) -> String {
         format!("plugins.{}.", self.spec.name.replace(['-', '.'], "_"))
     }
 
-    /// Its functions for the type checker. One that did not load has them all, so that the rules
-    /// that call it still compile, and fail when they run.
-    pub(crate) fn functions(&self) -> Result<Vec<Foreign>, String> {
+    /// The plugin's functions, for the type checker. A plugin that did not load accepts any call,
+    /// so that the rules that call it still compile, and fail when they run.
+    pub(crate) fn functions(&self) -> Result<Vec<Foreign>, PluginLoadError> {
         let reads_secrets = self.lookups.iter().any(|(_, kind)| kind == "Secret");
         let Ok(code) = &self.code else {
             return Ok(vec![Foreign { name: self.prefix(), signature: None, reads_secrets }]);
         };
         let declared = code.functions().iter().map(|function| {
             let parse = |text: &String| {
-                Type::of_foreign(text).ok_or_else(|| {
-                    format!("its function {:?} has the unknown type {text:?}", function.name)
+                Type::of_foreign(text).ok_or_else(|| PluginLoadError::UnknownType {
+                    function: function.name.clone(),
+                    name: text.clone(),
                 })
             };
             let signature = (
@@ -52,17 +62,17 @@ impl Loaded {
 }
 
 impl Plugins {
-    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Loaded>> {
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<LoadedPlugin>> {
         self.0.iter().find(|plugin| plugin.spec.name == name)
     }
 
     /// The plugin and the function that `plugins.NAME.function` stands for.
-    pub(crate) fn function<'n>(&self, dotted: &'n str) -> Option<(&Loaded, &'n str)> {
+    pub(crate) fn function<'n>(&self, dotted: &'n str) -> Option<(&LoadedPlugin, &'n str)> {
         self.0.iter().find_map(|plugin| Some((&**plugin, dotted.strip_prefix(&plugin.prefix())?)))
     }
 
     /// The time that one request's calls have together: the longest that any may take alone.
-    pub(crate) fn shared_time(&self) -> Duration {
+    pub(crate) fn shared_timeout(&self) -> Duration {
         self.0.iter().map(|plugin| plugin.spec.timeout).max().unwrap_or_default()
     }
 }

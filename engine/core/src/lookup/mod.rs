@@ -1,15 +1,17 @@
 //! Everything that a rule can reach beyond its request: the cluster, and plugins.
 
+mod assumptions;
 mod cluster;
 mod loaded;
 mod object;
 mod plugin;
 mod query;
 
+pub(crate) use self::assumptions::Assumptions;
 pub use self::cluster::{
     Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Resource,
 };
-pub(crate) use self::loaded::{Loaded, Plugins};
+pub(crate) use self::loaded::{LoadedPlugin, PluginLoadError, Plugins};
 pub use self::object::Object;
 pub use self::plugin::{
     Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,

@@ -17,13 +17,12 @@ pub struct Object(pub(crate) Arc<OwnedValue>);
 impl Object {
     /// Parses JSON.
     pub fn from_json(text: &str) -> Result<Object, Diagnostic> {
-        Object::from_partial_json(text, &[])
+        Object::parse_with_unknown(text, &[])
     }
 
     /// Parses JSON in which the strings at the `unknown` paths, such as `data.password`, are only
     /// placeholders. A rule that reads one is [undetermined](crate::RuleResult::is_undetermined).
-    #[doc(hidden)]
-    pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
+    pub(crate) fn parse_with_unknown(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
         let value = OwnedValue::try_new(|arena| {
             let value = json::parse(arena.alloc_str(text), arena)
                 .map_err(|error| Diagnostic::error(error.to_string()))?;

@@ -12,8 +12,8 @@ use super::want::Want;
 use crate::schema::Shape;
 
 /// Each `copy` can double the object.
-const MOST_COPIES: usize = 4;
-const MOST_PATH_DEPTH: usize = 64;
+const MAX_COPIES: usize = 4;
+const MAX_PATH_DEPTH: usize = 64;
 
 pub(crate) struct Operations(Vec<PatchOperation>);
 
@@ -31,14 +31,14 @@ impl Operations {
         let Patch(all) = serde_json::from_value(patch.clone()).map_err(|_| {
             "a JSON patch must be a list of operations, each with its `op`, `path`, and `value` or `from`"
         })?;
-        if all.iter().filter(|it| matches!(it, PatchOperation::Copy(_))).count() > MOST_COPIES {
-            return Err(format!("a JSON patch may have at most {MOST_COPIES} `copy` operations"));
+        if all.iter().filter(|it| matches!(it, PatchOperation::Copy(_))).count() > MAX_COPIES {
+            return Err(format!("a JSON patch may have at most {MAX_COPIES} `copy` operations"));
         }
         for (index, operation) in all.iter().enumerate() {
             let removed = match operation {
-                _ if !(1..=MOST_PATH_DEPTH).contains(&operation.path().count()) => {
+                _ if !(1..=MAX_PATH_DEPTH).contains(&operation.path().count()) => {
                     return Err(format!(
-                        "operation {index} must have a `path` of 1 to {MOST_PATH_DEPTH} parts"
+                        "operation {index} must have a `path` of 1 to {MAX_PATH_DEPTH} parts"
                     ));
                 }
                 PatchOperation::Remove(remove) => &remove.path,

@@ -21,7 +21,7 @@ pub(crate) struct ResourceName<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Admission<'a> {
+pub(crate) struct AdmissionRequest<'a> {
     /// The whole request.
     pub(crate) request: Value<'a>,
     pub(crate) operation: Operation,
@@ -38,7 +38,7 @@ pub(crate) struct Admission<'a> {
     pub(crate) is_partial: bool,
 }
 
-impl<'a> Admission<'a> {
+impl<'a> AdmissionRequest<'a> {
     /// Parses a review, and gives its request and whether it is of version v1beta1.
     ///
     /// Whatever matching depends on must be there, or a malformed request would match no policy
@@ -64,7 +64,7 @@ impl<'a> Admission<'a> {
         if text(request, "uid").is_empty() {
             return Err(RequestError::MissingField("uid"));
         }
-        Ok((Admission::of(request)?, is_beta))
+        Ok((AdmissionRequest::of(request)?, is_beta))
     }
 
     pub(crate) fn of(request: Value<'a>) -> Result<Self, RequestError> {
@@ -82,7 +82,7 @@ impl<'a> Admission<'a> {
         };
         let resource = ResourceName::of(at(request, &["resource"]))
             .ok_or_else(|| invalid("resource", "needs a `version` and a `resource`"))?;
-        Ok(Admission {
+        Ok(AdmissionRequest {
             request,
             operation,
             resource,

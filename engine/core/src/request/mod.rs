@@ -8,7 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use self::admission::MAX_REVIEW_BYTES;
-pub(crate) use self::admission::{Admission, ResourceName, SkippedFields};
+pub(crate) use self::admission::{AdmissionRequest, ResourceName, SkippedFields};
 pub(crate) use self::error::RequestError;
 pub use self::error::ReviewError;
 use crate::document::{Manifest, Node};

@@ -2,13 +2,13 @@
 
 use celgate_cel::{Arena, Segment};
 
-use super::{Admission, RequestError};
+use super::{AdmissionRequest, RequestError};
 use crate::document::{at, with_unknown};
 
 /// The parts of a request that may be unknown as a whole, and the only ones that may hold unknowns.
 const PARTS: [&str; 6] = ["object", "oldObject", "userInfo", "options", "kind", "requestKind"];
 
-impl<'a> Admission<'a> {
+impl<'a> AdmissionRequest<'a> {
     /// The same request, with the fields at `paths` unknown.
     pub(crate) fn with_unknown(
         self,
@@ -27,6 +27,6 @@ impl<'a> Admission<'a> {
             (is_string || path.0.len() == 1).then(|| format!("{prefix}{path}"))
         })?;
         let (object, old_object) = (at(request, &["object"]), at(request, &["oldObject"]));
-        Ok(Admission { request, object, old_object, is_partial: true, ..self })
+        Ok(AdmissionRequest { request, object, old_object, is_partial: true, ..self })
     }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::document::{
     Content, Diagnostic, Location, Manifest, Node, Source, files_under, from_node,
 };
-use crate::load::LoadError;
+use crate::engine::LoadError;
 
 /// Why a test cannot run.
 pub(super) struct Faults(pub(super) Vec<Diagnostic>);

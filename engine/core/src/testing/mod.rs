@@ -28,8 +28,7 @@ use self::file::Faults;
 pub(crate) use self::own::TestSpec;
 use self::search::Found;
 use crate::document::{Diagnostic, Location};
-use crate::engine::Engine;
-use crate::load::EngineBuilder;
+use crate::engine::{Engine, EngineBuilder};
 
 /// What a run of tests came to.
 #[derive(Clone, Debug, Default)]
@@ -97,7 +96,7 @@ pub fn run(paths: &[impl AsRef<Path>], builder: &dyn Fn() -> EngineBuilder) -> R
                 runner.coverage.add(&policy);
                 Ok(())
             }
-            Found::Fault(fault) => Err(fault.into()),
+            Found::DecodeError(fault) => Err(fault.into()),
         };
         runner.complain_of(outcome);
     }
@@ -114,7 +113,10 @@ struct Runner<'a> {
 impl Runner<'_> {
     fn build(&mut self, builder: EngineBuilder) -> Result<Engine, Faults> {
         let engine = builder.build()?;
-        engine.policies.iter().for_each(|enforced| self.coverage.add(&enforced.policy.manifest));
+        engine
+            .policies
+            .with_expressions()
+            .for_each(|bound| self.coverage.add(&bound.policy.manifest));
         Ok(engine)
     }
 

@@ -6,15 +6,14 @@ use std::{fs, io};
 
 use super::file::{TestFile, entries_of, is_data_file, unreadable};
 use crate::document::{Diagnostic, Manifest, Source};
-
-const POLICY_KINDS: [&str; 3] =
-    ["ValidatingPolicy", "NamespacedValidatingPolicy", "ValidatingAdmissionPolicy"];
+use crate::engine::KINDS;
+use crate::formats::Role;
 
 pub(super) enum Found {
     Own(TestFile),
     Kyverno(TestFile),
     Policy(Manifest),
-    Fault(Diagnostic),
+    DecodeError(Diagnostic),
 }
 
 #[derive(Default)]
@@ -32,7 +31,7 @@ pub(super) fn search(paths: &[impl AsRef<Path>]) -> Vec<Found> {
         if !search.visit(path, true) {
             let fault = Diagnostic::error(format!("no test was found in {}", path.display()));
             let help = "a test is a Test of celgate.dev/v1, or a file named kyverno-test.yaml";
-            search.found.push(Found::Fault(fault.with_help(help.to_owned())));
+            search.found.push(Found::DecodeError(fault.with_help(help.to_owned())));
         }
     }
     search.found
@@ -42,7 +41,7 @@ impl Search {
     /// Says whether the path leads to a test, or to a fault that may hide one.
     fn visit(&mut self, path: &Path, is_named: bool) -> bool {
         self.try_visit(path, is_named).unwrap_or_else(|error| {
-            self.found.push(Found::Fault(unreadable(path, &error)));
+            self.found.push(Found::DecodeError(unreadable(path, &error)));
             true
         })
     }
@@ -80,18 +79,18 @@ impl Search {
                     (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
                 let is_meant = is_named || is_kyverno || is_ours;
                 let is_of_use = is_meant || has("celgate.dev/") || has("validations");
-                (is_meant, if is_of_use { source.whole_documents() } else { Vec::new() })
+                (is_meant, if is_of_use { source.documents_with_lists() } else { Vec::new() })
             }
             Err(fault) => (is_named || is_kyverno || stem == "test", vec![Err(fault)]),
         };
         let start = self.found.len();
         self.found.extend(documents.into_iter().filter_map(|document| match document {
             Ok(document) => classify(document, path, is_named),
-            Err(fault) => is_meant.then_some(Found::Fault(fault)),
+            Err(fault) => is_meant.then_some(Found::DecodeError(fault)),
         }));
         if is_kyverno && self.found.len() == start {
             let fault = Diagnostic::error(format!("{} holds no test", path.display()));
-            self.found.push(Found::Fault(fault));
+            self.found.push(Found::DecodeError(fault));
         }
         self.found[start..].iter().any(|found| !matches!(found, Found::Policy(_)))
     }
@@ -108,6 +107,8 @@ fn classify(document: Manifest, path: &Path, is_named: bool) -> Option<Found> {
     } else if stem == "kyverno-test" || is_named && (group, kind) == ("cli.kyverno.io", "Test") {
         Some(Found::Kyverno(TestFile::new(document, path)))
     } else {
-        POLICY_KINDS.contains(&kind).then_some(Found::Policy(document))
+        let is_policy =
+            KINDS.iter().any(|known| known.role() == Role::Policy && known.name == kind);
+        is_policy.then_some(Found::Policy(document))
     }
 }

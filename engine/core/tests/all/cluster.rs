@@ -1,8 +1,9 @@
 //! What rules ask of the world outside.
 
 use std::sync::Mutex;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use celgate::internal::{Answer, Query, Resolver};
 use celgate::{
     Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, State,
 };
@@ -163,4 +164,33 @@ fn stored_and_updated_objects_keep_their_status() {
     let engine = engine(&ours(&format!("{PODS}, {}", rules(&[phases]))));
     let update = celgate::Request::new(&manifest(running)).replacing(&manifest(running));
     assert_eq!(told(&engine.judge(&update, &state(running)).unwrap()), ["pass deny"]);
+}
+
+#[test]
+fn a_resolver_that_passes_queries_on_changes_no_result() {
+    struct Wrapper(Recorder);
+    impl Resolver for Wrapper {
+        fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+            query.ask(&self.0)
+        }
+        fn request_deadline(&self) -> Option<Instant> {
+            self.0.deadline()
+        }
+        fn current_time(&self) -> SystemTime {
+            self.0.now()
+        }
+    }
+    let policy = ours(&format!(
+        "{PODS}, {}",
+        rules(&[
+            "authorizer.requestResource.check('list').allowed()",
+            "http.Get('https://example.com/').ok == true",
+            "resource.Get('v1', 'configmaps', 'a', 'b') == null",
+            "resource.List('v1', 'configmaps', 'a').size() == 0",
+        ])
+    ));
+    let wrapper = Wrapper(Recorder::default());
+    let results = told(&engine(&policy).review(&review(json!({})), &wrapper).unwrap());
+    assert_eq!(results.len(), 4, "{results:?}");
+    assert_eq!((results, wrapper.0.0.into_inner().unwrap()), recorded(&policy));
 }

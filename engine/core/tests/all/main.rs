@@ -5,6 +5,7 @@ mod cluster;
 mod exceptions;
 mod fields;
 mod formats;
+mod layers;
 mod lint;
 mod loading;
 mod locks;

@@ -42,8 +42,7 @@ impl Source {
     }
 
     /// The documents in order, with a `List` left whole.
-    #[doc(hidden)]
-    pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
+    pub(crate) fn documents_with_lists(self) -> Vec<Result<Manifest, Diagnostic>> {
         self.into_manifests(|node, take| take(node))
     }
 
@@ -79,8 +78,7 @@ impl Manifest {
     }
 
     /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
-    #[doc(hidden)]
-    pub fn incomplete(&self) -> Option<Diagnostic> {
+    pub(crate) fn missing_type(&self) -> Option<Diagnostic> {
         let has = |key| self.node().get(key).is_some();
         let is_meant = has("metadata") && (has("apiVersion") || has("kind") || has("spec"))
             || has("kind") && has("spec");
@@ -93,7 +91,7 @@ impl Manifest {
     pub fn require_object(&self) -> Result<(), Diagnostic> {
         let no_object =
             || self.error("this is not a Kubernetes object: it needs an `apiVersion` and a `kind`");
-        if self.is_object() { Ok(()) } else { Err(self.incomplete().unwrap_or_else(no_object)) }
+        if self.is_object() { Ok(()) } else { Err(self.missing_type().unwrap_or_else(no_object)) }
     }
 
     /// Its `apiVersion`, or "".
@@ -141,6 +139,11 @@ impl Manifest {
 
     pub(crate) fn node_at(&self, path: &Path) -> Option<&Node> {
         path.0.iter().try_fold(self.node(), Node::child)
+    }
+
+    /// Whether both are clones of one manifest, and not merely equal.
+    pub(crate) fn is_clone_of(&self, other: &Manifest) -> bool {
+        Arc::ptr_eq(&self.tree, &other.tree)
     }
 
     /// Whether its file holds a Secret anywhere.

@@ -6,7 +6,7 @@ use super::Manifest;
 use crate::document::{Diagnostic, Node};
 
 /// Aliases can copy one slip to a million places.
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 impl Manifest {
     /// A warning for each map that has a key twice. One slip often repeats all of a map's keys.
@@ -21,7 +21,7 @@ impl Manifest {
     fn find_repeats(&self, node: &Node, path: &mut Path, warnings: &mut Vec<Diagnostic>) {
         let repeated = (node.entries().iter())
             .find(|entry| entry.position.is_some_and(|at| self.file.repeated_keys.contains(&at)));
-        if let Some(entry) = repeated.filter(|_| warnings.len() < MOST_WARNINGS) {
+        if let Some(entry) = repeated.filter(|_| warnings.len() < MAX_WARNINGS) {
             let help = match path.0.last() {
                 None => "if a new document starts here, put a `---` line before it",
                 Some(Segment::Index(_)) => "if a new item starts here, put a `-` before it",
@@ -54,7 +54,7 @@ mod tests {
             let (at, path) = (warning.location.unwrap(), warning.message.split('`').nth(1));
             format!("{}:{} {}", at.line, at.column, path.unwrap())
         };
-        let documents = Source::new("a.yaml", text).whole_documents().into_iter();
+        let documents = Source::new("a.yaml", text).documents_with_lists().into_iter();
         documents.map(|it| it.unwrap().repeated_keys().into_iter().map(show).collect()).collect()
     }
 

@@ -7,10 +7,10 @@ use std::ops::Range;
 use celgate_cel::json::MAX_DEPTH;
 
 use super::meaning::{Scalar, Tag};
-use crate::document::stream::MOST_DOCUMENT_BYTES;
+use crate::document::stream::MAX_DOCUMENT_BYTES;
 use crate::document::{Content, Entry, Node, Position, RepeatedKeys};
 
-const MOST_ALIASED_NODES: usize = 1_000_000;
+const MAX_ALIASED_NODES: usize = 1_000_000;
 const BAD_MERGE: &str = "the merge key `<<` takes a map or a list of maps";
 
 /// What aliases may still expand to. The documents of a file share it and each tops it up by
@@ -22,14 +22,14 @@ pub(in crate::document) struct Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Allowance { nodes: MOST_ALIASED_NODES, bytes: MOST_DOCUMENT_BYTES }
+        Allowance { nodes: MAX_ALIASED_NODES, bytes: MAX_DOCUMENT_BYTES }
     }
 }
 
 impl Allowance {
     pub(super) fn top_up(&mut self, document_bytes: usize) {
-        self.nodes = MOST_ALIASED_NODES.min(self.nodes + document_bytes);
-        self.bytes = MOST_DOCUMENT_BYTES.min(self.bytes + 64 * document_bytes);
+        self.nodes = MAX_ALIASED_NODES.min(self.nodes + document_bytes);
+        self.bytes = MAX_DOCUMENT_BYTES.min(self.bytes + 64 * document_bytes);
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {

@@ -27,7 +27,7 @@ pub(super) use styles::escape;
 
 use super::source::BYTE_ORDER_MARK;
 use super::source::Tracker;
-use super::stream::{MOST_DOCUMENT_BYTES, Malformed, TOO_LARGE};
+use super::stream::{MAX_DOCUMENT_BYTES, Malformed, TOO_LARGE};
 use super::{Node, Position, RepeatedKeys};
 
 /// The first document of `text` as a value.
@@ -50,7 +50,7 @@ pub(super) fn read(
     aliases: &mut Allowance,
     repeated: &mut RepeatedKeys,
 ) -> Result<(Node, Option<usize>), Malformed> {
-    if text.len() > MOST_DOCUMENT_BYTES {
+    if text.len() > MAX_DOCUMENT_BYTES {
         return Err(Malformed::new(0, TOO_LARGE));
     }
     aliases.top_up(text.len());

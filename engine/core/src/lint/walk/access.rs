@@ -9,7 +9,7 @@ use super::Walk;
 use crate::lint::guess::{Fact, Guess, Owner, Possible, Spot, Wrapping};
 use crate::lint::trail::{Event, holds};
 use crate::lint::{Check, Remark, listed};
-use crate::model::{Format, Params, global};
+use crate::policy::{Params, global};
 use crate::schema::{PlaceId, Sort};
 
 /// One key, asked of everything that an operand may be.
@@ -50,7 +50,7 @@ impl<'p> Walk<'_, '_, 'p> {
         };
         let is_optional = operand.wrapping != Wrapping::Plain;
         if is_optional && access.is_on_closed_variable {
-            self.record(&span, Event::Fault(closed_optional(access.operand.text())));
+            self.record(&span, Event::DecodeError(closed_optional(access.operand.text())));
             return Guess::unknown();
         }
         let is_required = access.mode == Mode::Required && !is_optional;
@@ -89,7 +89,9 @@ impl<'p> Walk<'_, '_, 'p> {
         }
         match (name, undeclared) {
             (Name::Text(name), _) if is_declared => self.doubt(span, name, None),
-            (_, Some(remark)) if reading.is_required => self.record(span, Event::Fault(remark)),
+            (_, Some(remark)) if reading.is_required => {
+                self.record(span, Event::DecodeError(remark))
+            }
             (Name::Text(name), remark @ Some(_)) => self.doubt(span, name, remark),
             _ => {}
         }
@@ -107,7 +109,8 @@ impl<'p> Walk<'_, '_, 'p> {
             (Possible::At(spot), _) => self.read_place(*spot, reading),
             (Possible::NoObject(owner), _) => {
                 let remark = self.absent_object(*owner);
-                let event = if reading.is_required { Event::Fault } else { Event::ReadOfNothing };
+                let event =
+                    if reading.is_required { Event::DecodeError } else { Event::ReadOfNothing };
                 self.record(&(reading.chain_start..reading.span.end), event(remark));
                 Outcome::Absent
             }
@@ -148,7 +151,7 @@ impl<'p> Walk<'_, '_, 'p> {
         let (place, is_certain) = match (atlas[parent.place].sort, reading.name) {
             (_, Name::Text(_)) if let Some(field) = field => (Some(field), atlas[field].is_certain),
             (Sort::OpenStruct, Name::Text(name @ ("object" | "oldObject")))
-                if parent.owner == Owner::Request && self.policy.format != Format::Kubernetes =>
+                if parent.owner == Owner::Request && self.policy.dialect.request_has_objects =>
             {
                 let index = if name == "object" { global::OBJECT } else { global::OLD_OBJECT };
                 return Outcome::Found(self.global(index), true);
@@ -255,7 +258,7 @@ impl<'p> Walk<'_, '_, 'p> {
     }
 
     fn on_error(&self) -> &'static str {
-        match self.policy.ignores_errors {
+        match self.policy.failure_policy == crate::policy::FailurePolicy::Ignore {
             true => {
                 "and then the rule fails with an error, which `failurePolicy: Ignore` lets through"
             }

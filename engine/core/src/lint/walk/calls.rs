@@ -155,7 +155,10 @@ impl<'p> Walk<'_, '_, 'p> {
             Ok(None) => {}
             Err(Miss(_, message, help)) => {
                 let remark = Remark::new(Check::UnknownResource, plural, message, help);
-                self.record(&(terms[0].span().start..terms[1].span().end), Event::Fault(remark));
+                self.record(
+                    &(terms[0].span().start..terms[1].span().end),
+                    Event::DecodeError(remark),
+                );
             }
         }
         Guess::unknown()

@@ -7,7 +7,7 @@ use super::Walk;
 use crate::lint::guess::{Guess, Possible, Spot};
 use crate::schema::Sort;
 
-const MOST_UNROLLED: usize = 16;
+const MAX_UNROLLED: usize = 16;
 
 impl<'p> Walk<'_, '_, 'p> {
     pub(super) fn list(&mut self, members: &[(Term<'p>, bool)]) -> Guess<'p> {
@@ -32,7 +32,7 @@ impl<'p> Walk<'_, '_, 'p> {
         // As in `['Job', 'Deployment'].all(kind, object.kind != kind)`, which picks a branch.
         if let Some(Value::List(items)) = self.constant(&range)
             && matches!((each.kind, each.second), (LoopKind::All | LoopKind::Exists, None))
-            && items.len() <= MOST_UNROLLED
+            && items.len() <= MAX_UNROLLED
         {
             let turns = items.iter().map(|item| (each.first, *item, each.body));
             return self.logic(each.kind == LoopKind::Exists, turns, |walk, (slot, item, body)| {

@@ -15,7 +15,7 @@ use super::guess::{Facts, Guess, Owner, Possible, Spot, Wrapping};
 use super::scene::Scene;
 use super::trail::{Entry, Event, Site, Trail, Written};
 use super::{Linter, Remark};
-use crate::model::{Format, Params, Policy, global};
+use crate::policy::{AbsentObject, Params, Policy, global};
 use crate::schema::{Endpoint, PlaceId};
 
 /// A variable's value and events.
@@ -205,9 +205,8 @@ impl<'w, 'e, 'p> Walk<'w, 'e, 'p> {
             _ if guess.wrapping != Wrapping::Plain => None,
             [Possible::Constant(value)] => Some(value),
             [Possible::At(spot)] => self.scene.known.get(&spot).copied().map(Value::String),
-            // Kyverno shows a missing object as an empty one.
             [Possible::NoObject(Owner::Object | Owner::OldObject)]
-                if self.policy.format == Format::Kyverno =>
+                if self.policy.dialect.absent_object == AbsentObject::EmptyMap =>
             {
                 Some(Value::Map(celgate_cel::Map::default()))
             }

@@ -16,7 +16,7 @@ use super::{Runner, Verdict};
 use crate::decision::Outcome;
 use crate::document::{Diagnostic, Location};
 use crate::engine::Engine;
-use crate::model::{Policy, Target};
+use crate::policy::{Policy, Target};
 use crate::request::Operation;
 
 /// Fields of a test, and of its results, that expect what no validating policy gives.
@@ -88,12 +88,12 @@ fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, Faults> {
     }
     let mut engine = runner.build(builder)?;
     let mut warnings = engine.warnings().to_vec();
-    for unbound in engine.policies.iter().filter(|enforced| enforced.bindings.is_empty()) {
+    for unbound in engine.policies.with_expressions().filter(|bound| bound.bindings.is_empty()) {
         let name = unbound.policy.manifest.locate_field(&Path::of_keys("metadata.name"));
         warnings.retain(|warning| warning.location.as_deref() != Some(&name));
     }
     runner.complain(warnings);
-    engine.bind_the_unbound();
+    engine.policies.bind_unbound();
     Ok(engine)
 }
 
@@ -119,7 +119,7 @@ impl Suite {
 
     /// `name` is NAME or NAMESPACE/NAME.
     fn policy(&self, name: &str) -> Option<&Policy> {
-        let mut policies = self.engine.policies.iter().map(|enforced| &*enforced.policy);
+        let mut policies = self.engine.policies.with_expressions().map(|bound| &*bound.policy);
         policies.find(|policy| {
             policy.name == name
                 || name.split_once('/') == Some((policy.manifest.namespace(), &policy.name))

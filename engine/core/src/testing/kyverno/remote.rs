@@ -10,7 +10,7 @@ use crate::testing::answers::{HttpAnswer, Method};
 use crate::testing::file::TestFile;
 
 /// The JMESPath parser recurses, so a bound on the length is one on the stack.
-const MOST_PATH_BYTES: usize = 500;
+const MAX_PATH_BYTES: usize = 500;
 
 pub(super) fn http(file: &TestFile) -> Result<Vec<HttpAnswer>, Diagnostic> {
     file.parts("apiCallResponses").iter().map(http_answer).collect()
@@ -64,7 +64,7 @@ fn select(part: &TestFile, key: &str, root: &Value) -> Result<Value, Diagnostic>
     let path = part.document.node().text_at(&[key]).trim();
     if path.is_empty() {
         return Ok(root.clone());
-    } else if path.len() > MOST_PATH_BYTES {
+    } else if path.len() > MAX_PATH_BYTES {
         return Err(part.error(key, "is longer than the limit of 500 bytes"));
     }
     let expression = jmespath::compile(path)

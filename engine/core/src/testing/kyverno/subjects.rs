@@ -37,7 +37,7 @@ pub(super) fn subjects(
         subjects.push(Subject { document: object.with_node(node), payload: None });
     }
     for part in file.parts("jsonPayload").iter().chain(&file.parts("jsonPayloads")) {
-        for document in Source::read(&part.path()?)?.whole_documents() {
+        for document in Source::read(&part.path()?)?.documents_with_lists() {
             let payload = part.document.node().as_str().map(str::to_owned);
             subjects.push(Subject { document: document?, payload });
         }

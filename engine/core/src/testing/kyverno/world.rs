@@ -4,7 +4,7 @@ use super::remote;
 use super::spec::{Context, Subresource, Test, UserFile, Values};
 use crate::apiserver::State;
 use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
-use crate::model::{Format, Policy, Target};
+use crate::policy::{Policy, Target};
 use crate::request::{Operation, Request};
 use crate::testing::answers::Answers;
 use crate::testing::file::TestFile;
@@ -22,7 +22,7 @@ pub(super) struct World {
 impl World {
     pub(super) fn of(file: &TestFile, test: &Test) -> Result<World, Diagnostic> {
         let answers = Answers {
-            state: State::default().as_written(),
+            state: State::default().without_defaults(),
             is_complete: true,
             unknown_is_null: true,
             http: remote::http(file)?,
@@ -113,7 +113,7 @@ impl World {
             return Request::payload(object);
         }
         let mut user_info = Node::from(Content::Map(Vec::new()));
-        let operation = if policy.format == Format::Kubernetes {
+        let operation = if policy.dialect.runs_in_api_server {
             user_info.set_at(&["username"], Some(Content::String(SCANNER.to_owned())));
             operation
         } else {

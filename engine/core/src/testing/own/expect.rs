@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::spec::{self, Case, Expected};
-use crate::decision::{Action, Outcome};
+use crate::decision::Outcome;
+use crate::policy::Action;
 use crate::testing::actual::Actual;
 
 /// The first thing that is not as expected.

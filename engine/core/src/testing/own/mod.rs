@@ -14,8 +14,7 @@ use super::actual::Actual;
 use super::file::{Faults, TestFile, entries_of, is_data_file, there_is_no, title, unreadable};
 use super::{Runner, Verdict};
 use crate::document::{Content, Diagnostic, Node};
-use crate::engine::Engine;
-use crate::load::EngineBuilder;
+use crate::engine::{Engine, EngineBuilder};
 
 /// The fields of a case that may name files.
 const OBJECT_KEYS: [&str; 3] = ["object", "oldObject", "state"];

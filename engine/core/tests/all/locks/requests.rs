@@ -4,7 +4,8 @@ use celgate::{Access, Authorization, Cluster, LookupError, Operation, Request, S
 use serde_json::{Value, json};
 
 use super::{
-    as_manifest, deployment, holding, lock, object, patching, quota, template, update, with,
+    as_manifest, denied, deployment, holding, lock, object, patching, quota, settings, template,
+    update, with,
 };
 use crate::support::{engine, response, review, state, told};
 
@@ -148,4 +149,27 @@ fn an_object_that_is_not_known_is_no_pass() {
     let request =
         Request::new(&as_manifest(&quota())).operation(Operation::Update).unknown("object");
     assert!(engine.judge(&request, &State::default()).unwrap().results()[0].is_undetermined());
+}
+
+#[test]
+fn a_patch_is_named_as_the_rule_of_its_result() {
+    let changed = with(&settings(), "/data/mode", json!("2"));
+    let patch = patching(&settings(), template(json!({"data": {"mode": "1"}})));
+    for (lock, rule) in [(patch, Some("p")), (holding(&settings(), &[]), None)] {
+        let engine = engine(&lock);
+        let decision = update(&engine, &settings(), &changed, &State::default());
+        let [result] = decision.results() else { unreachable!("{decision:?}") };
+        assert_eq!((result.policy(), result.rule(), result.denies()), ("held", rule, true));
+    }
+}
+
+#[test]
+fn no_exception_applies_to_a_lock() {
+    let exception = json!({"apiVersion": "celgate.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"},
+        "spec": {"reason": "a test", "policyRefs": [{"kind": "ResourceLock", "name": "held"}]}});
+    let documents = format!("{}\n{exception}", holding(&settings(), &[]));
+    let changed = with(&settings(), "/data/mode", json!("2"));
+    assert_eq!(denied(&documents, &settings(), &changed), ["data.mode"]);
+    let warning = engine(&documents).warnings()[0].message.clone();
+    assert!(warning.ends_with("names no ResourceLock that it can apply to"), "{warning}");
 }

@@ -1,0 +1,191 @@
+//! Files to an [`Engine`]: read, classify, apply settings, compile, and link.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use celgate_packs::PACKS;
+
+use super::link::{self, Document};
+use super::{DocumentStatus, Engine, settings};
+use crate::document::{Diagnostic, Manifest, Severity, Source, files_under};
+use crate::evaluate::MemoryLimiter;
+use crate::formats::Role;
+use crate::lookup::PluginLoader;
+use crate::policy::Policy;
+
+/// Gathers policies. [`Engine::builder`] makes one.
+#[derive(Default)]
+#[must_use]
+pub struct EngineBuilder {
+    inputs: Vec<Input>,
+    settings: Vec<(String, String)>,
+    reusable: Vec<Arc<Policy>>,
+    loader: Option<Arc<dyn PluginLoader>>,
+    limiter: MemoryLimiter,
+}
+
+enum Input {
+    Path(PathBuf),
+    Pack(String),
+    Source(Source),
+    Manifest(Manifest),
+}
+
+/// Why policies could not be loaded. It displays as one line for each fault.
+#[derive(Clone, Debug)]
+pub struct LoadError(Vec<Diagnostic>);
+
+impl EngineBuilder {
+    /// Adds a file, or the files that [`files_under`] finds in a folder.
+    pub fn path(self, path: impl AsRef<Path>) -> Self {
+        self.with(Input::Path(path.as_ref().to_owned()))
+    }
+
+    /// Adds a built-in pack, such as `pod-security/baseline`.
+    pub fn pack(self, name: impl Into<String>) -> Self {
+        self.with(Input::Pack(name.into()))
+    }
+
+    /// Adds the documents of a text.
+    pub fn source(self, source: Source) -> Self {
+        self.with(Input::Source(source))
+    }
+
+    /// Adds one document.
+    pub fn manifest(self, manifest: Manifest) -> Self {
+        self.with(Input::Manifest(manifest))
+    }
+
+    /// Changes one of a policy's `params`. `target` is `POLICY.KEY`, and `value` is YAML unless
+    /// the parameter is a string.
+    pub fn set(mut self, target: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((target.into(), value.into()));
+        self
+    }
+
+    /// Loads `Plugin` documents with `loader`. Without one, such a document is an error.
+    pub fn plugins(self, loader: Arc<dyn PluginLoader>) -> Self {
+        EngineBuilder { loader: Some(loader), ..self }
+    }
+
+    /// Takes the policies that have not changed from `earlier`, rather than compile them again.
+    pub fn reusing(mut self, earlier: &Engine) -> Self {
+        self.reusable
+            .extend(earlier.policies.with_expressions().map(|bound| Arc::clone(&bound.policy)));
+        self.limiter = earlier.limiter.clone();
+        self
+    }
+
+    /// Compiles everything. Any fault fails the whole, and so does finding no policy.
+    pub fn build(self) -> Result<Engine, LoadError> {
+        let names = Vec::from_iter(self.inputs.iter().map(Input::name)).join(", ");
+        let engine = self.build_leniently();
+        let errors =
+            engine.warnings().iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let mut errors = Vec::from_iter(errors.cloned());
+        if engine.policy_names().next().is_none() && errors.is_empty() {
+            let place = if names.is_empty() { "" } else { " in " };
+            errors.push(Diagnostic::error(format!("no policy was found{place}{names}")));
+        }
+        if errors.is_empty() { Ok(engine) } else { Err(LoadError(errors)) }
+    }
+
+    /// Compiles what it can, for a server that must not let one bad document stop the others.
+    ///
+    /// A broken policy stays in force as an error, under its own `failurePolicy`, for the requests
+    /// that it matches. A broken exception exempts nothing. The faults are in
+    /// [`Engine::documents`], and among [`Engine::warnings`].
+    pub fn build_leniently(self) -> Engine {
+        let mut diagnostics = Vec::new();
+        let mut manifests = Vec::new();
+        for input in self.inputs {
+            let name = input.name();
+            let before = manifests.len();
+            manifests.extend(input.read());
+            if manifests.len() == before {
+                diagnostics.push(Diagnostic::warning(format!("no policy was found in {name}")));
+            }
+        }
+        let mut documents: Vec<Document> = (manifests.into_iter())
+            .filter_map(|manifest| {
+                manifest.and_then(Document::new).map_err(|fault| diagnostics.push(fault)).ok()
+            })
+            .collect();
+        link::drop_repeats(&mut documents, &mut diagnostics);
+        let policies =
+            documents.iter_mut().filter(|document| document.role() == Some(Role::Policy));
+        let mut policies = Vec::from_iter(policies.map(|document| &mut document.manifest));
+        for (target, value) in &self.settings {
+            diagnostics.extend(settings::apply(&mut policies, target, value).err());
+        }
+        let policies = link::link(&mut documents, &self.reusable, self.loader.as_deref());
+        diagnostics
+            .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));
+        let statuses = documents
+            .into_iter()
+            .filter(|document| document.kind.is_some())
+            .map(DocumentStatus::from);
+        Engine {
+            policies,
+            limiter: self.limiter,
+            warnings: diagnostics,
+            documents: statuses.collect(),
+        }
+    }
+
+    fn with(mut self, input: Input) -> Self {
+        self.inputs.push(input);
+        self
+    }
+}
+
+impl Input {
+    fn name(&self) -> String {
+        match self {
+            Input::Path(path) => path.display().to_string(),
+            Input::Pack(name) => name.clone(),
+            Input::Source(source) => source.name().to_owned(),
+            Input::Manifest(manifest) => manifest.source().name().to_owned(),
+        }
+    }
+
+    fn read(self) -> Vec<Result<Manifest, Diagnostic>> {
+        let read_file = |file: &PathBuf| {
+            Source::read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+        };
+        match self {
+            Input::Path(path) => files_under(&path).map_or_else(
+                |fault| vec![Err(fault)],
+                |files| files.iter().flat_map(read_file).collect(),
+            ),
+            Input::Pack(name) => read_pack(&name),
+            Input::Source(source) => source.manifests(),
+            Input::Manifest(manifest) => vec![Ok(manifest)],
+        }
+    }
+}
+
+fn read_pack(name: &str) -> Vec<Result<Manifest, Diagnostic>> {
+    let Some(pack) = PACKS.iter().find(|pack| pack.name == name) else {
+        let names = Vec::from_iter(PACKS.iter().map(|pack| pack.name)).join(", ");
+        return vec![Err(Diagnostic::error(format!("there is no pack '{name}'"))
+            .with_help(format!("there are: {names}")))];
+    };
+    pack.policies.iter().flat_map(|(path, text)| Source::new(*path, *text).manifests()).collect()
+}
+
+impl LoadError {
+    /// The faults, in the order of the input.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&Vec::from_iter(self.0.iter().map(Diagnostic::to_string)).join("\n"))
+    }
+}
+
+impl std::error::Error for LoadError {}

@@ -1,0 +1,81 @@
+//! The one table of the kinds that celgate runs, and which of them a document is.
+
+use celgate_cel::Path;
+
+use crate::document::{Diagnostic, Manifest, split_api_version};
+use crate::formats::{Kind, Role, celgate, kubernetes, kyverno, lock};
+
+/// Every kind of document that celgate runs.
+pub static KINDS: &[&Kind] = &[
+    &kubernetes::POLICY,
+    &kubernetes::BINDING,
+    &kyverno::POLICY,
+    &kyverno::NAMESPACED_POLICY,
+    &kyverno::EXCEPTION,
+    &celgate::POLICY,
+    &celgate::EXCEPTION,
+    &celgate::PLUGIN,
+    &lock::LOCK,
+];
+
+/// The group of the ResourceLocker, which a ResourceLock replaces.
+const LOCKER: &str = "redhatcop.redhat.io";
+
+/// Groups that hold nothing but policies.
+const POLICY_GROUPS: [&str; 9] = [
+    kubernetes::GROUP,
+    kyverno::GROUP,
+    celgate::GROUP,
+    "kyverno.io",
+    "templates.gatekeeper.sh",
+    "constraints.gatekeeper.sh",
+    "mutations.gatekeeper.sh",
+    "policies.kubewarden.io",
+    "policy.jspolicy.com",
+];
+
+/// Kinds of those groups that state no rule.
+const HARMLESS: [&str; 5] = [
+    "Test",
+    "ValidatingWebhookConfiguration",
+    "MutatingWebhookConfiguration",
+    "GlobalContextEntry",
+    "PolicyServer",
+];
+
+/// The document's kind, or `None` for an ordinary object, which may serve as a parameter.
+///
+/// A policy that would not be run is an error: passing over it would allow what it denies.
+pub(super) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Diagnostic> {
+    let kind = manifest.kind();
+    let (group, version) = split_api_version(manifest.api_version());
+    let named = KINDS.iter().filter(|known| known.name == kind);
+    if let Some(known) =
+        named.clone().find(|known| known.group == group && known.versions.contains(&version))
+    {
+        return Ok(Some(known));
+    }
+    if let Some(incomplete) = manifest.missing_type() {
+        return Err(incomplete);
+    }
+    if (group, kind) == (LOCKER, "ResourceLocker") {
+        let help = "make it a ResourceLock of celgate.dev/v1, which has the same fields".to_owned();
+        let error = Diagnostic::error(format!("{kind} '{}' is unsupported", manifest.name()));
+        return Err(error.at(manifest.locate_field(&Path::of_keys("kind"))).with_help(help));
+    }
+    let is_policy = POLICY_GROUPS.contains(&group) && !HARMLESS.contains(&kind);
+    // Many operators have a kind named Plugin or ResourceLock.
+    let is_meant = |role| role != Role::Plugin && (role != Role::Lock || group == LOCKER);
+    if !is_policy && !named.clone().any(|known| is_meant(known.role())) {
+        return Ok(None);
+    }
+    let versions = Vec::from_iter(named.map(|known| format!("{}/v1", known.group)));
+    let (field, help) = match KINDS.iter().find(|known| strsim::osa_distance(kind, known.name) <= 2) {
+        _ if !versions.is_empty() => ("apiVersion", format!("celgate runs the {kind} of {}", versions.join(" and "))),
+        Some(similar) => ("kind", format!("did you mean `{}`?", similar.name)),
+        None => ("kind", "celgate runs ValidatingAdmissionPolicy and ValidatingPolicy; leave this one out, or rewrite it".to_owned()),
+    };
+    let message =
+        format!("{kind} '{}' of {} is unsupported", manifest.name(), manifest.api_version());
+    Err(Diagnostic::error(message).at(manifest.locate_field(&Path::of_keys(field))).with_help(help))
+}

@@ -1,0 +1,264 @@
+//! Compiles the documents, and ties bindings, exceptions and parameters to their policies.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use celgate_cel::{Path, did_you_mean};
+
+use super::Need;
+use super::kinds::classify;
+use crate::apiserver::State;
+use crate::document::{Diagnostic, Manifest, Severity};
+use crate::formats::{
+    CompileBinding, CompileContext, CompileException, CompilePolicies, CompiledException, Compiler,
+    Environments, Kind, Role,
+};
+use crate::lookup::{PluginLoader, Plugins};
+use crate::policy::{BoundPolicy, Params, Policy, PolicySet};
+
+/// A document, and what loading has found out about it.
+pub(super) struct Document {
+    /// `None` for an ordinary object, which may serve as a parameter.
+    pub(super) kind: Option<&'static Kind>,
+    pub(super) manifest: Manifest,
+    pub(super) diagnostics: Vec<Diagnostic>,
+    pub(super) needs: Vec<Need>,
+}
+
+impl Document {
+    pub(super) fn new(manifest: Manifest) -> Result<Document, Diagnostic> {
+        let kind = classify(&manifest)?;
+        let diagnostics = if kind.is_some() { manifest.repeated_keys() } else { Vec::new() };
+        Ok(Document { kind, manifest, diagnostics, needs: Vec::new() })
+    }
+
+    pub(super) fn role(&self) -> Option<Role> {
+        self.kind.map(Kind::role)
+    }
+
+    fn compiler(&self) -> Option<Compiler> {
+        self.kind.map(|kind| kind.compiler)
+    }
+
+    fn context(&mut self) -> CompileContext<'_> {
+        CompileContext::new(&self.manifest, &mut self.diagnostics)
+    }
+
+    fn first_error(&self) -> Option<String> {
+        let error =
+            self.diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+        error.map(|error| error.message.clone())
+    }
+
+    /// Runs a compiler, and drops its result if the document has an error.
+    fn compile_valid<T>(
+        &mut self,
+        compile: impl FnOnce(&mut CompileContext<'_>) -> Option<T>,
+    ) -> Option<T> {
+        compile(&mut self.context()).filter(|_| self.first_error().is_none())
+    }
+}
+
+/// A document that was given twice counts once. Two that differ cannot both be in a cluster.
+pub(super) fn drop_repeats(documents: &mut Vec<Document>, diagnostics: &mut Vec<Diagnostic>) {
+    let mut seen: HashMap<[String; 4], Manifest> = HashMap::new();
+    documents.retain(|Document { kind, manifest, .. }| {
+        let identity = [manifest.group(), manifest.kind(), manifest.namespace(), manifest.name()]
+            .map(str::to_owned);
+        let is_named = kind.is_some() && !manifest.name().is_empty();
+        let Some(first) = seen.get(&identity).filter(|_| is_named) else {
+            seen.insert(identity, manifest.clone());
+            return true;
+        };
+        if !is_same(first, manifest) {
+            let (kind, name) = (manifest.kind(), manifest.name());
+            let error = Diagnostic::error(format!(
+                "{kind} '{name}' is already defined at {}",
+                first.location()
+            ));
+            diagnostics.push(error.at(manifest.locate_field(&Path::of_keys("metadata.name"))));
+        }
+        false
+    });
+}
+
+fn is_same(left: &Manifest, right: &Manifest) -> bool {
+    left.node().to_json() == right.node().to_json()
+}
+
+/// Compiles all documents. Errors and warnings stay with the document that they are about.
+pub(super) fn link(
+    documents: &mut [Document],
+    reusable: &[Arc<Policy>],
+    loader: Option<&dyn PluginLoader>,
+) -> PolicySet {
+    let environments = Environments::with(load_plugins(documents, loader));
+    let mut linker = Linker::new(&environments, reusable);
+    for document in documents.iter_mut() {
+        if let Some(Compiler::Policy(compile)) = document.compiler() {
+            linker.add_policies(document, compile);
+        }
+    }
+    let mut parameters = State::default();
+    let mut locks = Vec::new();
+    for document in documents.iter_mut() {
+        match document.compiler() {
+            Some(Compiler::Binding(compile)) => linker.add_binding(document, compile),
+            Some(Compiler::Exception(compile)) => linker.add_exception(document, compile),
+            Some(Compiler::Lock(compile)) => locks.extend(document.compile_valid(compile)),
+            None if linker.is_parameter(&document.manifest) => {
+                parameters.add(&document.manifest);
+            }
+            Some(Compiler::Policy(_) | Compiler::Plugin(_)) | None => {}
+        }
+    }
+    documents.iter_mut().for_each(|document| linker.warn_if_ineffective(document));
+    let mut policies = linker.policies;
+    policies.extend(locks.into_iter().map(|lock| BoundPolicy::new(Arc::new(lock))));
+    PolicySet::new(policies, parameters)
+}
+
+fn load_plugins(documents: &mut [Document], loader: Option<&dyn PluginLoader>) -> Plugins {
+    let loaded = documents.iter_mut().filter_map(|document| {
+        let Compiler::Plugin(compile) = document.compiler()? else { return None };
+        let plugin = compile(&mut document.context(), loader)?;
+        document.needs = Need::of_plugin(&plugin);
+        Some(Arc::new(plugin))
+    });
+    Plugins(loaded.collect())
+}
+
+struct Linker<'a> {
+    environments: &'a Environments,
+    /// The policies of each document of an earlier engine, by the document's name.
+    reusable: HashMap<&'a str, &'a [Arc<Policy>]>,
+    policies: Vec<BoundPolicy>,
+    /// Where in `policies` those of each document that needs a binding are, by its kind and name.
+    bindable: HashMap<(String, String), Range<usize>>,
+}
+
+impl<'a> Linker<'a> {
+    fn new(environments: &'a Environments, earlier: &'a [Arc<Policy>]) -> Self {
+        // A policy holds on to its plugins, which may have changed though it has not.
+        let can_reuse = |policy: &Arc<Policy>| {
+            policy.plugins.0.is_empty()
+                && environments.plugins.0.is_empty()
+                && policy.compile_error.is_none()
+        };
+        let reusable = earlier
+            .chunk_by(|left, right| left.manifest.is_clone_of(&right.manifest))
+            .filter(|policies| policies.iter().all(can_reuse))
+            .map(|policies| (policies[0].name.as_str(), policies));
+        Linker {
+            environments,
+            reusable: reusable.collect(),
+            policies: Vec::new(),
+            bindable: HashMap::new(),
+        }
+    }
+
+    fn add_policies(&mut self, document: &mut Document, compile: CompilePolicies) {
+        let policies = match self.unchanged(&document.manifest) {
+            Some(unchanged) => unchanged.to_vec(),
+            None => {
+                let compiled = compile(&mut document.context(), self.environments);
+                let share =
+                    |policy| Arc::new(Policy { compile_error: document.first_error(), ..policy });
+                compiled.into_iter().map(share).collect()
+            }
+        };
+        document.needs = Need::of_policies(&policies);
+        if let Some(first) = policies.first().filter(|first| first.dialect.needs_binding) {
+            let start = self.policies.len();
+            let key = (document.manifest.kind().to_owned(), first.name.clone());
+            self.bindable.entry(key).or_insert(start..start + policies.len());
+        }
+        self.policies.extend(policies.into_iter().map(BoundPolicy::new));
+    }
+
+    /// A document that moved in its file counts as changed, since reports point at it.
+    fn unchanged(&self, manifest: &Manifest) -> Option<&'a [Arc<Policy>]> {
+        self.reusable.get(manifest.name()).copied().filter(|policies| {
+            let earlier = &policies[0].manifest;
+            earlier.location() == manifest.location() && is_same(earlier, manifest)
+        })
+    }
+
+    /// An invalid binding is left out.
+    fn add_binding(&mut self, document: &mut Document, compile: CompileBinding) {
+        let Some((reference, binding)) = document.compile_valid(compile) else { return };
+        let key = (reference.kind, reference.name);
+        match self.bindable.get(&key) {
+            Some(range) => {
+                for bound in &mut self.policies[range.clone()] {
+                    bound.bindings.push(binding.clone());
+                }
+            }
+            None => document
+                .context()
+                .warn(&Path::of_keys("spec.policyName"), &self.not_loaded(&key.0, &key.1)),
+        }
+    }
+
+    /// An invalid exception exempts nothing.
+    fn add_exception(&mut self, document: &mut Document, compile: CompileException) {
+        let compiled = document.compile_valid(|context| compile(context, self.environments));
+        let Some(CompiledException { exception, policy_refs, can_exempt }) = compiled else {
+            return;
+        };
+        document.needs = Need::of_exception(&exception);
+        let exception = Arc::new(exception);
+        for (index, reference) in policy_refs.iter().enumerate() {
+            let is_named = |BoundPolicy { policy, .. }: &&mut BoundPolicy| {
+                can_exempt(policy.dialect)
+                    && policy.name == reference.name
+                    && policy.manifest.kind() == reference.kind
+            };
+            let mut named = Vec::from_iter(self.policies.iter_mut().filter(is_named));
+            named.iter_mut().for_each(|bound| bound.exceptions.push(Arc::clone(&exception)));
+            if named.is_empty() {
+                let path = Path::of_keys("spec.policyRefs").index(index).key("name");
+                document.context().warn(&path, &self.not_loaded(&reference.kind, &reference.name));
+            }
+        }
+    }
+
+    /// Whether `object` is of some policy's `paramKind`.
+    fn is_parameter(&self, object: &Manifest) -> bool {
+        self.policies.iter().any(|bound| match &bound.policy.params {
+            Params::OfKind { api_version, kind } => {
+                api_version == object.api_version() && kind == object.kind()
+            }
+            Params::None | Params::Inline(_) => false,
+        })
+    }
+
+    fn not_loaded(&self, kind: &str, name: &str) -> String {
+        let help = did_you_mean(name, self.policies.iter().map(|bound| bound.policy.name.as_str()));
+        let help = help.map_or(String::new(), |help| format!("; {help}"));
+        format!("names no {kind} that it can apply to{help}")
+    }
+
+    /// Warns of a document that would do nothing in a cluster.
+    fn warn_if_ineffective(&self, document: &mut Document) {
+        let Some(kind) = document.kind else { return };
+        if kind.runs_in_api_server() && !document.manifest.api_version().ends_with("/v1") {
+            let problem = "is no longer served by Kubernetes 1.34; use v1";
+            document.context().warn(&Path::of_keys("apiVersion"), problem);
+        }
+        let key = (kind.name.to_owned(), document.manifest.name().to_owned());
+        if self
+            .bindable
+            .get(&key)
+            .is_some_and(|range| self.policies[range.start].bindings.is_empty())
+        {
+            let problem =
+                format!("is named by no {}Binding, so the policy does nothing", kind.name);
+            document.context().warn(&Path::of_keys("metadata.name"), &problem);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

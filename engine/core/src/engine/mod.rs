@@ -1,0 +1,185 @@
+//! A set of compiled policies, and the ways to put a request to it.
+
+mod builder;
+mod expression;
+mod kinds;
+mod link;
+mod settings;
+mod status;
+
+use std::fmt;
+
+use celgate_cel::{Arena, Value};
+
+pub use self::builder::{EngineBuilder, LoadError};
+pub use self::expression::evaluate;
+pub use self::kinds::KINDS;
+pub use self::status::{DocumentStatus, Named, Need};
+use crate::apiserver::State;
+use crate::decision::Decision;
+use crate::document::{Diagnostic, Manifest};
+use crate::evaluate::{
+    AnswerStore, ClusterKind, LookupCache, MemoryLimiter, Options, evaluate_request,
+};
+use crate::lookup::Cluster;
+use crate::policy::{Interest, PolicySet};
+use crate::request::{
+    AdmissionRequest, Operation, Request, ResourceName, ReviewError, SkippedFields,
+};
+use crate::schema::plausible_plurals;
+
+/// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
+pub struct Engine {
+    pub(crate) policies: PolicySet,
+    limiter: MemoryLimiter,
+    warnings: Vec<Diagnostic>,
+    documents: Vec<DocumentStatus>,
+}
+
+impl Engine {
+    /// Starts gathering policies.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// An engine for policies that were compiled elsewhere. It lists no documents.
+    pub(crate) fn of(policies: PolicySet) -> Engine {
+        Engine {
+            policies,
+            limiter: MemoryLimiter::default(),
+            warnings: Vec::new(),
+            documents: Vec::new(),
+        }
+    }
+
+    /// What loading found odd, such as a policy with no binding.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// What came of each policy, binding, exception, plugin and lock.
+    pub fn documents(&self) -> &[DocumentStatus] {
+        &self.documents
+    }
+
+    /// The requests that its policies may match, for registering a webhook. Selectors, names and
+    /// exclusions narrow them further.
+    pub fn interests(&self) -> Vec<Interest> {
+        let in_force = self.policies.all().iter().filter(|bound| !bound.bindings.is_empty());
+        let mut interests = Vec::new();
+        for interest in in_force.flat_map(|bound| Interest::of(&bound.policy)) {
+            if !interests.contains(&interest) {
+                interests.push(interest);
+            }
+        }
+        interests
+    }
+
+    /// The policies' names, in the order in which they were loaded, and then the locks'.
+    pub fn policy_names(&self) -> impl Iterator<Item = &str> {
+        let by_document = (self.policies.all())
+            .chunk_by(|left, right| left.policy.manifest.is_clone_of(&right.policy.manifest));
+        by_document.map(|policies| policies[0].policy.name.as_str())
+    }
+
+    /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
+    pub fn review(&self, body: &[u8], cluster: &dyn Cluster) -> Result<Decision<'_>, ReviewError> {
+        self.review_with_unknown(body, &[], cluster)
+    }
+
+    pub(crate) fn review_with_unknown(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        let arena = Arena::with_capacity((body.len() * 3).min(1 << 20));
+        let store = AnswerStore::new();
+        let skipped =
+            if unknown.is_empty() { self.policies.unread() } else { SkippedFields::default() };
+        let (admission, is_beta_review) =
+            AdmissionRequest::from_review(body, skipped, &arena).map_err(ReviewError)?;
+        let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
+        let lookups = LookupCache::new(cluster, ClusterKind::Live, &arena, &store, &self.limiter);
+        let decision = evaluate_request(&self.policies, &admission, lookups, Options::default());
+        Ok(Decision { is_beta_review, ..decision })
+    }
+
+    /// Judges the creation of an object, as a cluster that holds `state` would.
+    ///
+    /// It fails if the API server could not have decoded the object.
+    pub fn check(&self, manifest: &Manifest, state: &State) -> Result<Decision<'_>, Diagnostic> {
+        self.judge(&Request::new(manifest), state)
+    }
+
+    /// [`Engine::check`], for any operation and user.
+    pub fn judge(&self, request: &Request, state: &State) -> Result<Decision<'_>, Diagnostic> {
+        self.judge_with(request, state, state)
+    }
+
+    /// [`Engine::judge`], with `cluster` answering the rules' questions. `state` still decides
+    /// how the manifest becomes a request, by its CRDs and its default namespace.
+    pub fn judge_with(
+        &self,
+        request: &Request,
+        state: &State,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, Diagnostic> {
+        let arena = Arena::new();
+        let store = AnswerStore::new();
+        let lookups = LookupCache::new(cluster, ClusterKind::Files, &arena, &store, &self.limiter);
+        let options = |manifest| Options {
+            manifest: Some(manifest),
+            is_payload: request.is_payload,
+            explain: request.explain,
+        };
+        if request.is_payload {
+            if !request.unknown.is_empty() {
+                return Err(request.manifest.error("no part of a payload can be unknown"));
+            }
+            let admission = payload(request.manifest.node().to_value(&arena));
+            let options = options(request.manifest.clone());
+            return Ok(evaluate_request(&self.policies, &admission, lookups, options));
+        }
+        let sent = request.simulate(state)?;
+        let mut admission = AdmissionRequest::of(sent.request.get())
+            .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
+            .map_err(|cause| request.manifest.error(cause.to_string()))?;
+        if sent.is_guess {
+            let listed = plausible_plurals(sent.manifest.kind())
+                .into_iter()
+                .find_map(|plural| self.policies.listed_plural(&plural));
+            admission.resource.plural = listed.unwrap_or(admission.resource.plural);
+            admission.requested = admission.resource;
+            lookups.assume(format!(
+                "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
+                sent.manifest.kind(),
+                sent.manifest.api_version(),
+                if admission.is_namespaced() { "namespaced" } else { "cluster-scoped" },
+                admission.resource.plural,
+            ));
+        }
+        Ok(evaluate_request(&self.policies, &admission, lookups, options(sent.manifest.clone())))
+    }
+}
+
+fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
+    AdmissionRequest {
+        request: Value::Null,
+        operation: Operation::Create,
+        resource: ResourceName::default(),
+        requested: ResourceName::default(),
+        subresource: "",
+        name: "",
+        namespace: "",
+        object,
+        old_object: Value::Null,
+        is_partial: false,
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Engine").field(&Vec::from_iter(self.policy_names())).finish()
+    }
+}

@@ -1,0 +1,140 @@
+//! What came of each document, and what an engine asks of the cluster that it runs in.
+
+use std::sync::Arc;
+
+use celgate_cel::Program;
+
+use super::link::Document;
+use crate::document::{Diagnostic, Manifest, Severity};
+use crate::lookup::LoadedPlugin;
+use crate::policy::{Exception, Policy, Target, Test};
+
+/// What came of loading one policy, binding, exception or plugin.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DocumentStatus {
+    /// The document's `apiVersion`.
+    pub api_version: String,
+    /// Its `kind`.
+    pub kind: String,
+    /// Its namespace, or "".
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Why it is not in force as written. Only [`build_leniently`](crate::EngineBuilder::build_leniently) leaves any.
+    pub errors: Vec<Diagnostic>,
+    /// For a plugin, any warning means that its code did not load.
+    pub warnings: Vec<Diagnostic>,
+    /// The lookups that are known without running it.
+    pub needs: Vec<Need>,
+    pub(crate) manifest: Manifest,
+}
+
+/// Something that a document will ask the cluster for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Need {
+    /// Such as `apps/v1`.
+    pub api_version: String,
+    /// Which resource of it.
+    pub resource: Named,
+    /// `get`, `list` or `create`.
+    pub verb: &'static str,
+    /// The one namespace that it asks in, if that is known.
+    pub namespace: Option<String>,
+}
+
+/// How a document names a resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Named {
+    /// Such as `deployments`.
+    Plural(String),
+    /// Such as `Deployment`.
+    Kind(String),
+}
+
+impl From<Document> for DocumentStatus {
+    fn from(Document { manifest, diagnostics, needs, .. }: Document) -> Self {
+        let (errors, warnings) =
+            diagnostics.into_iter().partition(|diagnostic| diagnostic.severity == Severity::Error);
+        let [api_version, kind, namespace, name] =
+            [manifest.api_version(), manifest.kind(), manifest.namespace(), manifest.name()]
+                .map(str::to_owned);
+        DocumentStatus { api_version, kind, namespace, name, errors, warnings, needs, manifest }
+    }
+}
+
+impl Need {
+    pub(super) fn of_plugin(plugin: &LoadedPlugin) -> Vec<Need> {
+        let need = |(api_version, kind): &(String, String)| Need {
+            api_version: api_version.clone(),
+            resource: Named::Kind(kind.clone()),
+            verb: "list",
+            namespace: None,
+        };
+        plugin.lookups.iter().map(need).collect()
+    }
+
+    pub(super) fn of_exception(exception: &Exception) -> Vec<Need> {
+        Need::of_programs(exception.conditions.iter().map(|(_, program)| program), None)
+    }
+
+    pub(super) fn of_policies(policies: &[Arc<Policy>]) -> Vec<Need> {
+        let mut needs = Vec::new();
+        for need in policies.iter().flat_map(|policy| Need::of_policy(policy)) {
+            if !needs.contains(&need) {
+                needs.push(need);
+            }
+        }
+        needs
+    }
+
+    fn of_policy(policy: &Policy) -> Vec<Need> {
+        let expressions = &policy.expressions;
+        let named = expressions
+            .conditions
+            .iter()
+            .chain(&expressions.variables)
+            .chain(&expressions.annotations);
+        let tests = expressions.validations.iter().flat_map(|validation| match &validation.test {
+            Test::Expression(program) => [Some(program), validation.message_program.as_ref()],
+            Test::Plugin(_) => [None, None],
+        });
+        let own_namespace = match &policy.target {
+            Target::Requests { namespace, .. } => namespace.as_deref(),
+            Target::Payloads | Target::Native(_) => None,
+        };
+        Need::of_programs(named.map(|(_, program)| program).chain(tests.flatten()), own_namespace)
+    }
+
+    /// A namespaced policy's lookups take no namespace, and go to its `own_namespace`.
+    fn of_programs<'p>(
+        programs: impl Iterator<Item = &'p Program>,
+        own_namespace: Option<&str>,
+    ) -> Vec<Need> {
+        let mut needs = Vec::new();
+        for (function, arguments) in programs.flat_map(Program::calls) {
+            let [Some(api_version), Some(name), ref rest @ ..] = arguments[..] else { continue };
+            let (resource, verb, namespace) = match function.to_ascii_lowercase().as_str() {
+                "resource.get" => (Named::Plural(name.to_owned()), "get", rest.first()),
+                "resource.list" => (Named::Plural(name.to_owned()), "list", rest.first()),
+                "resource.post" => (Named::Plural(name.to_owned()), "create", rest.first()),
+                "resource.togvr" => (Named::Kind(name.to_owned()), "list", None),
+                _ => continue,
+            };
+            let namespace = own_namespace
+                .or(namespace.copied().flatten())
+                .filter(|namespace| !namespace.is_empty());
+            let need = Need {
+                api_version: api_version.to_owned(),
+                resource,
+                verb,
+                namespace: namespace.map(str::to_owned),
+            };
+            if !needs.contains(&need) {
+                needs.push(need);
+            }
+        }
+        needs
+    }
+}

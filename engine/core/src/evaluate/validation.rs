@@ -1,0 +1,339 @@
+//! A matched policy's conditions, validations and audit annotations.
+
+use std::borrow::Cow;
+
+use celgate_cel::{Error, Explanation, Program, REDACTED, Value};
+
+use super::activation::{Activation, Phase, PhaseScope};
+use super::builder::DecisionBuilder;
+use super::existing::is_existing;
+use super::matching::View;
+use crate::decision::{Outcome, RuleResult};
+use crate::policy::{
+    Actions, Binding, FailurePolicy, FailurePolicyScope, MessageExpression, Policy, Test,
+    Validation,
+};
+
+const OUT_OF_BUDGET: &str =
+    "validation failed due to running out of cost budget, no further validation rules will be run";
+const MAX_MESSAGE_BYTES: usize = 5 * 1024;
+const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
+
+/// Where a policy's cost budget ran out. That voids its results so far.
+#[derive(Debug, thiserror::Error)]
+enum OutOfBudget {
+    #[error("{OUT_OF_BUDGET}")]
+    Expression,
+    #[error("failed messageExpression: {OUT_OF_BUDGET}")]
+    MessageExpression,
+}
+
+/// Evaluates one matched policy under one binding, and records the results.
+pub(super) struct BindingEvaluator<'s, 'e> {
+    pub(super) builder: &'s mut DecisionBuilder<'e>,
+    pub(super) policy: &'e Policy,
+    pub(super) binding: &'e Binding,
+    pub(super) view: View<'s>,
+}
+
+impl<'e> BindingEvaluator<'_, 'e> {
+    pub(super) fn evaluate(&mut self, activation: Activation<'_, '_>) {
+        match self.first_false_condition(
+            activation,
+            &self.policy.expressions.conditions,
+            "condition",
+        ) {
+            Ok(None) => {}
+            Ok(Some(name)) => {
+                return self.record(Outcome::Skip, format!("the condition '{name}' is false"));
+            }
+            Err(error) if error.is_unknown() => return self.record_undetermined(&error),
+            Err(error) => return self.condition_failed(&error),
+        }
+        let start = self.builder.decision.results.len();
+        if let Err(out_of_budget) =
+            self.validate(activation).and_then(|()| self.annotate(activation))
+        {
+            self.builder.decision.results.truncate(start);
+            self.record_error(out_of_budget.to_string());
+        } else if self.builder.decision.results.len() == start {
+            self.record(Outcome::Pass, "");
+        }
+    }
+
+    /// The name of a false condition, if there is one. A false condition wins over an unknown
+    /// one, and an unknown one over errors.
+    pub(super) fn first_false_condition<'c>(
+        &mut self,
+        activation: Activation<'_, '_>,
+        conditions: &'c [(String, Program)],
+        label: &str,
+    ) -> Result<Option<&'c str>, Error> {
+        if conditions.is_empty() {
+            return Ok(None);
+        }
+        let scope = PhaseScope::new(activation, Phase::Conditions);
+        let (mut first_false, mut errors) = (None, Vec::new());
+        for (name, program) in conditions {
+            let outcome = scope.test(program);
+            self.trace(&scope, program, &outcome, || format!("{label} '{name}'"));
+            match outcome {
+                _ if scope.budget.is_exhausted() => return Err(Error::new(OUT_OF_BUDGET)),
+                Ok(true) => {}
+                Ok(false) => first_false = first_false.or(Some(name.as_str())),
+                Err(error) => errors.push((program, error)),
+            }
+        }
+        if first_false.is_some() || errors.is_empty() {
+            return Ok(first_false);
+        } else if let Some((_, unknown)) = errors.iter().find(|(_, error)| error.is_unknown()) {
+            return Err(unknown.clone());
+        }
+        let errors = Vec::from_iter(
+            errors.iter().map(|(program, error)| self.describe(&scope, program, error).0),
+        );
+        let all = errors.join(", ");
+        Err(Error::new(if errors.len() == 1 { all } else { format!("[{all}]") }))
+    }
+
+    fn validate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
+        let scope = PhaseScope::new(activation, Phase::Validations);
+        for (index, validation) in self.policy.expressions.validations.iter().enumerate() {
+            let program = match &validation.test {
+                Test::Expression(program) => program,
+                Test::Plugin(check) => {
+                    let results = self.plugin_results(activation, validation, check).into_iter();
+                    self.builder.decision.results.extend(
+                        results.map(|result| RuleResult { validation: Some(index), ..result }),
+                    );
+                    continue;
+                }
+            };
+            let outcome = scope.test(program);
+            if scope.budget.is_exhausted() {
+                return Err(OutOfBudget::Expression);
+            }
+            self.trace(&scope, program, &outcome, || format!("validation {index}"));
+            if outcome == Ok(true) {
+                continue;
+            }
+            let result = self.violation(&scope, validation, program, outcome.err());
+            if scope.budget.is_exhausted() {
+                return Err(OutOfBudget::MessageExpression);
+            }
+            let is_last = self.policy.dialect.stops_at_first_failure && !result.is_undetermined();
+            self.builder.decision.results.push(RuleResult { validation: Some(index), ..result });
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn violation<'a>(
+        &self,
+        scope: &'a PhaseScope<'a, '_>,
+        validation: &'e Validation,
+        program: &Program,
+        error: Option<Error>,
+    ) -> RuleResult<'e>
+    where
+        'e: 'a,
+    {
+        let actions = validation.actions.unwrap_or(self.binding.actions);
+        let (mut result, explanation) = match error {
+            Some(error) if error.is_unknown() => return self.undetermined(&error, actions),
+            Some(error) => {
+                let (text, explanation) = self.describe(scope, program, &error);
+                (self.validation_error(&text, actions), explanation)
+            }
+            None => {
+                let explanation = scope.explain(program, false);
+                let message = self.message(scope, validation);
+                let is_tolerated = match self.policy.allows_existing_violations {
+                    true => is_existing(scope.activation, program, &explanation),
+                    false => Ok(false),
+                };
+                match is_tolerated {
+                    Ok(is_tolerated) => {
+                        (self.failure(validation, message, is_tolerated), Some(explanation))
+                    }
+                    Err(unknown) => return self.undetermined(&unknown, actions),
+                }
+            }
+        };
+        result.fields = explanation
+            .map_or(Vec::new(), |explanation| self.builder.fields(explanation.fields, self.view));
+        result
+    }
+
+    pub(super) fn failure(
+        &self,
+        validation: &Validation,
+        message: Cow<'e, str>,
+        is_tolerated: bool,
+    ) -> RuleResult<'e> {
+        let actions = validation.actions.unwrap_or(self.binding.actions);
+        match is_tolerated {
+            true => self.result(
+                Outcome::Skip,
+                format!("an existing violation is allowed to stay: {message}"),
+                actions,
+            ),
+            false => RuleResult {
+                reason: validation.reason,
+                ..self.result(Outcome::Fail, message, actions)
+            },
+        }
+    }
+
+    fn message<'a>(&self, scope: &'a PhaseScope<'a, '_>, validation: &'e Validation) -> Cow<'e, str>
+    where
+        'e: 'a,
+    {
+        let fallback = Cow::Borrowed(validation.message.as_str());
+        let Some(program) = &validation.message_program else { return fallback };
+        let outcome = scope.run(program).and_then(Value::known);
+        if outcome.as_ref().is_err_and(|error| error.is_cancellation() || error.is_unknown())
+            || scope.explain(program, false).reveals_secret
+        {
+            return fallback;
+        }
+        match (self.policy.dialect.message_expression, outcome) {
+            (MessageExpression::Verbatim, Ok(Value::String(text))) if !text.is_empty() => {
+                truncate(text, MAX_MESSAGE_BYTES).to_owned().into()
+            }
+            (MessageExpression::Verbatim, Err(error)) => {
+                format!("failed to evaluate message expression: {error}").into()
+            }
+            (MessageExpression::SingleLine, Ok(Value::String(text)))
+                if (1..=MAX_MESSAGE_BYTES).contains(&text.trim().len())
+                    && !text.trim().contains('\n') =>
+            {
+                text.trim().to_owned().into()
+            }
+            _ => fallback,
+        }
+    }
+
+    fn annotate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
+        let policy = self.policy;
+        if policy.expressions.annotations.is_empty() {
+            return Ok(());
+        }
+        let scope = PhaseScope::new(activation, Phase::Annotations);
+        for (key, program) in &policy.expressions.annotations {
+            let error = match scope.run(program).and_then(Value::known) {
+                _ if scope.budget.is_exhausted() => return Err(OutOfBudget::Expression),
+                Ok(Value::Null) => continue,
+                // An annotation changes no verdict, so an unknown one is left out.
+                Err(error) if error.is_unknown() => continue,
+                Ok(Value::String(text)) if text.trim().is_empty() => continue,
+                Ok(Value::String(text)) => {
+                    let text = if scope.explain(program, false).reveals_secret {
+                        REDACTED
+                    } else {
+                        text.trim()
+                    };
+                    self.builder.decision.annotations.push((
+                        &policy.name,
+                        key,
+                        truncate(text, MAX_ANNOTATION_BYTES).to_owned(),
+                    ));
+                    continue;
+                }
+                Ok(other) => {
+                    Error::new(format!("expected a string or null, got {}", other.type_name()))
+                }
+                Err(error) => error,
+            };
+            let actions = if policy.dialect.annotation_error_denies {
+                Actions::DENY
+            } else {
+                self.binding.actions
+            };
+            let result = self.validation_error(&self.describe(&scope, program, &error).0, actions);
+            self.builder.decision.results.push(result);
+        }
+        Ok(())
+    }
+
+    /// The error in the format's wording, unless its text could give a Secret's data away.
+    fn describe<'a>(
+        &self,
+        scope: &'a PhaseScope<'a, '_>,
+        program: &Program,
+        error: &Error,
+    ) -> (String, Option<Explanation>) {
+        let explanation = (!error.is_cancellation()).then(|| scope.explain(program, false));
+        let cause = match &explanation {
+            Some(explanation) if explanation.reveals_secret => {
+                format!("{REDACTED}, since it could show a Secret's data")
+            }
+            _ => truncate(&error.to_string(), MAX_MESSAGE_BYTES).to_owned(),
+        };
+        ((self.policy.dialect.wording.expression_error)(program.source(), cause), explanation)
+    }
+
+    pub(super) fn validation_error(&self, text: &str, actions: Actions) -> RuleResult<'e> {
+        let message = format!("{}{text}", self.policy.dialect.wording.validation_error_prefix);
+        self.result(Outcome::Error, message, self.policy.on_rule_error(actions))
+    }
+
+    fn condition_failed(&mut self, error: &Error) {
+        let dialect = self.policy.dialect;
+        match (dialect.failure_policy_covers, self.policy.failure_policy) {
+            (FailurePolicyScope::Matching, FailurePolicy::Ignore) => {
+                self.record(Outcome::Skip, error.to_string());
+            }
+            _ => self.record_error(format!("{}{error}", dialect.wording.condition_error_prefix)),
+        }
+    }
+
+    pub(super) fn record_error(&mut self, message: String) {
+        let actions = self.policy.on_rule_error(self.binding.actions);
+        let result = self.result(Outcome::Error, message, actions);
+        self.builder.decision.results.push(result);
+    }
+
+    pub(super) fn record(&mut self, outcome: Outcome, message: impl Into<Cow<'e, str>>) {
+        let result = self.result(outcome, message, self.binding.actions);
+        self.builder.decision.results.push(result);
+    }
+
+    fn result(
+        &self,
+        outcome: Outcome,
+        message: impl Into<Cow<'e, str>>,
+        actions: Actions,
+    ) -> RuleResult<'e> {
+        RuleResult::new(self.policy, Some(self.binding), outcome, message.into(), actions)
+    }
+
+    pub(super) fn note(&mut self, summary: impl FnOnce() -> String) {
+        self.builder.note(self.policy, summary, Vec::new);
+    }
+
+    fn trace<'a>(
+        &mut self,
+        scope: &'a PhaseScope<'a, '_>,
+        program: &Program,
+        outcome: &Result<bool, Error>,
+        label: impl FnOnce() -> String,
+    ) {
+        let summary = || match outcome {
+            Ok(holds) => format!("{} is {holds}", label()),
+            Err(error) if error.is_unknown() => format!("{} is undetermined", label()),
+            Err(_) => format!("{} ends in an error", label()),
+        };
+        let ran_out = || outcome.as_ref().is_err_and(Error::is_cancellation);
+        self.builder.note(self.policy, summary, || {
+            if ran_out() { Vec::new() } else { scope.explain(program, true).steps }
+        });
+    }
+}
+
+fn truncate(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
+}

@@ -1,0 +1,40 @@
+//! How a `celgate.dev/v1` policy is evaluated.
+
+use super::{GROUP, PLUGIN, POLICY};
+use crate::formats::{kubernetes, kyverno};
+use crate::policy::{
+    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    Wording,
+};
+use crate::request::ResourceName;
+
+pub(super) static DIALECT: Dialect = Dialect {
+    needs_binding: false,
+    runs_in_api_server: false,
+    is_exempt: is_own_configuration,
+    has_match_policy: true,
+    names_match_generate_name: false,
+    missing_namespace: MissingNamespace::Error,
+    absent_object: AbsentObject::Null,
+    request_has_objects: true,
+    conditions_see_namespace: true,
+    annotations_see_authorizer: true,
+    stops_at_first_failure: false,
+    message_expression: MessageExpression::SingleLine,
+    failure_policy_covers: FailurePolicyScope::AllErrors,
+    misconfiguration_denies: false,
+    annotation_error_denies: false,
+    deny_status: DenyStatus::FromReason,
+    wording: Wording {
+        expression_error: kubernetes::expression_error,
+        condition_error_prefix: "",
+        validation_error_prefix: "",
+        denial: kyverno::violation,
+        warning: kyverno::violation,
+    },
+};
+
+/// The resources through which a policy that celgate enforces is repaired.
+pub(crate) fn is_own_configuration(resource: ResourceName<'_>) -> bool {
+    resource.group == GROUP && [POLICY.plural, PLUGIN.plural].contains(&resource.plural)
+}

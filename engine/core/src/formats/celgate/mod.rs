@@ -1,0 +1,45 @@
+//! Our own ValidatingPolicy, PolicyException and Plugin: Kyverno's fields and a few more, evaluated
+//! as strictly as Kubernetes would.
+
+mod compile;
+mod dialect;
+mod plugin;
+pub(crate) mod spec;
+
+pub(crate) use self::compile::SYNTAX;
+use self::dialect::DIALECT;
+pub(super) use self::dialect::is_own_configuration;
+use super::{Compiler, Kind};
+
+pub(crate) const GROUP: &str = "celgate.dev";
+pub(super) const VERSIONS: &[&str] = &["v1"];
+
+pub(crate) static POLICY: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "ValidatingPolicy",
+    plural: "validatingpolicies",
+    namespaced: false,
+    dialect: &DIALECT,
+    compiler: Compiler::Policy(compile::policy),
+};
+
+pub(crate) static EXCEPTION: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "PolicyException",
+    plural: "policyexceptions",
+    namespaced: true,
+    dialect: &DIALECT,
+    compiler: Compiler::Exception(compile::exception),
+};
+
+pub(crate) static PLUGIN: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "Plugin",
+    plural: "plugins",
+    namespaced: false,
+    dialect: &DIALECT,
+    compiler: Compiler::Plugin(plugin::plugin),
+};

@@ -1,0 +1,165 @@
+//! Plugin documents, and the validations that use their checks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use celgate_cel::{Path, did_you_mean};
+
+use super::spec::PluginDocumentSpec;
+use crate::formats::common::spec::PluginUse;
+use crate::formats::common::{CompileContext, spec_path};
+use crate::lookup::{
+    LoadedPlugin, PluginLoadError, PluginLoader, PluginSource, PluginSpec, Plugins,
+};
+use crate::policy::PluginCheck;
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) fn plugin(
+    context: &mut CompileContext<'_>,
+    loader: Option<&dyn PluginLoader>,
+) -> Option<LoadedPlugin> {
+    let document = context.document::<PluginDocumentSpec>()?;
+    let lookups = document
+        .spec
+        .lookups
+        .iter()
+        .map(|lookup| (lookup.api_version.clone(), lookup.kind.clone()))
+        .collect();
+    let code_spec = code_spec(context, document.metadata.name, &document.spec)
+        .map_err(|(path, problem)| context.error(&path, problem))
+        .ok()?;
+    let Some(loader) = loader else {
+        context.error(
+            &spec_path("source"),
+            "cannot be loaded: this program was built without a plugin runtime",
+        );
+        return None;
+    };
+    let mut loaded = LoadedPlugin {
+        code: loader.load(&code_spec).map_err(PluginLoadError::Loader),
+        spec: code_spec,
+        lookups,
+    };
+    if let Err(problem) = loaded.functions() {
+        loaded.code = Err(problem);
+    }
+    if let Err(problem) = &loaded.code {
+        context.warn(
+            &spec_path("source"),
+            &format!("did not load, so the rules that use it end in an error: {problem}"),
+        );
+    }
+    Some(loaded)
+}
+
+fn code_spec(
+    context: &CompileContext<'_>,
+    name: String,
+    written: &PluginDocumentSpec,
+) -> Result<PluginSpec, (Path, &'static str)> {
+    let sha256 = written
+        .sha256
+        .as_ref()
+        .map(|digest| digest.trim_start_matches("sha256:").to_ascii_lowercase());
+    if sha256.as_ref().is_some_and(|digest| {
+        digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }) {
+        return Err((spec_path("sha256"), "must be 64 hex digits"));
+    }
+    let source = match written.source.split_once("://") {
+        Some(("oci", reference)) if sha256.is_some() || reference.contains("@sha256:") => {
+            PluginSource::Oci(reference.to_owned())
+        }
+        Some(("oci", _)) => {
+            return Err((
+                spec_path("source"),
+                "must be pinned: end it in `@sha256:…`, or set `spec.sha256`",
+            ));
+        }
+        Some(("configmap", place)) => {
+            match <[String; 3]>::try_from(Vec::from_iter(place.split('/').map(str::to_owned))) {
+                Ok([namespace, name, key]) => PluginSource::ConfigMap { namespace, name, key },
+                Err(_) => {
+                    return Err((
+                        spec_path("source"),
+                        "must be written configmap://NAMESPACE/NAME/KEY",
+                    ));
+                }
+            }
+        }
+        Some(_) => {
+            return Err((
+                spec_path("source"),
+                "must be a file, or start with `oci://` or `configmap://`",
+            ));
+        }
+        None => PluginSource::File(
+            std::path::Path::new(context.manifest.source().name()).with_file_name(&written.source),
+        ),
+    };
+    let mut code = PluginSpec { sha256, ..PluginSpec::new(name, source) };
+    if let Some(text) = &written.limits.memory {
+        code.memory_bytes = memory_bytes(text).ok_or((
+            spec_path("limits").key("memory"),
+            "must be from 1Mi to 1Gi, written as in 64Mi",
+        ))?;
+    }
+    if let Some(text) = &written.limits.timeout {
+        code.timeout = timeout(text).ok_or((
+            spec_path("limits").key("timeout"),
+            "must be above 0 and at most 30s, written as in 500ms",
+        ))?;
+    }
+    Ok(code)
+}
+
+fn memory_bytes(text: &str) -> Option<usize> {
+    let units =
+        [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("M", 1_000_000), ("G", 1_000_000_000)];
+    let bytes = units.into_iter().find_map(|(suffix, unit)| {
+        text.strip_suffix(suffix)?.parse::<usize>().ok()?.checked_mul(unit)
+    });
+    bytes.filter(|bytes| (1 << 20..=1 << 30).contains(bytes))
+}
+
+fn timeout(text: &str) -> Option<Duration> {
+    let duration = Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
+    duration.filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
+}
+
+/// The check that `written`, at `path`, names.
+pub(super) fn plugin_check(
+    context: &mut CompileContext<'_>,
+    plugins: &Plugins,
+    written: &PluginUse,
+    path: &Path,
+) -> Option<PluginCheck> {
+    let Some(plugin) = plugins.named(&written.name) else {
+        let help =
+            did_you_mean(&written.name, plugins.0.iter().map(|plugin| plugin.spec.name.as_str()));
+        context.report(
+            context.at(&path.key("name"), "names no Plugin that is loaded").with_help(help),
+        );
+        return None;
+    };
+    let settings = serde_json::Value::Object(written.settings.clone()).to_string();
+    let mut name = written.check.clone().unwrap_or_default();
+    if let Ok(code) = &plugin.code {
+        match code.checks() {
+            [only] if name.is_empty() => name.clone_from(only),
+            checks if checks.contains(&name) => {}
+            [] => context.error(&path.key("name"), "names a plugin that has no checks"),
+            checks => context.error(
+                &path.key("check"),
+                &format!("must be one of the plugin's checks: {}", checks.join(", ")),
+            ),
+        }
+        if code.checks().contains(&name)
+            && let Err(problem) = code.validate_settings(&name, &settings)
+        {
+            context.error(&path.key("settings"), &format!("are refused by the plugin: {problem}"));
+        }
+    }
+    Some(PluginCheck { plugin: Arc::clone(plugin), name, settings })
+}

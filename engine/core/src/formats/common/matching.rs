@@ -1,0 +1,133 @@
+//! Resource rules and label selectors.
+
+use celgate_cel::Path;
+
+use super::spec::matching::{
+    LabelOperator, LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, Scope,
+};
+use super::{CompileContext, Syntax, names};
+use crate::policy::{Matcher, Requirement, Rule, Selector};
+use crate::request::Operation;
+
+pub(crate) fn matcher(
+    context: &mut CompileContext<'_>,
+    written: &MatchResources,
+    path: &Path,
+    syntax: &Syntax,
+) -> Matcher {
+    let mut rules = |key, rules: &[ResourceRule]| -> Vec<Rule> {
+        rules
+            .iter()
+            .enumerate()
+            .map(|(index, written)| rule(context, written, &path.key(key).index(index), syntax))
+            .collect()
+    };
+    Matcher {
+        rules: rules("resourceRules", &written.resource_rules),
+        excluded: rules("excludeResourceRules", &written.exclude_resource_rules),
+        namespaces: selector(
+            context,
+            written.namespace_selector.as_ref(),
+            &path.key("namespaceSelector"),
+        ),
+        objects: selector(context, written.object_selector.as_ref(), &path.key("objectSelector")),
+        equivalent: syntax.dialect.has_match_policy
+            && written.match_policy != Some(MatchPolicy::Exact),
+    }
+}
+
+fn rule(
+    context: &mut CompileContext<'_>,
+    written: &ResourceRule,
+    path: &Path,
+    syntax: &Syntax,
+) -> Rule {
+    let lengths = [
+        ("operations", written.operations.len()),
+        ("apiGroups", written.api_groups.len()),
+        ("apiVersions", written.api_versions.len()),
+        ("resources", written.resources.len()),
+    ];
+    for (key, _) in lengths.into_iter().filter(|(_, length)| *length == 0) {
+        context.error(&path.key(key), "must have at least one item");
+    }
+    if let Some(validator) = syntax.validator {
+        validator.resource_rule(context, written, path);
+    }
+    let resources = written.split_resources();
+    for (index, (plural, _)) in resources.iter().enumerate() {
+        if plural != "*"
+            && plural.contains(|character: char| character == '*' || character.is_ascii_uppercase())
+        {
+            let problem =
+                "can match nothing: a resource is a lower-case plural such as `pods`, or `*` alone";
+            context.warn(&path.key("resources").index(index), problem);
+        }
+    }
+    let operations = Operation::ALL.into_iter().zip([
+        RuleOperation::Create,
+        RuleOperation::Update,
+        RuleOperation::Delete,
+        RuleOperation::Connect,
+    ]);
+    let is_listed = |listed| {
+        written.operations.iter().any(|item| *item == listed || *item == RuleOperation::All)
+    };
+    Rule {
+        operations: operations
+            .filter(|(_, listed)| is_listed(*listed))
+            .map(|(operation, _)| operation)
+            .collect(),
+        groups: written.api_groups.clone(),
+        versions: written.api_versions.clone(),
+        resources,
+        names: written.resource_names.clone(),
+        namespaced: written
+            .scope
+            .filter(|scope| *scope != Scope::All)
+            .map(|scope| scope == Scope::Namespaced),
+    }
+}
+
+pub(crate) fn selector(
+    context: &mut CompileContext<'_>,
+    written: Option<&LabelSelector>,
+    path: &Path,
+) -> Selector {
+    let Some(written) = written else { return Selector::default() };
+    let mut requirements = Vec::new();
+    for (key, value) in &written.match_labels {
+        context.require(
+            names::qualified(key).and(names::label_value(value)),
+            &path.key("matchLabels").key(key),
+        );
+        requirements.push(Requirement {
+            key: key.clone(),
+            values: vec![value.clone()],
+            wanted: true,
+        });
+    }
+    for (index, requirement) in written.match_expressions.iter().enumerate() {
+        let path = path.key("matchExpressions").index(index);
+        context.require(names::qualified(&requirement.key), &path.key("key"));
+        match (requirement.operator, requirement.values.is_empty()) {
+            (LabelOperator::In | LabelOperator::NotIn, true) => {
+                context.error(&path.key("values"), "must be given for In and NotIn")
+            }
+            (LabelOperator::Exists | LabelOperator::DoesNotExist, false) => {
+                context.error(&path.key("values"), "must be left out for Exists and DoesNotExist");
+            }
+            _ => {}
+        }
+        for (index, value) in requirement.values.iter().enumerate() {
+            context.require(names::label_value(value), &path.key("values").index(index));
+        }
+        let wanted = matches!(requirement.operator, LabelOperator::In | LabelOperator::Exists);
+        requirements.push(Requirement {
+            key: requirement.key.clone(),
+            values: requirement.values.clone(),
+            wanted,
+        });
+    }
+    Selector(requirements)
+}

@@ -1,0 +1,139 @@
+//! ValidatingPolicy, Kyverno's and ours, and NamespacedValidatingPolicy.
+
+use celgate_cel::{Path, did_you_mean};
+
+use super::environment::{with_authorizer, with_exceptions, with_params};
+use super::expressions::{ExpressionCompiler, expressions};
+use super::matching::matcher;
+use super::spec::validating::{Mode, PolicySpec};
+use super::spec::{Action, AllowOrDeny, Document, Rules};
+use super::{CompileContext, Environments, PolicyScope, Syntax, spec_path};
+use crate::document::Severity;
+use crate::lookup::Object;
+use crate::policy::{Actions, CONTROLLERS, Controller, Matcher, Params, Policy, Target};
+
+/// How one kind of ValidatingPolicy differs from the others.
+pub(crate) struct Variant {
+    pub(crate) syntax: &'static Syntax,
+    pub(crate) scope: PolicyScope,
+    /// Whether a policy with this matcher also covers the controllers of Pods.
+    pub(crate) covers_controllers: fn(&Matcher) -> bool,
+    /// For a name in `autogen.podControllers.controllers` that is no controller's.
+    pub(crate) unknown_controller: Severity,
+}
+
+pub(crate) fn compile(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    variant: &Variant,
+    Document { spec: written, metadata, .. }: Document<PolicySpec>,
+) -> Policy {
+    let Variant { syntax, scope, .. } = *variant;
+    let namespace = (scope == PolicyScope::Namespaced).then_some(metadata.namespace);
+    if namespace.as_deref() == Some("") {
+        context.warn(
+            &Path::of_keys("metadata.namespace"),
+            "is not set, so the policy applies in every namespace",
+        );
+    }
+    let evaluation = written.evaluation.as_ref();
+    let (target, mut env) =
+        if evaluation.is_some_and(|evaluation| evaluation.mode == Some(Mode::Json)) {
+            (Target::Payloads, environments.for_payloads(syntax, scope))
+        } else {
+            let env = with_authorizer(environments.for_requests(syntax, scope), syntax);
+            (requests(context, &written, variant, namespace), env)
+        };
+    let params = context
+        .manifest
+        .node()
+        .get("spec")
+        .and_then(|spec| spec.get("params"))
+        .filter(|_| written.params.is_some());
+    if params.is_some() {
+        env = with_params(env);
+    }
+    let env = with_exceptions(env);
+    let rules = Rules {
+        match_conditions: &written.match_conditions,
+        variables: &written.variables,
+        validations: &written.validations,
+        audit_annotations: &written.audit_annotations,
+    };
+    let actions = Action::to_set(&written.validation_actions);
+    Policy {
+        manifest: context.manifest.clone(),
+        name: metadata.name,
+        rule: None,
+        dialect: syntax.dialect,
+        target,
+        params: params.map_or(Params::None, |params| Params::Inline(Object::from_node(params))),
+        expressions: expressions(
+            ExpressionCompiler { context, syntax, plugins: &environments.plugins },
+            &rules,
+            env.clone(),
+            env,
+        ),
+        plugins: environments.plugins.clone(),
+        failure_policy: written.failure_policy.unwrap_or_default(),
+        allows_existing_violations: written.existing_violations == Some(AllowOrDeny::Allow),
+        actions: if actions == Actions::NONE { Actions::DENY } else { actions },
+        compile_error: None,
+        is_audit_only: evaluation.and_then(|evaluation| evaluation.admission.as_ref()?.enabled)
+            == Some(false),
+    }
+}
+
+fn requests(
+    context: &mut CompileContext<'_>,
+    written: &PolicySpec,
+    variant: &Variant,
+    namespace: Option<String>,
+) -> Target {
+    let path = spec_path("matchConstraints");
+    let matcher = written
+        .match_constraints
+        .as_ref()
+        .map_or_else(Matcher::default, |written| matcher(context, written, &path, variant.syntax));
+    if matcher.rules.is_empty() {
+        context.error(
+            &path,
+            "must have at least one item in `resourceRules`, or the policy would match nothing",
+        );
+    }
+    let listed = written
+        .autogen
+        .as_ref()
+        .and_then(|autogen| autogen.pod_controllers.as_ref()?.controllers.as_deref());
+    let controllers = controllers(context, listed, variant.unknown_controller);
+    let covers_controllers = (variant.covers_controllers)(&matcher);
+    Target::Requests {
+        matcher,
+        controllers: if covers_controllers { controllers } else { Vec::new() },
+        namespace,
+    }
+}
+
+fn controllers(
+    context: &mut CompileContext<'_>,
+    listed: Option<&[String]>,
+    if_unknown: Severity,
+) -> Vec<&'static Controller> {
+    let Some(listed) = listed else { return CONTROLLERS.iter().collect() };
+    let plurals = CONTROLLERS.each_ref().map(|controller| controller.plural);
+    for (index, name) in
+        listed.iter().enumerate().filter(|(_, name)| !plurals.contains(&name.as_str()))
+    {
+        let help = did_you_mean(name, plurals)
+            .unwrap_or_else(|| format!("there are {}", plurals.join(", ")));
+        context.report_as(
+            if_unknown,
+            &Path::of_keys("spec.autogen.podControllers.controllers").index(index),
+            &format!("is no known controller; {help}"),
+        );
+    }
+    CONTROLLERS
+        .iter()
+        .filter(|controller| listed.iter().any(|name| name == controller.plural))
+        .collect()
+}

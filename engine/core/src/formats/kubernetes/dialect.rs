@@ -1,0 +1,53 @@
+//! How the API server evaluates a ValidatingAdmissionPolicy.
+
+use crate::policy::{
+    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    Violation, Wording,
+};
+use crate::request::ResourceName;
+
+pub(super) static DIALECT: Dialect = Dialect {
+    needs_binding: true,
+    runs_in_api_server: true,
+    is_exempt,
+    has_match_policy: true,
+    names_match_generate_name: false,
+    missing_namespace: MissingNamespace::Error,
+    absent_object: AbsentObject::Null,
+    request_has_objects: false,
+    conditions_see_namespace: false,
+    annotations_see_authorizer: false,
+    stops_at_first_failure: false,
+    message_expression: MessageExpression::SingleLine,
+    failure_policy_covers: FailurePolicyScope::AllErrors,
+    misconfiguration_denies: true,
+    annotation_error_denies: true,
+    deny_status: DenyStatus::FromReason,
+    wording: Wording {
+        expression_error,
+        condition_error_prefix: "",
+        validation_error_prefix: "",
+        denial: |violation| format!("{} denied request: {}", title(violation), violation.message),
+        warning: |violation| {
+            format!("Validation failed for {}: {}", title(violation), violation.message)
+        },
+    },
+};
+
+fn is_exempt(resource: ResourceName<'_>) -> bool {
+    match resource.group {
+        super::GROUP => resource.plural.contains("admissionpolic"),
+        "authentication.k8s.io" | "authorization.k8s.io" => resource.plural.ends_with("reviews"),
+        _ => false,
+    }
+}
+
+pub(crate) fn expression_error(source: &str, cause: String) -> String {
+    format!("expression '{source}' resulted in error: {cause}")
+}
+
+fn title(violation: &Violation<'_>) -> String {
+    let binding =
+        violation.binding.map_or(String::new(), |binding| format!(" with binding '{binding}'"));
+    format!("ValidatingAdmissionPolicy '{}'{binding}", violation.policy)
+}

@@ -1,0 +1,99 @@
+//! Compiles Kyverno's policies and exceptions.
+
+use celgate_cel::{Env, Library};
+
+use super::DIALECT;
+use crate::document::{Severity, parse_yaml_value};
+use crate::formats::CompiledException;
+use crate::formats::common::spec::exception::ExceptionSpec;
+use crate::formats::common::spec::validating::PolicySpec;
+use crate::formats::common::validating_policy::{self, Variant};
+use crate::formats::common::{
+    self, CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, spec_path,
+};
+use crate::policy::{Matcher, Policy};
+
+static SYNTAX: Syntax = Syntax {
+    dialect: &DIALECT,
+    functions: |_, scope| Env::new(library(scope)).with_eager_or_value(),
+    has_authorizer: false,
+    accepts_dyn: true,
+    conditions_see_variables: false,
+    empty_policy: Severity::Warning,
+    message: |validation, index| match validation.message.as_str() {
+        "" => format!("CEL expression validation failed at index {index}"),
+        written => written.to_owned(),
+    },
+    has_validation_action: false,
+    plugin_check: None,
+    validator: None,
+};
+
+/// Kubernetes' functions, and those that Kyverno adds.
+pub(crate) fn library(scope: PolicyScope) -> Library {
+    Library::kubernetes().with_kyverno(scope == PolicyScope::Namespaced).with_yaml(parse_yaml_value)
+}
+
+pub(super) fn cluster_scoped_policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Vec<Policy> {
+    compile_or_scope(context, |context| policy(context, environments, PolicyScope::Cluster))
+}
+
+pub(super) fn namespaced_policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Vec<Policy> {
+    compile_or_scope(context, |context| policy(context, environments, PolicyScope::Namespaced))
+}
+
+fn policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    scope: PolicyScope,
+) -> Option<Policy> {
+    let document = context.document::<PolicySpec>()?;
+    if document.spec.params.is_some() {
+        context.celgate_only_field(&spec_path("params"));
+    }
+    if document.spec.existing_violations.is_some() {
+        context.celgate_only_field(&spec_path("existingViolations"));
+    }
+    let variant = Variant {
+        syntax: &SYNTAX,
+        scope,
+        covers_controllers: is_only_for_pods,
+        unknown_controller: Severity::Warning,
+    };
+    Some(validating_policy::compile(context, environments, &variant, document))
+}
+
+/// Kyverno's condition for extending a policy to controllers.
+fn is_only_for_pods(matcher: &Matcher) -> bool {
+    let [rule] = &matcher.rules[..] else { return false };
+    rule.groups == [""]
+        && rule.versions == ["v1"]
+        && rule.resources == [("pods".to_owned(), String::new())]
+        && rule.names.is_empty()
+        && matcher.excluded.is_empty()
+        && matcher.objects.is_empty()
+}
+
+pub(super) fn exception(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Option<CompiledException> {
+    let document = context.document::<ExceptionSpec>()?;
+    if document.spec.reason.is_some() {
+        context.celgate_only_field(&spec_path("reason"));
+    }
+    let (policy_refs, exception) =
+        common::exception::compile(context, environments, &SYNTAX, document)?;
+    // Kyverno cannot exempt a request from a policy that the API server evaluates.
+    Some(CompiledException {
+        exception,
+        policy_refs,
+        can_exempt: |dialect| !dialect.runs_in_api_server,
+    })
+}

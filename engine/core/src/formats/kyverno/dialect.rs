@@ -1,0 +1,38 @@
+//! How Kyverno evaluates a ValidatingPolicy.
+
+use crate::formats::celgate;
+use crate::policy::{
+    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    Violation, Wording,
+};
+
+pub(super) static DIALECT: Dialect = Dialect {
+    needs_binding: false,
+    runs_in_api_server: false,
+    is_exempt: celgate::is_own_configuration,
+    has_match_policy: false,
+    names_match_generate_name: true,
+    missing_namespace: MissingNamespace::Null,
+    absent_object: AbsentObject::EmptyMap,
+    request_has_objects: true,
+    conditions_see_namespace: true,
+    annotations_see_authorizer: true,
+    stops_at_first_failure: true,
+    message_expression: MessageExpression::Verbatim,
+    failure_policy_covers: FailurePolicyScope::Matching,
+    misconfiguration_denies: false,
+    annotation_error_denies: false,
+    deny_status: DenyStatus::BadRequest,
+    wording: Wording {
+        expression_error: |_, cause| cause,
+        condition_error_prefix: "failed to load context: ",
+        validation_error_prefix: "error: ",
+        denial: violation,
+        warning: violation,
+    },
+};
+
+pub(crate) fn violation(violation: &Violation<'_>) -> String {
+    let what = if violation.is_error { "error" } else { "failed" };
+    format!("Policy {} {what}: {}", violation.policy, violation.message)
+}

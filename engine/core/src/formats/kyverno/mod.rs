@@ -1,0 +1,43 @@
+//! Kyverno's ValidatingPolicy, NamespacedValidatingPolicy and PolicyException. Our own format
+//! extends them, so their spec types are in `common`.
+
+mod compile;
+mod dialect;
+
+pub(super) use self::compile::library;
+use self::dialect::DIALECT;
+pub(super) use self::dialect::violation;
+use super::{Compiler, Kind};
+
+pub(crate) const GROUP: &str = "policies.kyverno.io";
+const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
+
+pub(crate) static POLICY: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "ValidatingPolicy",
+    plural: "validatingpolicies",
+    namespaced: false,
+    dialect: &DIALECT,
+    compiler: Compiler::Policy(compile::cluster_scoped_policy),
+};
+
+pub(crate) static NAMESPACED_POLICY: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "NamespacedValidatingPolicy",
+    plural: "namespacedvalidatingpolicies",
+    namespaced: true,
+    dialect: &DIALECT,
+    compiler: Compiler::Policy(compile::namespaced_policy),
+};
+
+pub(crate) static EXCEPTION: Kind = Kind {
+    group: GROUP,
+    versions: VERSIONS,
+    name: "PolicyException",
+    plural: "policyexceptions",
+    namespaced: true,
+    dialect: &DIALECT,
+    compiler: Compiler::Exception(compile::exception),
+};

@@ -1,0 +1,35 @@
+//! How a ResourceLock is evaluated.
+
+use crate::formats::{kubernetes, kyverno};
+use crate::policy::{
+    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    Wording,
+};
+
+/// A lock is a native check, which does its own matching and has no expressions. So of these
+/// fields, only those for exemptions, errors, the status and the wording of denials take effect.
+pub(super) static DIALECT: Dialect = Dialect {
+    needs_binding: false,
+    runs_in_api_server: false,
+    is_exempt: |_| false,
+    has_match_policy: false,
+    names_match_generate_name: false,
+    missing_namespace: MissingNamespace::Error,
+    absent_object: AbsentObject::Null,
+    request_has_objects: true,
+    conditions_see_namespace: true,
+    annotations_see_authorizer: true,
+    stops_at_first_failure: false,
+    message_expression: MessageExpression::SingleLine,
+    failure_policy_covers: FailurePolicyScope::AllErrors,
+    misconfiguration_denies: false,
+    annotation_error_denies: false,
+    deny_status: DenyStatus::FromReason,
+    wording: Wording {
+        expression_error: kubernetes::expression_error,
+        condition_error_prefix: "",
+        validation_error_prefix: "",
+        denial: kyverno::violation,
+        warning: kyverno::violation,
+    },
+};

@@ -1,0 +1,84 @@
+//! Methods of the public types that only celgate's own commands need. They are inherent methods,
+//! because an extension trait would break the programs that already call them.
+
+use crate::apiserver::State;
+use crate::decision::Decision;
+use crate::document::{Diagnostic, Manifest, Source};
+use crate::engine::Engine;
+use crate::lookup::{Cluster, Object};
+use crate::policy::Target;
+use crate::request::{Operation, ReviewError};
+
+#[doc(hidden)]
+impl Engine {
+    /// [`Engine::review`], for a request of which some parts are
+    /// [not known](crate::Request::unknown). `body` has a placeholder at each of those paths.
+    pub fn review_partial(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.review_with_unknown(body, unknown, cluster)
+    }
+
+    /// Whether any policy or lock is for Kubernetes objects.
+    pub fn judges_objects(&self) -> bool {
+        self.policies.all().iter().any(|bound| !matches!(bound.policy.target, Target::Payloads))
+    }
+
+    /// Whether any policy is in JSON mode, and so for a [`Request::payload`](crate::Request::payload).
+    pub fn judges_payloads(&self) -> bool {
+        self.policies.all().iter().any(|bound| matches!(bound.policy.target, Target::Payloads))
+    }
+}
+
+#[doc(hidden)]
+impl Decision<'_> {
+    /// The plugin of each call that failed, whether of a check or of a function.
+    pub fn failed_plugins(&self) -> &[String] {
+        &self.failed_plugins
+    }
+}
+
+#[doc(hidden)]
+impl Source {
+    /// The documents in order, with a `List` left whole.
+    pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
+        self.documents_with_lists()
+    }
+}
+
+#[doc(hidden)]
+impl Manifest {
+    /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
+    pub fn incomplete(&self) -> Option<Diagnostic> {
+        self.missing_type()
+    }
+}
+
+#[doc(hidden)]
+impl Object {
+    /// Parses JSON in which the strings at the `unknown` paths are only placeholders.
+    pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
+        Object::parse_with_unknown(text, unknown)
+    }
+}
+
+#[doc(hidden)]
+impl State {
+    /// Leaves objects as they are written, without the API server's defaults and clean-up.
+    pub fn as_written(self) -> State {
+        self.without_defaults()
+    }
+
+    /// The object of the same group, kind, namespace and name as `manifest`.
+    pub fn counterpart(&self, manifest: &Manifest) -> Option<&Manifest> {
+        self.same_object(manifest)
+    }
+
+    /// The object as validating admission would see it when it is created.
+    pub fn as_admitted(&self, manifest: &Manifest) -> Result<Manifest, Diagnostic> {
+        Ok(self.prepare(manifest, Operation::Create)?.manifest)
+    }
+}

@@ -1,0 +1,59 @@
+//! Resource rules.
+
+use super::Selector;
+use crate::request::{AdmissionRequest, Operation, ResourceName};
+
+/// The label that the API server gives every Namespace, with its name as the value.
+pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+#[derive(Clone, Default)]
+pub(crate) struct Matcher {
+    /// In a binding, an empty list matches every resource.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) excluded: Vec<Rule>,
+    pub(crate) namespaces: Selector,
+    pub(crate) objects: Selector,
+    /// Whether other versions of a listed resource match too.
+    pub(crate) equivalent: bool,
+}
+
+/// In each part, `*` stands for all.
+#[derive(Clone)]
+pub(crate) struct Rule {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) groups: Vec<String>,
+    pub(crate) versions: Vec<String>,
+    /// Plurals with their subresources, which are empty for the resource itself.
+    pub(crate) resources: Vec<(String, String)>,
+    /// With none, any name.
+    pub(crate) names: Vec<String>,
+    /// `None` for either scope.
+    pub(crate) namespaced: Option<bool>,
+}
+
+/// Byte by byte, since these are often empty, and `memcmp` with AVX-512 then takes a hundred times
+/// as long: an empty string points at no page.
+fn covers(pattern: &str, value: &str) -> bool {
+    pattern.bytes().eq(value.bytes()) || pattern == "*"
+}
+
+impl Rule {
+    /// Whether it covers the request, were that for `resource`, leaving aside the object's name.
+    pub(crate) fn covers(
+        &self,
+        request: &AdmissionRequest<'_>,
+        resource: ResourceName<'_>,
+    ) -> bool {
+        self.operations.contains(&request.operation)
+            && self.resources.iter().any(|(plural, sub)| {
+                covers(plural, resource.plural) && covers(sub, request.subresource)
+            })
+            && self.groups.iter().any(|group| covers(group, resource.group))
+            && self.versions.iter().any(|version| covers(version, resource.version))
+            && self.namespaced.is_none_or(|namespaced| namespaced == request.is_namespaced())
+    }
+
+    pub(crate) fn lists_pods(&self) -> bool {
+        self.resources.iter().any(|(plural, sub)| plural == "pods" && covers(sub, ""))
+    }
+}

@@ -1,0 +1,191 @@
+//! Compiled policies. All formats compile to this one model, and a policy's [`Dialect`] says how its
+//! format behaves.
+
+mod actions;
+mod controller;
+mod dialect;
+mod index;
+mod interest;
+mod matcher;
+mod native;
+mod selector;
+mod set;
+mod unread;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use celgate_cel::Program;
+
+pub use self::actions::Action;
+pub(crate) use self::actions::{Actions, FailurePolicy, Reason};
+pub(crate) use self::controller::{CONTROLLERS, Controller};
+pub(crate) use self::dialect::{
+    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    Violation, Wording,
+};
+pub use self::interest::Interest;
+pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
+pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
+pub(crate) use self::selector::{Requirement, Selector};
+pub(crate) use self::set::PolicySet;
+use crate::document::Manifest;
+use crate::lookup::{LoadedPlugin, Object, Plugins};
+
+/// The names that expressions read, by their index in the scope.
+pub(crate) mod global {
+    pub(crate) const OBJECT: usize = 0;
+    pub(crate) const OLD_OBJECT: usize = 1;
+    pub(crate) const REQUEST: usize = 2;
+    pub(crate) const PARAMS: usize = 3;
+    pub(crate) const NAMESPACE_OBJECT: usize = 4;
+    pub(crate) const AUTHORIZER: usize = 5;
+    pub(crate) const REQUEST_AUTHORIZER: usize = 6;
+    pub(crate) const EXCEPTIONS: usize = 7;
+}
+
+/// One unit of evaluation. A document compiles to one or several.
+pub(crate) struct Policy {
+    /// The document, with any `--set` applied.
+    pub(crate) manifest: Manifest,
+    /// The document's name.
+    pub(crate) name: String,
+    /// The named rule that this policy was compiled from, in a document that has several.
+    pub(crate) rule: Option<String>,
+    pub(crate) dialect: &'static Dialect,
+    pub(crate) target: Target,
+    pub(crate) expressions: Expressions,
+    pub(crate) params: Params,
+    /// The plugins that its expressions, and its exceptions' conditions, can call.
+    pub(crate) plugins: Plugins,
+    pub(crate) failure_policy: FailurePolicy,
+    pub(crate) allows_existing_violations: bool,
+    /// What a failure leads to, in a format without bindings.
+    pub(crate) actions: Actions,
+    /// Turns every action into Audit.
+    pub(crate) is_audit_only: bool,
+    /// A policy that did not compile is an error for every request that it matches.
+    pub(crate) compile_error: Option<String>,
+}
+
+impl Policy {
+    /// What an error leads to under the `failurePolicy`, where a failure would lead to `actions`.
+    pub(crate) fn on_error(&self, actions: Actions) -> Actions {
+        match self.failure_policy {
+            FailurePolicy::Fail => actions,
+            FailurePolicy::Ignore => Actions::NONE,
+        }
+    }
+
+    /// [`Policy::on_error`] for an error in a rule, which not every format's `failurePolicy` covers.
+    pub(crate) fn on_rule_error(&self, actions: Actions) -> Actions {
+        match self.dialect.failure_policy_covers {
+            FailurePolicyScope::AllErrors => self.on_error(actions),
+            FailurePolicyScope::Matching => actions,
+        }
+    }
+}
+
+/// What a policy applies to.
+pub(crate) enum Target {
+    Requests {
+        matcher: Matcher,
+        controllers: Vec<&'static Controller>,
+        /// The one namespace that a NamespacedValidatingPolicy is for.
+        namespace: Option<String>,
+    },
+    /// Any JSON document.
+    Payloads,
+    /// The requests that a check written in Rust chooses. The policy has no expressions.
+    Native(Box<dyn NativeCheck>),
+}
+
+#[derive(Default)]
+pub(crate) struct Expressions {
+    pub(crate) conditions: Vec<(String, Program)>,
+    pub(crate) variables: Vec<(String, Program)>,
+    pub(crate) validations: Vec<Validation>,
+    pub(crate) annotations: Vec<(String, Program)>,
+}
+
+pub(crate) struct Validation {
+    pub(crate) test: Test,
+    /// Used where `message_program` gives no message. For a plugin, it goes before each finding.
+    pub(crate) message: String,
+    pub(crate) message_program: Option<Program>,
+    pub(crate) reason: Reason,
+    pub(crate) actions: Option<Actions>,
+}
+
+pub(crate) enum Test {
+    Expression(Program),
+    Plugin(PluginCheck),
+}
+
+pub(crate) struct PluginCheck {
+    pub(crate) plugin: Arc<LoadedPlugin>,
+    pub(crate) name: String,
+    /// JSON.
+    pub(crate) settings: String,
+}
+
+pub(crate) enum Params {
+    None,
+    Inline(Object),
+    /// Objects that each binding selects.
+    OfKind {
+        api_version: String,
+        kind: String,
+    },
+}
+
+/// Puts a policy in force. A format without bindings gets one with no name.
+#[derive(Clone)]
+pub(crate) struct Binding {
+    pub(crate) name: Option<String>,
+    pub(crate) matcher: Option<Matcher>,
+    pub(crate) param_ref: Option<ParamRef>,
+    pub(crate) actions: Actions,
+}
+
+impl Binding {
+    pub(crate) fn implied(actions: Actions) -> Binding {
+        Binding { name: None, matcher: None, param_ref: None, actions }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct ParamRef {
+    /// Empty if `selector` chooses.
+    pub(crate) name: String,
+    pub(crate) selector: Selector,
+    pub(crate) namespace: String,
+    pub(crate) required: bool,
+}
+
+pub(crate) struct Exception {
+    /// `namespace/name`.
+    pub(crate) name: String,
+    pub(crate) reason: Option<String>,
+    pub(crate) conditions: Vec<(String, Program)>,
+    pub(crate) expires: Option<SystemTime>,
+    pub(crate) images: Vec<String>,
+    pub(crate) values: Vec<String>,
+    pub(crate) reports_pass: bool,
+    pub(crate) priority: i64,
+}
+
+/// A policy, with the bindings and exceptions that name it.
+pub(crate) struct BoundPolicy {
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) bindings: Vec<Binding>,
+    pub(crate) exceptions: Vec<Arc<Exception>>,
+}
+
+impl BoundPolicy {
+    /// A policy that nothing names yet. It is in force unless its format needs a binding.
+    pub(crate) fn new(policy: Arc<Policy>) -> BoundPolicy {
+        let implied = (!policy.dialect.needs_binding).then(|| Binding::implied(policy.actions));
+        BoundPolicy { policy, bindings: Vec::from_iter(implied), exceptions: Vec::new() }
+    }
+}
