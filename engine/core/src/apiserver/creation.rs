@@ -148,7 +148,8 @@ fn job(job: &mut Node) {
 }
 
 fn taint_not_ready(spec: &mut Node) {
-    let (key, effect) = ("node.kubernetes.io/not-ready", "NoSchedule");
+    let key = "node.kubernetes.io/not-ready";
+    let effect = "NoSchedule";
     let is_it =
         |taint: &Node| taint.text_at(&["key"]) == key && taint.text_at(&["effect"]) == effect;
     if !spec.each("taints").iter().any(is_it) {

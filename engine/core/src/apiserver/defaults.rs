@@ -16,7 +16,8 @@ pub(super) type Rule = fn(&mut Node);
 
 /// For a type such as `core.v1.PodSpec`.
 pub(super) fn rule_for(type_name: &str) -> Option<Rule> {
-    let (group, name) = (type_name.split('.').next()?, type_name.rsplit('.').next()?);
+    let group = type_name.split('.').next()?;
+    let name = type_name.rsplit('.').next()?;
     Some(match (group, name) {
         ("admissionregistration", _) => return admission_rule(name),
         ("apiextensions", "CustomResourceDefinitionSpec") => definition_spec,

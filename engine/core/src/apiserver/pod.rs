@@ -45,14 +45,16 @@ fn for_each_container(spec: &mut Node, mut change: impl FnMut(&mut Node)) {
 }
 
 pub(super) fn prepare(pod: &mut Node) {
-    let (labels, annotations) = (strings(pod, "labels"), strings(pod, "annotations"));
+    let labels = strings(pod, "labels");
+    let annotations = strings(pod, "annotations");
     let Some(spec) = pod.at_mut(&["spec"]) else { return };
     set_priority(spec);
     tolerate(spec, "node.kubernetes.io/not-ready");
     tolerate(spec, "node.kubernetes.io/unreachable");
     resolve_label_keys(spec, &labels);
     copy_app_armor_annotations(spec, &annotations);
-    let (gated, class) = (spec.has("schedulingGates"), resources::quality_of_service(spec));
+    let gated = spec.has("schedulingGates");
+    let class = resources::quality_of_service(spec);
     let status = pod.reach(&["status"]);
     status.put("phase", "Pending");
     status.put("qosClass", class);

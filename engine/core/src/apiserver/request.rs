@@ -36,7 +36,8 @@ impl Request {
     /// No CRD can add to a group without a dot, so an unknown kind there is a slip, and no policy
     /// would match it. Other versions may be ones that older clusters serve.
     fn refuse_impossible_kind(&self) -> Result<(), Diagnostic> {
-        let (api_version, kind) = (self.manifest.api_version(), self.manifest.kind());
+        let api_version = self.manifest.api_version();
+        let kind = self.manifest.kind();
         match split_api_version(api_version) {
             (group, "v1") if !group.contains('.') => {
                 let fault =

@@ -25,7 +25,8 @@ fn total_request(spec: &Node, name: &str) -> Option<Node> {
     let request = |container| Edit::at(container, &["resources", "requests", name]);
     let first = containers(spec).find_map(request)?;
     let amount_of = |container| request(container).map_or(0, thousandths);
-    let (mut running, mut peak) = (0, 0);
+    let mut running = 0;
+    let mut peak = 0;
     for container in list(spec, "initContainers") {
         peak = peak.max(running + amount_of(container));
         if container.text_at(&["restartPolicy"]) == "Always" {

@@ -97,8 +97,8 @@ fn columns() -> Value {
 }
 
 fn status() -> Value {
-    let (text, generation) =
-        (json!({"type": "string"}), json!({"type": "integer", "format": "int64"}));
+    let text = json!({"type": "string"});
+    let generation = json!({"type": "integer", "format": "int64"});
     let condition = json!({
         "type": "object",
         "required": ["type", "status"],

@@ -38,7 +38,8 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
                 .locate(position, expression[error.span].chars().count());
             Diagnostic::error(error.message).at(location).with_help(error.help)
         })?;
-    let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
+    let arena = Arena::new();
+    let budget = Budget::new(u64::MAX);
     let scope = ObjectScope {
         globals: [object.map_or(Value::Null, |object| object.node().to_value(&arena))],
         now: Timestamp::from_unix_nanos(jiff::Timestamp::now().as_nanosecond()),

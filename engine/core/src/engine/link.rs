@@ -72,7 +72,8 @@ pub(super) fn drop_repeats(documents: &mut Vec<Document>, diagnostics: &mut Vec<
             return true;
         };
         if !is_same(first, manifest) {
-            let (kind, name) = (manifest.kind(), manifest.name());
+            let kind = manifest.kind();
+            let name = manifest.name();
             let error = Diagnostic::error(format!(
                 "{kind} '{name}' is already defined at {}",
                 first.location()

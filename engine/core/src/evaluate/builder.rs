@@ -63,7 +63,8 @@ impl<'e> DecisionBuilder<'e> {
         };
         let fields = fields.into_iter().filter(|field| is_at_fault(&field.path.to_string()));
         let fields = fields.map(|field| {
-            let (path, manifest) = (view.own_path(field.path), self.options.manifest.as_ref());
+            let path = view.own_path(field.path);
+            let manifest = self.options.manifest.as_ref();
             Field {
                 location: manifest.map(|manifest| manifest.locate_field(&path)),
                 defaulted: !field.missing

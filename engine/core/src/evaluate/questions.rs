@@ -46,7 +46,8 @@ impl<'r> LookupCache<'r> {
                 Ok(found)
             }
             Question::List { collection, labels } => {
-                let (collection, wanted) = (within(collection, requester), labels.entries());
+                let collection = within(collection, requester);
+                let wanted = labels.entries();
                 let key = format!("select {collection:?} {}", as_json(Value::Map(labels))?);
                 self.get_or_ask(key, || {
                     let all = self.list(&collection)?;
@@ -57,7 +58,8 @@ impl<'r> LookupCache<'r> {
                 })
             }
             Question::Post { collection, body } => {
-                let (collection, body) = (within(collection, requester), as_json(body)?);
+                let collection = within(collection, requester);
+                let body = as_json(body)?;
                 self.get_or_ask(format!("post {collection:?} {body}"), || {
                     let body = Object::from_json(&body)
                         .map_err(|error| LookupError::Failed(error.message))?;

@@ -73,7 +73,8 @@ impl<'e> BindingEvaluator<'_, 'e> {
             return Ok(None);
         }
         let scope = PhaseScope::new(activation, Phase::Conditions);
-        let (mut first_false, mut errors) = (None, Vec::new());
+        let mut first_false = None;
+        let mut errors = Vec::new();
         for (name, program) in conditions {
             let outcome = scope.test(program);
             self.trace(&scope, program, &outcome, || format!("{label} '{name}'"));

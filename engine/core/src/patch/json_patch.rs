@@ -1,45 +1,42 @@
-//! A JSON patch as a state to keep. Applied twice, one may do its work twice or fail, so each
-//! operation is passed over where its work is already done.
+//! Applies a JSON patch idempotently. Applied twice as RFC 6902 says, a patch may add an item twice
+//! or fail, so here an operation is skipped if the object already shows its effect.
 
 use celgate_cel::{Path, Segment};
 use json_patch::jsonptr::Pointer;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
+use super::PatchError;
 use super::drift::Drift;
+use super::expected::Expected;
 use super::value::{at, child, is_zero};
-use super::want::Want;
 use crate::schema::Shape;
 
-/// Each `copy` can double the object.
-const MAX_COPIES: usize = 4;
-const MAX_PATH_DEPTH: usize = 64;
+/// Each `copy` can double the size of the object.
+pub(super) const MAX_COPIES: usize = 4;
+pub(super) const MAX_PATH_DEPTH: usize = 64;
 
-pub(crate) struct Operations(Vec<PatchOperation>);
+pub(crate) struct JsonPatch(Vec<PatchOperation>);
 
-/// What a patch makes of an object.
-pub(crate) struct Patched {
+/// The result of applying a patch, and the fields that it had to change.
+pub(crate) struct Applied {
     pub(crate) object: Value,
     pub(crate) drift: Vec<Drift>,
     /// The index of the first operation that could not be done.
     pub(crate) failed: Option<usize>,
 }
 
-impl Operations {
-    /// The error quotes no value.
-    pub(crate) fn parse(patch: &Value, root: Shape) -> Result<Operations, String> {
-        let Patch(all) = serde_json::from_value(patch.clone()).map_err(|_| {
-            "a JSON patch must be a list of operations, each with its `op`, `path`, and `value` or `from`"
-        })?;
+impl JsonPatch {
+    pub(crate) fn parse(patch: &Value, root: Shape) -> Result<JsonPatch, PatchError> {
+        let Patch(all) =
+            serde_json::from_value(patch.clone()).map_err(|_| PatchError::NotAJsonPatch)?;
         if all.iter().filter(|it| matches!(it, PatchOperation::Copy(_))).count() > MAX_COPIES {
-            return Err(format!("a JSON patch may have at most {MAX_COPIES} `copy` operations"));
+            return Err(PatchError::TooManyCopies);
         }
         for (index, operation) in all.iter().enumerate() {
             let removed = match operation {
                 _ if !(1..=MAX_PATH_DEPTH).contains(&operation.path().count()) => {
-                    return Err(format!(
-                        "operation {index} must have a `path` of 1 to {MAX_PATH_DEPTH} parts"
-                    ));
+                    return Err(PatchError::InvalidPath { operation: index });
                 }
                 PatchOperation::Remove(remove) => &remove.path,
                 PatchOperation::Move(moved) => &moved.from,
@@ -49,25 +46,25 @@ impl Operations {
                 matches!(earlier, PatchOperation::Test(test) if test.path.starts_with(removed))
             });
             if is_item(&resolve(removed, &Value::Null, root).0) && !is_tested {
-                return Err(format!(
-                    "operation {index} would remove another item each time; `test` the item first"
-                ));
+                return Err(PatchError::UntestedRemoval { operation: index });
             }
         }
-        Ok(Operations(all))
+        Ok(JsonPatch(all))
     }
 
-    /// A failed `test` counts only if there is something left to do, since the patch itself may
-    /// have changed what it tests.
-    pub(crate) fn apply(&self, root: Shape, original: &Value) -> Patched {
-        let mut patched = Patched { object: original.clone(), drift: Vec::new(), failed: None };
+    /// A failed `test` is an error only if the patch would still change something, since an earlier
+    /// run of the patch may have changed the tested field.
+    pub(crate) fn apply(&self, root: Shape, original: &Value) -> Applied {
+        let mut patched = Applied { object: original.clone(), drift: Vec::new(), failed: None };
         let mut failed_test = None;
         for (index, operation) in self.0.iter().enumerate() {
             let (path, shape) = resolve(operation.path(), &patched.object, root);
             let mut step = Step { patched: &mut patched, original, root };
             let is_done = match operation {
                 PatchOperation::Test(test) => {
-                    if !Want::of_value(&test.value, shape).is_met(shape, step.found(&path)) {
+                    if !Expected::of_value(&test.value, shape)
+                        .is_satisfied(shape, step.found(&path))
+                    {
                         failed_test = failed_test.or(Some(index));
                     }
                     true
@@ -99,9 +96,9 @@ impl Operations {
     }
 }
 
-/// Each method says whether its work is done.
+/// Applies one operation. Each method returns whether the object now shows its effect.
 struct Step<'a> {
-    patched: &'a mut Patched,
+    patched: &'a mut Applied,
     original: &'a Value,
     root: Shape,
 }
@@ -111,11 +108,12 @@ impl Step<'_> {
         at(&self.patched.object, path)
     }
 
-    /// An empty map is added to make room for other operations, and clears nothing.
+    /// Setting an empty map keeps any keys that are there, since patches add one only as a parent
+    /// for later operations.
     fn set(&mut self, pointer: &Pointer, value: &Value) -> bool {
         let (path, shape) = resolve(pointer, &self.patched.object, self.root);
-        let want = if is_zero(value) { Want::of_value } else { Want::of_replacement };
-        let drift = want(value, shape).drift(shape, self.found(&path), &path);
+        let expected = if is_zero(value) { Expected::of_value } else { Expected::of_replacement };
+        let drift = expected(value, shape).drift(shape, self.found(&path), &path);
         if drift.is_empty() {
             return true;
         }
@@ -133,10 +131,10 @@ impl Step<'_> {
     fn insert(&mut self, pointer: &Pointer, value: &Value) -> bool {
         let (mut list, shape) = resolve(pointer, &self.patched.object, self.root);
         list.0.pop();
-        let want = Want::of_value(value, shape);
+        let expected = Expected::of_value(value, shape);
         let mut items = self.found(&list).and_then(Value::as_array).into_iter().flatten();
-        items.any(|item| want.is_met(shape, Some(item))) || {
-            self.patched.drift.push(Drift::lacking(&list, value));
+        items.any(|item| expected.is_satisfied(shape, Some(item))) || {
+            self.patched.drift.push(Drift::missing_item(&list, value));
             self.add(pointer, value)
         }
     }
@@ -151,13 +149,13 @@ impl Step<'_> {
 
     fn remove(&mut self, pointer: &Pointer) -> bool {
         let (path, shape) = resolve(pointer, &self.patched.object, self.root);
-        Want::Absent.is_met(shape, self.found(&path)) || {
+        Expected::Absent.is_satisfied(shape, self.found(&path)) || {
             self.patched.drift.push(Drift::at(&path, at(self.original, &path)));
             self.run(PatchOperation::Remove(RemoveOperation { path: pointer.to_buf() }))
         }
     }
 
-    /// Makes the maps and lists on the way, which the API server drops once they are empty.
+    /// Also creates missing parents, since the API server drops maps and lists that are empty.
     fn add(&mut self, pointer: &Pointer, value: &Value) -> bool {
         let Some(parent) = pointer.parent() else { return false };
         let ends_in_item = |pointer| is_item(&resolve(pointer, &self.patched.object, self.root).0);
@@ -179,9 +177,11 @@ fn is_item(path: &Path) -> bool {
     matches!(path.0.last(), Some(Segment::Index(_)))
 }
 
-/// A pointer does not say whether a number is an index or a key; the object or its type does.
+/// The path and schema that a JSON pointer names. Whether a number in it is an index or a key
+/// depends on the object or its type.
 fn resolve(pointer: &Pointer, object: &Value, mut shape: Shape) -> (Path, Shape) {
-    let (mut path, mut found) = (Path::default(), Some(object));
+    let mut path = Path::default();
+    let mut found = Some(object);
     for token in pointer.tokens() {
         let token = token.decoded();
         let end = found.and_then(Value::as_array).map_or(0, Vec::len);

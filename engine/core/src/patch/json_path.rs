@@ -25,7 +25,7 @@ enum Step {
 }
 
 impl JsonPath {
-    /// The error completes a sentence about the field.
+    /// The error is the rest of a sentence that starts with the name of the field that holds `text`.
     pub(crate) fn parse(text: &str) -> Result<JsonPath, &'static str> {
         let bare = text.trim();
         let bare = bare.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or(bare);
@@ -34,7 +34,8 @@ impl JsonPath {
             None if bare.starts_with(['.', '[']) => bare.to_owned(),
             None => format!(".{bare}"),
         };
-        let (mut rest, mut steps) = (dotted.as_str(), Vec::new());
+        let mut rest = dotted.as_str();
+        let mut steps = Vec::new();
         while !rest.is_empty() {
             let (step, after) = match rest.strip_prefix('[').or(rest.strip_prefix(".[")) {
                 Some(inside) => bracketed(inside),
@@ -48,25 +49,25 @@ impl JsonPath {
     }
 
     pub(crate) fn first<'v>(&self, root: &'v Value) -> Option<&'v Value> {
-        places(&self.steps, root).iter().find_map(|path| at(root, path))
+        matching_paths(&self.steps, root).iter().find_map(|path| at(root, path))
     }
 
-    /// What it frees in `root`, where the last field may be absent. To free each member of a list
-    /// or map is to free the whole.
+    /// The paths that it excludes in `root`, whose last field may be absent. A trailing `[*]`
+    /// excludes the whole list or map.
     pub(crate) fn excluded(&self, root: &Value) -> Vec<Path> {
         let end = self.steps.iter().rposition(|step| !matches!(step, Step::Each));
-        places(&self.steps[..end.map_or(0, |last| last + 1)], root)
+        matching_paths(&self.steps[..end.map_or(0, |last| last + 1)], root)
     }
 
-    /// The key with dots in it that was probably meant, as by `.hard.requests.cpu`.
-    pub(crate) fn misread_key(&self, root: &Value) -> Option<String> {
+    /// A key with dots that the author probably meant, such as `requests.cpu` in `.hard.requests.cpu`.
+    pub(crate) fn likely_dotted_key(&self, root: &Value) -> Option<String> {
         (0..self.steps.len().saturating_sub(1)).find_map(|start| {
             let names = self.steps[start..].iter().map(|step| match step {
                 Step::Into(Segment::Key(key)) => Some(key.as_str()),
                 _ => None,
             });
             let key = names.collect::<Option<Vec<_>>>()?.join(".");
-            let mut parents = places(&self.steps[..start], root).into_iter();
+            let mut parents = matching_paths(&self.steps[..start], root).into_iter();
             parents.any(|parent| at(root, &parent.key(&key)).is_some()).then_some(key)
         })
     }
@@ -78,7 +79,7 @@ impl fmt::Display for JsonPath {
     }
 }
 
-fn places(steps: &[Step], root: &Value) -> Vec<Path> {
+fn matching_paths(steps: &[Step], root: &Value) -> Vec<Path> {
     let mut reached = vec![(Path::default(), Some(root))];
     for step in steps {
         let mut next = Vec::new();
@@ -91,9 +92,10 @@ fn places(steps: &[Step], root: &Value) -> Vec<Path> {
                 Step::Each => {
                     items.map(|it| Segment::Index(it.0)).chain(keys.map(Segment::Key)).collect()
                 }
-                Step::Where(field, wanted) => (items.filter(|it| at(it.1, field) == Some(wanted)))
-                    .map(|it| Segment::Index(it.0))
-                    .collect(),
+                Step::Where(field, expected) => (items
+                    .filter(|it| at(it.1, field) == Some(expected)))
+                .map(|it| Segment::Index(it.0))
+                .collect(),
             };
             next.extend(segments.into_iter().map(|segment| {
                 let inner = child(value, &segment);
@@ -107,7 +109,9 @@ fn places(steps: &[Step], root: &Value) -> Vec<Path> {
 
 /// A backslash makes the next character part of the name.
 fn name(text: &str) -> Option<(Step, &str)> {
-    let (mut name, mut characters, mut end) = (String::new(), text.char_indices(), text.len());
+    let mut name = String::new();
+    let mut characters = text.char_indices();
+    let mut end = text.len();
     while let Some((offset, character)) = characters.next() {
         match character {
             '.' | '[' => {
@@ -133,14 +137,14 @@ fn bracketed(text: &str) -> Option<(Step, &str)> {
     }
     if let Some(filter) = text.strip_prefix("?(@.") {
         let (field, rest) = filter.split_once("==")?;
-        let (wanted, rest) = match quoted(rest.trim_start()) {
+        let (expected, rest) = match quoted(rest.trim_start()) {
             Some((text, rest)) => (text.into(), rest.trim_start().strip_prefix(")]")?),
             None => {
                 let (literal, rest) = rest.split_once(")]")?;
                 (serde_json::from_str(literal).ok()?, rest)
             }
         };
-        return Some((Step::Where(field.trim().parse().ok()?, wanted), rest));
+        return Some((Step::Where(field.trim().parse().ok()?, expected), rest));
     }
     match text.split_once(']')? {
         ("*", rest) => Some((Step::Each, rest)),

@@ -2,21 +2,23 @@
 //! object with the patch applied.
 
 mod drift;
+mod error;
+mod expected;
 mod json_patch;
 mod json_path;
 mod restore;
 mod value;
-mod want;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::drift::Drift;
-pub(crate) use self::json_patch::Operations;
+pub use self::error::PatchError;
+pub(crate) use self::expected::Expected;
+pub(crate) use self::json_patch::JsonPatch;
 pub(crate) use self::json_path::JsonPath;
-pub(crate) use self::restore::Place;
-pub(crate) use self::value::difference;
-pub(crate) use self::want::Want;
+pub(crate) use self::restore::{RestoreContext, Siblings};
+pub(crate) use self::value::merge_patch_between;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 pub(crate) enum PatchType {

@@ -1,81 +1,93 @@
-//! An object as it would be with its drift undone, and as little else changed as may be.
+//! Undoes an object's drift, and changes as little else as possible.
 
 use celgate_cel::Path;
 use serde_json::{Map, Value};
 
-use super::want::{Member, Others, Want};
+use super::expected::{Expected, Member, OtherFields};
 use crate::schema::Shape;
 
-/// The object and its `spec` hold too much that is unrelated to be cleared.
-const SHALLOWEST_CLEARED: usize = 2;
+/// Siblings are never cleared in the object itself or its `spec`, where most fields are unrelated.
+const MIN_CLEARED_DEPTH: usize = 2;
 
-/// Where in an object the restoring is, and how it goes about it.
+/// What becomes of the unspecified fields beside one that drifted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Siblings {
+    Keep,
+    /// They may make the expected value invalid, as `rollingUpdate` does for `type: Recreate`.
+    Clear,
+}
+
+/// The field that is being restored.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct RestoreContext {
     shape: Shape,
     depth: usize,
-    /// Whether to remove the unstated fields beside one that drifted. They may rule out its wanted
-    /// value, as `rollingUpdate` does `type: Recreate`.
-    clears: bool,
+    siblings: Siblings,
 }
 
-impl Place {
-    pub(crate) fn root(shape: Shape, clears: bool) -> Place {
-        Place { shape, depth: 0, clears }
+impl RestoreContext {
+    pub(crate) fn root(shape: Shape, siblings: Siblings) -> RestoreContext {
+        RestoreContext { shape, depth: 0, siblings }
     }
 
-    fn within(self, shape: Shape) -> Place {
-        Place { shape, depth: self.depth + 1, ..self }
+    fn within(self, shape: Shape) -> RestoreContext {
+        RestoreContext { shape, depth: self.depth + 1, ..self }
     }
 }
 
-impl Want {
-    pub(crate) fn restore(&self, place: Place, found: Option<&Value>) -> Option<Value> {
-        if found.is_some() && self.is_met(place.shape, found) {
+impl Expected {
+    /// The value with its drift undone. `None` means that the field is removed.
+    pub(crate) fn restore(&self, context: RestoreContext, found: Option<&Value>) -> Option<Value> {
+        if found.is_some() && self.is_satisfied(context.shape, found) {
             return found.cloned();
         }
         let items = found.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let item = place.within(place.shape.item());
+        let item = context.within(context.shape.item());
         match self {
-            Want::Free(written) => written.clone(),
-            Want::Absent => None,
-            Want::Scalar(wanted) => Some(wanted.clone()),
-            Want::Fields(stated, others) => Some(restore_fields(stated, others, place, found)),
-            Want::Items(wanted) => Some(restore_items(wanted, item, items)),
-            Want::Members(members) => Some(restore_members(members, item, items)),
+            Expected::Excluded(written) => written.clone(),
+            Expected::Absent => None,
+            Expected::Scalar(expected) => Some(expected.clone()),
+            Expected::Fields(specified, others) => {
+                Some(restore_fields(specified, others, context, found))
+            }
+            Expected::Items(expected) => Some(restore_items(expected, item, items)),
+            Expected::Members(members) => Some(restore_members(members, item, items)),
         }
     }
 
     fn name(&self) -> Option<&Value> {
-        let Want::Fields(stated, _) = self else { return None };
-        stated.iter().find_map(|(key, want)| match want {
-            Want::Scalar(name) if key == "name" => Some(name),
+        let Expected::Fields(specified, _) = self else { return None };
+        specified.iter().find_map(|(key, expected)| match expected {
+            Expected::Scalar(name) if key == "name" => Some(name),
             _ => None,
         })
     }
 }
 
 fn restore_fields(
-    stated: &[(String, Want)],
-    others: &Others,
-    place: Place,
+    specified: &[(String, Expected)],
+    others: &OtherFields,
+    context: RestoreContext,
     found: Option<&Value>,
 ) -> Value {
     let before = found.and_then(Value::as_object);
     let mut fields = before.cloned().unwrap_or_default();
-    let is_met = |key: &str, want: &Want| {
-        want.is_met(place.shape.key(key), before.and_then(|fields| fields.get(key)))
+    let is_satisfied = |key: &str, expected: &Expected| {
+        expected.is_satisfied(context.shape.key(key), before.and_then(|fields| fields.get(key)))
     };
-    let has_drifted_itself = stated.iter().any(|(key, want)| {
-        (matches!(want, Want::Scalar(_)) || !fields.contains_key(key)) && !is_met(key, want)
+    let has_drifted_itself = specified.iter().any(|(key, expected)| {
+        (matches!(expected, Expected::Scalar(_)) || !fields.contains_key(key))
+            && !is_satisfied(key, expected)
     });
-    let may_clear = place.clears && place.depth >= SHALLOWEST_CLEARED;
-    if may_clear && has_drifted_itself && !place.shape.is_plain_map() {
-        keep_stated(&mut fields, stated);
+    let may_clear = context.siblings == Siblings::Clear && context.depth >= MIN_CLEARED_DEPTH;
+    if may_clear && has_drifted_itself && !context.shape.is_plain_map() {
+        keep_specified(&mut fields, specified);
     }
-    fields.retain(|key, _| others.allows(key, stated));
-    for (key, want) in stated.iter().filter(|(key, want)| before.is_none() || !is_met(key, want)) {
-        match want.restore(place.within(place.shape.key(key)), fields.get(key)) {
+    fields.retain(|key, _| others.allows(key, specified));
+    for (key, expected) in
+        specified.iter().filter(|(key, expected)| before.is_none() || !is_satisfied(key, expected))
+    {
+        match expected.restore(context.within(context.shape.key(key)), fields.get(key)) {
             Some(value) => fields.insert(key.clone(), value),
             None => fields.remove(key),
         };
@@ -83,49 +95,53 @@ fn restore_fields(
     fields.into()
 }
 
-fn keep_stated(fields: &mut Map<String, Value>, stated: &[(String, Want)]) {
-    fields.retain(|key, _| stated.iter().any(|it| it.0 == *key));
+fn keep_specified(fields: &mut Map<String, Value>, specified: &[(String, Expected)]) {
+    fields.retain(|key, _| specified.iter().any(|it| it.0 == *key));
 }
 
-/// An item that is as wanted stays whole, wherever it has moved. Any other is rebuilt on its
-/// namesake, or else on what stands in its place.
-fn restore_items(wanted: &[Want], place: Place, items: &[Value]) -> Value {
+/// An item that is as expected is kept whole, even if it has moved. Any other is rebuilt from the
+/// item with the same name, or else from the item at the same index.
+fn restore_items(expected: &[Expected], context: RestoreContext, items: &[Value]) -> Value {
     let mut unused = Vec::from_iter(items.iter().map(Some));
     let mut take = |first: usize, fits: &dyn Fn(&Value) -> bool| {
         let mut order = [first].into_iter().chain(0..unused.len());
         let index = order.find(|index| unused.get(*index).is_some_and(|it| it.is_some_and(fits)));
         unused[index?].take()
     };
-    let intact = Vec::from_iter(wanted.iter().enumerate().map(|(index, want)| match want {
-        Want::Free(_) => None,
-        _ => take(index, &|item| want.is_met(place.shape, Some(item))),
-    }));
-    let restore = |(index, (want, intact)): (usize, (&Want, Option<&Value>))| {
-        let namesake = || want.name().and_then(|name| take(index, &|item| item["name"] == *name));
-        let same = intact.or_else(namesake);
-        // One that lacks a stated field may have a rival in its place, such as `valueFrom`.
+    let intact =
+        Vec::from_iter(expected.iter().enumerate().map(|(index, expected)| match expected {
+            Expected::Excluded(_) => None,
+            _ => take(index, &|item| expected.is_satisfied(context.shape, Some(item))),
+        }));
+    let restore = |(index, (expected, intact)): (usize, (&Expected, Option<&Value>))| {
+        let with_same_name =
+            || expected.name().and_then(|name| take(index, &|item| item["name"] == *name));
+        let same = intact.or_else(with_same_name);
+        // An item that lacks a specified field, such as `value`, may have a conflicting one, such
+        // as `valueFrom`. So it keeps only the specified fields.
         let lacks_nothing = |item: &&Value| {
-            let drift = want.drift(place.shape, Some(item), &Path::default());
+            let drift = expected.drift(context.shape, Some(item), &Path::default());
             drift.iter().all(|it| it.found.is_some() || it.path.0.len() > 1)
         };
         if let Some(item) = same.filter(lacks_nothing) {
-            return want.restore(place, Some(item));
+            return expected.restore(context, Some(item));
         }
-        let mut base = same.or(items.get(index).filter(|_| want.name().is_none())).cloned();
-        if let (Some(Value::Object(fields)), Want::Fields(stated, _)) = (&mut base, want) {
-            keep_stated(fields, stated);
+        let mut base = same.or(items.get(index).filter(|_| expected.name().is_none())).cloned();
+        if let (Some(Value::Object(fields)), Expected::Fields(specified, _)) = (&mut base, expected)
+        {
+            keep_specified(fields, specified);
         }
-        want.restore(place, base.as_ref())
+        expected.restore(context, base.as_ref())
     };
-    wanted.iter().zip(intact).enumerate().filter_map(restore).collect()
+    expected.iter().zip(intact).enumerate().filter_map(restore).collect()
 }
 
-fn restore_members(members: &[Member], place: Place, items: &[Value]) -> Value {
-    let restore = |item: &Value| match members.iter().find(|member| member.is(item)) {
-        Some(member) => member.want.restore(place, Some(item)),
+fn restore_members(members: &[Member], context: RestoreContext, items: &[Value]) -> Value {
+    let restore = |item: &Value| match members.iter().find(|member| member.matches(item)) {
+        Some(member) => member.expected.restore(context, Some(item)),
         None => Some(item.clone()),
     };
-    let lacking = members.iter().filter(|member| !items.iter().any(|item| member.is(item)));
-    let added = lacking.filter_map(|member| member.want.restore(place, None));
+    let missing = members.iter().filter(|member| !items.iter().any(|item| member.matches(item)));
+    let added = missing.filter_map(|member| member.expected.restore(context, None));
     items.iter().filter_map(restore).chain(added).collect()
 }

@@ -1,4 +1,4 @@
-//! Plain JSON values: making them, walking them, and telling when two mean the same.
+//! Reads and compares plain JSON values.
 
 use std::sync::LazyLock;
 
@@ -44,7 +44,7 @@ pub(crate) fn is_unset(shape: Shape, value: &Value) -> bool {
         || shape.fallback().is_some_and(|it| it.to_json() == *value)
 }
 
-/// For scalars.
+/// Whether two scalars mean the same in a field of this shape, as `1Gi` and `1024Mi` do.
 pub(crate) fn is_same(shape: Shape, left: &Value, right: &Value) -> bool {
     fn same_as<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
         read(texts[0]).is_some_and(|left| read(texts[1]) == Some(left))
@@ -71,19 +71,20 @@ fn text_of(scalar: &Value) -> Option<String> {
 }
 
 fn is_same_quantity(left: &str, right: &str) -> bool {
-    let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
+    let arena = Arena::new();
+    let budget = Budget::new(u64::MAX);
     let scope = [left, right].map(celgate_cel::Value::String);
     let answer = SAME_QUANTITY.as_ref().map(|program| program.run(&scope, &arena, &budget));
     matches!(answer, Some(Ok(celgate_cel::Value::Bool(true))))
 }
 
 /// The JSON merge patch that turns `old` into `new`.
-pub(crate) fn difference(old: &Value, new: &Value) -> Value {
+pub(crate) fn merge_patch_between(old: &Value, new: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
-    let gone = old.keys().filter(|key| !new.contains_key(*key));
-    let mut patch = Map::from_iter(gone.map(|key| (key.clone(), Value::Null)));
+    let removed = old.keys().filter(|key| !new.contains_key(*key));
+    let mut patch = Map::from_iter(removed.map(|key| (key.clone(), Value::Null)));
     for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
-        patch.insert(key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value));
+        patch.insert(key.clone(), merge_patch_between(old.get(key).unwrap_or(&Value::Null), value));
     }
     patch.into()
 }

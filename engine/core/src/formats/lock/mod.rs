@@ -2,15 +2,16 @@
 //! a native check, and the operator's controller uses the same types to repair drift.
 //!
 //! ```text
-//! Lock -> Hold (a resource or a patch) + its sources -> Demand + an object -> drift | Repair
-//! request -> prevent -> the drift that the request would add
+//! Lock -> LockEntry (a resource or a patch) + its sources -> DesiredState + an object -> drift | Repair
+//! request -> admission -> the drift that the request would add
 //! ```
 
+mod admission;
 mod compile;
-mod demand;
+mod desired_state;
 mod dialect;
-mod prevent;
-mod recipe;
+mod error;
+mod patch_source;
 pub(crate) mod spec;
 mod template;
 
@@ -19,15 +20,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::demand::{Demand, Repair};
+pub use self::admission::COLLECTORS;
+pub use self::desired_state::{DesiredState, Repair};
 use self::dialect::DIALECT;
-pub use self::prevent::COLLECTORS;
-use self::recipe::Recipe;
+pub use self::error::{EntryError, TemplateError};
+use self::patch_source::PatchSource;
 use self::spec::Enforcement;
 use super::{CompileContext, Compiler, Kind, celgate};
 use crate::document::{Diagnostic, Manifest, Severity};
 use crate::lookup::Plugins;
-use crate::patch::{JsonPath, PatchType};
+use crate::patch::{JsonPath, PatchError, PatchType};
 use crate::policy::{Actions, Expressions, FailurePolicy, Params, Policy, Target};
 
 pub(crate) static LOCK: Kind = Kind {
@@ -46,22 +48,23 @@ pub struct Lock {
     manifest: Manifest,
     pub(crate) account: String,
     pub(crate) enforcement: Option<Enforcement>,
-    pub(crate) holds: Vec<Hold>,
+    pub(crate) entries: Vec<LockEntry>,
 }
 
 /// One of a lock's resources or patches.
 #[derive(Clone)]
-pub struct Hold {
+pub struct LockEntry {
     pub(crate) id: Option<String>,
     pub(crate) target: Reference,
     pub(crate) sources: Vec<(Reference, Option<JsonPath>)>,
     pub(crate) content: Content,
 }
 
+/// A resource, or a patch with no sources, is fixed. Any other patch is computed on each use.
 #[derive(Clone)]
 pub(crate) enum Content {
-    Fixed(Arc<Demand>),
-    Computed(PatchType, Arc<Recipe>),
+    Fixed(Arc<DesiredState>),
+    Computed(PatchType, Arc<PatchSource>),
 }
 
 /// An object that a lock names.
@@ -80,8 +83,8 @@ impl Lock {
     pub fn compile(manifest: &Manifest) -> (Option<Lock>, Vec<Diagnostic>) {
         let mut diagnostics = Vec::new();
         let lock = compile::lock(&mut CompileContext::new(manifest, &mut diagnostics));
-        let is_sound = diagnostics.iter().all(|it| it.severity != Severity::Error);
-        (lock.filter(|_| is_sound), diagnostics)
+        let is_valid = diagnostics.iter().all(|it| it.severity != Severity::Error);
+        (lock.filter(|_| is_valid), diagnostics)
     }
 
     /// The lock as a policy, which denies requests that would add drift.
@@ -118,14 +121,14 @@ impl Lock {
         self.enforcement != Some(Enforcement::Prevent)
     }
 
-    /// Its resources, and then its patches.
-    pub fn holds(&self) -> &[Hold] {
-        &self.holds
+    /// The lock's resources, and then its patches.
+    pub fn entries(&self) -> &[LockEntry] {
+        &self.entries
     }
 
-    /// The same lock, with these in place of its own.
-    pub fn with_holds(&self, holds: Vec<Hold>) -> Lock {
-        Lock { holds, ..self.clone() }
+    /// This lock with other entries.
+    pub fn with_entries(&self, entries: Vec<LockEntry>) -> Lock {
+        Lock { entries, ..self.clone() }
     }
 
     fn user_in(&self, namespace: &str) -> String {
@@ -133,64 +136,68 @@ impl Lock {
     }
 }
 
-impl Hold {
+impl LockEntry {
     /// A patch's `id`; `None` for a resource.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
     }
 
-    /// The object that it holds.
+    /// The object that is locked.
     pub fn target(&self) -> &Reference {
         &self.target
     }
 
-    /// The objects that it is computed from.
+    /// The objects that a patch is computed from.
     pub fn sources(&self) -> impl Iterator<Item = &Reference> {
         self.sources.iter().map(|(source, _)| source)
     }
 
-    /// Whether any part of its patch, even a key, may come from a Secret.
+    /// Whether any part of the patch, even a key, may come from a Secret.
     pub fn reads_secret(&self) -> bool {
         self.sources().any(Reference::is_secret)
     }
 
-    /// What it demands, given the objects that [`Hold::sources`] names. No error quotes a Secret.
-    pub fn demand(&self, sources: &[&Value]) -> Result<Arc<Demand>, String> {
-        let (patch_type, recipe) = match &self.content {
-            Content::Fixed(demand) => return Ok(Arc::clone(demand)),
-            Content::Computed(patch_type, recipe) => (*patch_type, recipe),
+    /// The state that the entry requires, given the objects that [`LockEntry::sources`] names. No error quotes a Secret.
+    pub fn desired_state(&self, sources: &[&Value]) -> Result<Arc<DesiredState>, EntryError> {
+        let (patch_type, patch_source) = match &self.content {
+            Content::Fixed(desired) => return Ok(Arc::clone(desired)),
+            Content::Computed(patch_type, patch_source) => (*patch_type, patch_source),
         };
         let mut parts = Vec::new();
-        for ((source, path), object) in self.sources.iter().zip(sources) {
+        for ((reference, path), object) in self.sources.iter().zip(sources) {
             parts.push(match path {
-                Some(path) => path.first(object).ok_or(format!("{source} has no {path}"))?,
+                Some(path) => path.first(object).ok_or_else(|| EntryError::MissingSourceField {
+                    object: reference.clone(),
+                    path: path.to_string(),
+                })?,
                 None => object,
             });
         }
-        let demand =
-            recipe.run(&parts).and_then(|patch| Demand::of_patch(&self.target, patch_type, patch));
-        demand.map(Arc::new).map_err(|cause| match self.reads_secret() {
-            true => "it gives no valid patch, for a cause that could show a Secret".to_owned(),
-            false => cause,
-        })
+        let desired = patch_source
+            .run(&parts)
+            .and_then(|patch| Ok(DesiredState::of_patch(&self.target, patch_type, patch)?));
+        desired
+            .map(Arc::new)
+            .map_err(|error| if self.reads_secret() { EntryError::Redacted } else { error })
     }
 
-    /// The same, with the [`Demand::body`] that was computed elsewhere in place of its sources.
-    pub fn with_patch(&self, patch: Value) -> Result<Hold, String> {
+    /// This entry with a patch that was computed elsewhere, as [`DesiredState::body`] gives it. The
+    /// webhook needs that, since it may not read the sources itself.
+    pub fn with_computed_patch(&self, patch: Value) -> Result<LockEntry, PatchError> {
         let Content::Computed(patch_type, _) = self.content else { return Ok(self.clone()) };
-        let content = Content::Fixed(Arc::new(Demand::of_patch(&self.target, patch_type, patch)?));
-        Ok(Hold { content, ..self.clone() })
+        let desired = DesiredState::of_patch(&self.target, patch_type, patch)?;
+        Ok(LockEntry { content: Content::Fixed(Arc::new(desired)), ..self.clone() })
     }
 
-    /// The subresources through which what it holds can be changed.
+    /// The subresources through which the locked fields can be changed.
     pub fn subresources(&self) -> Vec<&'static str> {
-        let may_hold_replicas = match &self.content {
-            Content::Fixed(demand) => demand.may_hold_replicas(),
+        let may_set_replicas = match &self.content {
+            Content::Fixed(desired) => desired.may_set_replicas(),
             Content::Computed(..) => true,
         };
         match (self.target.api_version.as_str(), self.target.kind.as_str()) {
             ("v1", "Pod") => vec!["ephemeralcontainers", "resize"],
-            _ if may_hold_replicas => vec!["scale"],
+            _ if may_set_replicas => vec!["scale"],
             _ => Vec::new(),
         }
     }

@@ -8,46 +8,42 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate_cel::did_you_mean;
 use gotmpl::parse::{Expr, ListNode, Node, Parser, PipeNode};
-use gotmpl::{Template, TemplateError, Value};
+use gotmpl::{Template, Value};
 use serde_json::{Value as Json, json};
 
-use super::recipe::{MAX_BYTES, TOO_LARGE};
+use super::patch_source::MAX_BYTES;
+use super::{EntryError, TemplateError};
 use crate::document::decode_base64;
 
 const MAX_CHARACTERS: usize = 100_000;
-/// The template's length times the turns of all its loops.
+/// Limits the template's length times the iterations of all its loops.
 const MAX_WORK: usize = 4_000_000;
-/// What all calls may make or compare together, by a generous estimate.
+/// Limits the text that all function calls together produce or compare, as [`cost`] estimates it.
 const MAX_TEXT_BYTES: usize = 256 << 20;
-/// The most that one `%` can pad to.
-const WIDEST_VERB: usize = 2 << 16;
+/// The widest padding that one `%` verb of `printf` can ask for.
+const MAX_VERB_WIDTH: usize = 2 << 16;
 
 const CHEAP_FUNCTIONS: [&str; 5] = ["and", "index", "len", "not", "or"];
 const COMPARISONS: [&str; 6] = ["eq", "ge", "gt", "le", "lt", "ne"];
-/// Go's own, and then four of Helm's.
+/// Go's built-in functions, and then four of Helm's.
 const TEXT_FUNCTIONS: [&str; 11] = [
     "html", "js", "print", "printf", "println", "slice", "urlquery", "b64dec", "b64enc", "quote",
     "toJson",
 ];
 
-const NO_VALUE: &str = "the template reads a field that its sources lack";
-
-/// Finds what is wrong whatever the sources are.
-pub(super) fn check(text: &str) -> Result<(), String> {
+/// Finds the errors that do not depend on the sources.
+pub(super) fn check(text: &str) -> Result<(), TemplateError> {
     if text.chars().count() > MAX_CHARACTERS {
-        return Err("the template is longer than the limit of 100,000 characters".to_owned());
+        return Err(TemplateError::TooLong);
     }
     let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);
-    match parsed.map_err(|error| error.to_string())? {
+    match parsed.map_err(|error| TemplateError::Syntax(error.to_string()))? {
         (tree, definitions) if definitions.is_empty() => check_list(&tree),
-        _ => Err(NESTED.to_owned()),
+        _ => Err(TemplateError::Nested),
     }
 }
 
-/// Templates that call each other can take exponential time.
-const NESTED: &str = "`define`, `block` and `template` are not supported";
-
-fn check_list(list: &ListNode) -> Result<(), String> {
+fn check_list(list: &ListNode) -> Result<(), TemplateError> {
     list.nodes.iter().try_for_each(|node| match node {
         Node::List(list) => check_list(list),
         Node::Action(action) => check_pipe(&action.pipe),
@@ -55,62 +51,65 @@ fn check_list(list: &ListNode) -> Result<(), String> {
             check_pipe(&branch.pipe)?;
             [&branch.body].into_iter().chain(&branch.else_body).try_for_each(check_list)
         }
-        Node::Template(_) | Node::Define(_) => Err(NESTED.to_owned()),
+        Node::Template(_) | Node::Define(_) => Err(TemplateError::Nested),
         Node::Text(_) | Node::Break(_) | Node::Continue(_) => Ok(()),
     })
 }
 
-fn check_pipe(pipe: &PipeNode) -> Result<(), String> {
+fn check_pipe(pipe: &PipeNode) -> Result<(), TemplateError> {
     pipe.commands.iter().flat_map(|command| &command.args).try_for_each(check_argument)
 }
 
-fn check_argument(argument: &Expr) -> Result<(), String> {
+fn check_argument(argument: &Expr) -> Result<(), TemplateError> {
     let known = || CHEAP_FUNCTIONS.into_iter().chain(COMPARISONS).chain(TEXT_FUNCTIONS);
     match argument {
         Expr::Pipe(_, pipe) => check_pipe(pipe),
         Expr::Chain(_, start, _) => check_argument(start),
         Expr::Identifier(position, name) if !known().any(|it| it == name.as_str()) => {
-            let help = did_you_mean(name, known()).map_or(String::new(), |it| format!("; {it}"));
-            Err(format!("line {}: there is no function `{name}`{help}", position.line))
+            Err(TemplateError::UnknownFunction {
+                line: position.line,
+                name: name.to_string(),
+                help: did_you_mean(name, known()),
+            })
         }
         _ => Ok(()),
     }
 }
 
-/// `text` has passed [`check`].
-pub(super) fn render(text: &str, sources: &[&Json]) -> Result<String, String> {
+/// Renders a template that has passed [`check`].
+pub(super) fn render(text: &str, sources: &[&Json]) -> Result<String, EntryError> {
     let spent = Arc::new(AtomicUsize::new(0));
     let metered = |template: Template, name: &'static str| {
         let spent = Arc::clone(&spent);
         template.func(name, move |arguments| call(name, arguments, &spent))
     };
     let template = TEXT_FUNCTIONS.into_iter().chain(COMPARISONS).fold(Template::new(""), metered);
-    let turns = (MAX_WORK / text.len().max(400)).max(1);
-    let template = template.max_range_iters(turns as u64).parse(text);
+    let iterations = (MAX_WORK / text.len().max(400)).max(1);
+    let template = template.max_range_iters(iterations as u64).parse(text);
     let sources = Value::List(sources.iter().copied().map(to_template).collect());
-    let mut output = Bounded(String::new());
+    let mut output = BoundedString(String::new());
     match template.and_then(|template| template.execute_fmt(&mut output, &sources)) {
         // Go prints this where a field is missing, which would end up in the target.
-        Ok(()) if output.0.contains("<no value>") => Err(NO_VALUE.to_owned()),
+        Ok(()) if output.0.contains("<no value>") => Err(TemplateError::MissingField.into()),
         Ok(()) => Ok(output.0),
-        Err(TemplateError::Write) => Err(TOO_LARGE.to_owned()),
-        Err(TemplateError::RangeIterLimit) => Err(format!(
-            "the template is past the limit, for its length, of {turns} turns of `range`"
-        )),
-        Err(TemplateError::Exec(cause)) => Err(cause),
-        Err(error) => Err(error.to_string()),
+        Err(gotmpl::TemplateError::Write) => Err(EntryError::TooLarge),
+        Err(gotmpl::TemplateError::RangeIterLimit) => {
+            Err(TemplateError::TooManyIterations { limit: iterations }.into())
+        }
+        Err(gotmpl::TemplateError::Exec(cause)) => Err(TemplateError::Execution(cause).into()),
+        Err(error) => Err(TemplateError::Execution(error.to_string()).into()),
     }
 }
 
 fn call(name: &str, arguments: &[Value], spent: &AtomicUsize) -> gotmpl::Result<Value> {
-    let fail = |cause: &str| Err(TemplateError::Exec(cause.to_owned()));
+    let fail = |cause: &str| Err(gotmpl::TemplateError::Exec(cause.to_owned()));
     let cost = cost(name, arguments).min(MAX_TEXT_BYTES + 1);
     if spent.fetch_add(cost, Ordering::Relaxed) + cost > MAX_TEXT_BYTES {
         return fail("the template is past the limit of 256 MiB of text");
     } else if COMPARISONS.contains(&name) {
-        return Ok(Value::Bool(call_own(name, arguments)? == "true"));
+        return Ok(Value::Bool(call_builtin(name, arguments)? == "true"));
     } else if arguments.iter().any(|argument| matches!(argument, Value::Nil)) {
-        return fail(NO_VALUE);
+        return fail(&TemplateError::MissingField.to_string());
     }
     let text = match (name, arguments) {
         ("toJson", [value]) => to_json(value).to_string(),
@@ -126,26 +125,26 @@ fn call(name: &str, arguments: &[Value], spent: &AtomicUsize) -> gotmpl::Result<
             let end = |index: usize| ends.get(index).and_then(Value::as_int);
             return whole.slice(end(0), end(1));
         }
-        _ => call_own(name, arguments)?,
+        _ => call_builtin(name, arguments)?,
     };
     Ok(Value::String(text.into()))
 }
 
-/// Calls the crate's own function, which only a template can reach.
-fn call_own(name: &str, arguments: &[Value]) -> gotmpl::Result<String> {
+/// Calls one of gotmpl's built-in functions, through a template, since it does not export them.
+fn call_builtin(name: &str, arguments: &[Value]) -> gotmpl::Result<String> {
     let each = (0..arguments.len()).map(|index| format!(" (index . {index})"));
     let call = format!("{{{{{name}{}}}}}", String::from_iter(each));
     gotmpl::execute(&call, &Value::List(arguments.into()))
 }
 
-/// No less than the bytes that a call gives. An escape has at most six for one, and each verb of
-/// a format can repeat any argument.
+/// An upper bound on the bytes that a call returns. Escaping turns one byte into at most six, and
+/// each verb of a `printf` format can repeat any argument.
 fn cost(name: &str, arguments: &[Value]) -> usize {
     let whole = arguments.iter().map(size).fold(256, usize::saturating_add).saturating_mul(6);
     match arguments.first().and_then(Value::as_str).filter(|_| name == "printf") {
         Some(format) => {
             let is_padded = format.contains(|it: char| it == '*' || it.is_ascii_digit());
-            let padding = arguments.iter().map(count).max().unwrap_or(1) * WIDEST_VERB;
+            let padding = arguments.iter().map(count).max().unwrap_or(1) * MAX_VERB_WIDTH;
             let each = whole.saturating_add(if is_padded { padding } else { 0 });
             each.saturating_mul(format.matches('%').count().max(1))
         }
@@ -162,7 +161,7 @@ fn size(value: &Value) -> usize {
     }
 }
 
-/// A verb pads each scalar within a list or a map.
+/// The number of values within `value`, each of which a `printf` verb pads on its own.
 fn count(value: &Value) -> usize {
     match value {
         Value::List(items) => items.iter().map(count).sum::<usize>() + 1,
@@ -200,9 +199,9 @@ fn to_json(value: &Value) -> Json {
     }
 }
 
-struct Bounded(String);
+struct BoundedString(String);
 
-impl fmt::Write for Bounded {
+impl fmt::Write for BoundedString {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         (self.0.len() + text.len() <= MAX_BYTES).then(|| self.0.push_str(text)).ok_or(fmt::Error)
     }

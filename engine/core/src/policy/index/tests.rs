@@ -104,7 +104,8 @@ fn requests() -> Vec<Request> {
 
 #[test]
 fn leaving_policies_out_changes_no_result_and_no_assumption() {
-    let (requests, state) = (requests(), State::default().without_defaults());
+    let requests = requests();
+    let state = State::default().without_defaults();
     let told =
         |decision: Decision<'_>| format!("{:?} {:?}", decision.results(), decision.assumptions());
     for policy in policies() {

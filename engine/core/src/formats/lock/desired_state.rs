@@ -1,4 +1,4 @@
-//! What a resource or a computed patch demands of its target, and how to meet that.
+//! The state that a lock requires of an object, and the patches that bring the object back to it.
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
@@ -6,26 +6,29 @@ use celgate_cel::{Path, Segment};
 use serde_json::{Value, json};
 
 use super::Reference;
-use crate::patch::{Drift, JsonPath, Operations, PatchType, Place, Want, difference};
+use crate::patch::{
+    Drift, Expected, JsonPatch, JsonPath, PatchError, PatchType, RestoreContext, Siblings,
+    merge_patch_between,
+};
 use crate::schema::Shape;
 
-const ALWAYS_FREE: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "spec.replicas"];
+const ALWAYS_EXCLUDED: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "spec.replicas"];
 
-/// What the API server writes, and refuses or ignores in a new object.
+/// Metadata that the API server sets itself, and refuses or ignores in a new object.
 const STORED_METADATA: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
 
-/// What a resource or a patch demands of its target.
-pub struct Demand {
+/// What one locked resource, or one computed patch, requires of its target.
+pub struct DesiredState {
     body: Value,
     shape: Shape,
     form: Form,
 }
 
 enum Form {
-    Object(Want),
-    Patch(PatchType, Want),
-    Operations(Operations),
+    Object(Expected),
+    Patch(PatchType, Expected),
+    JsonPatch(JsonPatch),
 }
 
 /// A patch to send to the API server.
@@ -37,50 +40,52 @@ pub enum Repair {
     Apply(Value),
 }
 
-impl Demand {
-    pub(crate) fn of_object(target: &Reference, mut body: Value, excluded: &[JsonPath]) -> Demand {
+impl DesiredState {
+    pub(crate) fn of_object(
+        target: &Reference,
+        mut body: Value,
+        excluded: &[JsonPath],
+    ) -> DesiredState {
         let shape = Shape::of_kind(&target.api_version, &target.kind);
         let stored = as_stored(target, &body);
-        let mut want = Want::of_value(&stored, shape);
+        let mut expected = Expected::of_value(&stored, shape);
         let listed = excluded.iter().flat_map(|it| [it.excluded(&body), it.excluded(&stored)]);
-        for mut path in listed.flatten().chain(ALWAYS_FREE.map(Path::of_keys)) {
+        for mut path in listed.flatten().chain(ALWAYS_EXCLUDED.map(Path::of_keys)) {
             if let Some(Segment::Key(first)) = path.0.first_mut()
                 && first == "stringData"
                 && target.is_secret()
             {
                 "data".clone_into(first);
             }
-            want.free(&path.0, Some(&stored));
+            expected.exclude(&path.0, Some(&stored));
         }
         if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
             metadata.retain(|key, _| !STORED_METADATA.contains(&key.as_str()));
         }
-        Demand { body, shape, form: Form::Object(want) }
+        DesiredState { body, shape, form: Form::Object(expected) }
     }
 
     pub(crate) fn of_patch(
         target: &Reference,
         patch_type: PatchType,
         body: Value,
-    ) -> Result<Demand, String> {
+    ) -> Result<DesiredState, PatchError> {
         let shape = Shape::of_kind(&target.api_version, &target.kind);
         if patch_type == PatchType::Json {
-            let form = Form::Operations(Operations::parse(&body, shape)?);
-            return Ok(Demand { body, shape, form });
+            let form = Form::JsonPatch(JsonPatch::parse(&body, shape)?);
+            return Ok(DesiredState { body, shape, form });
         } else if body.is_array() {
-            return Err(
-                "a list is a patch only with `patchType: application/json-patch+json`".into()
-            );
+            return Err(PatchError::UnexpectedList);
         } else if !body.is_object() || !(body["metadata"].is_object() || body["metadata"].is_null())
         {
-            return Err("the patch, and any `metadata` in it, must be a map".to_owned());
+            return Err(PatchError::NotAMap);
         }
-        let mut want = Want::of_patch(&as_stored(target, &body), shape, patch_type)?;
-        if !matches!(want, Want::Fields(..)) {
-            return Err("a patch cannot delete its target".to_owned());
+        let mut expected = Expected::of_patch(&as_stored(target, &body), shape, patch_type)?;
+        if !matches!(expected, Expected::Fields(..)) {
+            return Err(PatchError::DeletesTarget);
         }
-        want.free(&Path::of_keys("apiVersion").0, None);
-        Ok(Demand { body, shape, form: Form::Patch(patch_type, want) })
+        expected.exclude(&Path::of_keys("apiVersion").0, None);
+        Ok(DesiredState { body, shape, form: Form::Patch(patch_type, expected) })
     }
 
     /// The object to create, or the patch.
@@ -88,14 +93,14 @@ impl Demand {
         &self.body
     }
 
-    /// The paths of the fields at which `object` is not as demanded.
+    /// The paths of the fields at which `object` differs from the desired state.
     pub fn drifted(&self, object: &Value) -> Vec<String> {
         paths(self.drift(object))
     }
 
     /// The patches that undo the drift of `object`. If the API server finds one invalid, try the
     /// next. Send each on the condition that the object has not changed.
-    pub fn repairs(&self, object: &Value) -> Result<Vec<Repair>, String> {
+    pub fn repair_patches(&self, object: &Value) -> Result<Vec<Repair>, PatchError> {
         let mut body = self.body.clone();
         let mut all = match self.form {
             Form::Patch(PatchType::Merge, _) => vec![Repair::Merge(body)],
@@ -109,56 +114,63 @@ impl Demand {
                 body["metadata"]["name"] = object["metadata"]["name"].clone();
                 vec![Repair::Apply(body)]
             }
-            _ => vec![Repair::Merge(difference(object, &self.restored(object, false)?))],
+            _ => vec![Repair::Merge(merge_patch_between(
+                object,
+                &self.restored(object, Siblings::Keep)?,
+            ))],
         };
         if let Form::Object(_) = self.form {
-            all.push(Repair::Merge(difference(object, &self.restored(object, true)?)));
+            all.push(Repair::Merge(merge_patch_between(
+                object,
+                &self.restored(object, Siblings::Clear)?,
+            )));
             all.dedup();
         }
         Ok(all)
     }
 
-    /// The paths of the fields of `object` at which meeting `other` would undo this.
-    pub fn conflicts(&self, other: &Demand, object: &Value) -> Vec<String> {
-        let ours = self.restored(object, false).unwrap_or_else(|_| object.clone());
-        let theirs = other.restored(&ours, false);
+    /// The paths of the fields of `object` that would drift from `self` if `other` were restored.
+    pub fn conflicts(&self, other: &DesiredState, object: &Value) -> Vec<String> {
+        let ours = self.restored(object, Siblings::Keep).unwrap_or_else(|_| object.clone());
+        let theirs = other.restored(&ours, Siblings::Keep);
         theirs.map_or(Vec::new(), |theirs| paths(self.added_drift(&ours, &theirs)))
     }
 
-    /// What is wrong with `new`, and was not wrong in the same way with `old`.
+    /// The drift of `new` that `old` did not already have.
     pub(super) fn added_drift(&self, old: &Value, new: &Value) -> Vec<Drift> {
-        let (before, mut drift) = (self.drift(old), self.drift(new));
+        let before = self.drift(old);
+        let mut drift = self.drift(new);
         drift.retain(|it| !before.contains(it));
         drift.sort_by(|left, right| left.path.cmp(&right.path));
         drift.dedup_by(|left, right| left.path == right.path);
         drift
     }
 
-    pub(super) fn may_hold_replicas(&self) -> bool {
+    pub(super) fn may_set_replicas(&self) -> bool {
         match &self.form {
             Form::Object(_) => false,
             Form::Patch(..) => self.body["spec"].get("replicas").is_some(),
-            Form::Operations(_) => self.body.to_string().contains("replicas"),
+            Form::JsonPatch(_) => self.body.to_string().contains("replicas"),
         }
     }
 
     fn drift(&self, object: &Value) -> Vec<Drift> {
         match &self.form {
-            Form::Object(want) | Form::Patch(_, want) => {
-                want.drift(self.shape, Some(object), &Path::default())
+            Form::Object(expected) | Form::Patch(_, expected) => {
+                expected.drift(self.shape, Some(object), &Path::default())
             }
-            Form::Operations(operations) => operations.apply(self.shape, object).drift,
+            Form::JsonPatch(operations) => operations.apply(self.shape, object).drift,
         }
     }
 
-    fn restored(&self, object: &Value, clears: bool) -> Result<Value, String> {
+    fn restored(&self, object: &Value, siblings: Siblings) -> Result<Value, PatchError> {
         match &self.form {
-            Form::Object(want) | Form::Patch(_, want) => {
-                Ok(want.restore(Place::root(self.shape, clears), Some(object)).unwrap_or_default())
-            }
-            Form::Operations(operations) => {
+            Form::Object(expected) | Form::Patch(_, expected) => Ok(expected
+                .restore(RestoreContext::root(self.shape, siblings), Some(object))
+                .unwrap_or_default()),
+            Form::JsonPatch(operations) => {
                 let patched = operations.apply(self.shape, object);
-                let failure = |index| Err(format!("operation {index} of the JSON patch fails"));
+                let failure = |operation| Err(PatchError::OperationFails { operation });
                 patched.failed.map_or(Ok(patched.object), failure)
             }
         }
@@ -171,7 +183,7 @@ fn paths(drift: Vec<Drift>) -> Vec<String> {
     paths
 }
 
-/// A Secret's `stringData` is stored in its `data`.
+/// The object as the API server stores it, which moves a Secret's `stringData` into its `data`.
 fn as_stored(target: &Reference, written: &Value) -> Value {
     let mut stored = written.clone();
     let can_move = target.is_secret() && (written["data"].is_object() || written["data"].is_null());

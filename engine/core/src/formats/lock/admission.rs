@@ -1,9 +1,9 @@
-//! What locks make of a request: it is denied if it would add drift.
+//! A lock at admission: it denies a request that would add drift, or delete a locked resource.
 
 use celgate_cel::{Error, REDACTED};
 use serde_json::{Value, json};
 
-use super::{Content, Hold, Lock, Reference};
+use super::{Content, Lock, LockEntry, Reference};
 use crate::document::{Field, Manifest, SerializeValue, at, split_api_version, text};
 use crate::lookup::{Access, Assumptions, Cluster, Collection, LookupError};
 use crate::patch::Drift;
@@ -11,7 +11,7 @@ use crate::policy::{CheckInput, CheckOutcome, CheckResult, Interest, NativeCheck
 use crate::request::{AdmissionRequest, Operation, service_account_groups};
 use crate::schema::{Kinds, plausible_plurals};
 
-/// The users that collect garbage and empty a deleted namespace. No lock holds them up.
+/// Kubernetes' garbage collectors and namespace controller, which no lock may block.
 pub const COLLECTORS: [&str; 5] = [
     "system:kube-controller-manager",
     "system:serviceaccount:kube-system:generic-garbage-collector",
@@ -38,24 +38,26 @@ impl NativeCheck for Lock {
         {
             return Vec::new();
         }
-        let results = self.holds.iter().filter_map(|hold| {
-            let case = Case { lock: self, hold, admission, cluster, manifest, assumptions };
-            case.is_for_target().then(|| CheckResult { rule: hold.id(), outcome: case.judge() })
+        let results = self.entries.iter().filter_map(|entry| {
+            let check = EntryCheck { lock: self, entry, admission, cluster, manifest, assumptions };
+            check
+                .is_for_target()
+                .then(|| CheckResult { rule: entry.id(), outcome: check.evaluate() })
         });
         results.collect()
     }
 }
 
-/// For a webhook that has its locks from files. A custom resource's plural is a guess.
+/// The requests that a lock may deny. With no cluster to ask, a custom resource's plural is guessed.
 fn interests(lock: &Lock) -> Vec<Interest> {
-    let interest = |hold: &Hold| {
-        let Reference { api_version, kind, .. } = &hold.target;
+    let interest = |entry: &LockEntry| {
+        let Reference { api_version, kind, .. } = &entry.target;
         let plurals = match Kinds::default().of_kind(api_version, kind) {
             Some(known) => vec![known.plural.to_owned()],
             None => plausible_plurals(kind).to_vec(),
         };
         let below = |plural: &String| {
-            Vec::from_iter(hold.subresources().into_iter().map(|sub| format!("{plural}/{sub}")))
+            Vec::from_iter(entry.subresources().into_iter().map(|sub| format!("{plural}/{sub}")))
         };
         let (group, version) = split_api_version(api_version);
         Interest {
@@ -63,52 +65,53 @@ fn interests(lock: &Lock) -> Vec<Interest> {
             groups: vec![group.to_owned()],
             versions: vec![version.to_owned()],
             resources: plurals.iter().flat_map(below).chain(plurals.iter().cloned()).collect(),
-            operations: match hold.id {
+            operations: match entry.id {
                 Some(_) => vec![Operation::Update],
                 None => vec![Operation::Update, Operation::Delete],
             },
             namespaced: None,
         }
     };
-    lock.holds.iter().filter(|_| lock.prevents()).map(interest).collect()
+    lock.entries.iter().filter(|_| lock.prevents()).map(interest).collect()
 }
 
-/// One resource or patch, and one request.
-struct Case<'a, 'r> {
+/// Checks one request against one of a lock's entries.
+struct EntryCheck<'a, 'r> {
     lock: &'a Lock,
     assumptions: &'a Assumptions,
-    hold: &'a Hold,
+    entry: &'a LockEntry,
     admission: &'a AdmissionRequest<'r>,
     cluster: &'a dyn Cluster,
     manifest: Option<&'a Manifest>,
 }
 
-impl Case<'_, '_> {
+impl EntryCheck<'_, '_> {
     fn is_for_target(&self) -> bool {
-        let (admission, target) = (self.admission, &self.hold.target);
-        let is_its_kind = || match admission.subresource {
+        let admission = self.admission;
+        let target = &self.entry.target;
+        let is_target_kind = || match admission.subresource {
             "status" => false,
             "scale" => match self.cluster.resource(&target.api_version, &target.kind) {
                 Ok(Some(resource)) => resource.plural == admission.resource.plural,
-                _ => self.may_be_its_plural(),
+                _ => self.may_be_target_plural(),
             },
             _ => match text(at(admission.request, &["kind"]), "kind") {
-                "" => self.may_be_its_plural(),
+                "" => self.may_be_target_plural(),
                 kind => kind == target.kind,
             },
         };
         target.name == self.name()
             && (!admission.is_namespaced() || self.namespace_of(target) == admission.namespace)
             && split_api_version(&target.api_version).0 == admission.resource.group
-            && is_its_kind()
+            && is_target_kind()
     }
 
-    fn may_be_its_plural(&self) -> bool {
-        let plurals = plausible_plurals(&self.hold.target.kind);
+    fn may_be_target_plural(&self) -> bool {
+        let plurals = plausible_plurals(&self.entry.target.kind);
         plurals.iter().any(|plural| plural == self.admission.resource.plural)
     }
 
-    /// When a whole collection is deleted, the request for each object has no name.
+    /// The object's name. When a whole collection is deleted, only `oldObject` has it.
     fn name(&self) -> &str {
         match self.admission.name {
             "" => text(at(self.admission.old_object, &["metadata"]), "name"),
@@ -116,7 +119,7 @@ impl Case<'_, '_> {
         }
     }
 
-    /// A file may leave it to `kubectl --namespace`.
+    /// The lock's namespace. A file may leave it to `kubectl --namespace`; then it is the request's.
     fn own_namespace(&self) -> &str {
         let known = [self.lock.manifest.namespace(), self.admission.namespace];
         known.into_iter().find(|it| !it.is_empty()).unwrap_or("default")
@@ -126,10 +129,10 @@ impl Case<'_, '_> {
         if object.namespace.is_empty() { self.own_namespace() } else { &object.namespace }
     }
 
-    fn judge(&self) -> Result<CheckOutcome, Error> {
+    fn evaluate(&self) -> Result<CheckOutcome, Error> {
         let admission = self.admission;
         let is_deletion = admission.operation == Operation::Delete;
-        if is_deletion && self.hold.id.is_some() {
+        if is_deletion && self.entry.id.is_some() {
             return Ok(CheckOutcome::Skip("a patch does not keep its target"));
         }
         let drift = if is_deletion { Ok(Vec::new()) } else { self.added_drift() };
@@ -138,10 +141,10 @@ impl Case<'_, '_> {
         } else if let Some(reason) = self.exemption()? {
             return Ok(CheckOutcome::Skip(reason));
         }
-        let (lock, drift) =
-            (format!("{}/{}", self.own_namespace(), self.lock.manifest.name()), drift?);
+        let lock = format!("{}/{}", self.own_namespace(), self.lock.manifest.name());
+        let drift = drift?;
         let what = if drift.len() == 1 { "this field" } else { "these fields" };
-        let message = match &self.hold.id {
+        let message = match &self.entry.id {
             _ if is_deletion => format!("ResourceLock {lock} keeps this object from deletion"),
             Some(id) => format!("the patch '{id}' of ResourceLock {lock} holds {what}"),
             None => format!("ResourceLock {lock} holds {what}"),
@@ -159,19 +162,23 @@ impl Case<'_, '_> {
                 || json!({"spec": {"replicas": object["spec"]["replicas"].as_i64().unwrap_or(0)}});
             Ok::<_, Error>(if subresource == "scale" { scaled() } else { object })
         };
-        let (old, new, target) = (read(old_object)?, read(object)?, &self.hold.target);
+        let old = read(old_object)?;
+        let new = read(object)?;
+        let target = &self.entry.target;
         if split_api_version(&target.api_version).1 != resource.version {
             let locked = &target.api_version;
             self.assumptions.add(format!("{target} is taken to have the same fields in {locked}"));
         }
-        let sources = match self.hold.content {
+        let sources = match self.entry.content {
             Content::Fixed(_) => Vec::new(),
             Content::Computed(..) => {
-                self.hold.sources().map(|it| self.source(it)).collect::<Result<_, _>>()?
+                self.entry.sources().map(|it| self.source(it)).collect::<Result<_, _>>()?
             }
         };
-        let demand = self.hold.demand(&Vec::from_iter(&sources));
-        Ok(demand.map_err(|cause| Error::new(self.about_patch(&cause)))?.added_drift(&old, &new))
+        let desired = self.entry.desired_state(&Vec::from_iter(&sources));
+        Ok(desired
+            .map_err(|cause| Error::new(self.about_patch(&cause.to_string())))?
+            .added_drift(&old, &new))
     }
 
     fn source(&self, source: &Reference) -> Result<Value, Error> {
@@ -194,30 +201,30 @@ impl Case<'_, '_> {
     }
 
     fn about_patch(&self, cause: &str) -> String {
-        format!("the patch '{}': {cause}", self.hold.id.as_deref().unwrap_or_default())
+        format!("the patch '{}': {cause}", self.entry.id.as_deref().unwrap_or_default())
     }
 
-    /// Why the request goes through all the same.
+    /// The reason why the request is allowed although it adds drift, if there is one.
     fn exemption(&self) -> Result<Option<&'static str>, Error> {
         let admission = self.admission;
         let user = text(at(admission.request, &["userInfo"]).known()?, "username");
         let account = self.lock.user_in(self.own_namespace());
-        let is_going = |object: celgate_cel::Value<'_>| {
+        let is_terminating = |object: celgate_cel::Value<'_>| {
             at(object, &["metadata", "deletionTimestamp"]).as_str().is_some()
         };
-        let namespace_is_going = || {
+        let namespace_is_terminating = || {
             let found =
                 self.cluster.get(&Collection::new("v1", "namespaces", ""), admission.namespace);
-            matches!(found, Ok(Some(namespace)) if is_going(namespace.value()))
+            matches!(found, Ok(Some(namespace)) if is_terminating(namespace.value()))
         };
         Ok(if user == account {
             Some("the request is from the lock's own account")
         } else if COLLECTORS.contains(&user) {
             Some("the request is garbage collection")
-        } else if is_going(admission.old_object) {
+        } else if is_terminating(admission.old_object) {
             Some("the object is already being deleted")
         } else if admission.is_for_namespace() && admission.operation == Operation::Delete
-            || admission.is_namespaced() && namespace_is_going()
+            || admission.is_namespaced() && namespace_is_terminating()
         {
             Some("no lock holds up a namespace's deletion")
         } else if !self.may_write(&account)? {
@@ -246,7 +253,7 @@ impl Case<'_, '_> {
         };
         match self.cluster.authorize(&access) {
             Ok(answer) => Ok(answer.allowed),
-            // No record has the answer for a lock that was not in force then.
+            // Files cannot answer this, and a journal has no answer for a lock that is newer than it.
             Err(LookupError::Unanswered | LookupError::Unknown(_)) => {
                 let assumed = format!("{account} is taken to be allowed to patch what it locks");
                 self.assumptions.add(assumed);
@@ -258,24 +265,24 @@ impl Case<'_, '_> {
         }
     }
 
-    fn field(&self, Drift { path, found, lacking }: &Drift) -> Field {
-        // A map or a list could have a Secret within it.
+    fn field(&self, Drift { path, found, missing_item }: &Drift) -> Field {
+        // Only scalars are shown, since a map or a list could contain a Secret.
         let scalar = found.as_ref().filter(|it| !it.is_object() && !it.is_array());
         let mut field = Field {
             path: path.to_string(),
-            missing: found.is_none() && lacking.is_none(),
+            missing: found.is_none() && missing_item.is_none(),
             value: scalar.map(Value::to_string).filter(|text| text.len() <= MAX_VALUE_BYTES),
             location: self.manifest.map(|manifest| manifest.locate_field(path)),
             defaulted: found.is_some()
                 && (self.manifest)
                     .is_some_and(|it| it.node_at(path).is_none_or(|node| node.position.is_none())),
         };
-        if self.hold.target.is_secret() || self.hold.reads_secret() {
+        if self.entry.target.is_secret() || self.entry.reads_secret() {
             field.redact();
         }
-        // A key that the requester's objects do not have may be a Secret's value.
+        // A key that is in neither of the request's objects may have been computed from a Secret.
         let is_shown = |object| path.find(object).is_some();
-        if self.hold.reads_secret() && found.is_none() && !is_shown(self.admission.old_object) {
+        if self.entry.reads_secret() && found.is_none() && !is_shown(self.admission.old_object) {
             field.path = REDACTED.to_owned();
         }
         field
