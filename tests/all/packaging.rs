@@ -1,25 +1,14 @@
-//! What someone else gets: the binary from git or from the packaged crates, and the library alone.
+//! What users install: the binary from git or from the packaged crates, and the library alone.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{Finished, root, run};
-
-const LIBRARIES: [&str; 8] = [
-    "celgate",
-    "celgate-cel",
-    "celgate-journal",
-    "celgate-operator",
-    "celgate-packs",
-    "celgate-server",
-    "celgate-wasm",
-    "celgate-webhook",
-];
 
 /// Compiled dependencies are shared with the workspace, and finished binaries are not.
 fn cargo(folder: &Path, arguments: &[&str]) -> Command {
@@ -44,6 +33,16 @@ fn succeed(command: &mut Command) -> Finished {
     run(command, "").succeeded()
 }
 
+/// The workspace's crates that are meant for publishing.
+fn published_crates() -> Vec<String> {
+    let metadata = succeed(&mut cargo(root(), &["metadata", "--no-deps", "--format-version=1"]));
+    let metadata: Value = serde_json::from_str(&metadata.stdout).unwrap();
+    // `publish = false` becomes an empty list of registries.
+    let packages = metadata["packages"].as_array().unwrap().iter();
+    let published = packages.filter(|package| package["publish"].is_null());
+    published.map(|package| package["name"].as_str().unwrap().to_owned()).collect()
+}
+
 /// A new repository with the checkout's files as they are now, committed or not.
 fn snapshot(scratch: &Path) -> PathBuf {
     let repository = scratch.join("repository");
@@ -55,17 +54,18 @@ fn snapshot(scratch: &Path) -> PathBuf {
     repository
 }
 
-/// Gives the binary a folder of its own, and deletes everything that it was built from.
+/// Installs the binary into a new folder, and deletes the sources that it was built from.
 fn install(scratch: TempDir, arguments: &[&str]) -> TempDir {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
+    // Installs share a build folder, so one could copy out the other's binary.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _guard = ONE_AT_A_TIME.lock();
     let home = TempDir::new().unwrap();
     let mut cargo = cargo(scratch.path(), &["install", "--locked", "--debug"]);
     succeed(cargo.arg("--root").arg(home.path()).args(arguments));
     home
 }
 
-fn assert_does_the_job(home: &Path) {
+fn assert_works(home: &Path) {
     let celgate = |arguments: &str, stdin: &str| {
         let mut command = Command::new(home.join("bin/celgate"));
         run(command.current_dir(home).args(arguments.split(' ')), stdin)
@@ -98,29 +98,32 @@ fn assert_does_the_job(home: &Path) {
 fn cargo_installs_it_from_a_git_url() {
     let scratch = TempDir::new().unwrap();
     let url = format!("file://{}", snapshot(scratch.path()).display());
-    assert_does_the_job(install(scratch, &["--git", &url, "celgate-cli"]).path());
+    assert_works(install(scratch, &["--git", &url, "celgate-cli"]).path());
 }
 
 #[test]
 #[ignore = "builds the binary again; use tests/run"]
 fn cargo_installs_it_from_the_packaged_crates() {
     let scratch = TempDir::new().unwrap();
-    let (repository, version) = (snapshot(scratch.path()), env!("CARGO_PKG_VERSION"));
+    let repository = snapshot(scratch.path());
+    let version = env!("CARGO_PKG_VERSION");
+    let names = published_crates();
     let mut package = cargo(&repository, &["package", "--locked", "--no-verify"]);
-    let names = || LIBRARIES.into_iter().chain(["celgate-cli"]);
     package.env_remove("CARGO_BUILD_BUILD_DIR");
-    succeed(package.args(names().map(|name| format!("--package={name}"))));
-    for name in names() {
+    succeed(package.args(names.iter().map(|name| format!("--package={name}"))));
+    for name in &names {
         let archive = repository.join(format!("target/package/{name}-{version}.crate"));
         succeed(Command::new("tar").current_dir(&scratch).arg("-xzf").arg(archive));
     }
     fs::remove_dir_all(repository).unwrap();
 
-    let patches =
-        LIBRARIES.map(|name| format!("--config=patch.crates-io.{name}.path='{name}-{version}'"));
+    let libraries = names.iter().filter(|name| *name != "celgate-cli");
+    let patches = Vec::from_iter(
+        libraries.map(|name| format!("--config=patch.crates-io.{name}.path='{name}-{version}'")),
+    );
     let path = format!("--path=celgate-cli-{version}");
     let arguments = Vec::from_iter(patches.iter().chain([&path]).map(String::as_str));
-    assert_does_the_job(install(scratch, &arguments).path());
+    assert_works(install(scratch, &arguments).path());
 }
 
 #[test]
@@ -133,7 +136,8 @@ fn the_library_alone_builds_without_tokio_kube_or_wasmtime() {
         print!("allowed: {}", decision.allowed());
     }"#;
     let scratch = TempDir::new().unwrap();
-    let (project, library) = (scratch.path(), root().join("engine/core"));
+    let project = scratch.path();
+    let library = root().join("engine/core");
     let package = "[package]\nname = 'user'\nedition = '2024'\n[workspace]";
     let manifest = format!("{package}\n[dependencies]\ncelgate = {{path = {library:?}}}");
     fs::create_dir(project.join("src")).unwrap();
@@ -145,5 +149,28 @@ fn the_library_alone_builds_without_tokio_kube_or_wasmtime() {
     let lock = fs::read_to_string(project.join("Cargo.lock")).unwrap();
     for name in ["tokio", "kube", "k8s-openapi", "wasmtime", "hyper"] {
         assert!(!lock.contains(&format!("name = \"{name}")), "it depends on {name}");
+    }
+}
+
+#[test]
+fn the_command_needs_kube_and_wasmtime_only_for_their_features() {
+    let depends_on = |features: &str, name: &str| {
+        let mut tree = cargo(root(), &["tree", "--locked", "--package=celgate-cli"]);
+        tree.args([
+            "--edges=no-dev",
+            "--prefix=none",
+            "--no-default-features",
+            "--features",
+            features,
+        ]);
+        // This setting would add the features that other members of the workspace ask for.
+        tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
+        succeed(&mut tree).stdout.lines().any(|line| line.split(' ').next() == Some(name))
+    };
+    for (features, kube, wasmtime) in
+        [("", false, false), ("cluster", true, false), ("plugins", false, true)]
+    {
+        assert_eq!(depends_on(features, "kube"), kube, "features: {features}");
+        assert_eq!(depends_on(features, "wasmtime"), wasmtime, "features: {features}");
     }
 }
