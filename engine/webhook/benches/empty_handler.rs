@@ -1,4 +1,5 @@
-//! The webhook's floor: hyper reading each body and giving a fixed answer. `bench/run` loads it.
+//! A baseline for the webhook's throughput: hyper reads each body and sends a fixed response.
+//! `bench/run` puts it under load.
 //!
 //! usage: empty_handler ADDRESS
 

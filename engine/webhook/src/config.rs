@@ -16,21 +16,22 @@ pub struct Config {
     pub ops_listen: Option<SocketAddr>,
     /// The certificate for `listen`.
     pub tls: Tls,
-    /// A PEM file of CAs. If given, a client of `listen` must show a certificate from one of them.
+    /// A PEM file of CAs. If set, a client of `listen` must present a certificate from one of them.
     pub client_ca: Option<PathBuf>,
-    /// A PEM file of revocation lists for those certificates. Both files are reloaded.
+    /// A PEM file of revocation lists for client certificates. This file and `client_ca` are
+    /// reloaded when they change.
     pub client_crl: Option<PathBuf>,
-    /// How long new connections are still accepted once readiness fails. None by default.
+    /// How long new connections are still accepted after readiness starts to fail; zero by default.
     pub drain_delay: Duration,
-    /// How long requests in flight then get to finish; 20 seconds by default.
+    /// How long requests in flight get to finish after `drain_delay`; 20 seconds by default.
     pub drain_timeout: Duration,
     /// Where requests are recorded; by default nowhere. Close it once the server has returned.
     pub journal: Option<Journal>,
     /// How often files are checked for changes.
     pub(crate) poll_interval: Duration,
-    /// For a TLS handshake, for a connection's first headers, and for each body.
+    /// The timeout for a TLS handshake, for a connection's first headers, and for each body.
     pub(super) read_timeout: Duration,
-    /// For a connection's later headers.
+    /// How long a connection may wait between requests.
     pub(super) idle_timeout: Duration,
 }
 
@@ -48,8 +49,8 @@ impl Default for Config {
             poll_interval: Duration::from_millis(500),
             // The longest that the API server waits for a webhook.
             read_timeout: Duration::from_secs(30),
-            // The API server drops an idle connection after 90 seconds. If this side closed first,
-            // a request could cross the close and fail.
+            // The API server closes an idle connection after 90 seconds. If the webhook closed
+            // first, a request sent at that moment would fail.
             idle_timeout: Duration::from_secs(120),
         }
     }
@@ -59,7 +60,7 @@ impl Default for Config {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Tls {
-    /// A self-signed one, made at the start and written to the log. Its key stays in memory.
+    /// A self-signed certificate, generated at startup and logged. Its key stays in memory.
     Throwaway,
     /// PEM files, reloaded when they change.
     Files {
@@ -68,6 +69,6 @@ pub enum Tls {
         /// The private key.
         key: PathBuf,
     },
-    /// Plain HTTP, which the API server does not speak to webhooks.
+    /// Plain HTTP, for tests and proxies. The API server calls webhooks only over HTTPS.
     Off,
 }

@@ -24,26 +24,27 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::seats::{Occupant, Seat, Seats};
-use super::workers::BackgroundRuntime;
+use super::limiter::{ConnectionLimiter, ConnectionPermit, ConnectionState};
+use super::runtime::BackgroundRuntime;
 use super::{Config, ServeError};
 
 const BACKLOG: u32 = 4096;
-/// Accepting mostly fails for want of file descriptors, which an instant retry would not cure.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
-/// Long enough for an evicted connection to give back its file descriptor.
-const EVICTION_PAUSE: Duration = Duration::from_millis(1);
-/// What an HTTP/1.1 connection may buffer each way, and so the limit on its headers.
+/// `accept` mostly fails for lack of file descriptors, which an immediate retry would not cure.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(250);
+/// How long to wait for an evicted connection to release its file descriptor.
+const EVICTION_DELAY: Duration = Duration::from_millis(1);
+/// The size of an HTTP/1.1 connection's buffers, which is also the limit on a request's headers.
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// Answers the requests to one address.
-pub(super) type Handler = Box<dyn Fn(Request<Incoming>, &Arc<Occupant>) -> Answering + Send + Sync>;
-type Answering = BoxFuture<'static, Result<Response, Infallible>>;
+pub(super) type Handler =
+    Box<dyn Fn(Request<Incoming>, &Arc<ConnectionState>) -> ResponseFuture + Send + Sync>;
+type ResponseFuture = BoxFuture<'static, Result<Response, Infallible>>;
 
 pub(super) fn handler_for(routes: Router) -> Handler {
     let routes = TowerToHyperService::new(routes);
-    Box::new(move |request, occupant| {
-        occupant.mark_active();
+    Box::new(move |request, state| {
+        state.mark_active();
         Box::pin(routes.call(request))
     })
 }
@@ -51,24 +52,24 @@ pub(super) fn handler_for(routes: Router) -> Handler {
 /// A bound address that is being served.
 pub(super) struct Listener {
     pub(super) address: SocketAddr,
-    shared: Arc<Connections>,
+    shared: Arc<ListenerState>,
 }
 
 impl Listener {
     pub(super) fn start(
-        threads: &BackgroundRuntime,
+        runtime: &BackgroundRuntime,
         address: SocketAddr,
         handler: Handler,
-        seats: Arc<Seats>,
+        limiter: Arc<ConnectionLimiter>,
         tls: Option<TlsAcceptor>,
         config: &Config,
     ) -> Result<Self, ServeError> {
-        let _on_those_threads = threads.handle().enter();
+        let _entered = runtime.handle().enter();
         let socket = bind(address).map_err(|cause| ServeError::Listen { address, cause })?;
         let address = socket.local_addr()?;
-        let shared = Arc::new(Connections {
+        let shared = Arc::new(ListenerState {
             handler,
-            seats,
+            limiter,
             tls,
             read_timeout: config.read_timeout,
             idle_timeout: config.idle_timeout,
@@ -94,10 +95,10 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// What the connections to one address have in common.
-struct Connections {
+/// The state that all connections of one [`Listener`] share.
+struct ListenerState {
     handler: Handler,
-    seats: Arc<Seats>,
+    limiter: Arc<ConnectionLimiter>,
     tls: Option<TlsAcceptor>,
     read_timeout: Duration,
     idle_timeout: Duration,
@@ -105,40 +106,47 @@ struct Connections {
     tasks: TaskTracker,
 }
 
-impl Connections {
+impl ListenerState {
     async fn accept(self: Arc<Self>, socket: TcpListener) {
         while let Some(accepted) = self.closing.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, peer)) => match self.seats.take() {
-                    Some(seat) => drop(self.tasks.spawn(self.clone().host(stream, peer, seat))),
+                Ok((stream, peer)) => match self.limiter.acquire() {
+                    Some(permit) => drop(
+                        self.tasks.spawn(self.clone().serve_until_evicted(stream, peer, permit)),
+                    ),
                     None => tracing::debug!(%peer, "connection turned away"),
                 },
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(_) if self.seats.evict_quietest() => sleep(EVICTION_PAUSE).await,
+                Err(_) if self.limiter.evict_longest_idle() => sleep(EVICTION_DELAY).await,
                 Err(error) => {
                     tracing::error!(error = error.to_string(), "cannot accept a connection");
-                    sleep(ACCEPT_PAUSE).await;
+                    sleep(ACCEPT_RETRY_DELAY).await;
                 }
             }
         }
     }
 
-    async fn host(self: Arc<Self>, stream: TcpStream, peer: SocketAddr, seat: Seat) {
+    async fn serve_until_evicted(
+        self: Arc<Self>,
+        stream: TcpStream,
+        peer: SocketAddr,
+        permit: ConnectionPermit,
+    ) {
         tokio::select! {
             biased;
-            () = self.serve(stream, peer, &seat.occupant) => {}
-            () = seat.occupant.evicted() => tracing::debug!(%peer, "connection closed to make room"),
+            () = self.serve(stream, peer, &permit.state) => {}
+            () = permit.state.evicted() => tracing::debug!(%peer, "connection closed to make room"),
         }
     }
 
-    async fn serve(&self, stream: TcpStream, peer: SocketAddr, occupant: &Arc<Occupant>) {
-        // This fails only if the peer has already gone, which the first read then shows.
+    async fn serve(&self, stream: TcpStream, peer: SocketAddr, state: &Arc<ConnectionState>) {
+        // Setting the option fails only if the peer has already gone, which the first read reports.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.speak_http(stream, peer, occupant).await };
+        let Some(tls) = &self.tls else { return self.serve_http(stream, peer, state).await };
         let handshake = timeout(self.read_timeout, tls.accept(stream));
         match self.closing.run_until_cancelled(handshake).await {
-            Some(Ok(Ok(stream))) => self.speak_http(stream, peer, occupant).await,
-            // A client that does not trust the certificate shows up here, and nowhere else.
+            Some(Ok(Ok(stream))) => self.serve_http(stream, peer, state).await,
+            // This warning is the only sign of a client that does not trust the certificate.
             Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => {
                 tracing::warn!(%peer, error = error.to_string(), "TLS handshake failed");
             }
@@ -146,21 +154,21 @@ impl Connections {
         }
     }
 
-    async fn speak_http(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         peer: SocketAddr,
-        occupant: &Arc<Occupant>,
+        state: &Arc<ConnectionState>,
     ) {
         let saw_request = AtomicBool::new(false);
         let service = service_fn(|request| {
             saw_request.store(true, Ordering::Relaxed);
-            (self.handler)(request, occupant)
+            (self.handler)(request, state)
         });
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1().max_buf_size(BUFFER_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        // A token of its own, since each poll takes the token's lock.
+        // Use a child token, because each poll locks the token and connections would contend.
         let closing = self.closing.child_token();
         let ended = tokio::select! {
             biased;
@@ -169,16 +177,17 @@ impl Connections {
                 connection.as_mut().graceful_shutdown();
                 connection.await
             }
-            () = self.fall_silent(&saw_request) => Err("no request came in time".into()),
+            () = self.idle_deadline(&saw_request) => Err("no request came in time".into()),
         };
         if let Err(error) = ended {
             tracing::debug!(%peer, error = error.to_string(), "connection closed");
         }
     }
 
-    /// Returns once a whole period has passed with no request's headers completed. hyper's own
-    /// limit covers neither HTTP/2 nor the wait for the bytes that tell the versions apart.
-    async fn fall_silent(&self, saw_request: &AtomicBool) {
+    /// Returns when no request's headers have arrived for `read_timeout` on a new connection, or
+    /// for a whole `idle_timeout` after that. hyper's own timeout covers neither HTTP/2 nor the
+    /// wait for the first bytes, which select the HTTP version.
+    async fn idle_deadline(&self, saw_request: &AtomicBool) {
         sleep(self.read_timeout).await;
         while saw_request.swap(false, Ordering::Relaxed) {
             sleep(self.idle_timeout).await;

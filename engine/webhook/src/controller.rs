@@ -1,4 +1,4 @@
-//! The probes, metrics and signals of a process that answers no reviews.
+//! Probes, metrics and signal handling for a process that answers no reviews.
 
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -14,31 +14,31 @@ use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 use super::connections::{Listener, handler_for};
-use super::ops::OPEN_METRICS;
-use super::seats::Seats;
+use super::limiter::ConnectionLimiter;
+use super::ops::{MAX_OPS_CONNECTIONS, OPEN_METRICS};
+use super::runtime::BackgroundRuntime;
 use super::signals::StopSignals;
-use super::workers::BackgroundRuntime;
 use super::{Config, ServeError};
 
-const MOST_CONNECTIONS: usize = 64;
-
-/// Runs `work` on `threads`, and serves probes and `registry` at `ops_listen` until `work` returns.
+/// Runs `work` on `runtime`, and serves probes and `registry` at `ops_listen` until `work` returns.
 ///
 /// SIGTERM or SIGINT cancels the token that `work` is given. A second signal drops `work`.
 pub fn run_controller(
-    threads: &BackgroundRuntime,
+    runtime: &BackgroundRuntime,
     ops_listen: Option<SocketAddr>,
     registry: Registry,
     work: impl AsyncFnOnce(CancellationToken),
 ) -> Result<(), ServeError> {
-    let (ops_thread, handler) =
-        (BackgroundRuntime::start("ops", 1)?, handler_for(routes(Arc::new(registry))));
-    let seats = Seats::new(MOST_CONNECTIONS, Counter::default());
-    let listen =
-        |address| Listener::start(&ops_thread, address, handler, seats, None, &Config::default());
+    let ops_runtime = BackgroundRuntime::start("ops", 1)?;
+    let handler = handler_for(routes(Arc::new(registry)));
+    let limiter = ConnectionLimiter::new(MAX_OPS_CONNECTIONS, Counter::default());
+    let listen = |address| {
+        Listener::start(&ops_runtime, address, handler, limiter, None, &Config::default())
+    };
     let ops = ops_listen.map(listen).transpose()?;
-    threads.handle().block_on(async {
-        let (mut signals, stop) = (StopSignals::listen()?, CancellationToken::new());
+    runtime.handle().block_on(async {
+        let mut signals = StopSignals::listen()?;
+        let stop = CancellationToken::new();
         match &ops {
             Some(ops) => tracing::info!(ops = format!("http://{}", ops.address), "listening"),
             None => tracing::info!("started"),

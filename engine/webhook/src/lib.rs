@@ -1,31 +1,33 @@
 //! An HTTPS server that answers AdmissionReviews. See [`serve`].
 //!
 //! ```text
-//! socket -> seats -> connections (TLS, HTTP) -> validate -> bodies -> workers -> policies -> response
+//! socket -> limiter -> connections (TLS, HTTP) -> handler -> body -> executor -> reviewer
 //! files  -> reload -> a whole new set of policies, or a new certificate
 //! ops address -> probes and metrics, on a thread that no review can occupy
 //! ```
 
-mod bodies;
+mod body;
 pub mod components;
 mod config;
 mod connections;
 mod controller;
-mod decisions;
+mod endpoint;
 mod error;
+mod executor;
+mod handler;
+mod limiter;
 mod metrics;
 mod ops;
 mod policies;
 mod recording;
 mod reload;
-mod seats;
+mod reviewer;
+mod runtime;
 mod server;
 mod signals;
 #[cfg(test)]
 mod tests;
 mod tls;
-mod validate;
-mod workers;
 
 use std::path::PathBuf;
 
@@ -37,17 +39,18 @@ use self::server::Server;
 
 /// Runs the webhook until SIGTERM or SIGINT, drains it, and returns. Logs go to `tracing`.
 ///
-/// `load` gives the policies and the state that they see. It is called at the start, and again
-/// whenever the files under `watched` have changed, then with the engine in force so that it can
-/// reuse what is compiled. If it fails then, the engine in force stays.
+/// `load` returns the policies and the cluster state that they see. It is called at startup with
+/// `None`. Whenever the files under `watched` change, it is called again with the current engine,
+/// so that it can reuse what is already compiled. If a reload fails, the current engine stays in
+/// use.
 ///
-/// This blocks, and brings its own threads, so call it from outside any async runtime.
+/// This function blocks and starts its own threads, so call it from outside any async runtime.
 ///
 /// ```no_run
 /// use celgate::{Engine, State};
 /// use celgate_webhook::{Config, serve};
 ///
-/// serve(&Config::default(), vec!["policies".into()], |_in_force| {
+/// serve(&Config::default(), vec!["policies".into()], |_current| {
 ///     let engine = Engine::builder().path("policies").build();
 ///     Ok((engine.map_err(|error| error.diagnostics().to_vec())?, State::default()))
 /// })?;

@@ -1,6 +1,8 @@
 //! What `/metrics` reports. Label values are fixed words or the names of what is loaded, never
 //! anything from a request.
 
+mod decisions;
+
 use std::fmt;
 use std::time::Duration;
 
@@ -12,8 +14,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use self::decisions::DecisionMetrics;
 use super::Config;
-use super::decisions::Decisions;
 
 const LATENCY_BUCKETS: [f64; 14] = [
     0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
@@ -56,13 +58,13 @@ impl ReloadResult {
 /// The metrics that a webhook serves at `/metrics`.
 pub struct Metrics {
     registry: Registry,
-    /// Looked up once, so that a request takes no lock to be counted.
+    /// One counter for each verdict, looked up at startup so that counting a request takes no lock.
     requests: [Counter; VERDICTS.len()],
     latency: Histogram,
     pub(super) connections_shed: Counter,
     reloads: Family<Labels<2>, Counter>,
     stale: Family<Labels<1>, Gauge>,
-    decisions: Decisions,
+    decisions: DecisionMetrics,
 }
 
 impl Metrics {
@@ -70,7 +72,8 @@ impl Metrics {
     pub fn new(config: &Config, register_more: impl FnOnce(&mut Registry)) -> Self {
         let requests = Family::<Labels<1>, Counter>::default();
         let latency = Histogram::new(LATENCY_BUCKETS);
-        let (reloads, stale) = (Family::default(), Family::default());
+        let reloads = Family::default();
+        let stale = Family::default();
         let mut registry = Registry::with_prefix("celgate");
         registry.register("requests", "Requests to /validate", requests.clone());
         registry.register(
@@ -86,7 +89,7 @@ impl Metrics {
         );
         registry.register("reloads", "Attempts to load what has changed", reloads.clone());
         registry.register("stale", "1 while changes fail to come into force", stale.clone());
-        let decisions = Decisions::default();
+        let decisions = DecisionMetrics::default();
         decisions.register(&mut registry);
         register_more(&mut registry);
         if let Some(journal) = &config.journal {
@@ -97,9 +100,9 @@ impl Metrics {
         Metrics { registry, requests, latency, connections_shed, reloads, stale, decisions }
     }
 
-    /// Names the policies in force, which are the ones whose results are counted.
+    /// Sets the policies whose results are counted, and removes the series of all others.
     pub fn set_active_policies<'n>(&self, names: impl Iterator<Item = &'n str>) {
-        self.decisions.expect(names);
+        self.decisions.set_active_policies(names);
     }
 
     pub(super) fn count_results(&self, decision: &Decision<'_>) {
@@ -111,7 +114,8 @@ impl Metrics {
         self.latency.observe(took.as_secs_f64());
     }
 
-    /// Starts a source's series at zero, since a rate misses the first event of a new series.
+    /// Starts the reload series of `source` at zero, because PromQL's `rate` misses the first event
+    /// of a series that starts at one.
     pub fn init_reload_series(&self, source: &'static str) {
         for result in [ReloadResult::Success, ReloadResult::Failure].map(ReloadResult::label) {
             self.reloads.get_or_create(&[("source", source), ("result", result)]).inc_by(0);

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
 
+pub(super) const MAX_OPS_CONNECTIONS: usize = 64;
 pub(super) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) fn routes(

@@ -1,4 +1,4 @@
-//! Puts the parts together, and takes them down in order.
+//! Starts the listeners, and drains them on shutdown.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,18 +11,20 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::bodies::Bodies;
+use super::body::BodyReader;
 use super::connections::{Listener, handler_for};
+use super::endpoint::Endpoint;
+use super::executor::ReviewExecutor;
+use super::handler::ReviewHandler;
+use super::limiter::ConnectionLimiter;
 use super::metrics::Metrics;
-use super::reload::{FileReloader, fault};
-use super::seats::Seats;
+use super::reload::FileReloader;
+use super::runtime::BackgroundRuntime;
 use super::signals::StopSignals;
-use super::validate::{Endpoint, Validator};
-use super::workers::{BackgroundRuntime, Workers};
+use super::tls::TlsError;
 use super::{Config, ServeError, ops, policies, recording, tls};
 
-const MOST_CONNECTIONS: usize = 1024;
-const MOST_OPS_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 1024;
 
 /// What [`Server::start`] needs, wherever the policies come from.
 pub struct ServerComponents {
@@ -45,13 +47,14 @@ pub struct Server {
     webhook: Listener,
     ops: Option<Listener>,
     draining: CancellationToken,
-    ops_thread: BackgroundRuntime,
-    _review_threads: BackgroundRuntime,
+    ops_runtime: BackgroundRuntime,
+    _review_runtime: BackgroundRuntime,
     _reloader: FileReloader,
 }
 
 impl Server {
-    /// Nothing listens until everything has loaded, so whatever answers is ready.
+    /// Loads the policies and the certificate, and only then listens, so the server starts out
+    /// ready.
     pub(super) fn from_files<C: Cluster + 'static>(
         config: &Config,
         watched: Vec<PathBuf>,
@@ -60,7 +63,7 @@ impl Server {
         let metrics = Arc::new(Metrics::new(config, |_| {}));
         let mut reloader = FileReloader::new(config, metrics.clone());
         let endpoints =
-            vec![policies::keep_loaded(config, &mut reloader, metrics.clone(), watched, load)?];
+            vec![policies::load_and_watch(config, &mut reloader, metrics.clone(), watched, load)?];
         let certificate = tls::resolver(config, &mut reloader)?;
         let (_, waiting_for) = watch::channel(None);
         Server::start(
@@ -70,49 +73,51 @@ impl Server {
     }
 
     /// Binds the addresses in `config`, and serves them on threads of its own.
-    pub fn start(config: &Config, parts: ServerComponents) -> Result<Self, ServeError> {
-        let ServerComponents { metrics, mut reloader, endpoints, certificate, waiting_for } = parts;
-        let (ca, revocations) = (config.client_ca.as_deref(), config.client_crl.as_deref());
+    pub fn start(config: &Config, components: ServerComponents) -> Result<Self, ServeError> {
+        let ServerComponents { metrics, mut reloader, endpoints, certificate, waiting_for } =
+            components;
+        let ca = config.client_ca.as_deref();
+        let revocations = config.client_crl.as_deref();
         let acceptor = match certificate {
             Some(certificate) => {
                 Some(tls::acceptor_for(certificate, ca, revocations, &mut reloader)?)
             }
             None if ca.or(revocations).is_none() => None,
-            None => return Err(ServeError::Load(fault("client certificates need TLS".into()))),
+            None => return Err(TlsError::ClientAuthWithoutTls.into()),
         };
         let scheme = if acceptor.is_some() { "https" } else { "http" };
 
         let draining = CancellationToken::new();
-        let (review_threads, workers) = Workers::start()?;
-        let validator = Validator {
-            workers,
+        let (review_runtime, executor) = ReviewExecutor::start()?;
+        let review_handler = ReviewHandler {
+            executor,
             metrics: metrics.clone(),
             journal: config.journal.clone(),
             draining: draining.clone(),
-            bodies: Bodies::new(config.read_timeout),
+            body_reader: BodyReader::new(config.read_timeout),
             endpoints,
         };
-        let handler = validator.into_handler();
-        let seats = Seats::new(MOST_CONNECTIONS, metrics.connections_shed.clone());
+        let handler = review_handler.into_handler();
+        let limiter = ConnectionLimiter::new(MAX_CONNECTIONS, metrics.connections_shed.clone());
         let webhook =
-            Listener::start(&review_threads, config.listen, handler, seats, acceptor, config)?;
+            Listener::start(&review_runtime, config.listen, handler, limiter, acceptor, config)?;
 
-        let ops_thread = BackgroundRuntime::start("ops", 1)?;
+        let ops_runtime = BackgroundRuntime::start("ops", 1)?;
         if let Some(journal) = config.journal.clone() {
-            ops_thread.handle().spawn(recording::start_when_ready(journal, waiting_for.clone()));
+            ops_runtime.handle().spawn(recording::start_when_ready(journal, waiting_for.clone()));
         }
         let handler = handler_for(ops::routes(metrics, waiting_for, draining.clone()));
-        let seats = Seats::new(MOST_OPS_CONNECTIONS, Counter::default());
+        let limiter = ConnectionLimiter::new(ops::MAX_OPS_CONNECTIONS, Counter::default());
         let start_ops =
-            |address| Listener::start(&ops_thread, address, handler, seats, None, config);
+            |address| Listener::start(&ops_runtime, address, handler, limiter, None, config);
         Ok(Server {
             config: config.clone(),
             scheme,
             webhook,
             ops: config.ops_listen.map(start_ops).transpose()?,
             draining,
-            ops_thread,
-            _review_threads: review_threads,
+            ops_runtime,
+            _review_runtime: review_runtime,
             _reloader: reloader,
         })
     }
@@ -133,15 +138,17 @@ impl Server {
         self.ops_address().map(|address| format!("http://{address}"))
     }
 
-    /// Serves until a signal, and then drains while it awaits `at_stop`.
-    pub fn run(&self, at_stop: impl Future<Output = ()>) -> Result<(), ServeError> {
-        self.ops_thread.handle().block_on(async {
+    /// Serves until SIGTERM or SIGINT, then drains and awaits `on_shutdown` concurrently. A second
+    /// signal cuts both short.
+    pub fn run(&self, on_shutdown: impl Future<Output = ()>) -> Result<(), ServeError> {
+        self.ops_runtime.handle().block_on(async {
             let mut signals = StopSignals::listen()?;
-            // Only now, so that whoever waits for this line can count on a drain.
+            // Logged after the handlers are installed, so that a script that waits for this line
+            // and then sends a signal gets a drain.
             tracing::info!(webhook = self.webhook_url(), ops = self.ops_url(), "listening");
             signals.next().await;
             tokio::select! {
-                _ = async { tokio::join!(self.drain(), at_stop) } => {}
+                _ = async { tokio::join!(self.drain(), on_shutdown) } => {}
                 () = signals.next() => tracing::warn!("stopping at once on a second signal"),
             }
             Ok(())

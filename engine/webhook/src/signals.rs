@@ -5,7 +5,7 @@ use std::io;
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// The signals that ask the server to stop. They no longer kill the process once this exists.
+/// The signals that ask the server to stop. Once this is created, they do not kill the process.
 #[cfg(unix)]
 pub(super) struct StopSignals {
     terminate: Signal,

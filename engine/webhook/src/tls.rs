@@ -1,6 +1,7 @@
-//! The serving certificate: the user's, kept up to date, or a throwaway one.
+//! TLS for the webhook, with a certificate that is either reloaded from files or self-signed.
 
-mod clients;
+mod client_auth;
+mod error;
 
 use std::error::Error;
 use std::io;
@@ -11,7 +12,6 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use celgate::Diagnostic;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
@@ -20,30 +20,31 @@ use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-use super::reload::{FileReloader, Reloadable, fault};
+pub(crate) use self::error::TlsError;
+use super::reload::{FileReloader, Reloadable};
 use super::{Config, ServeError, Tls};
 
-/// The certificate that `config.tls` asks for; `None` if TLS is off.
+/// Returns the source of the certificate that `config.tls` asks for, or `None` if TLS is off.
 pub(super) fn resolver(
     config: &Config,
     reloader: &mut FileReloader,
 ) -> Result<Option<Arc<dyn ResolvesServerCert>>, ServeError> {
-    let in_force = match config.tls.clone() {
+    let current = match config.tls.clone() {
         Tls::Off => return Ok(None),
         Tls::Throwaway => {
-            let made = throwaway(config.listen.ip()).map_err(io::Error::other)?;
-            Arc::new(ArcSwap::from_pointee(made))
+            let generated = self_signed(config.listen.ip()).map_err(io::Error::other)?;
+            Arc::new(ArcSwap::from_pointee(generated))
         }
         Tls::Files { certificate, key } => reloader.load_and_watch(
             vec![certificate.clone(), key.clone()],
-            Box::new(move |_| from_files(&certificate, &key)),
+            Box::new(move |_| Ok(from_files(&certificate, &key)?)),
         )?,
     };
-    Ok(Some(Arc::new(Latest(in_force))))
+    Ok(Some(Arc::new(ReloadingCertificate(current))))
 }
 
-/// With `client_ca`, a client must show a certificate from it that `client_crl` does not revoke.
-/// Both files are reloaded when they change.
+/// Builds the TLS acceptor. With `client_ca`, a client must present a certificate from that CA
+/// which `client_crl` does not revoke. Both files are reloaded when they change.
 pub(super) fn acceptor_for(
     resolver: Arc<dyn ResolvesServerCert>,
     client_ca: Option<&Path>,
@@ -55,13 +56,12 @@ pub(super) fn acceptor_for(
         .map_err(io::Error::other)?;
     let mut tls = match (client_ca, client_crl) {
         (None, None) => builder.with_no_client_auth().with_cert_resolver(resolver),
-        (None, Some(_)) => {
-            return Err(ServeError::Load(fault("a revocation list needs a client CA".into())));
-        }
+        (None, Some(_)) => return Err(TlsError::CrlWithoutCa.into()),
         (Some(ca), revocations) => {
-            let verifier = clients::verifier(ca, revocations, reloader)?;
+            let verifier = client_auth::verifier(ca, revocations, reloader)?;
             let mut tls = builder.with_client_cert_verifier(verifier).with_cert_resolver(resolver);
-            // A resumed session skips verification, and so would outlive a revocation.
+            // A resumed session skips verification, so a client could keep connecting after its
+            // certificate was revoked.
             tls.session_storage = Arc::new(NoServerSessionStorage {});
             tls
         }
@@ -77,9 +77,9 @@ pub fn crypto_provider() -> CryptoProvider {
 }
 
 #[derive(Debug)]
-struct Latest(Arc<ArcSwap<CertifiedKey>>);
+struct ReloadingCertificate(Arc<ArcSwap<CertifiedKey>>);
 
-impl ResolvesServerCert for Latest {
+impl ResolvesServerCert for ReloadingCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.0.load_full())
     }
@@ -93,52 +93,42 @@ impl Reloadable for CertifiedKey {
     }
 }
 
-fn from_files(certificate: &Path, key: &Path) -> Result<CertifiedKey, Vec<Diagnostic>> {
-    let chain = read_all::<CertificateDer>(certificate, "certificate")?;
+fn from_files(certificate: &Path, key: &Path) -> Result<CertifiedKey, TlsError> {
+    let chain = read_pem_items::<CertificateDer>(certificate, "certificate")?;
     let private = PrivateKeyDer::from_pem_file(key)
-        .map_err(|error| pem_fault(key, "unencrypted private key", &error))?;
-    CertifiedKey::from_der(chain, private, &crypto_provider()).map_err(|error| {
-        let (certificate, key) = (certificate.display(), key.display());
-        fault(match error {
-            rustls::Error::InconsistentKeys(_) => format!("{key} is not the key of {certificate}"),
-            rustls::Error::InvalidCertificate(cause) => {
-                format!("{certificate} is not a usable X.509 v3 certificate: {cause}")
-            }
-            error => format!("cannot use the key in {key}: {error}"),
-        })
+        .map_err(|error| TlsError::from_pem(error, key, "unencrypted private key"))?;
+    CertifiedKey::from_der(chain, private, &crypto_provider()).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => {
+            TlsError::KeyMismatch { key: key.into(), certificate: certificate.into() }
+        }
+        rustls::Error::InvalidCertificate(cause) => {
+            TlsError::InvalidCertificate { file: certificate.into(), cause }
+        }
+        cause => TlsError::InvalidKey { file: key.into(), cause },
     })
 }
 
-/// At least one.
-fn read_all<T: PemObject>(file: &Path, wanted: &str) -> Result<Vec<T>, Vec<Diagnostic>> {
+/// Reads every item of type `T` in a PEM file. Finding none is an error, which names `expected`.
+fn read_pem_items<T: PemObject>(file: &Path, expected: &'static str) -> Result<Vec<T>, TlsError> {
     T::pem_file_iter(file)
         .and_then(Iterator::collect::<Result<Vec<_>, _>>)
         .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
-        .map_err(|error| pem_fault(file, wanted, &error))
+        .map_err(|error| TlsError::from_pem(error, file, expected))
 }
 
-fn pem_fault(file: &Path, wanted: &str, error: &pem::Error) -> Vec<Diagnostic> {
-    let file = file.display();
-    fault(match error {
-        pem::Error::Io(error) => format!("cannot read {file}: {error}"),
-        pem::Error::NoItemsFound => format!("{file} holds no {wanted} in PEM form"),
-        // The parser's own message can quote a line of the key.
-        _ => format!("{file} is not well-formed PEM"),
-    })
-}
-
-fn throwaway(listening_on: IpAddr) -> Result<CertifiedKey, Box<dyn Error + Send + Sync>> {
+/// Generates a certificate for loopback and `listening_on`, and logs it for clients to trust.
+fn self_signed(listening_on: IpAddr) -> Result<CertifiedKey, Box<dyn Error + Send + Sync>> {
     let mut names = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
     if !listening_on.is_unspecified() && !names.contains(&listening_on.to_string()) {
         names.push(listening_on.to_string());
     }
-    let made = rcgen::generate_simple_self_signed(names.clone())?;
+    let generated = rcgen::generate_simple_self_signed(names.clone())?;
     tracing::warn!(
         names = names.join(" "),
-        ca_bundle = BASE64_STANDARD.encode(made.cert.pem()),
+        ca_bundle = BASE64_STANDARD.encode(generated.cert.pem()),
         "no certificate given, so using a throwaway one until exit; to trust it, use ca_bundle as \
          the webhook's clientConfig.caBundle, or decode it from base64 for curl --cacert"
     );
-    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    Ok(CertifiedKey::from_der(vec![made.cert.into()], key.into(), &crypto_provider())?)
+    let key = PrivatePkcs8KeyDer::from(generated.signing_key.serialize_der());
+    Ok(CertifiedKey::from_der(vec![generated.cert.into()], key.into(), &crypto_provider())?)
 }

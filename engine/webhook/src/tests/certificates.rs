@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::client::{Client, VERSIONS};
 use super::fixture::{Fixture, config};
-use super::protocols::assert_judges;
+use super::protocols::assert_allows_and_denies;
 use crate::{Config, Tls};
 
 /// A certificate and its key, in PEM.
@@ -31,13 +31,14 @@ async fn serves(fixture: &Fixture, certificate: &str) -> bool {
 }
 
 #[tokio::test]
-async fn judges_over_tls_with_either_version() {
-    let (folder, (certificate, key)) = (TempDir::new().unwrap(), new_pair());
+async fn reviews_over_tls_with_either_version() {
+    let folder = TempDir::new().unwrap();
+    let (certificate, key) = new_pair();
     write_pair(folder.path(), &certificate, &key);
     let fixture = Fixture::start(with_files_in(folder.path()));
     for version in VERSIONS {
         let mut client = Client::tls(fixture.address(), &certificate, version).await.unwrap();
-        assert_judges(&mut client, version).await;
+        assert_allows_and_denies(&mut client, version).await;
     }
 }
 
@@ -46,7 +47,8 @@ async fn judges_over_tls_with_either_version() {
 async fn a_renewal_in_a_mounted_secret_is_served_and_open_connections_live() {
     use super::fixture::mount;
 
-    let (folder, old, new) = (TempDir::new().unwrap(), new_pair(), new_pair());
+    let folder = TempDir::new().unwrap();
+    let (old, new) = (new_pair(), new_pair());
     mount(folder.path(), "1", &[("tls.crt", &old.0), ("tls.key", &old.1)]);
     let fixture = Fixture::start(with_files_in(folder.path()));
     let mut open = Client::tls(fixture.address(), &old.0, VERSIONS[0]).await.unwrap();
@@ -61,7 +63,8 @@ async fn a_renewal_in_a_mounted_secret_is_served_and_open_connections_live() {
 
 #[tokio::test]
 async fn the_old_certificate_stays_until_the_new_one_has_its_key() {
-    let (folder, old, new) = (TempDir::new().unwrap(), new_pair(), new_pair());
+    let folder = TempDir::new().unwrap();
+    let (old, new) = (new_pair(), new_pair());
     write_pair(folder.path(), &old.0, &old.1);
     let fixture = Fixture::start(with_files_in(folder.path()));
 
@@ -76,12 +79,14 @@ async fn the_old_certificate_stays_until_the_new_one_has_its_key() {
 
 #[test]
 fn unusable_files_stop_the_start_and_no_error_shows_the_key() {
-    let (folder, (certificate, key), other) = (TempDir::new().unwrap(), new_pair(), new_pair());
+    let folder = TempDir::new().unwrap();
+    let (certificate, key) = new_pair();
+    let other = new_pair();
     let error = || Fixture::try_start(with_files_in(folder.path())).err().unwrap().to_string();
     assert!(error().contains("cannot read") && error().contains("tls.crt"));
 
-    let (key_on_one_line, key_as_certificate) =
-        (key.replace('\n', " ") + "x\n", key.replace("PRIVATE KEY", "CERTIFICATE"));
+    let key_on_one_line = key.replace('\n', " ") + "x\n";
+    let key_as_certificate = key.replace("PRIVATE KEY", "CERTIFICATE");
     for (certificate, key_file, cause) in [
         (&key, &certificate, "tls.crt holds no certificate"),
         (&certificate, &certificate, "tls.key holds no unencrypted private key"),

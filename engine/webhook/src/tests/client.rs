@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::fixture::{in_time, review};
+use super::fixture::{review, with_timeout};
 use crate::tls::crypto_provider;
 
 pub(super) const VERSIONS: [Version; 2] = [Version::HTTP_11, Version::HTTP_2];
@@ -70,7 +70,8 @@ impl Client {
             .with_no_client_auth();
         let protocol: &[u8] = if version == Version::HTTP_2 { b"h2" } else { b"http/1.1" };
         config.alpn_protocols = vec![protocol.to_vec()];
-        let (name, socket) = ("localhost".try_into().unwrap(), TcpStream::connect(address).await?);
+        let name = "localhost".try_into().unwrap();
+        let socket = TcpStream::connect(address).await?;
         let stream = TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
         assert_eq!(stream.get_ref().1.alpn_protocol(), Some(protocol));
         Ok(Client::over(stream, version).await)
@@ -117,7 +118,7 @@ impl Client {
                 text,
             }
         };
-        in_time(exchange).await
+        with_timeout(exchange).await
     }
 
     pub(super) async fn get(&mut self, path: &str) -> Reply {
@@ -151,7 +152,7 @@ pub(super) fn head(header: &str) -> String {
 pub(super) async fn until_closed(address: SocketAddr, bytes: impl AsRef<[u8]>) -> String {
     let mut socket = TcpStream::connect(address).await.unwrap();
     let mut received = Vec::new();
-    in_time(socket.write_all(bytes.as_ref())).await.unwrap();
-    in_time(socket.read_to_end(&mut received)).await.unwrap();
+    with_timeout(socket.write_all(bytes.as_ref())).await.unwrap();
+    with_timeout(socket.read_to_end(&mut received)).await.unwrap();
     String::from_utf8_lossy(&received).into_owned()
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 
-use super::busy::stall;
 use super::client::VERSIONS;
-use super::fixture::{Fixture, config, eventually, in_time};
+use super::fixture::{Fixture, config, eventually, with_timeout};
+use super::slow_reviews::stall;
 use crate::Config;
 
 const NEVER: Duration = Duration::from_secs(3600);
@@ -46,7 +46,7 @@ async fn requests_in_flight_finish_and_idle_connections_are_not_waited_for() {
         () = eventually(async || TcpStream::connect(fixture.address()).await.is_err()) => {}
     }
     fixture.stall.release();
-    in_time(fixture.server.drain()).await;
+    with_timeout(fixture.server.drain()).await;
     drop(fixture);
     for reply in in_flight {
         assert!(!reply.await.unwrap().allowed());
@@ -58,7 +58,7 @@ async fn a_request_that_never_finishes_is_not_waited_for_for_ever() {
     let fixture = Fixture::start(Config { drain_timeout: Duration::from_millis(10), ..config() });
     let stuck = stall(fixture.connect(VERSIONS[0]).await);
     fixture.stall.await_holding(1).await;
-    in_time(fixture.server.drain()).await;
+    with_timeout(fixture.server.drain()).await;
     assert!(!stuck.is_finished());
     fixture.stall.release();
 }

@@ -57,8 +57,8 @@ pub(super) fn review(namespace: &str, name: &str) -> String {
         .to_string()
 }
 
-/// The limit only keeps a broken test from hanging.
-pub(super) async fn in_time<T>(future: impl Future<Output = T>) -> T {
+/// Awaits `future` with a generous timeout, which is only there to stop a broken test from hanging.
+pub(super) async fn with_timeout<T>(future: impl Future<Output = T>) -> T {
     timeout(Duration::from_secs(60), future).await.expect("gave up waiting")
 }
 
@@ -68,7 +68,7 @@ pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(5)).await;
         }
     };
-    in_time(polling).await;
+    with_timeout(polling).await;
 }
 
 /// Plain HTTP on free ports, with quick reloads.
@@ -90,7 +90,7 @@ pub(super) struct Fixture {
 }
 
 impl Fixture {
-    /// With `policy.yaml`, which denies the Pod named `bad`.
+    /// Starts a server with one file, `policy.yaml`, which denies the Pod named `bad`.
     pub(super) fn start(config: Config) -> Self {
         Fixture::try_start(config).unwrap()
     }
@@ -102,8 +102,9 @@ impl Fixture {
     }
 
     pub(super) fn on(folder: TempDir, config: Config) -> Result<Self, ServeError> {
-        let (path, stall) = (folder.path().to_owned(), Arc::new(Stall::default()));
-        let cluster = Erratic(stall.clone());
+        let path = folder.path().to_owned();
+        let stall = Arc::new(Stall::default());
+        let cluster = FaultyCluster(stall.clone());
         let server = Server::from_files(&config, vec![path.clone()], move |_| {
             let engine = Engine::builder().path(&path).build();
             Ok((engine.map_err(|error| error.diagnostics().to_vec())?, cluster.clone()))
@@ -142,7 +143,8 @@ pub(super) fn mount(folder: &Path, version: &str, files: &[(&str, &str)]) {
     use std::fs;
     use std::os::unix::fs::symlink;
 
-    let (data, version) = (folder.join("..data"), format!("..{version}"));
+    let data = folder.join("..data");
+    let version = format!("..{version}");
     let previous = fs::read_link(&data).map(|previous| folder.join(previous));
     fs::create_dir(folder.join(&version)).unwrap();
     for (name, text) in files {
@@ -162,10 +164,10 @@ pub(super) fn mount(folder: &Path, version: &str, files: &[(&str, &str)]) {
     fs::remove_dir_all(previous).unwrap();
 }
 
-/// Holds threads as a slow rule would, but for as long as the test likes.
+/// Blocks review threads as a slow rule would, until the test releases them.
 #[derive(Default)]
 pub(super) struct Stall {
-    /// How many have arrived, and whether they may go.
+    /// How many reviews have stalled, and whether they are released.
     state: Mutex<(usize, bool)>,
     changed: Condvar,
 }
@@ -188,9 +190,9 @@ impl Stall {
 }
 
 #[derive(Clone)]
-struct Erratic(Arc<Stall>);
+struct FaultyCluster(Arc<Stall>);
 
-impl Cluster for Erratic {
+impl Cluster for FaultyCluster {
     fn get(&self, _: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
         match name {
             STALLS => self.0.hold(),

@@ -1,13 +1,13 @@
 //! The server on real loopback sockets. Signals and logs are tested through the binary.
 
-mod busy;
+mod bad_requests;
 mod certificates;
 mod client;
+mod client_auth;
 mod drain;
 mod fixture;
-mod mutual;
 mod overload;
 mod protocols;
-mod refusals;
 mod reloading;
+mod slow_reviews;
 mod timeouts;

@@ -1,35 +1,35 @@
-//! More than the server can take gets a refusal, and it recovers. The binary's memory under such
-//! loads is measured by the end-to-end tests.
+//! The server refuses load beyond its limits, and then recovers. The end-to-end tests measure the
+//! binary's memory under such load.
 
 use axum::http::Version;
 use celgate::MAX_REVIEW_BYTES;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::busy::stall;
 use super::client::{VERSIONS, head, until_closed};
-use super::fixture::{Fixture, STALLS, config, eventually, in_time, review};
+use super::fixture::{Fixture, STALLS, config, eventually, review, with_timeout};
+use super::slow_reviews::stall;
 
 fn padded(review: String, length: usize) -> String {
     " ".repeat(length - review.len()) + &review
 }
 
-/// Declares a body of that length and sends none of it. `None` if it is refused.
-async fn promise(fixture: &Fixture, length: usize) -> Option<TcpStream> {
+/// Declares a body of `length` bytes and sends none of it. Returns `None` if the server refuses.
+async fn declare_body(fixture: &Fixture, length: usize) -> Option<TcpStream> {
     let mut socket = TcpStream::connect(fixture.address()).await.unwrap();
     let head = head(&format!("expect: 100-continue\r\ncontent-length: {length}"));
     socket.write_all(head.as_bytes()).await.unwrap();
     let mut status = [0; 12];
-    in_time(socket.read_exact(&mut status)).await.unwrap();
+    with_timeout(socket.read_exact(&mut status)).await.unwrap();
     (&status == b"HTTP/1.1 100").then_some(socket)
 }
 
 #[tokio::test]
-async fn bodies_that_find_no_room_are_refused_and_ordinary_ones_are_not() {
+async fn large_bodies_are_refused_when_the_pool_is_full_and_small_ones_are_not() {
     let fixture = Fixture::start(config());
     let mut held = Vec::new();
     for length in [MAX_REVIEW_BYTES, 1 << 20] {
-        while let Some(socket) = promise(&fixture, length).await {
+        while let Some(socket) = declare_body(&fixture, length).await {
             held.push(socket);
             assert!(held.len() < 100, "there is no bound");
         }
@@ -67,7 +67,7 @@ async fn a_review_that_gets_no_thread_is_refused() {
 }
 
 #[tokio::test]
-async fn large_bodies_are_judged_a_few_at_a_time_and_small_ones_pass_them() {
+async fn large_bodies_are_reviewed_a_few_at_a_time_and_small_ones_do_not_wait() {
     let fixture = Fixture::start(config());
     let mut client = fixture.connect(Version::HTTP_11).await;
     tokio::spawn(async move { client.post(padded(review(STALLS, "bad"), MAX_REVIEW_BYTES)).await });
@@ -89,7 +89,7 @@ async fn idle_connections_do_not_keep_probes_out() {
         idle.push(TcpStream::connect(fixture.server.ops_address().unwrap()).await.unwrap());
     }
     fixture.ops("/readyz").await.assert_is(200, "ok");
-    assert_eq!(in_time(idle[0].read(&mut [0])).await.unwrap(), 0);
+    assert_eq!(with_timeout(idle[0].read(&mut [0])).await.unwrap(), 0);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use super::client::{Client, VERSIONS};
 use super::fixture::{Fixture, config, review};
 use crate::Config;
 
-pub(super) async fn assert_judges(client: &mut Client, version: axum::http::Version) {
+pub(super) async fn assert_allows_and_denies(client: &mut Client, version: axum::http::Version) {
     let good = client.create("default", "good").await;
     assert_eq!(good.version, version);
     assert_eq!(good.headers["content-type"], "application/json");
@@ -17,10 +17,10 @@ pub(super) async fn assert_judges(client: &mut Client, version: axum::http::Vers
 }
 
 #[tokio::test]
-async fn judges_over_plain_http_1_and_2() {
+async fn reviews_over_plain_http_1_and_2() {
     let fixture = Fixture::start(config());
     for version in VERSIONS {
-        assert_judges(&mut fixture.connect(version).await, version).await;
+        assert_allows_and_denies(&mut fixture.connect(version).await, version).await;
     }
 }
 

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use celgate::Diagnostic;
 use tempfile::TempDir;
 
 use super::fixture::{Fixture, config, eventually, policy_against};
-use crate::reload::{Reloadable, Watch, fault};
+use crate::reload::{Poller, Reloadable};
 
 #[tokio::test]
-async fn added_edited_and_deleted_files_come_into_force() {
+async fn added_edited_and_deleted_files_take_effect() {
     let fixture = Fixture::start(config());
     fs::write(fixture.file("more.yaml"), policy_against("one")).unwrap();
     eventually(async || !fixture.allows("one").await).await;
@@ -43,11 +44,13 @@ async fn the_last_good_set_stays_whole_while_the_new_one_is_broken_or_gone() {
 async fn a_mounted_volume_is_followed_through_swaps_that_rename_its_files() {
     use super::fixture::mount;
 
-    let (folder, bad) = (TempDir::new().unwrap(), policy_against("bad"));
+    let folder = TempDir::new().unwrap();
+    let bad = policy_against("bad");
     mount(folder.path(), "0", &[("0.yaml", &bad)]);
     let fixture = Fixture::on(folder, config()).unwrap();
     for round in 1..=5 {
-        let (version, name) = (round.to_string(), format!("pod-{round}"));
+        let version = round.to_string();
+        let name = format!("pod-{round}");
         let files = [("fixed.yaml", &*policy_against(&name)), (&format!("{round}.yaml"), &bad)];
         mount(fixture.folder.path(), &version, &files);
         eventually(async || {
@@ -72,79 +75,80 @@ impl Reloadable for String {
     fn on_loaded(&self) {}
 }
 
-/// A watch on one file, which starts as "first". `also` runs in each load, after the read.
-fn watch(
+/// Creates a poller for one file that holds "first". Each load reads the file and then calls
+/// `also`, which returns whether the load succeeds.
+fn poller(
     mut also: impl FnMut(&Path, &str) -> bool + Send + 'static,
-) -> (Watch<String>, PathBuf, TempDir) {
+) -> (Poller<String>, PathBuf, TempDir) {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("watched.yaml");
     fs::write(&file, "first").unwrap();
     let path = file.clone();
     let load = move |_: Option<&String>| {
         let text = fs::read_to_string(&path).unwrap();
-        if also(&path, &text) { Ok(text) } else { Err(fault("refused".into())) }
+        if also(&path, &text) { Ok(text) } else { Err(vec![Diagnostic::error("refused")]) }
     };
-    (Watch::start(vec![file.clone()], Box::new(load)).unwrap(), file, folder)
+    (Poller::start(vec![file.clone()], Box::new(load)).unwrap(), file, folder)
 }
 
-/// What is in force after some polls, and the errors on the way.
-fn after_polls(watch: &mut Watch<String>, count: usize) -> (String, String) {
-    let errors = (0..count).filter_map(|_| watch.poll()?.err()).flatten();
+/// Polls `count` times. Returns the current value and the error messages of those polls.
+fn after_polls(poller: &mut Poller<String>, count: usize) -> (String, String) {
+    let errors = (0..count).filter_map(|_| poller.poll()?.err()).flatten();
     let errors = errors.map(|error| error.message).collect();
-    (watch.in_force.load().to_string(), errors)
+    (poller.current.load().to_string(), errors)
 }
 
 #[test]
 fn a_file_that_is_still_growing_is_not_loaded() {
-    let (mut watch, file, _folder) = watch(|_, _| true);
+    let (mut poller, file, _folder) = poller(|_, _| true);
     for text in ["s", "sec", "second"] {
         fs::write(&file, text).unwrap();
-        assert_eq!(after_polls(&mut watch, 1).0, "first");
+        assert_eq!(after_polls(&mut poller, 1).0, "first");
     }
-    assert_eq!(after_polls(&mut watch, 1).0, "second");
-    assert!(watch.poll().is_none(), "unchanged files were loaded again");
+    assert_eq!(after_polls(&mut poller, 1).0, "second");
+    assert!(poller.poll().is_none(), "unchanged files were loaded again");
 }
 
 #[test]
 fn a_load_during_which_the_files_changed_is_thrown_away() {
-    let (mut watch, file, _folder) =
-        watch(|file, text| text == "whole" || fs::write(file, "whole").is_ok());
-    assert_eq!(after_polls(&mut watch, 0).0, "whole");
+    let (mut poller, file, _folder) =
+        poller(|file, text| text == "whole" || fs::write(file, "whole").is_ok());
+    assert_eq!(after_polls(&mut poller, 0).0, "whole");
     fs::write(&file, "half").unwrap();
     for _ in 0..4 {
-        assert_eq!(after_polls(&mut watch, 1), ("whole".into(), String::new()));
+        assert_eq!(after_polls(&mut poller, 1), ("whole".into(), String::new()));
     }
 }
 
 #[test]
 fn a_file_that_was_emptied_does_not_drop_its_policies() {
-    let (mut watch, file, _folder) = watch(|_, _| true);
+    let (mut poller, file, _folder) = poller(|_, _| true);
     fs::write(&file, "").unwrap();
-    let (in_force, errors) = after_polls(&mut watch, 2);
-    assert_eq!(in_force, "first");
+    let (current, errors) = after_polls(&mut poller, 2);
+    assert_eq!(current, "first");
     assert!(errors.contains("watched.yaml is now empty"), "{errors}");
 }
 
 #[test]
 fn a_failed_load_is_reported_once_and_tried_again_later() {
     let mut succeeds = [true, false, true].into_iter();
-    let (mut watch, file, _folder) = watch(move |_, _| succeeds.next().unwrap());
+    let (mut poller, file, _folder) = poller(move |_, _| succeeds.next().unwrap());
     fs::write(&file, "second").unwrap();
-    assert_eq!(after_polls(&mut watch, 100), ("first".into(), "refused".into()));
-    assert_eq!(after_polls(&mut watch, 200), ("second".into(), String::new()));
+    assert_eq!(after_polls(&mut poller, 100), ("first".into(), "refused".into()));
+    assert_eq!(after_polls(&mut poller, 200), ("second".into(), String::new()));
 }
 
 #[test]
 fn a_panic_in_a_load_is_a_failed_load() {
-    let (mut watch, file, _folder) = watch(|_, text| text != "second" || panic!("on purpose"));
+    let (mut poller, file, _folder) = poller(|_, text| text != "second" || panic!("on purpose"));
     fs::write(&file, "second").unwrap();
-    assert!(after_polls(&mut watch, 2).1.contains("failed while loading"));
+    assert!(after_polls(&mut poller, 2).1.contains("failed while loading"));
     fs::write(&file, "third").unwrap();
-    assert_eq!(after_polls(&mut watch, 2).0, "third");
+    assert_eq!(after_polls(&mut poller, 2).0, "third");
 }
 
 #[test]
 fn standard_input_is_refused_since_it_cannot_be_read_twice() {
-    let watch = Watch::<String>::start(vec!["-".into()], Box::new(|_| Ok(String::new())));
-    assert!(watch.err().unwrap()[0].message.contains("- cannot be reloaded"));
+    let poller = Poller::<String>::start(vec!["-".into()], Box::new(|_| Ok(String::new())));
+    assert!(poller.err().unwrap()[0].message.contains("- cannot be reloaded"));
 }

@@ -20,14 +20,14 @@ use crate::metrics::Metrics;
 use crate::reload::FileReloader;
 use crate::tls::{acceptor_for, crypto_provider};
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+struct TestCa(CertifiedIssuer<'static, KeyPair>);
 
-impl Authority {
+impl TestCa {
     fn new(name: &str) -> Self {
         let mut parameters = CertificateParams::default();
         parameters.distinguished_name.push(DnType::CommonName, name);
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Authority(CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap())
+        TestCa(CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap())
     }
 
     fn issue(&self, serial: u64) -> Arc<SingleCertAndKey> {
@@ -71,7 +71,7 @@ impl Authority {
     }
 }
 
-fn start(authority: &Authority, folder: &TempDir) -> Result<(TlsAcceptor, FileReloader), String> {
+fn start(authority: &TestCa, folder: &TempDir) -> Result<(TlsAcceptor, FileReloader), String> {
     let config = Config { poll_interval: Duration::from_millis(20), ..Config::default() };
     let mut reloader = FileReloader::new(&config, Arc::new(Metrics::new(&config, |_| {})));
     let [ca, list] = ["ca.crt", "ca.crl"].map(|name| folder.path().join(name));
@@ -79,7 +79,7 @@ fn start(authority: &Authority, folder: &TempDir) -> Result<(TlsAcceptor, FileRe
     Ok((acceptor.map_err(|error| error.to_string())?, reloader))
 }
 
-/// "accepted", or the server's reason.
+/// Returns "accepted", or the server's reason for refusing the handshake.
 async fn handshake(server: &TlsAcceptor, client: &TlsConnector) -> String {
     let (near, far) = tokio::io::duplex(1 << 16);
     let connecting =
@@ -92,37 +92,39 @@ async fn handshake(server: &TlsAcceptor, client: &TlsConnector) -> String {
 
 #[tokio::test]
 async fn only_clients_that_the_files_now_trust_may_connect() {
-    let (first, second) = (Authority::new("first"), Authority::new("second"));
+    let (first, second) = (TestCa::new("first"), TestCa::new("second"));
     let folder = TempDir::new().unwrap();
     let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
     write("ca.crt", first.0.pem());
     write("ca.crl", first.revoking(2));
     let (server, _reloader) = start(&first, &folder).unwrap();
-    let [one, two, stranger] =
+    let [one, two, from_second_ca] =
         [first.issue(1), first.issue(2), second.issue(1)].map(|leaf| first.client(Some(leaf)));
-    let ends = async |client: &TlsConnector, words: &str| {
+    let handshake_says = async |client: &TlsConnector, words: &str| {
         handshake(&server, client).await.to_lowercase().contains(words)
     };
 
-    assert!(ends(&one, "accepted").await);
-    assert!(ends(&two, "revoked").await);
-    assert!(ends(&stranger, "unknownissuer").await);
-    assert!(ends(&first.client(None), "no certificates").await);
+    assert!(handshake_says(&one, "accepted").await);
+    assert!(handshake_says(&two, "revoked").await);
+    assert!(handshake_says(&from_second_ca, "unknownissuer").await);
+    assert!(handshake_says(&first.client(None), "no certificates").await);
 
     write("ca.crl", first.revoking(1));
-    eventually(async || ends(&one, "revoked").await).await;
-    assert!(ends(&two, "accepted").await);
+    eventually(async || handshake_says(&one, "revoked").await).await;
+    assert!(handshake_says(&two, "accepted").await);
 
     write("ca.crt", second.0.pem());
     write("ca.crl", second.revoking(2));
-    eventually(async || ends(&stranger, "accepted").await).await;
-    assert!(ends(&two, "unknownissuer").await);
+    eventually(async || handshake_says(&from_second_ca, "accepted").await).await;
+    assert!(handshake_says(&two, "unknownissuer").await);
 }
 
 #[test]
 fn unusable_files_stop_the_start() {
-    let (authority, folder) = (Authority::new("only"), TempDir::new().unwrap());
-    let (ca, list) = (authority.0.pem(), authority.revoking(1));
+    let authority = TestCa::new("only");
+    let folder = TempDir::new().unwrap();
+    let ca = authority.0.pem();
+    let list = authority.revoking(1);
     for (ca_file, list_file, cause) in [
         (&list, &list, "ca.crt holds no certificate"),
         (&ca, &ca, "ca.crl holds no revocation list"),

@@ -1,53 +1,57 @@
-//! Mutual TLS: which clients may connect, by a CA file and a revocation list, kept up to date.
+//! Mutual TLS: verifies clients against a CA file and a revocation list, and reloads both.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use celgate::Diagnostic;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
 
-use super::{crypto_provider, read_all};
+use super::{TlsError, crypto_provider, read_pem_items};
 use crate::ServeError;
-use crate::reload::{FileReloader, Reloadable, fault};
+use crate::reload::{FileReloader, Reloadable};
 
 pub(super) fn verifier(
     ca: &Path,
     revocations: Option<&Path>,
     reloader: &mut FileReloader,
 ) -> Result<Arc<dyn ClientCertVerifier>, ServeError> {
-    let (ca, revocations) = (ca.to_owned(), revocations.map(PathBuf::from));
+    let ca = ca.to_owned();
+    let revocations = revocations.map(PathBuf::from);
     let files = [ca.clone()].into_iter().chain(revocations.clone()).collect();
-    let load = Box::new(move |_: Option<&Trust>| Trust::load(&ca, revocations.as_deref()));
-    Ok(Arc::new(LatestTrust(reloader.load_and_watch(files, load)?)))
+    let load = Box::new(move |_: Option<&ClientVerifier>| {
+        Ok(ClientVerifier::load(&ca, revocations.as_deref())?)
+    });
+    Ok(Arc::new(ReloadingClientVerifier(reloader.load_and_watch(files, load)?)))
 }
 
 #[derive(Debug)]
-struct Trust(Arc<dyn ClientCertVerifier>);
+struct ClientVerifier(Arc<dyn ClientCertVerifier>);
 
-impl Trust {
-    fn load(ca: &Path, revocations: Option<&Path>) -> Result<Self, Vec<Diagnostic>> {
-        let unusable = |file: &Path, cause: String| {
-            fault(format!("cannot use {} to verify clients: {cause}", file.display()))
-        };
+impl ClientVerifier {
+    fn load(ca: &Path, revocations: Option<&Path>) -> Result<Self, TlsError> {
         let mut roots = RootCertStore::empty();
-        for certificate in read_all(ca, "certificate")? {
-            roots.add(certificate).map_err(|error| unusable(ca, error.to_string()))?;
+        for certificate in read_pem_items(ca, "certificate")? {
+            roots
+                .add(certificate)
+                .map_err(|cause| TlsError::InvalidClientCa { file: ca.into(), cause })?;
         }
-        let lists = revocations.map(|file| read_all(file, "revocation list")).transpose()?;
+        let lists = revocations.map(|file| read_pem_items(file, "revocation list")).transpose()?;
         WebPkiClientVerifier::builder_with_provider(roots.into(), crypto_provider().into())
             .with_crls(lists.unwrap_or_default())
             .build()
-            .map(Trust)
-            .map_err(|error| unusable(revocations.unwrap_or(ca), error.to_string()))
+            .map(ClientVerifier)
+            .map_err(|cause| TlsError::ClientVerifier {
+                file: revocations.unwrap_or(ca).into(),
+                cause,
+            })
     }
 }
 
-impl Reloadable for Trust {
+impl Reloadable for ClientVerifier {
     const SOURCE: &'static str = "client-ca";
 
     fn on_loaded(&self) {
@@ -56,10 +60,11 @@ impl Reloadable for Trust {
 }
 
 #[derive(Debug)]
-struct LatestTrust(Arc<ArcSwap<Trust>>);
+struct ReloadingClientVerifier(Arc<ArcSwap<ClientVerifier>>);
 
-impl ClientCertVerifier for LatestTrust {
-    /// Hints cannot be borrowed from what may be swapped. With none, a client sends what it has.
+impl ClientCertVerifier for ReloadingClientVerifier {
+    /// The hints would have to be borrowed from a verifier that a reload may replace, so none are
+    /// given. A client that gets no hints sends whichever certificate it has.
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &[]
     }

@@ -1,4 +1,4 @@
-//! Reviews that take long or panic do not take the server with them.
+//! A review that is slow or panics does not affect other requests.
 
 use axum::http::Version;
 use tokio::task::JoinHandle;
@@ -6,7 +6,7 @@ use tokio::task::JoinHandle;
 use super::client::{Client, Reply, VERSIONS};
 use super::fixture::{Fixture, PANICS, STALLS, config};
 
-/// More than there are workers on any machine.
+/// More reviews than the server has async workers on any machine.
 const MANY: usize = 24;
 
 pub(super) fn stall(mut client: Client) -> JoinHandle<Reply> {

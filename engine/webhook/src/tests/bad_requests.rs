@@ -32,7 +32,7 @@ async fn a_malformed_body_is_refused_with_its_cause_and_the_connection_lives() {
 }
 
 #[tokio::test]
-async fn a_body_at_the_limit_is_judged_and_one_byte_more_is_refused() {
+async fn a_body_at_the_limit_is_reviewed_and_one_byte_more_is_refused() {
     let fixture = Fixture::start(config());
     for version in VERSIONS {
         let mut client = fixture.connect(version).await;
@@ -44,10 +44,8 @@ async fn a_body_at_the_limit_is_judged_and_one_byte_more_is_refused() {
 #[tokio::test]
 async fn the_limit_holds_for_a_body_of_undeclared_length() {
     let fixture = Fixture::start(config());
-    let (head, body) = (
-        head("transfer-encoding: chunked\r\nconnection: close"),
-        padded_review(MAX_REVIEW_BYTES * 2),
-    );
+    let head = head("transfer-encoding: chunked\r\nconnection: close");
+    let body = padded_review(MAX_REVIEW_BYTES * 2);
     let request = format!("{head}{:x}\r\n{body}\r\n0\r\n\r\n", body.len());
     let reply = until_closed(fixture.address(), request).await;
     assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("limit of 16 MiB"), "{reply}");

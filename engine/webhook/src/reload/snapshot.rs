@@ -1,0 +1,62 @@
+//! Detects changes to files by hashing their contents.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// The contents of the files under some paths, at one moment.
+#[derive(Clone, PartialEq)]
+pub(super) struct Snapshot(BTreeMap<PathBuf, Content>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Unreadable,
+    Empty,
+    Hash(u64),
+}
+
+impl Snapshot {
+    pub(super) fn take(paths: &[PathBuf]) -> Self {
+        let mut contents = BTreeMap::new();
+        for path in paths {
+            for file in celgate::files_under(path).unwrap_or_else(|_| vec![path.clone()]) {
+                let content = Content::of(&file).unwrap_or(Content::Unreadable);
+                contents.insert(file, content);
+            }
+        }
+        Snapshot(contents)
+    }
+
+    /// Returns a file that had content in `earlier` and is empty in this snapshot.
+    pub(super) fn emptied_since(&self, earlier: &Snapshot) -> Option<&Path> {
+        let had_content = |file| matches!(earlier.0.get(file), Some(Content::Hash(_)));
+        let mut empty = self.0.iter().filter(|(_, content)| **content == Content::Empty);
+        empty.find_map(|(file, _)| had_content(file).then_some(file.as_path()))
+    }
+}
+
+impl Content {
+    fn of(file: &Path) -> io::Result<Self> {
+        // Opening a pipe would block.
+        if !fs::metadata(file)?.is_file() {
+            return Ok(Content::Unreadable);
+        }
+        let mut writer = HashWriter(DefaultHasher::new());
+        let length = io::copy(&mut fs::File::open(file)?, &mut writer)?;
+        Ok(if length == 0 { Content::Empty } else { Content::Hash(writer.0.finish()) })
+    }
+}
+
+struct HashWriter(DefaultHasher);
+
+impl io::Write for HashWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

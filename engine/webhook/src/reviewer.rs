@@ -1,0 +1,89 @@
+//! Evaluates an AdmissionReview, and reports the decision to the log, the metrics and the journal.
+
+use std::sync::{Arc, Once};
+
+use celgate::{Cluster, Decision, Engine, Outcome};
+use celgate_journal::Journal;
+
+use super::Config;
+use super::error::RequestError;
+use super::metrics::Metrics;
+
+/// Evaluates AdmissionReviews, and logs, counts and records each decision.
+pub struct Reviewer {
+    metrics: Arc<Metrics>,
+    journal: Option<Journal>,
+    first_assumption: Once,
+}
+
+/// The answer to an AdmissionReview.
+pub struct ReviewResponse {
+    /// The verdict, for the metrics.
+    pub allowed: bool,
+    /// The AdmissionReview to send back.
+    pub body: String,
+}
+
+impl Reviewer {
+    /// Creates a reviewer that records to `config.journal`, if there is one.
+    pub fn new(metrics: Arc<Metrics>, config: &Config) -> Self {
+        Reviewer { metrics, journal: config.journal.clone(), first_assumption: Once::new() }
+    }
+
+    /// Evaluates the AdmissionReview in `body`.
+    pub fn review(
+        &self,
+        engine: &Engine,
+        cluster: &dyn Cluster,
+        body: &[u8],
+    ) -> Result<ReviewResponse, RequestError> {
+        let decision = match &self.journal {
+            Some(journal) => journal.review(engine, body, cluster)?,
+            None => engine.review(body, cluster)?,
+        };
+        log_decision(&decision);
+        self.metrics.count_results(&decision);
+        // An assumption can let a request skip a policy, and allowed requests are not logged by
+        // default. So warn, but only once.
+        if let Some(assumed) = decision.assumptions().first() {
+            self.first_assumption.call_once(|| {
+                tracing::warn!(assumed, "a verdict rests on a guess; only the first is warned of");
+            });
+        }
+        Ok(ReviewResponse { allowed: decision.allowed(), body: decision.to_admission_review() })
+    }
+}
+
+/// Logs the request's identity and the policies that it violated.
+///
+/// Rules' messages are left out, because a rule can build one from any part of an object, including
+/// a Secret. Every field is passed as a string: subscribers escape strings, but not `Display`
+/// values.
+fn log_decision(decision: &Decision<'_>) {
+    let subject = decision.subject();
+    let assumed = decision.assumptions();
+    macro_rules! log_with {
+        ($level:ident, $verdict:literal) => {
+            tracing::$level!(
+                uid = subject.uid,
+                operation = subject.operation.as_str(),
+                kind = subject.kind,
+                namespace = subject.namespace,
+                name = subject.name,
+                user = subject.user,
+                failed = policies_with(decision, Outcome::Fail),
+                erred = policies_with(decision, Outcome::Error),
+                assumed = (!assumed.is_empty()).then(|| assumed.join("; ")),
+                $verdict
+            )
+        };
+    }
+    if decision.allowed() { log_with!(debug, "allowed") } else { log_with!(info, "denied") }
+}
+
+fn policies_with(decision: &Decision<'_>, outcome: Outcome) -> Option<String> {
+    let results = decision.results().iter().filter(|result| result.outcome() == outcome);
+    let mut names: Vec<&str> = results.map(|result| result.policy()).collect();
+    names.dedup();
+    (!names.is_empty()).then(|| names.join(" "))
+}
