@@ -1,4 +1,5 @@
-//! The segments in a folder. Each is named `STARTED-ID-INDEX.journal`, where `STARTED-ID` is its run.
+//! Names and lists segment files. Each is named `STARTED-ID-INDEX.journal`, where `STARTED-ID` is
+//! the name of its run.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -17,12 +18,12 @@ pub(super) struct SegmentFile {
     pub(super) modified: Time,
 }
 
-pub(super) fn new_run(started: Time) -> String {
+pub(super) fn new_run_name(started: Time) -> String {
     format!("{}-{:08x}", started.compact(), fastrand::u32(..))
 }
 
-/// To the second.
-pub(super) fn start_of(run: &str) -> Option<Time> {
+/// Reads a run's start time from its name, which has it to the second.
+pub(super) fn run_start_time(run: &str) -> Option<Time> {
     run.split_once('-')?.0.parse().ok()
 }
 
@@ -30,12 +31,13 @@ pub(super) fn name(run: &str, index: u64) -> String {
     format!("{run}-{index:06}{EXTENSION}")
 }
 
-/// Files with other names are never read, counted or deleted.
+/// Lists the segments in `folder`. Files with other names are left out, so they are never read,
+/// counted against the cap or deleted.
 pub(super) fn list(folder: &Path) -> io::Result<Vec<SegmentFile>> {
     let mut segments = Vec::new();
     for entry in fs::read_dir(folder)? {
         match SegmentFile::at(entry?.path()) {
-            // Rotation has just taken it.
+            // Rotation deleted the file after the folder was listed.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             found => segments.extend(found?),
         }
@@ -44,20 +46,22 @@ pub(super) fn list(folder: &Path) -> io::Result<Vec<SegmentFile>> {
 }
 
 impl SegmentFile {
-    /// `None` if it is no segment, by its name.
+    /// Returns `None` if `path` is not a file with a segment's name.
     pub(super) fn at(path: PathBuf) -> io::Result<Option<SegmentFile>> {
         let parts = || {
             let name = path.file_name()?.to_str()?.strip_suffix(EXTENSION)?;
             let (run, index) = name.rsplit_once('-')?;
-            start_of(run).and(Some((run.to_owned(), index.parse().ok()?)))
+            run_start_time(run).and(Some((run.to_owned(), index.parse().ok()?)))
         };
         let Some((run, index)) = parts() else { return Ok(None) };
         let found = fs::metadata(&path)?;
-        let (bytes, modified) = (found.len(), found.modified()?.into());
+        let bytes = found.len();
+        let modified = found.modified()?.into();
         Ok(found.is_file().then_some(SegmentFile { path, run, index, bytes, modified }))
     }
 
-    /// A writer holds a lock on its segment for as long as it can vouch for it.
+    /// Returns whether a writer holds this segment's file lock. A writer releases the lock when it
+    /// moves to the next segment, stops, or can no longer write.
     pub(super) fn is_being_written(&self) -> bool {
         let is_locked =
             |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));

@@ -1,5 +1,7 @@
-//! Version 1 of the format, which every later release must read. A segment is lines, each the
-//! CRC-32 of a record in hexadecimal, a space, and that record in JSON.
+//! Version 1 of the on-disk format, which every later release must be able to read.
+//!
+//! A segment is a sequence of lines. Each line is the CRC-32 of a record in hexadecimal, a space,
+//! and the record in JSON. The names of fields and variants here are part of the format.
 
 use celgate::Interest;
 use serde::{Deserialize, Serialize};
@@ -9,15 +11,15 @@ use super::Time;
 use super::question::Question;
 
 pub(super) const VERSION: u64 = 1;
-pub(super) const MOST_LINE_BYTES: usize = 64 << 20;
+pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 const CHECKSUM_DIGITS: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Record {
     Segment(Header),
-    Registered(Registered),
-    Request(Judged),
+    Registered(RegistrationRecord),
+    Request(RequestRecord),
     Gap(Gap),
     Watermark(Watermark),
 }
@@ -26,56 +28,61 @@ pub(super) enum Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Header {
     pub(super) version: u64,
-    /// The host's name.
+    /// The host name of the process that wrote the segment.
     pub(super) replica: String,
-    /// When the run, which is one process's life, opened its journal.
+    /// When the run opened its journal.
     pub(super) started: Time,
-    /// How many requests and gaps the run had written.
+    /// How many request and gap records the run wrote before this segment.
     pub(super) before: u64,
-    /// Segments that were last written up to this time have been deleted, to keep within the cap.
+    /// Rotation has deleted segments that were last written at or before this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rotated: Option<Time>,
 }
 
-/// What the API server is asked to send, from `time` on.
+/// The requests that the webhook is registered for, from `time` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Registered {
+pub(super) struct RegistrationRecord {
     pub(super) time: Time,
-    pub(super) rules: Vec<Rule>,
+    pub(super) rules: Vec<WebhookRule>,
 }
 
+/// The parts of a ValidatingWebhookConfiguration's rule that replay needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Rule {
+pub(super) struct WebhookRule {
     pub(super) groups: Vec<String>,
     pub(super) resources: Vec<String>,
     pub(super) operations: Vec<String>,
 }
 
-/// Whatever the run judged up to `time` is above, or else within a gap that is.
+/// Promises that each request which the run evaluated up to `time` is in an earlier record, or
+/// inside an earlier gap record.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Watermark {
     pub(super) time: Time,
-    /// As in the [`Header`].
+    /// How many request and gap records the run wrote before this one. A reader that has counted a
+    /// different number knows that records are missing.
     pub(super) before: u64,
-    /// The run has stopped.
+    /// Whether this is the last record of a run that shut down cleanly.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) last: bool,
 }
 
+/// One admission request, with its verdict and its lookups.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Judged {
+pub(super) struct RequestRecord {
     pub(super) time: Time,
-    /// What the rules took for the time.
+    /// The current time as the rules saw it.
     pub(super) clock: Time,
     pub(super) allowed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) violations: Vec<Violation>,
-    pub(super) request: Partial,
+    pub(super) request: RedactedJson,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) lookups: Vec<Lookup>,
 }
 
-/// A policy that failed, or ended in an error. The message is not kept, since it can quote anything.
+/// A policy that failed or ended in an error. Its message is not recorded, because a message can
+/// quote any part of the request, including a Secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Violation {
@@ -87,11 +94,11 @@ pub struct Violation {
     pub action: String,
 }
 
-/// JSON with placeholders.
+/// JSON in which sensitive values are replaced by placeholders.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Partial {
+pub(super) struct RedactedJson {
     pub(super) value: Box<RawValue>,
-    /// Their paths.
+    /// The paths of the placeholders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) redacted: Vec<String>,
 }
@@ -99,52 +106,62 @@ pub(super) struct Partial {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Lookup {
     pub(super) question: Question,
-    pub(super) answer: Answer<Partial>,
+    pub(super) answer: RecordedAnswer<RedactedJson>,
 }
 
-/// An error's text is not kept, since it can quote what was sent or received.
+/// The result of a lookup. An error's text is not recorded, because it can quote what was sent or
+/// received.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Answer<V> {
+pub(super) enum RecordedAnswer<V> {
     Values(Vec<V>),
     Failed,
     Unanswered,
 }
 
-/// A stretch of time from which requests are missing, or may be.
+/// A period from which requests are missing, or may be missing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gap {
-    /// Why.
+    /// Why the requests are missing.
     pub cause: Cause,
-    /// It starts just after this. `None` if there is no telling.
+    /// The gap starts just after this time. `None` if its start is not known.
     pub from: Option<Time>,
-    /// It ends just before this. `None` if there is no telling.
+    /// The gap ends just before this time. `None` if its end is not known.
     pub to: Option<Time>,
     /// How many requests are missing, if they were counted.
     pub lost: Option<u64>,
 }
 
-/// Why there is a [`Gap`]. The first five are written, and the others are found by reading.
+/// Why there is a [`Gap`]. The writer records the first five causes. The reader infers the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "`describe` says it")]
 pub enum Cause {
+    /// Requests arrived faster than the writer could write them.
     QueueFull,
+    /// The disk, a quota or the file size limit was exhausted.
     DiskFull,
+    /// A write failed for another reason.
     WriteFailed,
+    /// One request was too large to record.
     TooLarge,
+    /// The webhook answered with a 5xx status, so the API server applied its `failurePolicy`.
     NoVerdict,
+    /// A run has no final watermark: it was killed, ran out of disk, or was copied while running.
     Crash,
+    /// None of the runs that were read was serving.
     Downtime,
+    /// The oldest segments were deleted to stay within the size cap.
     Rotation,
+    /// A line fails its checksum, or records or segments are missing.
     Damage,
+    /// The period is later than the last watermark of a journal that is still being written.
     Unwritten,
 }
 
 impl Cause {
-    /// In words.
+    /// Describes the cause in words, for logs and reports.
     pub fn describe(self) -> &'static str {
         match self {
             Cause::QueueFull => "the queue was full",
@@ -168,24 +185,25 @@ impl Gap {
         Gap { cause, from, to, lost: None }
     }
 
-    /// For the one request of this time.
-    pub(super) fn of_one(cause: Cause, time: Time) -> Gap {
-        let (from, to) = (Some(time.minus(Time::TICK)), Some(time.plus(Time::TICK)));
+    /// Creates the gap that one lost request at `time` leaves.
+    pub(super) fn of_request(cause: Cause, time: Time) -> Gap {
+        let from = Some(time.minus(Time::TICK));
+        let to = Some(time.plus(Time::TICK));
         Gap { cause, from, to, lost: Some(1) }
     }
 
-    /// Widens it to take in another.
-    pub(super) fn absorb(&mut self, other: &Gap) {
+    /// Widens this gap to include `other`, and adds up their lost requests.
+    pub(super) fn merge(&mut self, other: &Gap) {
         self.from = self.from.min(other.from);
         self.to = self.to.zip(other.to).map(|(own, other)| own.max(other));
         self.lost = self.lost.zip(other.lost).map(|(own, other)| own.saturating_add(other));
     }
 }
 
-impl Rule {
-    pub(super) fn of(interest: Interest) -> Rule {
+impl WebhookRule {
+    pub(super) fn new(interest: Interest) -> WebhookRule {
         let operations = interest.operations.iter().map(ToString::to_string).collect();
-        Rule { groups: interest.groups, resources: interest.resources, operations }
+        WebhookRule { groups: interest.groups, resources: interest.resources, operations }
     }
 
     pub(super) fn covers(&self, group: &str, resource: &str, operation: &str) -> bool {
@@ -196,7 +214,8 @@ impl Rule {
     }
 }
 
-/// Whether one group and resource, as in a policy's rule, take in all of another.
+/// Returns whether `wide` matches everything that `narrow` matches. Each is an API group and a
+/// resource as in a policy's rule, such as `("apps", "*")` or `("", "pods/exec")`.
 pub fn covers(wide: (&str, &str), narrow: (&str, &str)) -> bool {
     fn parts<'a>((group, resource): (&'a str, &'a str)) -> [&'a str; 3] {
         let (plural, subresource) = resource.split_once('/').unwrap_or((resource, ""));
@@ -206,7 +225,7 @@ pub fn covers(wide: (&str, &str), narrow: (&str, &str)) -> bool {
 }
 
 impl Record {
-    /// With its line break.
+    /// Encodes the record as one line of a segment, including the checksum and the line break.
     pub(super) fn to_line(&self) -> Vec<u8> {
         let mut line = vec![b' '; CHECKSUM_DIGITS + 1];
         // Strings and numbers cannot fail to serialise.
@@ -217,14 +236,14 @@ impl Record {
         line
     }
 
-    /// Whether watermarks count it.
+    /// Returns whether this record is included in the `before` counts of headers and watermarks.
     pub(super) fn is_counted(&self) -> bool {
         matches!(self, Record::Request(_) | Record::Gap(_))
     }
 }
 
-/// The JSON of a line without its line break, if the checksum holds.
-pub(super) fn verified(line: &[u8]) -> Option<&[u8]> {
+/// Returns the JSON part of `line` if its checksum is correct. `line` must have no line break.
+pub(super) fn verify_checksum(line: &[u8]) -> Option<&[u8]> {
     let (digits, rest) = line.split_at_checked(CHECKSUM_DIGITS)?;
     rest.strip_prefix(b" ").filter(|json| checksum(json).as_bytes() == digits)
 }

@@ -1,9 +1,13 @@
-//! A record of the requests that the webhook judged, and reading it back to judge them again.
-//! docs/journal.md has the format.
+//! Records the admission requests that the webhook evaluates, and reads them back so that they can
+//! be replayed against other policies. docs/journal.md describes the format.
+//!
+//! A *run* is the life of one process, and writes a series of files called *segments*. A
+//! *watermark* is a record which promises that every earlier request is either in the journal or
+//! inside a recorded [`Gap`]. Watermarks are how a reader tells a quiet hour from a lost one.
 //!
 //! ```text
-//! write:  review -> witness (lookups) -> queue | encode, redact -> writer -> store -> segments
-//! read:   segments -> run, or audit_log -> entries (playback) and sources -> coverage
+//! write:  review -> recording_cluster -> queue -> writer (encode, redact) -> store -> segments
+//! read:   journals, run | audit_log -> entries (replayed through playback), sources -> coverage
 //! ```
 
 mod files;

@@ -1,7 +1,5 @@
 //! The names under which lookups are recorded and found again. They are part of the format.
 
-use std::fmt::Write;
-
 use celgate::{Access, Collection, HttpRequest, Object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -65,8 +63,5 @@ impl Question {
 }
 
 fn digest(value: &Value) -> String {
-    Sha256::digest(value.to_string()).iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    hex::encode(Sha256::digest(value.to_string()))
 }

@@ -1,4 +1,4 @@
-//! The journal's times.
+//! Timestamps as the journal stores them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,12 +15,12 @@ impl Time {
     /// The least difference between two times.
     pub(super) const TICK: Duration = Duration::from_micros(1);
 
-    /// The system's clock.
+    /// Returns the current time of the system clock.
     pub fn now() -> Time {
         SystemTime::now().into()
     }
 
-    /// So much earlier.
+    /// Returns the time that is `length` earlier.
     pub fn minus(self, length: Duration) -> Time {
         Time(self.0.saturating_sub(microseconds(length)))
     }
@@ -29,7 +29,8 @@ impl Time {
         Time(self.0.saturating_add(microseconds(length)))
     }
 
-    /// For a file's name, as in `20300131T120000Z`. It parses as well.
+    /// Formats the time for a file name, as in `20300131T120000Z`. [`Time::from_str`] accepts that
+    /// form.
     pub(super) fn compact(self) -> String {
         format!("{:.0}", self.timestamp()).replace(['-', ':'], "")
     }

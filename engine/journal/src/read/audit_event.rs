@@ -1,4 +1,4 @@
-//! An audit event as the AdmissionRequest that it led to, as far as the log can tell.
+//! Rebuilds an AdmissionRequest from an audit event, as far as the event has the information.
 
 use std::time::Duration;
 
@@ -7,12 +7,12 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::Entry;
-use crate::format::{Judged, Partial};
+use crate::format::{RedactedJson, RequestRecord};
 use crate::{Time, Violation};
 
-const AS_SENT: &str =
+const BEFORE_MUTATION: &str =
     "the audit log has some objects only as their clients sent them, before mutating admission";
-const CONNECTIONS: [&str; 4] = ["exec", "attach", "portforward", "proxy"];
+const CONNECT_SUBRESOURCES: [&str; 4] = ["exec", "attach", "portforward", "proxy"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +28,7 @@ pub(super) struct Event {
     verb: String,
     user: Value,
     impersonated_user: Option<Value>,
-    object_ref: Option<Target>,
+    object_ref: Option<ObjectRef>,
     response_status: Option<Status>,
     request_object: Option<Box<RawValue>>,
     response_object: Option<Box<RawValue>>,
@@ -36,7 +36,7 @@ pub(super) struct Event {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Target {
+struct ObjectRef {
     api_group: String,
     api_version: String,
     resource: String,
@@ -58,12 +58,15 @@ impl Event {
         event.filter(|event| event.api_version == "audit.k8s.io/v1")
     }
 
-    /// `None` for what admission never sees.
+    /// Returns the admission operation, or `None` for a request that admission never sees, such as
+    /// a read.
     pub(super) fn operation(&self) -> Option<&'static str> {
-        let target = self.object_ref.as_ref()?;
+        let object_ref = self.object_ref.as_ref()?;
         let is_created = self.response_status.as_ref().is_some_and(|status| status.code == 201);
         match self.verb.as_str() {
-            _ if target.api_group.is_empty() && CONNECTIONS.contains(&&*target.subresource) => {
+            _ if object_ref.api_group.is_empty()
+                && CONNECT_SUBRESOURCES.contains(&&*object_ref.subresource) =>
+            {
                 Some("CONNECT")
             }
             "create" => Some("CREATE"),
@@ -74,44 +77,59 @@ impl Event {
         }
     }
 
-    /// `None` if it was refused, but neither by celgate nor by one of `policies`.
+    /// Returns `None` if the request was refused by something other than celgate or one of
+    /// `policies`.
     pub(super) fn into_entry(self, policies: &[&str]) -> Option<Entry> {
         let violations = match &self.response_status {
-            Some(status) if status.code >= 400 => deniers(&status.message, policies)?,
+            Some(status) if status.code >= 400 => denying_policies(&status.message, policies)?,
             _ => Vec::new(),
         };
-        let (request, guess) = self.request()?;
-        let (time, clock) = (self.stage_timestamp, self.request_received_timestamp);
-        let (allowed, lookups) = (violations.is_empty(), Vec::new());
-        Some(Entry::rebuilt(Judged { time, clock, allowed, violations, request, lookups }, guess))
+        let (request, assumption) = self.request()?;
+        let record = RequestRecord {
+            time: self.stage_timestamp,
+            clock: self.request_received_timestamp,
+            allowed: violations.is_empty(),
+            violations,
+            request,
+            lookups: Vec::new(),
+        };
+        Some(Entry::from_audit_event(record, assumption))
     }
 
-    fn request(&self) -> Option<(Partial, Option<&'static str>)> {
-        let (target, operation) = (self.object_ref.as_ref()?, self.operation()?);
-        // A created subresource, such as an eviction or a token, is answered with something else.
-        let is_echoed = self.verb != "create" || target.subresource.is_empty();
+    /// Builds the AdmissionRequest, with the parts that the event lacks marked as redacted. Also
+    /// returns the assumption that this needed, if any.
+    fn request(&self) -> Option<(RedactedJson, Option<&'static str>)> {
+        let object_ref = self.object_ref.as_ref()?;
+        let operation = self.operation()?;
+        // The response to creating a subresource, such as an eviction or a token, is not the object
+        // that admission saw.
+        let is_echoed = self.verb != "create" || object_ref.subresource.is_empty();
         let stored = self.response_object.as_deref().filter(|_| is_echoed).and_then(as_object);
         let is_whole = matches!(&*self.verb, "create" | "update") && operation != "CONNECT";
         let sent = || self.request_object.as_deref().filter(|_| is_whole).and_then(as_object);
         let is_stored = stored.is_some();
         let mut subject = stored.filter(|_| operation != "CONNECT").or_else(sent);
-        let guess = (subject.is_some() && !is_stored).then_some(AS_SENT);
-        let name = subject.as_mut().map_or_else(|| target.name.clone(), |it| target.name_in(it));
+        let assumption = (subject.is_some() && !is_stored).then_some(BEFORE_MUTATION);
+        let name = subject
+            .as_mut()
+            .map_or_else(|| object_ref.name.clone(), |it| object_ref.fill_metadata(it));
 
         let resource = json!({
-            "group": target.api_group, "version": target.api_version, "resource": target.resource,
+            "group": object_ref.api_group,
+            "version": object_ref.api_version,
+            "resource": object_ref.resource,
         });
-        let is_namespace = (&*target.api_group, &*target.resource) == ("", "namespaces");
+        let is_namespace = (&*object_ref.api_group, &*object_ref.resource) == ("", "namespaces");
         let options = self.options(operation);
         let mut request = json!({
             "uid": self.audit_id,
             "operation": operation,
             "resource": resource,
             "requestResource": resource,
-            "subResource": target.subresource,
-            "requestSubResource": target.subresource,
+            "subResource": object_ref.subresource,
+            "requestSubResource": object_ref.subresource,
             "name": name,
-            "namespace": if is_namespace { &name } else { &target.namespace },
+            "namespace": if is_namespace { &name } else { &object_ref.namespace },
             "userInfo": self.impersonated_user.as_ref().unwrap_or(&self.user),
             "dryRun": options["dryRun"].is_array(),
             "options": options,
@@ -132,16 +150,17 @@ impl Event {
             redacted.extend(part.is_none().then(|| key.to_owned()));
             request[key] = part.unwrap_or_else(|| json!({}));
         }
-        Some((Partial { value: to_raw_value(&request).ok()?, redacted }, guess))
+        Some((RedactedJson { value: to_raw_value(&request).ok()?, redacted }, assumption))
     }
 
-    /// A deletion that takes time is answered with the object as this very request has marked it.
+    /// Removes the `deletionTimestamp` that this request itself set. The response to a graceful
+    /// deletion has the object as marked, but admission saw it before that.
     fn before_deletion(&self, mut object: Value) -> Value {
         let Some(metadata) = object["metadata"].as_object_mut() else { return object };
         let grace = metadata.get("deletionGracePeriodSeconds").and_then(Value::as_u64);
         let due = metadata.get("deletionTimestamp").and_then(|it| Time::deserialize(it).ok());
         let marked = due.map(|due| due.minus(Duration::from_secs(grace.unwrap_or_default())));
-        // The mark has only whole seconds.
+        // Allow a second, because `deletionTimestamp` is truncated to whole seconds.
         if marked > Some(self.request_received_timestamp.minus(Duration::from_secs(1))) {
             metadata.remove("deletionTimestamp");
             metadata.remove("deletionGracePeriodSeconds");
@@ -159,7 +178,8 @@ impl Event {
         let body = self.request_object.as_ref().filter(|_| operation == "DELETE");
         let body = body.and_then(|body| serde_json::from_str(body.get()).ok());
         let mut options = body.filter(Value::is_object).unwrap_or_else(|| json!({}));
-        (options["kind"], options["apiVersion"]) = (kind.into(), "meta.k8s.io/v1".into());
+        options["kind"] = kind.into();
+        options["apiVersion"] = "meta.k8s.io/v1".into();
         let (_, query) = self.request_uri.split_once('?').unwrap_or_default();
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             options[&*key] = match &*key {
@@ -173,9 +193,9 @@ impl Event {
     }
 }
 
-impl Target {
-    /// Fills in what the API server does before admission, and gives the object's name.
-    fn name_in(&self, object: &mut Value) -> String {
+impl ObjectRef {
+    /// Sets the namespace and the name, as the API server does before admission. Returns the name.
+    fn fill_metadata(&self, object: &mut Value) -> String {
         let Some(metadata) = object["metadata"].as_object_mut() else { return self.name.clone() };
         if !self.namespace.is_empty() && self.resource != "namespaces" {
             metadata.insert("namespace".to_owned(), self.namespace.clone().into());
@@ -191,7 +211,8 @@ impl Target {
     }
 }
 
-/// `None` for what only stands in for the object, and for a list of them.
+/// Parses a request or response body. Returns `None` if the body is not the object itself, but a
+/// Status, a Table, only metadata, or a list.
 fn as_object(raw: &RawValue) -> Option<Value> {
     let value: Value = serde_json::from_str(raw.get()).ok()?;
     let kind = value["kind"].as_str()?;
@@ -206,13 +227,16 @@ fn kind_of(object: &Value) -> Value {
     json!({"group": group, "version": version, "kind": object["kind"]})
 }
 
-/// The policies that a refusal names, in the wording of celgate, Kyverno or Kubernetes.
-fn deniers(message: &str, policies: &[&str]) -> Option<Vec<Violation>> {
+/// Finds the denying policies in the message of a refused request, as celgate, Kyverno or
+/// Kubernetes words it. Returns `None` if neither celgate nor one of `policies` denied the request.
+fn denying_policies(message: &str, policies: &[&str]) -> Option<Vec<Violation>> {
     let webhook = message.split_once("admission webhook \"").and_then(|(_, it)| it.split_once('"'));
     let own_webhook = match webhook.map(|(name, _)| name) {
-        // It names the document that it refuses, which is no policy's verdict.
+        // This webhook rejects invalid policies. Its message names the rejected policy, which did
+        // not deny anything.
         Some("documents.celgate.dev") => return None,
-        // Locks stay in force whatever policies are tried, so only a candidate's own count.
+        // A cluster's ResourceLocks apply whichever policies are replayed, so a lock's denial
+        // counts only if the lock is among `policies`.
         Some(name) if name.ends_with(".locks.celgate.dev") => None,
         name => name.filter(|name| name.contains("celgate")),
     };

@@ -4,24 +4,30 @@ use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
 use super::audit_event::Event;
+use super::error::ReadErrorKind;
 use super::{Ending, Entry, ReadError, Source, read_line};
 use crate::{Cause, Gap, Time};
 
-/// Gives each request that reached admission to `each`. A denial counts as the earlier verdict if
-/// it came from celgate or from one of `policies`. Any other refusal would stand whatever those say.
+/// Calls `each` for every request in `log` that reached admission. `name` names the log in errors
+/// and in the returned [`Source`].
+///
+/// A denial by celgate, or by one of `policies`, counts as the request's original verdict. A
+/// request that anything else refused is left out, because no change of policies would admit it.
 pub fn read_audit_log(
     name: &str,
     mut log: impl BufRead,
     policies: &[&str],
     each: &mut dyn FnMut(Entry),
 ) -> Result<Source, ReadError> {
-    let (replica, gaps, registered) = Default::default();
-    let (name, ending) = (name.to_owned(), Ending::Log);
-    let mut source = Source { name, replica, span: None, ending, refused: 0, gaps, registered };
-    let (mut unanswered, mut streaming) = (HashMap::new(), HashSet::new());
-    let (mut line, mut is_damaged) = (Vec::new(), false);
-    let unreadable = |name: &str, error| ReadError(format!("cannot read {name}: {error}"));
-    while read_line(&mut log, &mut line).map_err(|error| unreadable(&source.name, error))? {
+    let mut source = Source::new(name.to_owned(), Ending::Log);
+    // The events of requests that were received and have no response yet, by audit ID.
+    let mut unanswered = HashMap::new();
+    let mut streaming = HashSet::new();
+    let mut line = Vec::new();
+    let mut is_damaged = false;
+    let unreadable =
+        |cause| ReadError::new(ReadErrorKind::UnreadableAuditLog { name: name.to_owned(), cause });
+    while read_line(&mut log, &mut line).map_err(unreadable)? {
         let Some(event) = Event::parse(&line) else {
             is_damaged |= !line.trim_ascii().is_empty();
             continue;
@@ -29,7 +35,7 @@ pub fn read_audit_log(
         if std::mem::take(&mut is_damaged) {
             source.add_damage(Some(event.stage_timestamp.plus(Time::TICK)));
         }
-        source.widen(&event);
+        source.extend_span(&event);
         if event.operation().is_none() {
             continue;
         }
@@ -51,10 +57,7 @@ pub fn read_audit_log(
         }
     }
     if source.span.is_none() {
-        let name = source.name;
-        return Err(ReadError(format!(
-            "{name} holds no audit.k8s.io/v1 event in JSON, one a line"
-        )));
+        return Err(ReadError::new(ReadErrorKind::NoAuditEvents { name: source.name }));
     } else if is_damaged {
         source.add_damage(None);
     }
@@ -65,12 +68,14 @@ pub fn read_audit_log(
 }
 
 impl Source {
-    /// A long watch is logged at its end, so when it began says nothing of the log.
-    fn widen(&mut self, event: &Event) {
+    /// Extends the span to the time at which `event` was logged. The time at which its request
+    /// began is not used, because a long watch can have begun before the log did.
+    fn extend_span(&mut self, event: &Event) {
         let (from, to) = self.span.unwrap_or((event.stage_timestamp, event.stage_timestamp));
         self.span = Some((from.min(event.stage_timestamp), to.max(event.stage_timestamp)));
     }
 
+    /// Adds a gap for unreadable lines, from the last good event to `until`.
     fn add_damage(&mut self, until: Option<Time>) {
         self.gaps.push(Gap::between(Cause::Damage, self.span.map(|(_, to)| to), until));
     }

@@ -6,16 +6,17 @@ use celgate::{Decision, Engine, ReviewError, State};
 use celgate_cel::{Arena, Value, json};
 
 use super::playback::Playback;
-use crate::format::Judged;
+use crate::format::RequestRecord;
 use crate::{Time, Violation};
 
-/// A request, what came of it then, and what it looked up.
+/// A recorded request, with its original verdict and the answers to its lookups.
 pub struct Entry {
-    judged: Judged,
-    guess: Option<&'static str>,
+    record: RequestRecord,
+    /// What had to be assumed to rebuild the request from an audit event.
+    assumption: Option<&'static str>,
 }
 
-/// Who asked for what. Parts that are not known are empty.
+/// The fields that identify a request. Those that are not known are empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are those of an AdmissionRequest")]
@@ -24,7 +25,7 @@ pub struct Summary {
     pub user: String,
     pub operation: String,
     pub group: String,
-    /// With its subresource, as in `pods/exec`.
+    /// The resource, with its subresource if there is one, as in `pods/exec`.
     pub resource: String,
     pub kind: String,
     pub namespace: String,
@@ -32,44 +33,48 @@ pub struct Summary {
 }
 
 impl Entry {
-    pub(super) fn recorded(judged: Judged) -> Entry {
-        Entry { judged, guess: None }
+    pub(super) fn from_journal(record: RequestRecord) -> Entry {
+        Entry { record, assumption: None }
     }
 
-    pub(super) fn rebuilt(judged: Judged, guess: Option<&'static str>) -> Entry {
-        Entry { judged, guess }
+    pub(super) fn from_audit_event(
+        record: RequestRecord,
+        assumption: Option<&'static str>,
+    ) -> Entry {
+        Entry { record, assumption }
     }
 
-    /// When it was judged.
+    /// When the request was originally evaluated.
     pub fn time(&self) -> Time {
-        self.judged.time
+        self.record.time
     }
 
-    /// The verdict then.
+    /// Whether the request was originally allowed.
     pub fn allowed(&self) -> bool {
-        self.judged.allowed
+        self.record.allowed
     }
 
-    /// What failed then.
+    /// The policies that the request originally violated.
     pub fn violations(&self) -> &[Violation] {
-        &self.judged.violations
+        &self.record.violations
     }
 
-    /// About how much memory it takes.
+    /// Estimates the memory that this entry takes.
     pub fn bytes(&self) -> usize {
-        let answers = self.judged.lookups.iter().flat_map(|lookup| lookup.answer.values());
-        answers.chain([&self.judged.request]).map(|it| it.value.get().len()).sum()
+        let answers = self.record.lookups.iter().flat_map(|lookup| lookup.answer.values());
+        answers.chain([&self.record.request]).map(|json| json.value.get().len()).sum()
     }
 
-    /// Who asked for what.
+    /// Returns the fields that identify the request.
     pub fn summary(&self) -> Summary {
         let arena = Arena::new();
-        let request = json::parse(self.judged.request.value.get(), &arena).unwrap_or(Value::Null);
+        let request = json::parse(self.record.request.value.get(), &arena).unwrap_or(Value::Null);
         let text = |keys: &[&str]| {
             let found = keys.iter().try_fold(request, |value, key| value.field(key));
             found.and_then(Value::as_str).unwrap_or_default().to_owned()
         };
-        let (plural, subresource) = (text(&["resource", "resource"]), text(&["subResource"]));
+        let plural = text(&["resource", "resource"]);
+        let subresource = text(&["subResource"]);
         Summary {
             uid: text(&["uid"]),
             user: text(&["userInfo", "username"]),
@@ -82,22 +87,24 @@ impl Entry {
         }
     }
 
-    /// Judges it again, with its lookups and, unless `now` is given, its clock. `state` fills in for
-    /// lookups that were not recorded. Also gives what had to be assumed, beyond the decision's own.
+    /// Evaluates the request with `engine`, using the recorded lookups and the recorded clock.
+    ///
+    /// `now` replaces the clock, and `state` answers lookups that were not recorded. Returns the
+    /// decision, and the assumptions that the replay made in addition to the decision's own.
     pub fn judge<'e>(
         &self,
         engine: &'e Engine,
         state: &State,
         now: Option<SystemTime>,
     ) -> Result<(Decision<'e>, Vec<&'static str>), ReviewError> {
-        let Judged { request, lookups, clock, .. } = &self.judged;
+        let RequestRecord { request, lookups, clock, .. } = &self.record;
         let body = format!(
             r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{}}}"#,
             request.value.get()
         );
         let playback = Playback::new(lookups, state, now.unwrap_or((*clock).into()));
         let decision = engine.review_partial(body.as_bytes(), &request.redacted, &playback)?;
-        let guess = self.guess.filter(|_| !decision.results().is_empty());
-        Ok((decision, guess.into_iter().chain(playback.assumption()).collect()))
+        let assumption = self.assumption.filter(|_| !decision.results().is_empty());
+        Ok((decision, assumption.into_iter().chain(playback.assumption()).collect()))
     }
 }

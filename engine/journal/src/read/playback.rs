@@ -9,12 +9,12 @@ use celgate::{
 };
 use serde::Deserialize;
 
-use crate::format::{Answer, Lookup, Partial};
+use crate::format::{Lookup, RecordedAnswer, RedactedJson};
 use crate::question::Question;
 
 /// Unlike in `check`, what `state` does not hold is not known, rather than absent.
 pub(super) struct Playback<'a> {
-    answers: HashMap<&'a Question, &'a Answer<Partial>>,
+    answers: HashMap<&'a Question, &'a RecordedAnswer<RedactedJson>>,
     state: &'a State,
     used_state: AtomicBool,
     now: SystemTime,
@@ -33,9 +33,9 @@ struct Authorized {
     error: String,
 }
 
-impl<V> Answer<V> {
+impl<V> RecordedAnswer<V> {
     pub(super) fn values(&self) -> &[V] {
-        if let Answer::Values(values) = self { values } else { &[] }
+        if let RecordedAnswer::Values(values) = self { values } else { &[] }
     }
 }
 
@@ -50,16 +50,18 @@ impl<'a> Playback<'a> {
         self.used_state.load(Ordering::Relaxed).then_some(assumption)
     }
 
-    fn values(&self, question: &Question) -> Result<&'a [Partial], LookupError> {
+    fn values(&self, question: &Question) -> Result<&'a [RedactedJson], LookupError> {
         match self.answers.get(question) {
-            Some(Answer::Values(values)) => Ok(values),
-            Some(Answer::Unanswered) => Err(LookupError::Unanswered),
-            Some(Answer::Failed) => Err(LookupError::Failed("it failed at the time".to_owned())),
+            Some(RecordedAnswer::Values(values)) => Ok(values),
+            Some(RecordedAnswer::Unanswered) => Err(LookupError::Unanswered),
+            Some(RecordedAnswer::Failed) => {
+                Err(LookupError::Failed("it failed at the time".to_owned()))
+            }
             None => Err(LookupError::Unknown("it was not recorded".to_owned())),
         }
     }
 
-    fn only(&self, question: &Question) -> Result<&'a Partial, LookupError> {
+    fn only(&self, question: &Question) -> Result<&'a RedactedJson, LookupError> {
         self.values(question)?.first().ok_or_else(malformed)
     }
 
@@ -67,7 +69,7 @@ impl<'a> Playback<'a> {
     /// says little once it is redacted, gives way to the state's.
     fn fill_in<T>(&self, question: &Question, from_state: impl FnOnce() -> Option<T>) -> Option<T> {
         let has_data = matches!(question.words()[..], ["get", "v1", "configmaps" | "secrets", ..]);
-        let lacks_data = |value: &Partial| {
+        let lacks_data = |value: &RedactedJson| {
             has_data && value.redacted.iter().any(|path| !path.starts_with("metadata"))
         };
         if self.answers.get(question).is_some_and(|it| !it.values().iter().any(lacks_data)) {
@@ -81,11 +83,11 @@ fn malformed() -> LookupError {
     LookupError::Unknown("its record is malformed".to_owned())
 }
 
-fn object(partial: &Partial) -> Result<Object, LookupError> {
+fn object(partial: &RedactedJson) -> Result<Object, LookupError> {
     Object::from_partial_json(partial.value.get(), &partial.redacted).map_err(|_| malformed())
 }
 
-fn decode<'a, T: Deserialize<'a>>(partial: &'a Partial) -> Result<T, LookupError> {
+fn decode<'a, T: Deserialize<'a>>(partial: &'a RedactedJson) -> Result<T, LookupError> {
     serde_json::from_str(partial.value.get()).map_err(|_| malformed())
 }
 

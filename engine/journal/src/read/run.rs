@@ -1,103 +1,116 @@
-//! Follows one run through its segments. The time between two watermarks is covered only if every
-//! line between them is sound, and their counts differ by as many records as were found.
+//! Reads one run's segments, and finds the gaps in them.
+//!
+//! The time between two watermarks is covered only if every line between them passes its checksum,
+//! and their `before` counts differ by the number of records that were found.
 
-use std::io::{self, BufRead};
+use std::io::BufRead;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::error::SegmentError;
 use super::{Ending, Entry, Source, read_line};
-use crate::format::{Header, Record, VERSION, Watermark, verified};
+use crate::format::{Header, Record, VERSION, Watermark, verify_checksum};
 use crate::{Cause, Gap, Time, files};
 
-pub(super) struct Run {
+/// Whether a writer holds the lock on a segment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum SegmentState {
+    Closed,
+    Open,
+}
+
+/// Reads the segments of one run, which is the life of one process, in order.
+pub(super) struct RunReader {
     pub(super) folder: Option<PathBuf>,
     source: Source,
     started: Option<Time>,
     has_header: bool,
-    /// The requests and gaps so far, by the writer's count.
+    /// How many request and gap records the writer had written at this point.
     count: u64,
-    /// Why the time since the last watermark is not covered.
-    doubt: Option<Cause>,
+    /// Why the time since the last watermark is not covered, if it is not. The next watermark ends
+    /// that gap.
+    pending_gap: Option<Cause>,
 }
 
-/// All that later versions promise to keep of a header.
+/// The only part of a segment's header that every later version of the format must keep.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Versioned {
+enum VersionOnly {
     Segment { version: u64 },
 }
 
-impl Run {
-    pub(super) fn new(name: String) -> Run {
-        let started = files::start_of(&name);
-        let (replica, gaps, registered) = Default::default();
-        let ending = Ending::Cut;
-        let source = Source { name, replica, span: None, ending, refused: 0, gaps, registered };
-        Run { folder: None, source, started, has_header: false, count: 0, doubt: None }
+impl RunReader {
+    pub(super) fn new(name: String) -> RunReader {
+        let started = files::run_start_time(&name);
+        let source = Source::new(name, Ending::Cut);
+        RunReader { folder: None, source, started, has_header: false, count: 0, pending_gap: None }
     }
 
-    /// Reads its next segment.
+    /// Reads the run's next segment, and calls `each` for every request in it.
     pub(super) fn read(
         &mut self,
         mut segment: impl BufRead,
-        is_open: bool,
+        state: SegmentState,
         each: &mut dyn FnMut(Entry),
-    ) -> io::Result<()> {
-        self.source.ending = if is_open { Ending::Running } else { Ending::Cut };
+    ) -> Result<(), SegmentError> {
+        self.source.ending = match state {
+            SegmentState::Open => Ending::Running,
+            SegmentState::Closed => Ending::Cut,
+        };
         let mut line = Vec::new();
         while read_line(&mut segment, &mut line)? {
-            let whole = line.strip_suffix(b"\n");
-            let json = verified(whole.unwrap_or(&line));
-            if let Some(Ok(Versioned::Segment { version })) = json.map(serde_json::from_slice)
+            let terminated = line.strip_suffix(b"\n");
+            let json = verify_checksum(terminated.unwrap_or(&line));
+            if let Some(Ok(VersionOnly::Segment { version })) = json.map(serde_json::from_slice)
                 && version != VERSION
             {
-                return Err(io::Error::other(format!(
-                    "it is a journal of version {version}, and this celgate reads version {VERSION}"
-                )));
+                return Err(SegmentError::UnsupportedVersion(version));
             }
             match json.map(serde_json::from_slice) {
-                Some(Ok(record)) => self.take(record, each),
-                // Cut short. If it mattered, a count or the lack of a stop will show it.
-                _ if whole.is_none() => {}
-                _ => self.doubt = self.doubt.or(Some(Cause::Damage)),
+                Some(Ok(record)) => self.apply(record, each),
+                // The last line is incomplete. If a record was lost with it, a later count or the
+                // missing final watermark reveals that.
+                _ if terminated.is_none() => {}
+                _ => self.pending_gap = self.pending_gap.or(Some(Cause::Damage)),
             }
-            if whole.is_none() {
+            if terminated.is_none() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, record: Record, each: &mut dyn FnMut(Entry)) {
+    fn apply(&mut self, record: Record, each: &mut dyn FnMut(Entry)) {
         self.count = self.count.saturating_add(u64::from(record.is_counted()));
         match record {
-            Record::Segment(header) => self.header(header),
+            Record::Segment(header) => self.apply_header(header),
             Record::Registered(registered) => self.source.registered.push(registered),
-            Record::Request(judged) => each(Entry::recorded(judged)),
+            Record::Request(record) => each(Entry::from_journal(record)),
             Record::Gap(gap) => self.source.gaps.push(gap),
-            Record::Watermark(watermark) => self.watermark(&watermark),
+            Record::Watermark(watermark) => self.apply_watermark(&watermark),
         }
     }
 
-    fn header(&mut self, header: Header) {
+    fn apply_header(&mut self, header: Header) {
         if let Some(rotated) = header.rotated {
             self.source.gaps.push(Gap::between(Cause::Rotation, None, Some(rotated)));
         }
         let is_rotated = !self.has_header && header.rotated.is_some();
         self.check_count(header.before, if is_rotated { Cause::Rotation } else { Cause::Damage });
-        (self.started, self.has_header) = (Some(header.started), true);
+        self.started = Some(header.started);
+        self.has_header = true;
         self.source.replica = header.replica;
     }
 
-    fn watermark(&mut self, &Watermark { time, before, last }: &Watermark) {
+    fn apply_watermark(&mut self, &Watermark { time, before, last }: &Watermark) {
         self.check_count(before, Cause::Damage);
-        if let Some(cause) = self.doubt.take() {
+        if let Some(cause) = self.pending_gap.take() {
             let gap = Gap::between(cause, self.covered_until(), Some(time.plus(Time::TICK)));
             self.source.gaps.push(gap);
         }
         self.source.span = match self.source.span {
-            // It never began to serve.
+            // The run stopped before it began to serve, so it covers nothing.
             None if last && self.count == 0 => None,
             span => Some((span.map_or(time, |(from, _)| from), time)),
         };
@@ -106,9 +119,11 @@ impl Run {
         }
     }
 
+    /// Notes a gap with `cause` if the writer's count differs from the number of records found.
     fn check_count(&mut self, written: u64, cause: Cause) {
         if written != self.count {
-            (self.count, self.doubt) = (written, self.doubt.or(Some(cause)));
+            self.count = written;
+            self.pending_gap = self.pending_gap.or(Some(cause));
         }
     }
 
@@ -116,22 +131,24 @@ impl Run {
         self.source.span.map(|(_, to)| to).or(self.started)
     }
 
-    /// When the same replica next began to record. Only that shows that this run was over.
-    pub(super) fn restart_among(&self, runs: &[Run]) -> Option<Time> {
-        let is_successor = |other: &&Run| {
+    /// Returns when the same replica next began to record in the same folder. A crash gap ends only
+    /// there, because nothing else proves that this run had stopped serving.
+    pub(super) fn restart_among(&self, runs: &[RunReader]) -> Option<Time> {
+        let is_successor = |other: &&RunReader| {
             other.folder == self.folder
                 && (!self.has_header || other.source.replica == self.source.replica)
                 && other.source.name != self.source.name
                 && other.started > self.covered_until()
         };
-        let began = |other: &Run| other.source.span.map(|(from, _)| from);
+        let began = |other: &RunReader| other.source.span.map(|(from, _)| from);
         runs.iter().filter(is_successor).filter_map(began).min()
     }
 
+    /// Adds the gap that a crash or damage leaves after the last watermark, up to `restart`.
     pub(super) fn finish(mut self, restart: Option<Time>) -> Source {
         let cause = match self.source.ending {
             Ending::Cut => Some(Cause::Crash),
-            _ => self.doubt,
+            _ => self.pending_gap,
         };
         let gap = cause.map(|cause| Gap::between(cause, self.covered_until(), restart));
         self.source.gaps.extend(gap);

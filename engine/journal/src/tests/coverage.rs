@@ -112,7 +112,8 @@ fn what_the_queue_or_the_cap_cannot_hold_is_counted() {
 #[test]
 fn each_request_of_a_flood_is_recorded_or_counted_as_lost() {
     let mut folder = Folder::new();
-    (folder.settings.queue_bytes, folder.settings.most_bytes) = (20_000, 16 << 20);
+    folder.settings.queue_bytes = 20_000;
+    folder.settings.most_bytes = 16 << 20;
     let journal = folder.open();
     std::thread::scope(|scope| {
         for _ in 0..4 {

@@ -40,7 +40,8 @@ fn a_segment_that_is_torn_anywhere_keeps_every_whole_record() {
 
 #[test]
 fn a_changed_byte_is_a_gap_and_costs_at_most_the_records_beside_it() {
-    let (segment, mut random) = (segment(), fastrand::Rng::with_seed(7));
+    let segment = segment();
+    let mut random = fastrand::Rng::with_seed(7);
     for offset in 0..segment.len() {
         let mut changed = segment.clone();
         changed[offset] ^= random.u8(1..);
@@ -65,7 +66,8 @@ fn any_missing_segment_is_a_gap() {
     let journal = folder.open();
     (0..9).for_each(|_| send(&journal, "a", 20_000));
     journal.close();
-    let (segments, aside) = (folder.segments(), folder.path().join("aside"));
+    let segments = folder.segments();
+    let aside = folder.path().join("aside");
     assert_eq!(segments.len(), 3);
     for (segment, cause) in segments.iter().zip([Cause::Damage, Cause::Damage, Cause::Crash]) {
         fs::rename(segment, &aside).unwrap();
@@ -77,8 +79,13 @@ fn any_missing_segment_is_a_gap() {
 
 #[test]
 fn a_later_version_is_refused_by_name() {
-    let (replica, started) = (String::new(), Time::now());
-    let header = Header { version: 2, replica, started, before: 0, rotated: None };
+    let header = Header {
+        version: 2,
+        replica: String::new(),
+        started: Time::now(),
+        before: 0,
+        rotated: None,
+    };
     let error = read_segment(&Record::Segment(header).to_line(), &mut drop).unwrap_err();
     assert_eq!(error.to_string(), "it is a journal of version 2, and this celgate reads version 1");
 }

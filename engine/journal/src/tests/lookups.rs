@@ -1,4 +1,4 @@
-//! Lookups and the clock are played back, but for those that could hold a Secret's data.
+//! Lookups and the clock are played back, except for lookups that could hold a Secret's data.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -6,31 +6,31 @@ use celgate::{Access, Authorization, Collection, HttpRequest, LookupError, Manif
 
 use super::*;
 
-const CLEAR: &str = "hunter2-value";
+const PLAINTEXT: &str = "hunter2-value";
 
-/// Repeats each question in its answer, as far as it can.
-struct Echo;
+/// Repeats each lookup's arguments in its answer, so that a leak through either one shows.
+struct EchoCluster;
 
 fn object(value: Value) -> Object {
     Object::from_json(&value.to_string()).unwrap()
 }
 
-impl Cluster for Echo {
+impl Cluster for EchoCluster {
     fn get(&self, of: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
         let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
         let metadata =
             json!({"name": name, "labels": {"tier": "gold"}, "annotations": annotations});
         match of.plural {
-            "secrets" | "configmaps" => Ok(Some(object(json!({"data": {"k": CLEAR}})))),
+            "secrets" | "configmaps" => Ok(Some(object(json!({"data": {"k": PLAINTEXT}})))),
             "pods" => Ok(None),
-            "nodes" => Err(LookupError::Failed(format!("no {name}, but {CLEAR}"))),
+            "nodes" => Err(LookupError::Failed(format!("no {name}, but {PLAINTEXT}"))),
             _ => Ok(Some(object(json!({"metadata": metadata})))),
         }
     }
 
     fn list(&self, of: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
         let item = match of.plural {
-            "secrets" => json!({"data": {"k": CLEAR}}),
+            "secrets" => json!({"data": {"k": PLAINTEXT}}),
             _ => json!({"metadata": {"namespace": of.namespace}}),
         };
         Ok(vec![object(item); if of.plural == "events" { 5000 } else { 2 }])
@@ -61,7 +61,8 @@ impl Cluster for Echo {
     }
 }
 
-/// One of each kind, true of [`Echo`]. The version 1 journal has their answers.
+/// One rule for each kind of lookup, all true of [`EchoCluster`]. The stored version 1 journal has
+/// their answers.
 const EACH_KIND: [&str; 10] = [
     "namespaceObject.metadata.labels.tier == 'gold'",
     "resource.Get('v1', 'pods', 'shop', 'a') == null",
@@ -75,11 +76,11 @@ const EACH_KIND: [&str; 10] = [
     "time.now() == timestamp('2030-03-17T17:46:40Z')",
 ];
 
-/// The journal's text and its entry.
+/// Records one request under the rule `expression`. Returns the journal's text and its entry.
 fn record(kind: &str, expression: &str) -> (String, Entry) {
     let folder = Folder::new();
-    let fields = if kind == "Secret" { json!({"data": {"k": CLEAR}}) } else { Value::Null };
-    folder.record(&engine(expression), &Echo, &[review(kind, "a", fields)]);
+    let fields = if kind == "Secret" { json!({"data": {"k": PLAINTEXT}}) } else { Value::Null };
+    folder.record(&engine(expression), &EchoCluster, &[review(kind, "a", fields)]);
     (folder.text(), folder.read().0.remove(0))
 }
 
@@ -112,7 +113,7 @@ fn a_failed_lookup_fails_again_without_its_text_and_a_huge_one_is_undetermined()
         ("size(resource.List('v1', 'events', '').items) > 0", "undetermined"),
     ] {
         let (text, entry) = record("Pod", rule);
-        assert!(!text.contains(CLEAR));
+        assert!(!text.contains(PLAINTEXT));
         assert_eq!(outcome(&entry, rule, &State::default()), expected);
     }
 }
@@ -137,12 +138,12 @@ fn no_question_or_answer_carries_a_secret_s_value_out() {
         ] {
             let rule = format!("dyn({}) != null", lookup.replace("VALUE", value));
             let (text, entry) = record(kind, &rule);
-            assert!(!text.contains(CLEAR), "{rule}: {text}");
+            assert!(!text.contains(PLAINTEXT), "{rule}: {text}");
             assert_eq!(outcome(&entry, &rule, &State::default()), "undetermined", "{rule}");
         }
     }
-    let innocent = format!("{} && {}", EACH_KIND[0], EACH_KIND[2]);
-    assert_eq!(outcome(&record("Secret", &innocent).1, &innocent, &State::default()), "pass");
+    let safe = format!("{} && {}", EACH_KIND[0], EACH_KIND[2]);
+    assert_eq!(outcome(&record("Secret", &safe).1, &safe, &State::default()), "pass");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::{Cause, Coverage, Entry, Journal, Settings, Window, files, read_journals};
 
-/// One policy for every request.
+/// Builds an engine with one policy, which applies `expression` to every request.
 fn engine(expression: &str) -> Engine {
     let rule =
         json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
@@ -28,7 +28,7 @@ fn engine(expression: &str) -> Engine {
     Engine::builder().source(Source::new("policy", policy.to_string())).build().unwrap()
 }
 
-/// The creation of a core object, with these fields beside its name.
+/// Builds an AdmissionReview that creates a core object with `fields` beside its metadata.
 fn review(kind: &str, name: &str, fields: Value) -> Vec<u8> {
     let metadata = json!({"name": name, "namespace": "shop"});
     let mut object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata});
@@ -70,14 +70,14 @@ impl Folder {
         Journal::open(&self.settings).unwrap()
     }
 
-    /// A whole run.
+    /// Opens a journal, records `reviews`, and closes it.
     fn record(&self, engine: &Engine, cluster: &dyn Cluster, reviews: &[Vec<u8>]) {
         let journal = self.open();
         reviews.iter().for_each(|body| drop(journal.review(engine, body, cluster).unwrap()));
         journal.close();
     }
 
-    /// Oldest first.
+    /// Returns the segments' paths, oldest first.
     fn segments(&self) -> Vec<PathBuf> {
         let mut all = files::list(self.path()).unwrap();
         all.sort_by_key(|file| (file.modified, file.index));
@@ -101,7 +101,7 @@ fn read(folders: &[&Folder], window: Window) -> (Vec<Entry>, Coverage) {
     (entries, Coverage::of(sources, window))
 }
 
-/// Records a Pod that takes about so many bytes.
+/// Records the creation of a Pod that is padded with `bytes` bytes.
 fn send(journal: &Journal, name: &str, bytes: usize) {
     static ENGINE: std::sync::LazyLock<Engine> = std::sync::LazyLock::new(|| engine("true"));
     let body = review("Pod", name, json!({"spec": {"padding": "x".repeat(bytes)}}));
@@ -116,7 +116,7 @@ fn causes(coverage: &Coverage) -> Vec<Cause> {
     coverage.gaps.iter().map(|gap| gap.cause).collect()
 }
 
-/// What one rule makes of an entry: `pass`, `fail`, `error` or `undetermined`.
+/// Replays `entry` against one rule. Returns `pass`, `fail`, `error` or `undetermined`.
 fn outcome(entry: &Entry, expression: &str, state: &State) -> String {
     let engine = engine(expression);
     let (decision, _) = entry.judge(&engine, state, None).unwrap();

@@ -1,18 +1,27 @@
-//! What must not reach the disk does not, and a rule that reads it is undetermined.
+//! Sensitive values never reach the disk, and on replay a rule that reads one is undetermined.
 
 use super::*;
 
-const CLEAR: &str = "hunter2-value";
+const PLAINTEXT: &str = "hunter2-value";
 const ENCODED: &str = "aHVudGVyMi12YWx1ZQ==";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// Whether the value was written, and the entry.
-fn record(kind: &str, fields: &Value, keep: bool) -> (bool, Entry) {
+/// What happens to the values of ConfigMaps and environment variables.
+#[derive(Clone, Copy, PartialEq)]
+enum OptionalValues {
+    Keep,
+    Redact,
+}
+
+/// Records one object. Returns whether the test value reached the disk, and the entry.
+fn record(kind: &str, fields: &Value, optional: OptionalValues) -> (bool, Entry) {
+    let keep = optional == OptionalValues::Keep;
     let mut folder = Folder::new();
-    (folder.settings.keep_config_maps, folder.settings.keep_env) = (keep, keep);
+    folder.settings.keep_config_maps = keep;
+    folder.settings.keep_env = keep;
     folder.record(&engine("true"), &State::default(), &[review(kind, "a", fields.clone())]);
     let text = folder.text();
-    (text.contains(CLEAR) || text.contains(ENCODED), folder.read().0.remove(0))
+    (text.contains(PLAINTEXT) || text.contains(ENCODED), folder.read().0.remove(0))
 }
 
 fn annotated(key: &str, text: &str) -> Value {
@@ -22,26 +31,26 @@ fn annotated(key: &str, text: &str) -> Value {
 #[test]
 fn a_secret_s_values_are_never_written() {
     let secret = json!({"kind": "Secret", "data": {"k": ENCODED}});
-    let copy = json!({"data": {"old": CLEAR}}).to_string();
+    let copy = json!({"data": {"old": PLAINTEXT}}).to_string();
     for (kind, fields, path) in [
         ("Secret", json!({"data": {"a.'b\n": ENCODED}}), r#"data["a.'b\n"]"#),
-        ("Secret", json!({"stringData": {"k": CLEAR}}), "stringData.k"),
+        ("Secret", json!({"stringData": {"k": PLAINTEXT}}), "stringData.k"),
         ("Secret", json!({"kind": null, "data": {"k": ENCODED}}), "data.k"),
-        ("Secret", json!({"data": {"k": [CLEAR]}}), "data.k"),
-        ("Secret", json!({"data": CLEAR}), "data"),
+        ("Secret", json!({"data": {"k": [PLAINTEXT]}}), "data.k"),
+        ("Secret", json!({"data": PLAINTEXT}), "data"),
         (
             "Secret",
-            annotated(LAST_APPLIED, CLEAR),
+            annotated(LAST_APPLIED, PLAINTEXT),
             &format!("metadata.annotations['{LAST_APPLIED}']"),
         ),
         ("Secret", annotated("copy", &copy), "metadata.annotations.copy"),
-        ("Secret", annotated("token", &format!("is {CLEAR}")), "metadata.annotations.token"),
+        ("Secret", annotated("token", &format!("is {PLAINTEXT}")), "metadata.annotations.token"),
         ("Secret", annotated("token", ENCODED), "metadata.annotations.token"),
         ("Bundle", json!({"spec": {"manifests": [secret]}}), "spec.manifests[0].data.k"),
         ("SecretList", json!({"items": [{"data": {"k": ENCODED}}]}), "items[0].data.k"),
-        ("TokenReview", json!({"spec": {"token": CLEAR}}), "spec.token"),
+        ("TokenReview", json!({"spec": {"token": PLAINTEXT}}), "spec.token"),
     ] {
-        let (is_written, entry) = record(kind, &fields, true);
+        let (is_written, entry) = record(kind, &fields, OptionalValues::Keep);
         assert!(!is_written, "{fields}");
         let rule = format!("object.{path} != 'x'");
         assert_eq!(outcome(&entry, &rule, &State::default()), "undetermined", "{rule}");
@@ -50,29 +59,31 @@ fn a_secret_s_values_are_never_written() {
 
 #[test]
 fn config_maps_and_env_values_are_written_only_if_asked_for() {
-    let env = json!([{"name": "A", "value": CLEAR}]);
+    let env = json!([{"name": "A", "value": PLAINTEXT}]);
     for (kind, fields, path) in [
-        ("ConfigMap", json!({"data": {"k": CLEAR}}), "data.k"),
+        ("ConfigMap", json!({"data": {"k": PLAINTEXT}}), "data.k"),
         ("ConfigMap", json!({"binaryData": {"k": ENCODED}}), "binaryData.k"),
         ("Pod", json!({"spec": {"containers": [{"env": env}]}}), "spec.containers[0].env[0].value"),
         ("Workflow", json!({"spec": {"extraEnvs": env}}), "spec.extraEnvs[0].value"),
     ] {
-        for (keep, expected) in [(false, "undetermined"), (true, "pass")] {
-            let (is_written, entry) = record(kind, &fields, keep);
-            assert_eq!(is_written, keep, "{fields}");
+        for (optional, expected) in
+            [(OptionalValues::Redact, "undetermined"), (OptionalValues::Keep, "pass")]
+        {
+            let (is_written, entry) = record(kind, &fields, optional);
+            assert_eq!(is_written, optional == OptionalValues::Keep, "{fields}");
             assert_eq!(
                 outcome(&entry, &format!("object.{path} != 'x'"), &State::default()),
                 expected
             );
         }
     }
-    let applied = json!({"metadata": {"annotations": {LAST_APPLIED: CLEAR}}});
-    assert!(!record("Pod", &applied, true).0);
+    let applied = json!({"metadata": {"annotations": {LAST_APPLIED: PLAINTEXT}}});
+    assert!(!record("Pod", &applied, OptionalValues::Keep).0);
 }
 
 #[test]
 fn all_else_is_judged_as_it_was() {
-    let env = json!([{"name": "A", "value": CLEAR}, {"name": "B", "valueFrom": {"x": "y"}}]);
+    let env = json!([{"name": "A", "value": PLAINTEXT}, {"name": "B", "valueFrom": {"x": "y"}}]);
     let spec = json!({"env": env, "whole": 3, "real": 3.0, "text": "é\"\n\u{7f}", "none": null});
     let labels = json!({"kind": "Secret", "data": "yes"});
     let pod = json!({"metadata": {"labels": labels}, "spec": spec});
@@ -85,7 +96,7 @@ fn all_else_is_judged_as_it_was() {
         ("Pod", &pod, r#"object.spec.text == 'é"\n\x7f' && object.metadata.labels.data == 'yes'"#),
     ] {
         assert_eq!(
-            outcome(&record(kind, fields, false).1, rule, &State::default()),
+            outcome(&record(kind, fields, OptionalValues::Redact).1, rule, &State::default()),
             "pass",
             "{rule}"
         );

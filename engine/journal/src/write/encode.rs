@@ -1,59 +1,65 @@
-//! A judged request as a record: redacted, and with the lookups that are safe to keep.
+//! Turns a queued request into a record: redacts it, and keeps the lookups that are safe to store.
 
 use celgate::Object;
 use celgate_cel::{Arena, json};
 
 use super::Settings;
+use super::recording_cluster::PendingLookup;
 use super::redact::{Redactor, kind_of};
-use super::witness::Asked;
-use crate::format::{Answer, Judged, Lookup, Partial};
+use crate::format::{Lookup, RecordedAnswer, RedactedJson, RequestRecord};
 use crate::{Time, Violation};
 
-const MOST_LOOKUP_BYTES: usize = 4 << 20;
-/// What the queue is charged for a request beyond its body, and for each thing that it looked up.
-const NOMINAL_BYTES: usize = 1024;
+const MAX_LOOKUP_BYTES: usize = 4 << 20;
+/// The memory that the queue assumes for a request beyond its body, for each lookup, and for each
+/// object that a lookup returned.
+const OVERHEAD_BYTES: usize = 1024;
 
-pub(super) struct Pending {
+/// A request in the queue, not yet redacted.
+pub(super) struct PendingRequest {
     pub(super) body: Vec<u8>,
     pub(super) clock: Time,
     pub(super) allowed: bool,
     pub(super) violations: Vec<Violation>,
-    pub(super) lookups: Vec<Asked>,
+    pub(super) lookups: Vec<PendingLookup>,
 }
 
-impl Pending {
-    pub(super) fn weight(&self) -> usize {
-        let parts = self.lookups.iter().map(|asked| match &asked.answer {
-            Some(Answer::Values(values)) => 1 + values.len(),
+impl PendingRequest {
+    pub(super) fn estimated_bytes(&self) -> usize {
+        let parts = self.lookups.iter().map(|lookup| match &lookup.answer {
+            Some(RecordedAnswer::Values(values)) => 1 + values.len(),
             _ => 1,
         });
-        self.body.len() + (1 + parts.sum::<usize>()) * NOMINAL_BYTES
+        self.body.len() + (1 + parts.sum::<usize>()) * OVERHEAD_BYTES
     }
 
-    /// `None` if it is too large.
-    pub(super) fn encode(self, time: Time, settings: &Settings) -> Option<Judged> {
-        let Pending { body, clock, allowed, violations, lookups } = self;
-        let (arena, mut redactor) = (Arena::new(), Redactor::new(settings));
+    /// Returns `None` if the request is too large to record.
+    pub(super) fn encode(self, time: Time, settings: &Settings) -> Option<RequestRecord> {
+        let PendingRequest { body, clock, allowed, violations, lookups } = self;
+        let arena = Arena::new();
+        let mut redactor = Redactor::new(settings);
         let request = json::parse(str::from_utf8(&body).ok()?, &arena).ok()?.field("request")?;
-        let namespace = request.field("namespace").and_then(|it| it.as_str()).unwrap_or_default();
+        let namespace =
+            request.field("namespace").and_then(|namespace| namespace.as_str()).unwrap_or_default();
         let request = redactor.request(request)?;
-        let mut keeper = Keeper { redactor, namespace, bytes: 0 };
-        let lookups = lookups.into_iter().filter_map(|asked| keeper.keep(asked)).collect();
-        Some(Judged { time, clock, allowed, violations, request, lookups })
+        let mut encoder = LookupEncoder { redactor, namespace, bytes: 0 };
+        let lookups = lookups.into_iter().filter_map(|lookup| encoder.encode(lookup)).collect();
+        Some(RequestRecord { time, clock, allowed, violations, request, lookups })
     }
 }
 
-/// Takes one request's lookups in order.
-struct Keeper<'a> {
+/// Redacts the lookups of one request. It must get them in the order in which they were made,
+/// because whether a lookup is safe depends on whether a Secret was read before it.
+struct LookupEncoder<'a> {
     redactor: Redactor,
     namespace: &'a str,
     bytes: usize,
 }
 
-impl Keeper<'_> {
-    fn keep(&mut self, Asked { question, answer }: Asked) -> Option<Lookup> {
+impl LookupEncoder<'_> {
+    /// Returns `None` if the lookup must be left out of the record.
+    fn encode(&mut self, PendingLookup { question, answer }: PendingLookup) -> Option<Lookup> {
         let words = question.words();
-        if self.redactor.saw_secret && !self.is_innocent(&words, answer.as_ref()?) {
+        if self.redactor.saw_secret && !self.cannot_leak_secret(&words, answer.as_ref()?) {
             return None;
         }
         let kind = match words[..] {
@@ -61,37 +67,40 @@ impl Keeper<'_> {
             _ => None,
         };
         self.bytes += words.iter().map(|word| word.len()).sum::<usize>();
-        let answer = answer.filter(|_| self.bytes <= MOST_LOOKUP_BYTES);
+        let answer = answer.filter(|_| self.bytes <= MAX_LOOKUP_BYTES);
         let answer = answer.and_then(|answer| match answer {
-            Answer::Values(values) => {
+            RecordedAnswer::Values(values) => {
                 let values = values.iter().map(|object| self.redact(object, kind));
-                values.collect::<Option<_>>().map(Answer::Values)
+                values.collect::<Option<_>>().map(RecordedAnswer::Values)
             }
-            Answer::Failed => Some(Answer::Failed),
-            Answer::Unanswered => Some(Answer::Unanswered),
+            RecordedAnswer::Failed => Some(RecordedAnswer::Failed),
+            RecordedAnswer::Unanswered => Some(RecordedAnswer::Unanswered),
         });
-        // What was not read to its end may hold one.
+        // An answer that was not examined in full may have held a Secret.
         self.redactor.saw_secret |= answer.is_none();
         Some(Lookup { question, answer: answer? })
     }
 
-    /// A rule that has seen a Secret can put its values into a name, a URL or a body, and an answer
-    /// can repeat them. These questions have no such part.
-    fn is_innocent(&self, words: &[&str], answer: &Answer<Object>) -> bool {
+    /// Returns whether a lookup is safe to record after a Secret has been read.
+    ///
+    /// A rule can put a Secret's values into a name, a URL or a body, and the answer can repeat
+    /// them. The lookups accepted here have no argument that could carry such a value.
+    fn cannot_leak_secret(&self, words: &[&str], answer: &RecordedAnswer<Object>) -> bool {
         match (words, answer) {
             (["get", "v1", "namespaces", "", name], _) => *name == self.namespace,
-            (["resource", ..], Answer::Values(found)) => !found.is_empty(),
-            (["list", _, _, namespace], Answer::Values(_)) => {
+            (["resource", ..], RecordedAnswer::Values(found)) => !found.is_empty(),
+            (["list", _, _, namespace], RecordedAnswer::Values(_)) => {
                 ["", self.namespace].contains(namespace)
             }
             _ => false,
         }
     }
 
-    fn redact(&mut self, object: &Object, kind: Option<&'static str>) -> Option<Partial> {
-        let (text, arena) = (object.to_json(), Arena::new());
+    fn redact(&mut self, object: &Object, kind: Option<&'static str>) -> Option<RedactedJson> {
+        let text = object.to_json();
+        let arena = Arena::new();
         self.bytes += text.len();
-        let text = (self.bytes <= MOST_LOOKUP_BYTES).then_some(&text)?;
+        let text = (self.bytes <= MAX_LOOKUP_BYTES).then_some(&text)?;
         self.redactor.object(json::parse(text, &arena).ok()?, kind)
     }
 }

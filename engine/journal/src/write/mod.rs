@@ -1,10 +1,11 @@
-//! Recording. A review's thread only copies the body into a queue; another thread does the rest.
+//! Records requests. A review's thread only copies the request into a queue. A writer thread
+//! redacts it and writes it, so admission never waits for the disk.
 
 mod encode;
 mod queue;
+mod recording_cluster;
 mod redact;
 mod store;
-mod witness;
 mod writer;
 
 use std::path::PathBuf;
@@ -15,25 +16,25 @@ use std::{fmt, io, thread};
 use celgate::{Cluster, Decision, Engine, ReviewError};
 use prometheus_client::registry::Registry;
 
-use self::encode::Pending;
+use self::encode::PendingRequest;
 use self::queue::{Item, Queue};
-use self::store::Store;
-use self::witness::Witness;
+use self::recording_cluster::RecordingCluster;
+use self::store::SegmentStore;
 use self::writer::{Counters, Writer};
-use super::format::Rule;
+use super::format::WebhookRule;
 use super::{Cause, Violation};
 
-const LEAST_CAP: u64 = 1 << 20;
-/// A disk that hangs must not keep the process from exiting.
-const LONGEST_CLOSE: Duration = Duration::from_secs(5);
-/// Redaction recurses as deep as a review nests.
+const MIN_CAP_BYTES: u64 = 1 << 20;
+/// How long [`Journal::close`] waits, so that a hung disk cannot keep the process from exiting.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The writer thread's stack. Redaction recurses as deeply as a request's JSON is nested.
 const STACK_BYTES: usize = 16 << 20;
 
 /// What to record, and where.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// It is made if it is missing. Replicas may share one.
+    /// The folder for the segments, which is created if it is missing. Replicas may share one.
     pub folder: PathBuf,
     /// The cap on all segments in the folder: 1 GiB by default, and at least 1 MiB.
     pub most_bytes: u64,
@@ -45,7 +46,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The defaults, for this folder.
+    /// Returns the default settings for a journal in `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Settings {
         Settings {
             folder: folder.into(),
@@ -65,24 +66,29 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Starts a run. It fails if the folder cannot be used, but not because the disk is full.
+    /// Starts a run and its writer thread.
+    ///
+    /// Fails if the folder cannot be used. A full disk is not an error, because admission must go
+    /// on.
     pub fn open(settings: &Settings) -> io::Result<Journal> {
-        if settings.most_bytes < LEAST_CAP {
+        if settings.most_bytes < MIN_CAP_BYTES {
             return Err(io::Error::other("its size must be at least 1Mi"));
         }
         handle_file_size_signal();
         let journal =
             Journal { queue: Arc::new(Queue::new(settings.queue_bytes)), counters: Arc::default() };
-        let writer = Writer::new(Store::open(settings)?, settings, journal.counters.clone());
-        let (queue, builder) = (journal.queue.clone(), thread::Builder::new());
-        builder.name("journal".into()).stack_size(STACK_BYTES).spawn(move || writer.run(&queue))?;
+        let writer = Writer::new(SegmentStore::open(settings)?, settings, journal.counters.clone());
+        let queue = journal.queue.clone();
+        let builder = thread::Builder::new().name("journal".into()).stack_size(STACK_BYTES);
+        builder.spawn(move || writer.run(&queue))?;
         tracing::info!(folder = &*settings.folder.to_string_lossy(), "recording to the journal");
         Ok(journal)
     }
 
-    /// Writes what is queued, and marks the run as stopped. Without this it reads as a crash.
+    /// Writes what is queued, and marks the run as stopped. A run that is not closed is later
+    /// reported as a crash.
     pub fn close(&self) {
-        if !self.queue.close(LONGEST_CLOSE) {
+        if !self.queue.close(CLOSE_TIMEOUT) {
             tracing::warn!("the journal could not be finished in time");
         }
     }
@@ -100,8 +106,8 @@ impl Journal {
         body: &[u8],
         cluster: &dyn Cluster,
     ) -> Result<Decision<'e>, ReviewError> {
-        let witness = Witness::new(cluster);
-        let decision = engine.review(body, &witness)?;
+        let recording_cluster = RecordingCluster::new(cluster);
+        let decision = engine.review(body, &recording_cluster)?;
         let violations = decision.results().iter().filter(|result| result.is_violation());
         let mut violations = Vec::from_iter(violations.map(|result| Violation {
             policy: result.policy().to_owned(),
@@ -109,9 +115,10 @@ impl Journal {
             action: result.action().to_string(),
         }));
         violations.dedup();
-        let (clock, allowed) = (witness.now().into(), decision.allowed());
-        let lookups = witness.into_lookups();
-        self.queue.push_request(Pending {
+        let clock = recording_cluster.now().into();
+        let allowed = decision.allowed();
+        let lookups = recording_cluster.into_lookups();
+        self.queue.push_request(PendingRequest {
             body: body.to_vec(),
             clock,
             allowed,
@@ -123,12 +130,12 @@ impl Journal {
 
     /// Records a gap for a request that got no verdict, as the API server may have admitted it.
     pub fn record_no_verdict(&self) {
-        self.queue.lose(Cause::NoVerdict);
+        self.queue.record_loss(Cause::NoVerdict);
     }
 
     /// Records which requests the API server sends to a webhook that is registered for `engine`.
     pub fn record_registration(&self, engine: &Engine) {
-        let rules = engine.interests().into_iter().map(Rule::of);
+        let rules = engine.interests().into_iter().map(WebhookRule::new);
         self.queue.push(Item::Registered(rules.collect()));
     }
 

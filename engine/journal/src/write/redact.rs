@@ -1,6 +1,7 @@
-//! Writes JSON with placeholders for what must not reach the disk, and notes where they are.
+//! Writes JSON with placeholders in place of sensitive values, and lists the placeholders' paths.
 //!
-//! Objects are known by their shape, so one inside another is treated like one on its own.
+//! An object is recognised by its `kind` at any depth, so a Secret that is embedded in another
+//! object is redacted too.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,51 +9,56 @@ use celgate_cel::{Path, REDACTED, Segment, Value, json};
 use serde_json::value::RawValue;
 
 use super::Settings;
-use crate::format::Partial;
+use crate::format::RedactedJson;
 
-/// Many placeholders under one long key would multiply it.
-const MOST_PATH_BYTES: usize = 8 << 20;
-/// A Secret's annotations are searched for its values only within these bounds, and else redacted.
-const MOST_SEARCHED_BYTES: usize = 256;
-const MOST_SEARCHED_ENTRIES: usize = 64;
-/// A shorter value would be found in any text.
-const LEAST_SOUGHT_BYTES: usize = 4;
+/// The limit on the total length of the paths. Each path repeats its parents' keys, so many
+/// placeholders under one long key could otherwise take far more memory than the request.
+const MAX_PATH_BYTES: usize = 8 << 20;
+/// A Secret's annotation is searched for the Secret's values only within these two limits. Beyond
+/// them it is redacted without a search.
+const MAX_SEARCHED_BYTES: usize = 256;
+const MAX_SEARCHED_ENTRIES: usize = 64;
+/// A shorter value would be found inside almost any text, so it counts only as a whole annotation.
+const MIN_SUBSTRING_BYTES: usize = 4;
 
 pub(super) struct Redactor {
     keep_config_maps: bool,
     keep_env: bool,
-    /// Whether anything so far has held a Secret's data.
+    /// Whether any object that was redacted so far held a Secret's data.
     pub(super) saw_secret: bool,
 }
 
-/// What a value is, by where it stands.
+/// Where a value is in its document, which decides how it is redacted.
 #[derive(Clone, Copy)]
-enum Place<'a> {
-    /// With the kind of its objects, if its resource settles that.
+enum Context<'a> {
+    /// An AdmissionRequest. Holds the kind of its objects, if the request's resource determines it.
     Request(Option<&'a str>),
-    /// With its kind or its items' kind, if that is settled.
-    Open(Option<&'a str>),
-    /// With the Secret that it belongs to, if it does.
+    /// A value with no special treatment. Holds its kind, or its items' kind, if that is known.
+    Plain(Option<&'a str>),
+    /// An object's `metadata`. Holds the object if it is a Secret.
     Metadata(Option<Value<'a>>),
+    /// An object's annotations. Holds the object if it is a Secret.
     Annotations(Option<Value<'a>>),
+    /// An object's labels, in which a key named `kind` or `data` has no special meaning.
     Labels,
-    /// A map, or a list of maps, in which this member is hidden.
-    Hiding(&'static str),
-    /// A map whose keys are shown.
-    Data,
-    Hidden,
+    /// A map, or a list of maps, in which the named field is redacted.
+    RedactField(&'static str),
+    /// A map whose keys are kept and whose values are redacted.
+    RedactValues,
+    /// A value that is redacted as a whole.
+    Redact,
 }
 
-struct Walk<'a, 'r> {
+struct RedactingWriter<'a, 'r> {
     redactor: &'r mut Redactor,
     text: String,
-    /// Keys, as strings, and indexes.
+    /// The path to the current value: keys as strings, and list indexes as unsigned integers.
     path: Vec<Value<'a>>,
     redacted: Vec<String>,
     path_bytes: usize,
 }
 
-/// The kind of a core resource that has something to redact.
+/// Returns the kind of a core resource whose data is redacted, or `None` for any other resource.
 pub(super) fn kind_of(plural: &str) -> Option<&'static str> {
     match plural {
         "secrets" => Some("Secret"),
@@ -67,80 +73,104 @@ impl Redactor {
         Redactor { keep_config_maps, keep_env, saw_secret: false }
     }
 
-    /// An AdmissionRequest. `None` if it is too large.
-    pub(super) fn request(&mut self, request: Value<'_>) -> Option<Partial> {
+    /// Redacts an AdmissionRequest. Returns `None` if it is too large.
+    pub(super) fn request(&mut self, request: Value<'_>) -> Option<RedactedJson> {
         let part = |key| request.field("resource")?.field(key)?.as_str();
         let is_core = part("group").unwrap_or_default().is_empty();
-        self.whole(request, Place::Request(part("resource").filter(|_| is_core).and_then(kind_of)))
+        self.redact(
+            request,
+            Context::Request(part("resource").filter(|_| is_core).and_then(kind_of)),
+        )
     }
 
+    /// Redacts an object that a lookup returned. `kind` is given if the lookup's resource
+    /// determines it, since the items of a list may lack a `kind` field.
     pub(super) fn object<'a>(
         &mut self,
         object: Value<'a>,
         kind: Option<&'a str>,
-    ) -> Option<Partial> {
-        self.whole(object, Place::Open(kind))
+    ) -> Option<RedactedJson> {
+        self.redact(object, Context::Plain(kind))
     }
 
-    fn whole<'a>(&mut self, value: Value<'a>, place: Place<'a>) -> Option<Partial> {
-        let (text, path, redacted) = Default::default();
-        let mut walk = Walk { redactor: self, text, path, redacted, path_bytes: 0 };
-        walk.write(value, place)?;
-        Some(Partial { value: RawValue::from_string(walk.text).ok()?, redacted: walk.redacted })
+    fn redact<'a>(&mut self, value: Value<'a>, context: Context<'a>) -> Option<RedactedJson> {
+        let mut writer = RedactingWriter {
+            redactor: self,
+            text: String::new(),
+            path: Vec::new(),
+            redacted: Vec::new(),
+            path_bytes: 0,
+        };
+        writer.write(value, context)?;
+        Some(RedactedJson {
+            value: RawValue::from_string(writer.text).ok()?,
+            redacted: writer.redacted,
+        })
     }
 
-    /// The place of `member`, which is under `key` in `map`, which is in `place`.
-    fn place_of<'a>(
+    /// Returns the context of `member`, which is the value under `key` in `map`.
+    fn member_context<'a>(
         &mut self,
-        (map, place): (Value<'a>, Place<'a>),
+        (map, context): (Value<'a>, Context<'a>),
         key: &str,
         member: Value<'a>,
-    ) -> Place<'a> {
-        match (place, key) {
-            (Place::Data, _) => Place::Hidden,
-            (Place::Hiding(hidden), _) if key == hidden => Place::Hidden,
-            (Place::Request(kind), "object" | "oldObject") => Place::Open(kind),
-            (Place::Metadata(secret), "annotations") => Place::Annotations(secret),
-            (Place::Metadata(_), "labels") => Place::Labels,
-            (Place::Annotations(secret), _) if repeats_values(map, key, member, secret) => {
+    ) -> Context<'a> {
+        match (context, key) {
+            (Context::RedactValues, _) => Context::Redact,
+            (Context::RedactField(field), _) if key == field => Context::Redact,
+            (Context::Request(kind), "object" | "oldObject") => Context::Plain(kind),
+            (Context::Metadata(secret), "annotations") => Context::Annotations(secret),
+            (Context::Metadata(_), "labels") => Context::Labels,
+            (Context::Annotations(secret), _)
+                if must_redact_annotation(map, key, member, secret) =>
+            {
                 self.saw_secret |= secret.is_some();
-                Place::Hidden
+                Context::Redact
             }
-            (Place::Labels, _) => Place::Open(None),
-            (Place::Open(Some(kind)), _) => self.place_in_object(map, kind, key, member),
+            (Context::Labels, _) => Context::Plain(None),
+            (Context::Plain(Some(kind)), _) => self.field_context(map, kind, key, member),
             _ => {
                 let kind = map.field("kind").and_then(Value::as_str).unwrap_or_default();
-                self.place_in_object(map, kind, key, member)
+                self.field_context(map, kind, key, member)
             }
         }
     }
 
-    fn place_in_object<'a>(
+    fn field_context<'a>(
         &mut self,
         object: Value<'a>,
         kind: &'a str,
         key: &str,
         member: Value<'a>,
-    ) -> Place<'a> {
+    ) -> Context<'a> {
         let is_env = || key.as_bytes().windows(3).any(|part| part.eq_ignore_ascii_case(b"env"));
         match (kind, key) {
             ("Secret", "data" | "stringData") => {
                 self.saw_secret = true;
-                Place::Data
+                Context::RedactValues
             }
-            ("ConfigMap", "data" | "binaryData") if !self.keep_config_maps => Place::Data,
-            ("SecretList" | "ConfigMapList", "items") => Place::Open(kind.strip_suffix("List")),
-            ("TokenReview", "spec") | ("TokenRequest", "status") => Place::Hiding("token"),
-            (_, "metadata") => Place::Metadata((kind == "Secret").then_some(object)),
-            _ if !self.keep_env && member.as_list().is_some() && is_env() => Place::Hiding("value"),
-            _ => Place::Open(None),
+            ("ConfigMap", "data" | "binaryData") if !self.keep_config_maps => Context::RedactValues,
+            ("SecretList" | "ConfigMapList", "items") => Context::Plain(kind.strip_suffix("List")),
+            ("TokenReview", "spec") | ("TokenRequest", "status") => Context::RedactField("token"),
+            (_, "metadata") => Context::Metadata((kind == "Secret").then_some(object)),
+            _ if !self.keep_env && member.as_list().is_some() && is_env() => {
+                Context::RedactField("value")
+            }
+            _ => Context::Plain(None),
         }
     }
 }
 
-/// kubectl, kapp and others keep a copy of the whole object in an annotation. Some controllers
-/// put a Secret's value into one.
-fn repeats_values(all: Value<'_>, key: &str, text: Value<'_>, secret: Option<Value<'_>>) -> bool {
+/// Returns whether the annotation `key` may repeat a value that is redacted elsewhere.
+///
+/// kubectl, kapp and others keep a copy of the whole object in an annotation, and some controllers
+/// copy a Secret's value into one. `secret` is the annotated object, if it is a Secret.
+fn must_redact_annotation(
+    annotations: Value<'_>,
+    key: &str,
+    text: Value<'_>,
+    secret: Option<Value<'_>>,
+) -> bool {
     let Some(text) = text.as_str() else { return secret.is_some() };
     let is_copy = key.contains("last-applied")
         || ["/applied", "/original", "/original-diff"].iter().any(|end| key.ends_with(end))
@@ -150,28 +180,28 @@ fn repeats_values(all: Value<'_>, key: &str, text: Value<'_>, secret: Option<Val
     let data = ["data", "stringData"].map(|key| secret.field(key).unwrap_or(Value::Null));
     if is_copy
         || text.starts_with('{')
-        || text.len() > MOST_SEARCHED_BYTES
-        || entries(all) + entries(data[0]) + entries(data[1]) > MOST_SEARCHED_ENTRIES
+        || text.len() > MAX_SEARCHED_BYTES
+        || entries(annotations) + entries(data[0]) + entries(data[1]) > MAX_SEARCHED_ENTRIES
     {
         return true;
     }
-    let holds = |value: &str| {
+    let repeats = |value: &str| {
         let value = value.trim();
-        value.len() >= LEAST_SOUGHT_BYTES && text.contains(value) || text.trim() == value
+        value.len() >= MIN_SUBSTRING_BYTES && text.contains(value) || text.trim() == value
     };
     let values = data.iter().flat_map(|map| map.as_map().unwrap_or_default().entries());
     let values = values.filter_map(|(_, value)| value.as_str());
-    values.filter(|written| written.len() <= 2 * MOST_SEARCHED_BYTES).any(|written| {
+    values.filter(|written| written.len() <= 2 * MAX_SEARCHED_BYTES).any(|written| {
         let decoded = BASE64_STANDARD.decode(written);
-        holds(written) || decoded.is_ok_and(|bytes| holds(&String::from_utf8_lossy(&bytes)))
+        repeats(written) || decoded.is_ok_and(|bytes| repeats(&String::from_utf8_lossy(&bytes)))
     })
 }
 
-impl<'a> Walk<'a, '_> {
-    fn write(&mut self, value: Value<'a>, place: Place<'a>) -> Option<()> {
-        match (value, place) {
+impl<'a> RedactingWriter<'a, '_> {
+    fn write(&mut self, value: Value<'a>, context: Context<'a>) -> Option<()> {
+        match (value, context) {
             (Value::Null, _) => self.text.push_str("null"),
-            (_, Place::Hidden) => self.hide()?,
+            (_, Context::Redact) => self.write_placeholder()?,
             (Value::Map(map), _) => {
                 self.text.push('{');
                 for (index, (name, member)) in map.entries().iter().enumerate() {
@@ -179,17 +209,17 @@ impl<'a> Walk<'a, '_> {
                     self.text.push_str(if index == 0 { "" } else { "," });
                     json::write_string(key, &mut self.text);
                     self.text.push(':');
-                    let place = self.redactor.place_of((value, place), key, *member);
-                    self.enter(*name, *member, place)?;
+                    let context = self.redactor.member_context((value, context), key, *member);
+                    self.write_child(*name, *member, context)?;
                 }
                 self.text.push('}');
             }
-            (_, Place::Data) => self.hide()?,
+            (_, Context::RedactValues) => self.write_placeholder()?,
             (Value::List(items), _) => {
                 self.text.push('[');
                 for (index, item) in items.iter().enumerate() {
                     self.text.push_str(if index == 0 { "" } else { "," });
-                    self.enter(Value::Uint(index as u64), *item, place)?;
+                    self.write_child(Value::Uint(index as u64), *item, context)?;
                 }
                 self.text.push(']');
             }
@@ -199,13 +229,18 @@ impl<'a> Walk<'a, '_> {
         Some(())
     }
 
-    fn enter(&mut self, step: Value<'a>, member: Value<'a>, place: Place<'a>) -> Option<()> {
+    fn write_child(
+        &mut self,
+        step: Value<'a>,
+        member: Value<'a>,
+        context: Context<'a>,
+    ) -> Option<()> {
         self.path.push(step);
-        self.write(member, place)?;
+        self.write(member, context)?;
         self.path.pop().map(drop)
     }
 
-    fn hide(&mut self) -> Option<()> {
+    fn write_placeholder(&mut self) -> Option<()> {
         json::write_string(REDACTED, &mut self.text);
         let segments = self.path.iter().map(|step| match *step {
             Value::Uint(index) => Segment::Index(index as usize),
@@ -214,6 +249,6 @@ impl<'a> Walk<'a, '_> {
         let path = Path(segments.collect()).to_string();
         self.path_bytes += path.len();
         self.redacted.push(path);
-        (self.path_bytes <= MOST_PATH_BYTES).then_some(())
+        (self.path_bytes <= MAX_PATH_BYTES).then_some(())
     }
 }

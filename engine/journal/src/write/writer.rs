@@ -1,4 +1,5 @@
-//! The thread that empties the queue. Each batch is its records, then its gaps, then a watermark.
+//! The thread that empties the queue. For each batch it writes the records, then the gaps, then a
+//! watermark.
 
 use std::io;
 use std::sync::Arc;
@@ -9,15 +10,15 @@ use prometheus_client::metrics::counter::Counter;
 
 use super::Settings;
 use super::queue::{Item, Losses, Queue};
-use super::store::{Store, cause_of};
-use crate::format::{Record, Registered, Watermark};
+use super::store::{Appended, SegmentStore, cause_of};
+use crate::format::{Record, RegistrationRecord, Watermark};
 use crate::{Cause, Gap, Time};
 
-/// The longest between two watermarks.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// The longest time between two watermarks, when no requests arrive.
+const WATERMARK_PERIOD: Duration = Duration::from_secs(5);
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
-/// Lets requests gather, so that under load few of them have to wake the writer.
-const PAUSE: Duration = Duration::from_millis(10);
+/// A pause after each batch, so that under load few requests have to wake the writer.
+const BATCH_DELAY: Duration = Duration::from_millis(10);
 const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -27,32 +28,41 @@ pub(super) struct Counters {
 }
 
 pub(super) struct Writer {
-    store: Store,
+    store: SegmentStore,
     settings: Settings,
     counters: Arc<Counters>,
-    /// Not yet marked on disk. No watermark may pass them.
+    /// Losses whose gap records are not written yet. No watermark may be written before them,
+    /// because it would claim that their period is complete.
     losses: Losses,
+    /// When each cause of loss was last logged.
     warned: Vec<(Cause, Instant)>,
 }
 
 impl Writer {
-    pub(super) fn new(store: Store, settings: &Settings, counters: Arc<Counters>) -> Writer {
-        let (losses, warned) = Default::default();
-        Writer { store, settings: settings.clone(), counters, losses, warned }
+    pub(super) fn new(store: SegmentStore, settings: &Settings, counters: Arc<Counters>) -> Writer {
+        Writer {
+            store,
+            settings: settings.clone(),
+            counters,
+            losses: Losses::default(),
+            warned: Vec::new(),
+        }
     }
 
     pub(super) fn run(mut self, queue: &Queue) {
-        let (mut synced, mut has_work_left) = (Instant::now(), false);
+        let mut synced = Instant::now();
+        let mut has_work_left = false;
         loop {
-            let batch = queue.take(if has_work_left { SYNC_PERIOD } else { HEARTBEAT });
+            let batch = queue.take(if has_work_left { SYNC_PERIOD } else { WATERMARK_PERIOD });
             let must_sync = has_work_left || !batch.items.is_empty();
             batch.items.into_iter().for_each(|(time, item)| self.write(time, item));
-            batch.losses.0.into_iter().for_each(|gap| self.lose(gap));
-            let mut outcome = self.mark(batch.watermark, batch.is_last);
+            batch.losses.0.into_iter().for_each(|gap| self.record_loss(gap));
+            let mut outcome = self.end_batch(batch.watermark, batch.is_last);
             has_work_left = must_sync;
             if batch.is_last || must_sync && synced.elapsed() >= SYNC_PERIOD {
                 outcome = outcome.and(self.store.sync());
-                (synced, has_work_left) = (Instant::now(), false);
+                synced = Instant::now();
+                has_work_left = false;
             }
             if let Err(error) = outcome {
                 self.warn(cause_of(&error), &error.to_string());
@@ -63,18 +73,22 @@ impl Writer {
                 drop(self);
                 return queue.finish();
             }
-            sleep(PAUSE);
+            sleep(BATCH_DELAY);
         }
     }
 
     fn write(&mut self, time: Time, item: Item) {
         match item {
-            // If this fails, coverage only starts later.
-            Item::Begin => drop(self.watermark(time, false)),
+            // An error is ignored, because it only makes coverage start at the next watermark.
+            Item::Begin => {
+                let watermark = Watermark { time, before: self.store.count(), last: false };
+                drop(self.store.append(&Record::Watermark(watermark)));
+            }
             Item::Registered(rules) => {
                 if self.store.registered.as_ref().is_none_or(|earlier| earlier.rules != rules) {
-                    let registered = Registered { time, rules };
-                    // The next segment's opening has it in any case.
+                    let registered = RegistrationRecord { time, rules };
+                    // After an error the registration is not lost, because every new segment starts
+                    // with it.
                     if let Err(error) = self.store.append(&Record::Registered(registered.clone())) {
                         self.store.abandon(&error);
                     }
@@ -83,37 +97,38 @@ impl Writer {
             }
             Item::Request(pending) => {
                 let record = pending.encode(time, &self.settings).map(Record::Request);
-                match record.map_or(Ok(false), |record| self.store.append(&record)) {
-                    Ok(true) => drop(self.counters.recorded.inc()),
-                    Ok(false) => self.lose(Gap::of_one(Cause::TooLarge, time)),
+                match record.map_or(Ok(Appended::TooLarge), |record| self.store.append(&record)) {
+                    Ok(Appended::Written) => drop(self.counters.recorded.inc()),
+                    Ok(Appended::TooLarge) => {
+                        self.record_loss(Gap::of_request(Cause::TooLarge, time))
+                    }
                     Err(error) => {
                         self.warn(cause_of(&error), &error.to_string());
-                        self.lose(Gap::of_one(cause_of(&error), time));
+                        self.record_loss(Gap::of_request(cause_of(&error), time));
                     }
                 }
             }
         }
     }
 
-    fn lose(&mut self, gap: Gap) {
+    fn record_loss(&mut self, gap: Gap) {
         self.warn(gap.cause, gap.cause.describe());
         self.counters.lost.inc_by(gap.lost.unwrap_or_default());
         self.losses.add(gap);
     }
 
-    fn mark(&mut self, watermark: Option<Time>, is_last: bool) -> io::Result<()> {
+    /// Writes the pending gap records, and then the watermark if the batch has one.
+    fn end_batch(&mut self, watermark: Option<Time>, is_last: bool) -> io::Result<()> {
         while let Some(gap) = self.losses.0.last() {
             self.store.append(&Record::Gap(gap.clone()))?;
             self.losses.0.pop();
         }
-        watermark.map_or(Ok(()), |time| self.watermark(time, is_last))
-    }
-
-    fn watermark(&mut self, time: Time, last: bool) -> io::Result<()> {
-        let watermark = Watermark { time, before: self.store.count(), last };
+        let Some(time) = watermark else { return Ok(()) };
+        let watermark = Watermark { time, before: self.store.count(), last: is_last };
         self.store.append(&Record::Watermark(watermark)).map(drop)
     }
 
+    /// Logs a loss, at most once in [`WARNING_PERIOD`] for each `kind`.
     fn warn(&mut self, kind: Cause, cause: &str) {
         self.warned.retain(|(_, when)| when.elapsed() < WARNING_PERIOD);
         if self.warned.iter().all(|(warned, _)| *warned != kind) {

@@ -8,31 +8,31 @@ use celgate::{
 };
 use serde_json::{Value, json};
 
-use crate::format::Answer;
+use crate::format::RecordedAnswer;
 use crate::question::Question;
 
 /// The queue would keep a longer list alive, only for the writer to find it too large.
-const MOST_OBJECTS: usize = 4000;
+const MAX_LIST_ITEMS: usize = 4000;
 
-pub(super) struct Asked {
+pub(super) struct PendingLookup {
     pub(super) question: Question,
     /// `None` if it is not to be recorded.
-    pub(super) answer: Option<Answer<Object>>,
+    pub(super) answer: Option<RecordedAnswer<Object>>,
 }
 
-pub(super) struct Witness<'c> {
+pub(super) struct RecordingCluster<'c> {
     cluster: &'c dyn Cluster,
     now: SystemTime,
-    lookups: Mutex<Vec<Asked>>,
+    lookups: Mutex<Vec<PendingLookup>>,
 }
 
-impl<'c> Witness<'c> {
+impl<'c> RecordingCluster<'c> {
     pub(super) fn new(cluster: &'c dyn Cluster) -> Self {
-        Witness { cluster, now: cluster.now(), lookups: Mutex::default() }
+        RecordingCluster { cluster, now: cluster.now(), lookups: Mutex::default() }
     }
 
     /// In the order in which they were made.
-    pub(super) fn into_lookups(self) -> Vec<Asked> {
+    pub(super) fn into_lookups(self) -> Vec<PendingLookup> {
         self.lookups.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -43,13 +43,13 @@ impl<'c> Witness<'c> {
         values: impl FnOnce(&T) -> Option<Vec<Object>>,
     ) -> Result<T, LookupError> {
         let answer = match &given {
-            Ok(given) => values(given).map(Answer::Values),
-            Err(LookupError::Unanswered) => Some(Answer::Unanswered),
-            Err(LookupError::Failed(_)) => Some(Answer::Failed),
+            Ok(given) => values(given).map(RecordedAnswer::Values),
+            Err(LookupError::Unanswered) => Some(RecordedAnswer::Unanswered),
+            Err(LookupError::Failed(_)) => Some(RecordedAnswer::Failed),
             Err(_) => None,
         };
         let mut lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);
-        lookups.push(Asked { question, answer });
+        lookups.push(PendingLookup { question, answer });
         given
     }
 }
@@ -62,7 +62,7 @@ fn as_object(value: &Value) -> Option<Object> {
     Object::from_json(&value.to_string()).ok()
 }
 
-impl Cluster for Witness<'_> {
+impl Cluster for RecordingCluster<'_> {
     fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
         let value =
             |it: &Resource| as_object(&json!({"plural": it.plural, "namespaced": it.namespaced}));
@@ -76,7 +76,7 @@ impl Cluster for Witness<'_> {
     }
 
     fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        let values = |all: &Vec<Object>| (all.len() <= MOST_OBJECTS).then(|| all.clone());
+        let values = |all: &Vec<Object>| (all.len() <= MAX_LIST_ITEMS).then(|| all.clone());
         self.note(Question::list(collection), self.cluster.list(collection), values)
     }
 
