@@ -11,9 +11,9 @@ use crate::{Error, Scope, Value};
 
 const COST_PER_EXPRESSION: u64 = 1_000_000;
 /// A unit is one element visited or 32 bytes moved.
-const MOST_WORK: u64 = 200_000_000;
-const MUCH_MEMORY: usize = 4 << 20;
-const MOST_MEMORY: usize = 256 << 20;
+const MAX_WORK: u64 = 200_000_000;
+const LARGE_MEMORY_THRESHOLD: usize = 4 << 20;
+const MAX_MEMORY: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug)]
 enum Limit {
@@ -29,14 +29,14 @@ pub struct Budget {
     /// The cost of the expression that is running.
     running: Cell<u64>,
     work: Cell<u64>,
-    passed: Cell<Option<Limit>>,
+    exceeded: Cell<Option<Limit>>,
 }
 
 impl Budget {
     /// A budget of `total` cost. Each expression is also held to 1,000,000.
     pub fn new(total: u64) -> Self {
         let zero = || Cell::new(0);
-        Budget { total, spent: zero(), running: zero(), work: zero(), passed: Cell::new(None) }
+        Budget { total, spent: zero(), running: zero(), work: zero(), exceeded: Cell::new(None) }
     }
 
     /// The cost of the expressions that have finished.
@@ -49,7 +49,7 @@ impl Budget {
         self.spent.get() > self.total
     }
 
-    /// Runs one expression. Passing a limit overrides its result, so `|| true` cannot hide it.
+    /// Runs one expression. Exceeding a limit overrides its result, so `|| true` cannot hide it.
     #[inline]
     pub(crate) fn expression<T>(&self, run: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         if self.is_exhausted() {
@@ -64,7 +64,7 @@ impl Budget {
         result
     }
 
-    /// Adds a small cost. The limit is checked at each turn of a loop and at the end.
+    /// Adds a small cost. The limit is checked at each iteration of a loop and at the end.
     #[inline]
     pub(crate) fn add(&self, cost: u64) {
         self.running.set(self.running.get().saturating_add(cost));
@@ -79,7 +79,7 @@ impl Budget {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.running.get() > COST_PER_EXPRESSION || self.passed.get().is_some() {
+        if self.running.get() > COST_PER_EXPRESSION || self.exceeded.get().is_some() {
             return Err(self.cancellation());
         }
         Ok(())
@@ -89,7 +89,7 @@ impl Budget {
     #[inline]
     pub(crate) fn work(&self, elements: usize) -> Result<(), Error> {
         self.work.set(self.work.get().saturating_add(elements as u64));
-        if self.work.get() > MOST_WORK { Err(self.pass(Limit::Work)) } else { Ok(()) }
+        if self.work.get() > MAX_WORK { Err(self.exceed(Limit::Work)) } else { Ok(()) }
     }
 
     /// Records effort that cost does not cover, in bytes scanned or copied.
@@ -104,26 +104,26 @@ impl Budget {
         self.work(key.as_str().map_or(0, str::len) / 8)
     }
 
-    /// Asks to hold `bytes` in all.
+    /// Checks that the expression may use `bytes` of memory in all.
     #[inline]
-    pub(crate) fn hold(&self, bytes: usize, scope: &dyn Scope) -> Result<(), Error> {
-        if bytes > MOST_MEMORY {
-            return Err(self.pass(Limit::Memory));
-        } else if bytes > MUCH_MEMORY {
+    pub(crate) fn check_memory(&self, bytes: usize, scope: &dyn Scope) -> Result<(), Error> {
+        if bytes > MAX_MEMORY {
+            return Err(self.exceed(Limit::Memory));
+        } else if bytes > LARGE_MEMORY_THRESHOLD {
             scope.make_room();
         }
         Ok(())
     }
 
     #[cold]
-    fn pass(&self, limit: Limit) -> Error {
-        self.passed.set(self.passed.get().or(Some(limit)));
+    fn exceed(&self, limit: Limit) -> Error {
+        self.exceeded.set(self.exceeded.get().or(Some(limit)));
         self.cancellation()
     }
 
     #[cold]
     fn cancellation(&self) -> Error {
-        let detail = match self.passed.get() {
+        let detail = match self.exceeded.get() {
             None => "",
             Some(Limit::Work) => " (it copies or compares too much data)",
             Some(Limit::Memory) => " (it needs more than 256 MiB of memory)",

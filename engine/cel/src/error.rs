@@ -67,7 +67,7 @@ impl Error {
         Error(Some(Box::new(Detail { message: message.into(), is_unknown: false })))
     }
 
-    /// No fault of the expression: its value hangs on something that is not known.
+    /// The expression is sound, but its value depends on something that is not known.
     #[cold]
     pub fn unknown(message: impl Into<String>) -> Self {
         Error(Some(Box::new(Detail { message: message.into(), is_unknown: true })))

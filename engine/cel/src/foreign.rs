@@ -15,7 +15,7 @@ use crate::{Error, Map, Question, Type, Value, json};
 pub(crate) const READS_SECRETS: &str = "@foreign-secret";
 
 const CALL_COST: u64 = 100;
-const MOST_ARGUMENT_BYTES: usize = 16 << 20;
+const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 
 /// A function to declare with [`Env::with_foreign`](crate::Env::with_foreign).
 #[derive(Clone, Debug)]
@@ -34,8 +34,8 @@ impl Foreign {
     }
 
     pub(crate) fn callee(&self, name: &str) -> Callee {
-        let (name, (parameters, result)) =
-            (name.to_owned(), self.signature.clone().unwrap_or((Vec::new(), Type::Dyn)));
+        let name = name.to_owned();
+        let (parameters, result) = self.signature.clone().unwrap_or((Vec::new(), Type::Dyn));
         let call: Specialized = Arc::new(move |frame, arguments| {
             if let Some((ty, given)) =
                 parameters.iter().zip(arguments).find(|(ty, given)| !is_of(ty, given, frame))
@@ -45,7 +45,7 @@ impl Foreign {
                     given.type_name()
                 )));
             }
-            let text = json::to_string(Value::List(arguments), MOST_ARGUMENT_BYTES);
+            let text = json::to_string(Value::List(arguments), MAX_ARGUMENT_BYTES);
             let text = text.ok_or_else(|| {
                 Error::new(format!("{name}: the arguments are larger than the limit of 16 MiB"))
             })?;
@@ -110,8 +110,8 @@ fn decode<'a>(ty: &Type, value: Value<'a>, frame: &mut Frame<'a>) -> Outcome<'a>
 impl Type {
     /// Reads a type that can cross as JSON, such as `list(map(string, int))`.
     pub fn of_foreign(text: &str) -> Option<Type> {
-        const MOST_BYTES: usize = 200;
-        let text = Some(text.trim()).filter(|text| text.len() <= MOST_BYTES)?;
+        const MAX_BYTES: usize = 200;
+        let text = Some(text.trim()).filter(|text| text.len() <= MAX_BYTES)?;
         let inside = |name| text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')');
         if let Some(element) = inside("list") {
             return Type::of_foreign(element).map(Type::list);

@@ -11,7 +11,8 @@
 //! let env = Env::new(Library::kubernetes()).with_global("object", 0, Type::Dyn);
 //! let program = env.compile("object.ports.all(port, port >= 1024)")?;
 //!
-//! let (arena, budget) = (Arena::new(), Budget::new(10_000_000));
+//! let arena = Arena::new();
+//! let budget = Budget::new(10_000_000);
 //! let scope = [json::parse(r#"{"ports": [80, 8080]}"#, &arena)?];
 //! assert!(matches!(program.run(&scope, &arena, &budget)?, Value::Bool(false)));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -23,6 +24,8 @@ mod env;
 mod error;
 mod explain;
 mod foreign;
+#[doc(hidden)]
+pub mod internal;
 pub mod json;
 mod library;
 mod path;
@@ -34,22 +37,24 @@ mod syntax;
 mod tree;
 mod types;
 mod value;
-/// For `celgate` alone: it may change in any release.
-#[doc(hidden)]
-pub mod view;
 
 pub use budget::Budget;
 /// Holds the values that parsing and evaluation make, and frees them all at once.
 pub use bumpalo::Bump as Arena;
+pub use celgate_types::{canonical_quantity, canonical_resource_quantity};
 pub use env::{Env, Strictness};
 pub use error::{CompileError, Error, did_you_mean};
-pub use explain::{Explanation, Field, Inquiry, REDACTED, Step};
+pub use explain::{ExplainOptions, Explanation, Field, REDACTED, Step};
 pub use foreign::Foreign;
+#[doc(hidden)]
+pub use internal::view;
 pub use library::Library;
 pub use library::kyverno::image::image_parts;
-pub use library::quantity::{canonical_quantity, canonical_resource_quantity};
 pub use path::{Path, Segment};
 pub use program::Program;
 pub use scope::{AccessCheck, Collection, Question, Scope};
 pub use types::Type;
 pub use value::{Map, Opaque, OwnedValue, Timestamp, Value};
+
+/// Another name for [`ExplainOptions`].
+pub type Inquiry<'a> = ExplainOptions<'a>;

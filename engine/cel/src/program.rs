@@ -25,7 +25,7 @@ pub struct Program {
 impl Program {
     pub(crate) fn compile(env: &Env, source: &str) -> Result<Program, CompileError> {
         // Dropping or cloning a tree recurses too, with no check on the way.
-        stack::with_room_for(source.len().min(syntax::MOST_DEPTH), || Program::build(env, source))
+        stack::with_stack_for(source.len().min(syntax::MAX_DEPTH), || Program::build(env, source))
     }
 
     fn build(env: &Env, source: &str) -> Result<Program, CompileError> {
@@ -39,7 +39,8 @@ impl Program {
         let Some((tree, slots)) = checked else {
             return Err(CompileError::new(syntax.span, "the expression was not checked"));
         };
-        let (height, step) = (tree.height(), lower(&tree));
+        let height = tree.height();
+        let step = lower(&tree);
         Ok(Program { source: source.into(), tree, constants, slots, height, step })
     }
 
@@ -60,7 +61,8 @@ impl Program {
             Kind::Constant { index, .. } => constants[index].as_str(),
             _ => None,
         };
-        let (mut calls, mut pending) = (Vec::new(), vec![&self.tree]);
+        let mut calls = Vec::new();
+        let mut pending = vec![&self.tree];
         while let Some(expr) = pending.pop() {
             if let Kind::Call(call) = &expr.kind {
                 calls.push((call.callee.name, call.arguments.iter().map(text).collect()));
@@ -100,7 +102,7 @@ impl Program {
         budget: &'a Budget,
     ) -> Result<Value<'a>, Error> {
         let mut frame = self.frame(scope, arena, budget);
-        stack::with_room_for(self.height, || budget.expression(|| (self.step)(&mut frame)))
+        stack::with_stack_for(self.height, || budget.expression(|| (self.step)(&mut frame)))
     }
 
     #[inline]
@@ -121,7 +123,7 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        stack::with_room_for(self.height, || {
+        stack::with_stack_for(self.height, || {
             self.tree.kind = Kind::Local(0);
             self.tree.ty = Type::Dyn;
             self.step = Box::new(|_| Ok(Value::Null));

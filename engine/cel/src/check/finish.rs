@@ -1,10 +1,10 @@
 //! The second pass: final types, the checks on literals, and constant folding.
 
 use super::Checker;
-use crate::library::{Arguments, Cost, Folding, Written};
+use crate::library::{ArgumentError, ArgumentSyntax, Arguments, Cost, Folding};
 use crate::run::{Frame, invoke};
 use crate::tree::{Call, Expr, Key, Kind, Member};
-use crate::{Budget, CompileError, Map, Strictness, Type, Value, stack};
+use crate::{Budget, CompileError, Error, Map, Strictness, Type, Value, stack};
 
 impl<'p> Checker<'_, 'p> {
     /// `in_format` is set inside a call of `format`, whose list may mix types.
@@ -31,7 +31,8 @@ impl<'p> Checker<'_, 'p> {
             Kind::Map(entries) => self.fold_map(entries),
             Kind::Call(call) => {
                 self.prepare(call, &written)?;
-                self.fold_call(call).map_err(|message| CompileError::new(expr.span, message))?
+                self.fold_call(call)
+                    .map_err(|error| CompileError::new(expr.span, error.to_string()))?
             }
             _ => None,
         };
@@ -126,18 +127,19 @@ impl<'p> Checker<'_, 'p> {
         Some((Value::Map(Map::new(self.arena, &entries.collect::<Option<Vec<_>>>()?)), 0))
     }
 
-    fn as_written(&self, argument: &Expr) -> Written {
+    fn as_written(&self, argument: &Expr) -> ArgumentSyntax {
         let members = match &argument.kind {
             Kind::List(members) => {
                 Some(members.iter().map(|member| self.types_in(&member.value)).collect())
             }
             _ => None,
         };
-        Written { is_literal: matches!(argument.kind, Kind::Constant { .. }), members }
+        ArgumentSyntax { is_literal: matches!(argument.kind, Kind::Constant { .. }), members }
     }
 
     fn types_in(&self, member: &Expr) -> Vec<Type> {
-        let (mut types, mut waiting) = (Vec::new(), vec![member]);
+        let mut types = Vec::new();
+        let mut waiting = vec![member];
         while let Some(expr) = waiting.pop() {
             types.push(self.inference.finish(&expr.ty));
             if matches!(expr.kind, Kind::List(_) | Kind::Map(_)) {
@@ -147,7 +149,7 @@ impl<'p> Checker<'_, 'p> {
         types
     }
 
-    fn prepare(&self, call: &mut Call, written: &[Written]) -> Result<(), CompileError> {
+    fn prepare(&self, call: &mut Call, written: &[ArgumentSyntax]) -> Result<(), CompileError> {
         let Some(prepare) = call.prepare else {
             return Ok(());
         };
@@ -156,14 +158,14 @@ impl<'p> Checker<'_, 'p> {
             Ok(None) => {}
             Ok(specialized) => call.callee.specialized = specialized,
             Err(_) if self.env.strictness != Strictness::Kubernetes => {}
-            Err((index, message)) => {
+            Err(ArgumentError { index, message }) => {
                 return Err(CompileError::new(call.arguments[index].span, message));
             }
         }
         Ok(())
     }
 
-    fn fold_call(&self, call: &mut Call) -> Result<Option<(Value<'p>, u64)>, String> {
+    fn fold_call(&self, call: &mut Call) -> Result<Option<(Value<'p>, u64)>, Error> {
         if call.callee.name == "@in" {
             return Ok(self.fold_membership(call));
         }
@@ -181,7 +183,7 @@ impl<'p> Checker<'_, 'p> {
             (Ok(value), Folding::Conversion) => Ok(Some((value, 0))),
             (Ok(value), _) => Ok(Some((value, budget.spent().max(1)))),
             (Err(error), Folding::Conversion) if self.env.strictness == Strictness::Kubernetes => {
-                Err(error.to_string())
+                Err(error)
             }
             (Err(_), _) => Ok(None),
         }

@@ -24,7 +24,7 @@ pub(super) const NAMES: [&str; 13] = [
 ];
 
 /// A loop as written. With no body it keeps the elements that pass its filter.
-struct Written<'w, 's> {
+struct LoopSyntax<'w, 's> {
     kind: LoopKind,
     first: &'w Syntax<'s>,
     second: Option<&'w Syntax<'s>>,
@@ -32,7 +32,7 @@ struct Written<'w, 's> {
     body: Option<&'w Syntax<'s>>,
 }
 
-impl<'w, 's> Written<'w, 's> {
+impl<'w, 's> LoopSyntax<'w, 's> {
     fn recognise(name: &str, arguments: &'w [Syntax<'s>]) -> Option<Self> {
         let kind = match name {
             "all" => LoopKind::All,
@@ -55,7 +55,7 @@ impl<'w, 's> Written<'w, 's> {
             }
             _ => return None,
         };
-        Some(Written { kind, first, second, filter, body })
+        Some(LoopSyntax { kind, first, second, filter, body })
     }
 }
 
@@ -74,7 +74,7 @@ impl Checker<'_, '_> {
                 _ => None,
             };
         };
-        if let Some(written) = Written::recognise(function.text, arguments) {
+        if let Some(written) = LoopSyntax::recognise(function.text, arguments) {
             return Some(self.expr(target).and_then(|range| self.each(span, range, &written)));
         }
         let namespace = match target.form {
@@ -120,7 +120,7 @@ impl Checker<'_, '_> {
             .with_help(Some(help.to_owned())))
     }
 
-    fn each(&mut self, span: Span, range: Expr, written: &Written<'_, '_>) -> Typed {
+    fn each(&mut self, span: Span, range: Expr, written: &LoopSyntax<'_, '_>) -> Typed {
         let (key, value) = match self.inference.resolve(&range.ty) {
             Type::List(element) if written.second.is_none() => ((*element).clone(), Type::Dyn),
             Type::List(element) => (Type::Int, (*element).clone()),
@@ -201,7 +201,8 @@ impl Checker<'_, '_> {
         body: &Syntax<'_>,
         wrap: bool,
     ) -> Typed {
-        let (name, target) = (variable_name(name)?, self.expr(target)?);
+        let name = variable_name(name)?;
+        let target = self.expr(target)?;
         self.bind(span, "@optional", target, |checker, target| {
             let mut method =
                 |text| checker.apply(target.span, Name { text, span }, true, vec![target.clone()]);
@@ -225,7 +226,7 @@ impl Checker<'_, '_> {
         key: &Syntax<'_>,
     ) -> Typed {
         let list = self.expr(list)?;
-        let keys = Written {
+        let keys = LoopSyntax {
             kind: LoopKind::List,
             first: name,
             second: None,

@@ -21,7 +21,7 @@ use crate::tree::{Expr, Kind, Member, Mode};
 use crate::{CompileError, Env, Strictness, Type, Value, stack};
 
 /// `{x: x}` doubles a type's size at each level; real types have a handful of parts.
-const MOST_PARTS_OF_A_TYPE: usize = 1024;
+const MAX_TYPE_SIZE: usize = 1024;
 
 pub(crate) struct Checked<'p> {
     pub(crate) tree: Expr,
@@ -90,7 +90,7 @@ impl<'p> Checker<'_, 'p> {
         })?;
         if self.env.strictness == Strictness::Unchecked {
             expr.ty = Type::Dyn;
-        } else if parts(&self.inference.resolve(&expr.ty)) > MOST_PARTS_OF_A_TYPE {
+        } else if parts(&self.inference.resolve(&expr.ty)) > MAX_TYPE_SIZE {
             return Err(CompileError::new(span, "the type of this expression is too complex"));
         }
         Ok(expr)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::origin::{Origin, Traced};
 use super::secrecy::Secrecy;
-use super::votes::Votes;
+use super::terms::TermResults;
 use super::walk::{Context, Walk};
 use crate::run::{Range, truth};
 use crate::tree::{Loop, LoopKind};
@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
         Ok(entries.collect())
     }
 
-    /// Only the turns that decide or fail keep their steps, or else the last one.
+    /// Only the iterations that decide or fail keep their steps, or else the last one.
     fn quantify(
         &mut self,
         context: &mut Context<'a>,
@@ -68,26 +68,28 @@ impl<'a> Walk<'a> {
         search: impl FnOnce(Origin<'a>) -> Origin<'a>,
     ) -> Traced<'a> {
         let decided_by = each.kind != LoopKind::All;
-        let (mut votes, mut deciding, turns) = (Votes::default(), 0, entries.len());
+        let mut results = TermResults::default();
+        let mut deciding = 0;
+        let iterations = entries.len();
         let mut first_error = None;
-        for (turn, entry) in entries.into_iter().enumerate() {
+        for (iteration, entry) in entries.into_iter().enumerate() {
             let mark = self.steps.mark();
             enter(context, each, entry);
             let body = self.expr(context, &each.body);
             let error = truth(body.value.clone())
                 .err()
                 .map(|error| Traced { value: Err(error), ..body.clone() });
-            let decides = votes.count(body, decided_by);
+            let decides = results.count(body, decided_by);
             deciding += usize::from(decides);
             if !decides
                 && error.is_none()
-                && (deciding > 0 || first_error.is_some() || turn + 1 < turns)
+                && (deciding > 0 || first_error.is_some() || iteration + 1 < iterations)
             {
                 self.steps.forget(mark);
             }
             first_error = first_error.or(error);
         }
-        let result = votes.result(decided_by, search);
+        let result = results.result(decided_by, search);
         match (each.kind, first_error) {
             (LoopKind::ExistsOne, Some(error)) => error,
             (LoopKind::ExistsOne, None) => Traced::truth(deciding == 1, result.origin),
@@ -106,7 +108,8 @@ impl<'a> Walk<'a> {
     ) -> Result<Traced<'a>, Traced<'a>> {
         let (mut kept, mut let_in, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         for entry in entries {
-            let (mark, key) = (self.steps.mark(), entry.0.clone());
+            let mark = self.steps.mark();
+            let key = entry.0.clone();
             enter(context, each, entry);
             if let Some(filter) = &each.filter {
                 let filter = self.expr(context, filter);

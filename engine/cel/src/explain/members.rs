@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::origin::{Origin, Place, Traced};
+use super::origin::{Location, Origin, Traced};
 use super::secrecy::Secrecy;
 use super::walk::{Context, Walk};
 use crate::run::{access, checked_key, present, wrap};
@@ -78,13 +78,13 @@ impl<'a> Walk<'a> {
                 return Traced { origin, ..member };
             }
             // A key made from a Secret's data must not become part of a path.
-            Origin::At(place)
+            Origin::At(location)
                 if key.secrecy == Secrecy::Open
                     && key.value.is_ok()
-                    && is_itself(place, whole, found) =>
+                    && is_value_at(location, whole, found) =>
             {
                 let found = found.map(|value| (*value, secrecy));
-                Origin::At(self.arena.alloc(Place { parent: Some((place, name)), found }))
+                Origin::At(self.arena.alloc(Location { parent: Some((location, name)), found }))
             }
             other => Origin::from([other.whole(), key.origin.whole()]),
         };
@@ -169,10 +169,14 @@ fn position(container: Value<'_>, found: Option<&Value<'_>>) -> Option<usize> {
     Some(std::ptr::from_ref(found?).addr().checked_sub(start)? / size)
 }
 
-/// Whether `value` is what stands at `place`, rather than something computed from it. A default
+/// Whether `value` is what stands at `location`, rather than something computed from it. A default
 /// for a missing field counts as that field, as long as nothing is found inside it.
-fn is_itself(place: &Place<'_>, value: Value<'_>, found_inside: Option<&Value<'_>>) -> bool {
-    match (place.found, value) {
+fn is_value_at(
+    location: &Location<'_>,
+    value: Value<'_>,
+    found_inside: Option<&Value<'_>>,
+) -> bool {
+    match (location.found, value) {
         (None, _) => found_inside.is_none(),
         (Some((Value::List(own), _)), Value::List(items)) => std::ptr::eq(own, items),
         (Some((Value::Map(own), _)), Value::Map(map)) => std::ptr::eq(own.entries(), map.entries()),

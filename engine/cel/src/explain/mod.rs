@@ -11,7 +11,7 @@ mod members;
 mod origin;
 mod secrecy;
 mod steps;
-mod votes;
+mod terms;
 mod walk;
 
 use bumpalo::Bump;
@@ -24,11 +24,11 @@ use self::walk::Walk;
 use crate::{Budget, Error, Path, Program, Scope, Segment, Value};
 
 /// The most JSON that a field's value is shown with.
-const MOST_FIELD_BYTES: usize = 4096;
-const COST: u64 = 10_000_000;
+const MAX_FIELD_BYTES: usize = 4096;
+const COST_BUDGET: u64 = 10_000_000;
 
 /// What to explain an expression against.
-pub struct Inquiry<'a> {
+pub struct ExplainOptions<'a> {
     /// As for [`Program::run`]. It should give no answer that the first run did not ask for.
     pub scope: &'a dyn Scope,
     /// The names and programs of `variables`, in the order of declaration.
@@ -82,21 +82,22 @@ impl Field {
     }
 
     fn new<'a>(path: Path, found: Found<'a>, arena: &'a Bump) -> Field {
-        let value = found.and_then(|(value, secrecy)| secrecy.show(value, arena, MOST_FIELD_BYTES));
+        let value = found.and_then(|(value, secrecy)| secrecy.show(value, arena, MAX_FIELD_BYTES));
         Field { path, missing: found.is_none(), value }
     }
 }
 
 impl Program {
     /// Evaluates the expression again, to say what lies behind its value.
-    pub fn explain(&self, inquiry: &Inquiry<'_>) -> Explanation {
-        let (arena, budget) = (Bump::new(), Budget::new(COST));
-        let mut walk = Walk::new(inquiry, &arena, &budget);
+    pub fn explain(&self, options: &ExplainOptions<'_>) -> Explanation {
+        let arena = Bump::new();
+        let budget = Budget::new(COST_BUDGET);
+        let mut walk = Walk::new(options, &arena, &budget);
         let traced = walk.program(self);
-        let places = traced.origin.places();
-        let complete = walk.is_within_limits() && places.is_some();
+        let locations = traced.origin.locations();
+        let complete = walk.is_within_limits() && locations.is_some();
         let fields =
-            places.into_iter().flatten().map(|(path, found)| Field::new(path, found, &arena));
+            locations.into_iter().flatten().map(|(path, found)| Field::new(path, found, &arena));
         let reveals_secret = !complete || traced.reveals_secret(&budget);
         let redacted = match traced.value {
             Ok(value) if reveals_secret && complete => {

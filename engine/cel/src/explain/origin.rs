@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::secrecy::Secrecy;
 use crate::{Budget, Error, Path, Segment, Value, stack};
 
-const MOST_VISITS: usize = 500_000;
+const MAX_VISITS: usize = 500_000;
 
 /// A value, or an error, with its history.
 #[derive(Clone)]
@@ -18,20 +18,20 @@ pub(super) struct Traced<'a> {
 
 #[derive(Clone, Default)]
 pub(super) enum Origin<'a> {
-    /// Owes nothing to the subject.
+    /// The value does not depend on the subject.
     #[default]
     Nowhere,
-    /// Is a field of the subject, or stands in for a missing one.
-    At(&'a Place<'a>),
-    /// Is computed from these.
+    /// The value is a field of the subject, or stands in for a missing one.
+    At(&'a Location<'a>),
+    /// The value is computed from these origins.
     From(Rc<[Origin<'a>]>),
-    /// Is a list or map that the expression built.
+    /// The value is a list or map that the expression built.
     Built(Rc<Built<'a>>),
-    /// Is a search that found nothing in the first. The second, what the search looked at, counts
-    /// only where it lies outside the first.
+    /// A search found nothing in the first origin. The second origin is what the search looked at,
+    /// and counts only where it lies outside the first.
     Search(Rc<[Origin<'a>; 2]>),
-    /// Is decided by the first. The second, an error that did not matter, may tell the full path
-    /// of a field that the first found missing.
+    /// The first origin decides the value. The second is of an error that did not matter, but may
+    /// give the full path of a field that the first found missing.
     Refined(Rc<[Origin<'a>; 2]>),
 }
 
@@ -42,13 +42,13 @@ pub(super) struct Built<'a> {
     pub(super) whole: Origin<'a>,
 }
 
-pub(super) struct Place<'a> {
-    /// The enclosing place and the key or index within it; `None` at the root.
-    pub(super) parent: Option<(&'a Place<'a>, Value<'a>)>,
+pub(super) struct Location<'a> {
+    /// The enclosing location and the key or index within it; `None` at the root.
+    pub(super) parent: Option<(&'a Location<'a>, Value<'a>)>,
     pub(super) found: Found<'a>,
 }
 
-/// What stands at a place; `None` if nothing does.
+/// The value at a location; `None` if the field is missing.
 pub(super) type Found<'a> = Option<(Value<'a>, Secrecy)>;
 
 impl<'a> Traced<'a> {
@@ -106,39 +106,40 @@ impl<'a> Origin<'a> {
 
     /// The fields behind it, in order, without those that only enclose another. `None` if
     /// finding them takes too long.
-    pub(super) fn places(&self) -> Option<Vec<(Path, Found<'a>)>> {
-        let mut visits_left = MOST_VISITS;
-        let mut places = Vec::from_iter(Places::of(self, &mut visits_left)?);
+    pub(super) fn locations(&self) -> Option<Vec<(Path, Found<'a>)>> {
+        let mut visits_left = MAX_VISITS;
+        let mut locations = Vec::from_iter(LocationCollector::of(self, &mut visits_left)?);
         // Sorted, a path is followed directly by those inside it.
-        places.dedup_by(|inner, outer| {
+        locations.dedup_by(|inner, outer| {
             let encloses = inner.0.0.starts_with(&outer.0.0);
             if encloses {
                 std::mem::swap(inner, outer);
             }
             encloses
         });
-        Some(places)
+        Some(locations)
     }
 }
 
-struct Places<'a, 'v> {
+struct LocationCollector<'a, 'v> {
     found: BTreeMap<Path, Found<'a>>,
     /// Origins share their parts, and each need be seen only once.
     visited: HashSet<*const Origin<'a>>,
     visits_left: &'v mut usize,
 }
 
-impl<'a> Places<'a, '_> {
+impl<'a> LocationCollector<'a, '_> {
     fn of(origin: &Origin<'a>, visits_left: &mut usize) -> Option<BTreeMap<Path, Found<'a>>> {
-        let mut places = Places { found: BTreeMap::new(), visited: HashSet::new(), visits_left };
-        places.gather(origin).map(|()| places.found)
+        let mut locations =
+            LocationCollector { found: BTreeMap::new(), visited: HashSet::new(), visits_left };
+        locations.gather(origin).map(|()| locations.found)
     }
 
     fn gather(&mut self, origin: &Origin<'a>) -> Option<()> {
         *self.visits_left = self.visits_left.checked_sub(1)?;
         stack::deeper(|| match origin {
-            Origin::At(place) => {
-                self.found.insert(place.path(), place.found);
+            Origin::At(location) => {
+                self.found.insert(location.path(), location.found);
                 Some(())
             }
             Origin::Built(built) => self.gather(&built.whole),
@@ -155,15 +156,15 @@ impl<'a> Places<'a, '_> {
         })
     }
 
-    /// Takes all of the first, and of the second what `keep` accepts, given the place in the first
+    /// Takes all of the first, and of the second what `keep` accepts, given the location in the first
     /// that encloses it.
     fn gather_pair(
         &mut self,
         [first, second]: &[Origin<'a>; 2],
         keep: fn(Option<&Found<'a>>) -> bool,
     ) -> Option<()> {
-        let first = Places::of(first, self.visits_left)?;
-        for (path, found) in Places::of(second, self.visits_left)? {
+        let first = LocationCollector::of(first, self.visits_left)?;
+        for (path, found) in LocationCollector::of(second, self.visits_left)? {
             let enclosing =
                 (0..=path.0.len()).find_map(|end| first.get(&Path(path.0[..end].to_vec())));
             if keep(enclosing) {
@@ -175,17 +176,17 @@ impl<'a> Places<'a, '_> {
     }
 }
 
-impl Place<'_> {
+impl Location<'_> {
     fn path(&self) -> Path {
         let mut segments = Vec::new();
-        let mut place = self;
-        while let Some((parent, key)) = place.parent {
+        let mut location = self;
+        while let Some((parent, key)) = location.parent {
             segments.push(match key {
                 Value::String(key) => Segment::Key(key.to_owned()),
                 Value::Int(index) if index >= 0 => Segment::Index(index as usize),
                 other => Segment::Key(crate::json::to_string(other, 64).unwrap_or_default()),
             });
-            place = parent;
+            location = parent;
         }
         segments.reverse();
         Path(segments)

@@ -57,15 +57,15 @@ impl Secrecy {
         }
     }
 
-    /// The value as JSON, without what must not be shown; `None` past `most_bytes`.
+    /// The value as JSON, without what must not be shown; `None` past `max_bytes`.
     pub(super) fn show<'a>(
         self,
         value: Value<'a>,
         arena: &'a Bump,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Option<String> {
-        let mut parts_left = most_bytes.min(10_000_000);
-        json::to_string(self.redact(value, arena, &mut parts_left)?, most_bytes)
+        let mut parts_left = max_bytes.min(10_000_000);
+        json::to_string(self.redact(value, arena, &mut parts_left)?, max_bytes)
     }
 
     fn redact<'a>(

@@ -6,8 +6,8 @@ use super::origin::Traced;
 use super::secrecy::{REDACTED, Secrecy};
 use crate::Value;
 
-const MOST_STEPS: usize = 400;
-const MOST_VALUE_BYTES: usize = 120;
+const MAX_STEPS: usize = 400;
+const MAX_VALUE_BYTES: usize = 120;
 
 /// A sub-expression and its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Steps {
 
     /// Starts a step. Those that follow lie within it, until it is closed.
     pub(super) fn open(&mut self, expression: &str) -> Option<usize> {
-        if !self.enabled || self.recorded.len() >= MOST_STEPS {
+        if !self.enabled || self.recorded.len() >= MAX_STEPS {
             return None;
         }
         let expression = Vec::from_iter(expression.split_whitespace()).join(" ");
@@ -71,7 +71,7 @@ fn describe<'a>(traced: &Traced<'a>, arena: &'a Bump) -> String {
         Err(error) => format!("error: {error}"),
         Ok(Value::Optional(None)) => "optional.none()".to_owned(),
         Ok(value) => {
-            traced.secrecy.show(*value, arena, MOST_VALUE_BYTES).unwrap_or_else(|| summary(*value))
+            traced.secrecy.show(*value, arena, MAX_VALUE_BYTES).unwrap_or_else(|| summary(*value))
         }
     }
 }

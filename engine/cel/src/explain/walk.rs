@@ -2,20 +2,20 @@
 
 use bumpalo::Bump;
 
-use super::Inquiry;
-use super::origin::{Origin, Place, Traced};
+use super::ExplainOptions;
+use super::origin::{Location, Origin, Traced};
 use super::secrecy::Secrecy;
 use super::steps::Steps;
-use super::votes::Votes;
+use super::terms::TermResults;
 use crate::run::{Frame, truth};
 use crate::tree::{Expr, Kind};
 use crate::{Budget, Error, Map, Program, Value, stack};
 
 /// Bounds the walk's time and memory, since it does not stop where the evaluator does.
-const MOST_NODES: usize = 1_000_000;
+const MAX_NODES: usize = 1_000_000;
 
 pub(super) struct Walk<'a> {
-    inquiry: &'a Inquiry<'a>,
+    options: &'a ExplainOptions<'a>,
     pub(super) arena: &'a Bump,
     pub(super) budget: &'a Budget,
     pub(super) steps: Steps,
@@ -33,14 +33,18 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(inquiry: &'a Inquiry<'a>, arena: &'a Bump, budget: &'a Budget) -> Self {
-        let subject = inquiry.scope.global(inquiry.subject).ok().and_then(Value::as_map);
-        let variables = vec![None; inquiry.variables.len()];
+    pub(super) fn new(
+        options: &'a ExplainOptions<'a>,
+        arena: &'a Bump,
+        budget: &'a Budget,
+    ) -> Self {
+        let subject = options.scope.global(options.subject).ok().and_then(Value::as_map);
+        let variables = vec![None; options.variables.len()];
         Walk {
-            inquiry,
+            options,
             arena,
             budget,
-            steps: Steps::new(inquiry.with_steps),
+            steps: Steps::new(options.with_steps),
             variables,
             subject,
             nodes: 0,
@@ -49,7 +53,7 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn is_within_limits(&self) -> bool {
-        self.nodes <= MOST_NODES && !self.budget.is_exhausted() && self.budget.check().is_ok()
+        self.nodes <= MAX_NODES && !self.budget.is_exhausted() && self.budget.check().is_ok()
     }
 
     /// Counts `nodes` against the limit, and says whether the walk may go on.
@@ -59,7 +63,7 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn program(&mut self, program: &'a Program) -> Traced<'a> {
-        let frame = program.frame(self.inquiry.scope, self.arena, self.budget);
+        let frame = program.frame(self.options.scope, self.arena, self.budget);
         let locals = vec![Traced::plain(Ok(Value::Null)); frame.locals.len()];
         self.expr(&mut Context { source: program.source(), frame, locals }, &program.tree)
     }
@@ -70,19 +74,19 @@ impl<'a> Walk<'a> {
             Kind::Constant { .. } | Kind::Global(_) | Kind::Bind { .. } => None,
             _ => self.steps.open(&context.source[expr.span.range()]),
         };
-        let traced = self.quietly(context, expr);
+        let traced = self.expr_without_step(context, expr);
         self.steps.close(step, &traced, self.arena);
         traced
     }
 
     /// Evaluates `expr` as part of a larger step, such as a chain of fields.
-    fn quietly(&mut self, context: &mut Context<'a>, expr: &'a Expr) -> Traced<'a> {
+    fn expr_without_step(&mut self, context: &mut Context<'a>, expr: &'a Expr) -> Traced<'a> {
         if !self.visit(1) {
-            return cut_short();
+            return limit_error();
         }
         let traced = stack::deeper(|| match &expr.kind {
             Kind::Constant { index, .. } => Traced::plain(Ok(context.frame.constants[*index])),
-            Kind::Global(index) => Traced::plain(self.inquiry.scope.global(*index)),
+            Kind::Global(index) => Traced::plain(self.options.scope.global(*index)),
             Kind::Variable(index) => self.variable(*index),
             Kind::Local(slot) => context.locals[*slot].clone(),
             Kind::Access(field) => self.access(context, field).0,
@@ -119,8 +123,9 @@ impl<'a> Walk<'a> {
             (&Ok(value @ Value::Map(map)), Some(subject))
                 if std::ptr::eq(map.entries(), subject.entries()) =>
             {
-                let root =
-                    self.arena.alloc(Place { parent: None, found: Some((value, Secrecy::Open)) });
+                let root = self
+                    .arena
+                    .alloc(Location { parent: None, found: Some((value, Secrecy::Open)) });
                 Traced { origin: Origin::At(root), ..traced }
             }
             _ => traced,
@@ -128,8 +133,8 @@ impl<'a> Walk<'a> {
     }
 
     fn variable(&mut self, index: usize) -> Traced<'a> {
-        let Some((_, program)) = self.inquiry.variables.get(index) else {
-            return Traced::plain(self.inquiry.scope.variable(index));
+        let Some((_, program)) = self.options.variables.get(index) else {
+            return Traced::plain(self.options.scope.variable(index));
         };
         let traced = self.variables[index].take().unwrap_or_else(|| self.program(program));
         self.variables[index].insert(traced).clone()
@@ -137,7 +142,7 @@ impl<'a> Walk<'a> {
 
     pub(super) fn chained(&mut self, context: &mut Context<'a>, operand: &'a Expr) -> Traced<'a> {
         match operand.kind {
-            Kind::Access(_) | Kind::Local(_) => self.quietly(context, operand),
+            Kind::Access(_) | Kind::Local(_) => self.expr_without_step(context, operand),
             _ => self.expr(context, operand),
         }
     }
@@ -148,14 +153,15 @@ impl<'a> Walk<'a> {
         decided_by: bool,
         terms: &'a [Expr],
     ) -> Traced<'a> {
-        let mut votes = Votes::default();
+        let mut results = TermResults::default();
         for term in terms {
-            let (mark, was_decided) = (self.steps.mark(), votes.is_decided());
-            if !votes.count(self.expr(context, term), decided_by) && was_decided {
+            let mark = self.steps.mark();
+            let was_decided = results.is_decided();
+            if !results.count(self.expr(context, term), decided_by) && was_decided {
                 self.steps.forget(mark);
             }
         }
-        votes.result(decided_by, |others| others)
+        results.result(decided_by, |others| others)
     }
 
     fn conditional(
@@ -205,6 +211,6 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn cut_short<'a>() -> Traced<'a> {
+fn limit_error<'a>() -> Traced<'a> {
     Traced::plain(Err(Error::new("the explanation stops here, at its limit")))
 }

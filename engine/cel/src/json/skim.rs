@@ -10,12 +10,12 @@ const CHUNK: usize = 32;
 pub(super) fn plain_end(bytes: &[u8], at: usize) -> usize {
     match stops(bytes, at) {
         Some(stops @ 1..) => at + stops.trailing_zeros() as usize,
-        _ => distant_plain_end(bytes, at),
+        _ => plain_end_of_long_string(bytes, at),
     }
 }
 
 #[inline(never)]
-fn distant_plain_end(bytes: &[u8], mut at: usize) -> usize {
+fn plain_end_of_long_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(stops) = stops(bytes, at) {
         if stops != 0 {
             return at + stops.trailing_zeros() as usize;

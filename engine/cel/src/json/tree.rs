@@ -11,9 +11,9 @@ use super::{JsonError, MAX_DEPTH, Scanner, Token};
 use crate::{Map, Value, stack};
 
 /// Ordinary documents end above this depth, and so never pay for a look at the stack.
-const ORDINARY_DEPTH: usize = 24;
+const MAX_UNCHECKED_DEPTH: usize = 24;
 /// Any number of this many digits fits an `i64`.
-const MOST_QUICK_DIGITS: usize = 18;
+const MAX_FAST_PATH_DIGITS: usize = 18;
 
 /// Parses one JSON value. Only strings with escapes are copied.
 pub fn parse<'a>(text: &'a str, arena: &'a Bump) -> Result<Value<'a>, JsonError> {
@@ -61,12 +61,12 @@ impl<'a> Builder<'a, '_> {
         match byte(text, at)? {
             b'"' => self.string(text, at + 1).map(|(string, end)| (Value::String(string), end)),
             b'{' => self.nested(text, at + 1, Self::map),
-            _ => self.rarer_value(text, at),
+            _ => self.uncommon_value(text, at),
         }
     }
 
     #[inline(never)]
-    fn rarer_value(&mut self, text: &'a str, at: usize) -> Read<Value<'a>> {
+    fn uncommon_value(&mut self, text: &'a str, at: usize) -> Read<Value<'a>> {
         match text.as_bytes().get(at..)? {
             [b'[', ..] => self.nested(text, at + 1, Self::list),
             [b't', b'r', b'u', b'e', ..] => Some((Value::Bool(true), at + 4)),
@@ -83,7 +83,7 @@ impl<'a> Builder<'a, '_> {
     fn nested(&mut self, text: &'a str, at: usize, read: Reader<'a, Self>) -> Read<Value<'a>> {
         self.depth += 1;
         let found = match self.depth {
-            ..=ORDINARY_DEPTH => read(self, text, at),
+            ..=MAX_UNCHECKED_DEPTH => read(self, text, at),
             _ => self.deeper(text, at, read),
         };
         self.depth -= 1;
@@ -177,7 +177,7 @@ impl<'a> Builder<'a, '_> {
     #[cold]
     fn step(&mut self, key: &str, text: &'a str, at: usize) -> Read<Value<'a>> {
         if self.depth == self.way.len() {
-            let levels = ORDINARY_DEPTH.saturating_sub(self.depth);
+            let levels = MAX_UNCHECKED_DEPTH.saturating_sub(self.depth);
             let end = simple_value_end(text.as_bytes(), at, levels)
                 .or_else(|| self.value(text, at).map(|(_, end)| end))?;
             return Some((Value::unknown(self.arena, key, false), end));
@@ -193,7 +193,7 @@ impl<'a> Builder<'a, '_> {
 #[inline]
 fn whole_number(bytes: &[u8]) -> Read<i64> {
     let mut number = 0;
-    for (length, byte) in bytes.iter().enumerate().take(MOST_QUICK_DIGITS) {
+    for (length, byte) in bytes.iter().enumerate().take(MAX_FAST_PATH_DIGITS) {
         match byte {
             b'0'..=b'9' if length == 0 || number > 0 => {
                 number = number * 10 + i64::from(byte - b'0')

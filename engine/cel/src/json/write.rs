@@ -8,20 +8,20 @@ use base64::engine::general_purpose::STANDARD;
 use crate::library::time;
 use crate::{Value, stack};
 
-/// Writes a value as compact JSON, or gives `None` once that passes `most_bytes`.
+/// Writes a value as compact JSON, or gives `None` once that passes `max_bytes`.
 ///
 /// What JSON lacks becomes a string, as in CEL's own mapping: bytes in base64, durations,
 /// timestamps, types, NaN and the infinities. An empty optional is `null`.
-pub fn to_string(value: Value<'_>, most_bytes: usize) -> Option<String> {
+pub fn to_string(value: Value<'_>, max_bytes: usize) -> Option<String> {
     let mut out = String::new();
-    write(value, &mut out, most_bytes)?;
+    write(value, &mut out, max_bytes)?;
     Some(out)
 }
 
-fn write(value: Value<'_>, out: &mut String, most_bytes: usize) -> Option<()> {
+fn write(value: Value<'_>, out: &mut String, max_bytes: usize) -> Option<()> {
     match value {
         Value::Null | Value::Optional(None) => out.push_str("null"),
-        Value::Optional(Some(value)) => stack::deeper(|| write(*value, out, most_bytes))?,
+        Value::Optional(Some(value)) => stack::deeper(|| write(*value, out, max_bytes))?,
         Value::Bool(value) => write!(out, "{value}").ok()?,
         Value::Int(number) => write!(out, "{number}").ok()?,
         Value::Uint(number) => write!(out, "{number}").ok()?,
@@ -38,7 +38,7 @@ fn write(value: Value<'_>, out: &mut String, most_bytes: usize) -> Option<()> {
             out.push('[');
             for (index, item) in items.iter().enumerate() {
                 out.push_str(if index == 0 { "" } else { "," });
-                stack::deeper(|| write(*item, out, most_bytes))?;
+                stack::deeper(|| write(*item, out, max_bytes))?;
             }
             out.push(']');
         }
@@ -48,15 +48,15 @@ fn write(value: Value<'_>, out: &mut String, most_bytes: usize) -> Option<()> {
                 out.push_str(if index == 0 { "" } else { "," });
                 match key {
                     Value::String(key) => write_string(key, out),
-                    _ => write_string(to_string(*key, most_bytes)?.trim_matches('"'), out),
+                    _ => write_string(to_string(*key, max_bytes)?.trim_matches('"'), out),
                 }
                 out.push(':');
-                stack::deeper(|| write(*value, out, most_bytes))?;
+                stack::deeper(|| write(*value, out, max_bytes))?;
             }
             out.push('}');
         }
     }
-    (out.len() <= most_bytes).then_some(())
+    (out.len() <= max_bytes).then_some(())
 }
 
 /// Appends `text` as a JSON string. Every control character is escaped, also those that JSON

@@ -16,18 +16,18 @@ const DECISION: &str = "kubernetes.authorization.Decision";
 const CHECK_COST: u64 = 350_000;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Stage<'a> {
-    /// A question in the making, with the name of its type.
+pub(crate) enum AuthorizerValue<'a> {
+    /// An access check that is still being built, with the name of its type.
     Building(&'static str, &'a AccessCheck<'a>),
     /// The scope's answer.
     Decided(Value<'a>),
 }
 
-impl Stage<'_> {
+impl AuthorizerValue<'_> {
     pub(crate) fn type_name(&self) -> &'static str {
         match self {
-            Stage::Building(name, _) => name,
-            Stage::Decided(_) => DECISION,
+            AuthorizerValue::Building(name, _) => name,
+            AuthorizerValue::Decided(_) => DECISION,
         }
     }
 }
@@ -48,7 +48,8 @@ impl<'a> AccessCheck<'a> {
 
 fn building<'a>(arena: &'a Bump, stage: &'static str, check: AccessCheck<'a>) -> Value<'a> {
     Value::Opaque(
-        arena.alloc(Opaque(Inner::Authorizer(Stage::Building(stage, arena.alloc(check))))),
+        arena
+            .alloc(Opaque(Inner::Authorizer(AuthorizerValue::Building(stage, arena.alloc(check))))),
     )
 }
 
@@ -95,7 +96,7 @@ type Part = for<'c, 'a> fn(&'c mut AccessCheck<'a>) -> &'c mut &'a str;
 
 fn question<'a>(value: &Value<'a>, stages: &[&str]) -> Result<AccessCheck<'a>, Error> {
     match value {
-        Value::Opaque(Opaque(Inner::Authorizer(Stage::Building(stage, check))))
+        Value::Opaque(Opaque(Inner::Authorizer(AuthorizerValue::Building(stage, check))))
             if stages.contains(stage) =>
         {
             Ok(**check)
@@ -143,12 +144,12 @@ fn check<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [receiver, Value::String(verb)] = arguments else { return Err(Error::NO_OVERLOAD) };
     let check = AccessCheck { verb, ..question(receiver, &[PATH, RESOURCE])? };
     let decision = frame.ask(&Question::Access(&check))?;
-    Ok(frame.opaque(Inner::Authorizer(Stage::Decided(decision))))
+    Ok(frame.opaque(Inner::Authorizer(AuthorizerValue::Decided(decision))))
 }
 
 fn answer<'a>(arguments: &[Value<'a>], part: &str) -> Outcome<'a> {
     match arguments {
-        [Value::Opaque(Opaque(Inner::Authorizer(Stage::Decided(decision))))] => decision
+        [Value::Opaque(Opaque(Inner::Authorizer(AuthorizerValue::Decided(decision))))] => decision
             .field(part)
             .ok_or_else(|| Error::new(format!("the authorizer gave no `{part}`"))),
         _ => Err(Error::NO_OVERLOAD),

@@ -41,12 +41,8 @@ impl Cost {
                 // unless the other could have fewer characters.
                 let (short, long) =
                     if bytes(left) <= bytes(right) { (left, right) } else { (right, left) };
-                let least = size(short);
-                budget.add(tenth(if bytes(long) / 4 >= least {
-                    least
-                } else {
-                    least.min(size(long))
-                }));
+                let min = size(short);
+                budget.add(tenth(if bytes(long) / 4 >= min { min } else { min.min(size(long)) }));
             }
             (Cost::Traversal, [first, ..]) => return traverse(first, budget),
             (Cost::Comparison | Cost::Traversal, _) => budget.add(1),

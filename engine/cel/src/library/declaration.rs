@@ -15,19 +15,33 @@ pub(crate) type Native = for<'a> fn(&mut Frame<'a>, &[Value<'a>]) -> Outcome<'a>
 pub(crate) type Specialized =
     Arc<dyn for<'a> Fn(&mut Frame<'a>, &[Value<'a>]) -> Outcome<'a> + Send + Sync>;
 
-/// Looks at a call at compile time. It may specialise it, or refuse an argument by its position.
-pub(crate) type Prepare = fn(&Arguments<'_>) -> Result<Option<Specialized>, (usize, String)>;
+/// Looks at a call at compile time. The function may specialise the call, or refuse an argument.
+pub(crate) type Prepare = fn(&Arguments<'_>) -> Prepared;
+pub(crate) type Prepared = Result<Option<Specialized>, ArgumentError>;
+
+/// Why an argument is refused at compile time.
+pub(crate) struct ArgumentError {
+    /// The argument's position. A method's receiver is 0.
+    pub(crate) index: usize,
+    pub(crate) message: String,
+}
+
+impl ArgumentError {
+    pub(super) fn new(index: usize, message: impl ToString) -> Self {
+        ArgumentError { index, message: message.to_string() }
+    }
+}
 
 /// What is known of a call's arguments at compile time.
 pub(crate) struct Arguments<'a> {
     pub(crate) constants: &'a [Option<Value<'a>>],
-    pub(crate) written: &'a [Written],
+    pub(crate) written: &'a [ArgumentSyntax],
     /// The work that preparing this expression's calls has taken so far.
     pub(crate) work: &'a Cell<usize>,
 }
 
 /// An argument as it stands in the source.
-pub(crate) struct Written {
+pub(crate) struct ArgumentSyntax {
     pub(crate) is_literal: bool,
     /// If it is a list literal: each member's type, then the types in that member's own literals.
     pub(crate) members: Option<Vec<Vec<Type>>>,

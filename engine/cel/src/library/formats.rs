@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use celgate_types::names::{self, MAX_LABEL_LENGTH, MAX_SUBDOMAIN_LENGTH};
+
 use super::cost::{size, tenth};
 use super::{Cost, Library, built_in, only_text, split_digits, time, url};
 use crate::run::{Frame, Outcome};
@@ -13,19 +15,19 @@ const FORMAT: Type = Type::Opaque(NAME);
 
 #[derive(Debug)]
 pub(crate) struct Format {
-    /// The function that gives it.
+    /// The CEL function that returns this format.
     pub(crate) function: &'static str,
     /// Kubernetes charges as for a regular expression of this length.
     pattern_length: u64,
-    faults: fn(&str) -> Vec<String>,
+    violations: fn(&str) -> Vec<String>,
 }
 
 const fn named(
     function: &'static str,
     pattern_length: u64,
-    faults: fn(&str) -> Vec<String>,
+    violations: fn(&str) -> Vec<String>,
 ) -> Format {
-    Format { function, pattern_length, faults }
+    Format { function, pattern_length, violations }
 }
 
 static FORMATS: [Format; 13] = [
@@ -61,25 +63,28 @@ pub(super) fn declare(library: &mut Library) {
         }
         _ => 1,
     });
-    let faults = Type::optional(Type::list(Type::String));
-    library.method("validate", [FORMAT, Type::String], faults, validate).cost(cost);
+    let violations = Type::optional(Type::list(Type::String));
+    library.method("validate", [FORMAT, Type::String], violations, validate).cost(cost);
 }
 
 fn validate<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [Value::Opaque(Opaque(Inner::Format(format))), Value::String(text)] = arguments else {
         return Err(Error::NO_OVERLOAD);
     };
-    let faults = (format.faults)(text);
-    let faults = faults.iter().map(|fault| frame.string(fault)).collect::<Result<Vec<_>, _>>()?;
-    Ok(frame.optional(if faults.is_empty() { None } else { Some(frame.list(&faults)?) }))
+    let violations = (format.violations)(text);
+    let violations = violations
+        .iter()
+        .map(|violation| frame.string(violation))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(frame.optional(if violations.is_empty() { None } else { Some(frame.list(&violations)?) }))
 }
 
-fn unless(holds: bool, fault: &str) -> Vec<String> {
-    if holds { Vec::new() } else { vec![fault.to_owned()] }
+fn unless(holds: bool, violation: &str) -> Vec<String> {
+    if holds { Vec::new() } else { vec![violation.to_owned()] }
 }
 
-fn too_long(text: &str, most: usize) -> Vec<String> {
-    Vec::from_iter((text.len() > most).then(|| format!("must be no more than {most} characters")))
+fn too_long(text: &str, max: usize) -> Vec<String> {
+    Vec::from_iter((text.len() > max).then(|| format!("must be no more than {max} characters")))
 }
 
 /// A prefix may end in a dash. Kubernetes puts one letter in place of its last two bytes.
@@ -92,25 +97,9 @@ fn completed(prefix: &str) -> String {
     }
 }
 
-/// Whether the text is letters and digits, with `inner` allowed between them.
-fn is_word(text: &str, is_letter: fn(&u8) -> bool, inner: &[u8]) -> bool {
-    let is_end = |byte: &u8| is_letter(byte) || byte.is_ascii_digit();
-    let bytes = text.as_bytes();
-    bytes.first().is_some_and(is_end)
-        && bytes.last().is_some_and(is_end)
-        && bytes.iter().all(|byte| is_end(byte) || inner.contains(byte))
-}
-
-fn is_label(text: &str) -> bool {
-    is_word(text, u8::is_ascii_lowercase, b"-")
-}
-
-fn is_name(text: &str) -> bool {
-    is_word(text, u8::is_ascii_alphabetic, b"-_.")
-}
-
 fn dns1123_label(text: &str) -> Vec<String> {
-    let fault = match !is_label(text) && text.split('.').all(is_label) {
+    let is_valid = names::matches_dns_label_pattern(text);
+    let violation = match !is_valid && names::matches_dns_subdomain_pattern(text) {
         true => "must not contain dots",
         false => {
             "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', \
@@ -118,23 +107,27 @@ fn dns1123_label(text: &str) -> Vec<String> {
              regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?')"
         }
     };
-    [too_long(text, 63), unless(is_label(text), fault)].concat()
+    [too_long(text, MAX_LABEL_LENGTH), unless(is_valid, violation)].concat()
 }
 
 fn subdomain(text: &str) -> Vec<String> {
-    let fault = "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, \
+    let violation = "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, \
         '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', \
         regex used for validation is \
         '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')";
-    [too_long(text, 253), unless(text.split('.').all(is_label), fault)].concat()
+    [
+        too_long(text, MAX_SUBDOMAIN_LENGTH),
+        unless(names::matches_dns_subdomain_pattern(text), violation),
+    ]
+    .concat()
 }
 
 fn dns1035_label(text: &str) -> Vec<String> {
-    let fault = "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start \
+    let violation = "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start \
         with an alphabetic character, and end with an alphanumeric character (e.g. 'my-name',  or \
         'abc-123', regex used for validation is '[a-z]([-a-z0-9]*[a-z0-9])?')";
-    let is_valid = is_label(text) && text.starts_with(char::is_alphabetic);
-    [too_long(text, 63), unless(is_valid, fault)].concat()
+    let is_valid = names::matches_dns1035_label_pattern(text);
+    [too_long(text, MAX_LABEL_LENGTH), unless(is_valid, violation)].concat()
 }
 
 fn qualified_name(text: &str) -> Vec<String> {
@@ -153,18 +146,27 @@ fn qualified_name(text: &str) -> Vec<String> {
         Some(("", name)) => (vec![EMPTY.to_owned()], name),
         Some((prefix, name)) => (subdomain(prefix), name),
     };
-    let of_name =
-        [unless(!name.is_empty(), EMPTY), too_long(name, 63), unless(is_name(name), RULE)];
-    let of_prefix = of_prefix.iter().map(|fault| format!("prefix part {fault}"));
-    of_prefix.chain(of_name.iter().flatten().map(|fault| format!("name part {fault}"))).collect()
+    let of_name = [
+        unless(!name.is_empty(), EMPTY),
+        too_long(name, MAX_LABEL_LENGTH),
+        unless(names::matches_name_pattern(name), RULE),
+    ];
+    let of_prefix = of_prefix.iter().map(|violation| format!("prefix part {violation}"));
+    of_prefix
+        .chain(of_name.iter().flatten().map(|violation| format!("name part {violation}")))
+        .collect()
 }
 
 fn label_value(text: &str) -> Vec<String> {
-    let fault = "a valid label must be an empty string or consist of alphanumeric characters, '-', \
+    let violation = "a valid label must be an empty string or consist of alphanumeric characters, '-', \
         '_' or '.', and must start and end with an alphanumeric character (e.g. 'MyValue',  or \
         'my_value',  or '12345', regex used for validation is \
         '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')";
-    [too_long(text, 63), unless(text.is_empty() || is_name(text), fault)].concat()
+    [
+        too_long(text, MAX_LABEL_LENGTH),
+        unless(text.is_empty() || names::matches_name_pattern(text), violation),
+    ]
+    .concat()
 }
 
 fn uri(text: &str) -> Vec<String> {
@@ -191,10 +193,10 @@ fn is_base64(text: &str) -> bool {
 /// Laxer than RFC 3339: any character may start the fraction, and any digits be the offset.
 fn is_datetime(text: &str) -> bool {
     let is_pair =
-        |text: &str, most: &str| text.len() == 2 && split_digits(text).1.is_empty() && text <= most;
-    let is_clock = |text: &str, most: &[&str]| {
-        text.split(':').count() == most.len()
-            && text.split(':').zip(most).all(|(part, most)| is_pair(part, most))
+        |text: &str, max: &str| text.len() == 2 && split_digits(text).1.is_empty() && text <= max;
+    let is_clock = |text: &str, max: &[&str]| {
+        text.split(':').count() == max.len()
+            && text.split(':').zip(max).all(|(part, max)| is_pair(part, max))
     };
     let check = || {
         let mut halves = text.split(['T', 't']);

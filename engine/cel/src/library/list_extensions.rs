@@ -106,7 +106,7 @@ fn flatten_into<'a>(
     flat: &mut Vec<Value<'a>>,
 ) -> Result<(), Error> {
     frame.budget.work(items.len())?;
-    frame.hold(size_of_val(flat.as_slice()) + size_of_val(items))?;
+    frame.check_memory(size_of_val(flat.as_slice()) + size_of_val(items))?;
     for item in items {
         match item {
             Value::List(inner) if depth > 0 => {

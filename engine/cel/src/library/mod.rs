@@ -24,7 +24,10 @@ pub(crate) mod url;
 use std::collections::HashMap;
 
 pub(crate) use cost::Cost;
-pub(crate) use declaration::{Arguments, Folding, Native, Overload, Prepare, Specialized, Written};
+pub(crate) use declaration::{
+    ArgumentError, ArgumentSyntax, Arguments, Folding, Native, Overload, Prepare, Prepared,
+    Specialized,
+};
 
 use crate::run::{Frame, Outcome};
 use crate::{Arena, Error, Type, Value};
@@ -125,11 +128,6 @@ fn split_digits(text: &str) -> (&str, &str) {
 /// Whether this is digits alone, with no leading zero.
 fn is_plain_number(text: &str) -> bool {
     matches!(text.as_bytes(), b"0" | [b'1'..=b'9', ..]) && split_digits(text).1.is_empty()
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }
 
 #[cfg(test)]

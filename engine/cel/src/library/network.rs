@@ -137,10 +137,10 @@ fn only_cidr(arguments: &[Value<'_>]) -> Result<Cidr, Error> {
 }
 
 /// No address or range is written longer, so a long text is refused unread.
-const LONGEST: usize = 64;
+const MAX_TEXT_LENGTH: usize = 64;
 
 fn read_ip(text: &str) -> Result<IpAddr, Error> {
-    match text.get(..text.len().min(LONGEST)).map(str::parse) {
+    match text.get(..text.len().min(MAX_TEXT_LENGTH)).map(str::parse) {
         Some(Ok(IpAddr::V6(address))) if address.to_ipv4_mapped().is_some() => {
             Err(Error::new("an IPv4-mapped IPv6 address is not allowed"))
         }
@@ -151,7 +151,7 @@ fn read_ip(text: &str) -> Result<IpAddr, Error> {
 
 fn read_cidr(text: &str) -> Result<Cidr, Error> {
     let read = || {
-        let (address, length) = (text.len() <= LONGEST).then(|| text.split_once('/'))??;
+        let (address, length) = (text.len() <= MAX_TEXT_LENGTH).then(|| text.split_once('/'))??;
         let address = read_ip(address).ok()?;
         let prefix_length = length.parse().ok().filter(|_| is_plain_number(length))?;
         (prefix_length <= if address.is_ipv4() { 32 } else { 128 })

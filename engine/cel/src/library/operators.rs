@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::cost::{size, size_of_argument, tenth};
 use super::{A, B, Cost, Library, Native, built_in, time};
 use crate::run::{Frame, Outcome, truth};
-use crate::value::{equal, order, refuses};
+use crate::value::{equal, order, refuses_comparison};
 use crate::{Error, Type, Value};
 
 const NUMBERS: [Type; 3] = [Type::Int, Type::Uint, Type::Double];
@@ -82,7 +82,9 @@ fn not<'a>(_: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
 
 fn equals<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     match arguments {
-        [left, right] if !refuses(left, right) => equal(left, right, frame.budget).map(Value::Bool),
+        [left, right] if !refuses_comparison(left, right) => {
+            equal(left, right, frame.budget).map(Value::Bool)
+        }
         _ => Err(Error::NO_OVERLOAD),
     }
 }

@@ -88,14 +88,14 @@ pub(super) fn declare(library: &mut Library) {
     for parameters in [&[String][..], &[String, Bool]] {
         library
             .function("semver", parameters, SEMVER, |frame, arguments| {
-                let version = read(frame, arguments)?.map_err(Error::new)?;
+                let version = Input::new(frame, arguments)?.parse(frame).map_err(Error::new)?;
                 Ok(frame.opaque(Inner::Version(frame.arena.alloc(version))))
             })
             .cost(Cost::SCAN)
             .folding(Folding::Constructor);
         library
             .function("isSemver", parameters, Bool, |frame, arguments| {
-                Ok(Value::Bool(read(frame, arguments)?.is_ok()))
+                Ok(Value::Bool(Input::new(frame, arguments)?.parse(frame).is_ok()))
             })
             .cost(Cost::SCAN);
     }
@@ -112,20 +112,33 @@ pub(super) fn declare(library: &mut Library) {
     }
 }
 
-/// The inner error says why the text is no version.
-fn read<'a>(
-    frame: &Frame<'a>,
-    arguments: &[Value<'a>],
-) -> Result<Result<Version<'a>, &'static str>, Error> {
-    match *arguments {
-        [Value::String(text)] | [Value::String(text), Value::Bool(false)] => {
-            Ok(Version::read(text))
+/// The text of a call to `semver` or `isSemver`, and how it is to be read.
+struct Input<'a> {
+    text: &'a str,
+    normalizes: bool,
+}
+
+impl<'a> Input<'a> {
+    fn new(frame: &Frame<'a>, arguments: &[Value<'a>]) -> Result<Self, Error> {
+        match *arguments {
+            [Value::String(text)] | [Value::String(text), Value::Bool(false)] => {
+                Ok(Input { text, normalizes: false })
+            }
+            [Value::String(text), Value::Bool(true)] => {
+                frame.reserve(text.len())?;
+                Ok(Input { text, normalizes: true })
+            }
+            _ => Err(Error::NO_OVERLOAD),
         }
-        [Value::String(text), Value::Bool(true)] => {
-            frame.reserve(text.len())?;
-            Ok(normalize(text).and_then(|text| Version::read(frame.arena.alloc_str(&text))))
+    }
+
+    /// The error is the run-time message for a text that is not a version.
+    fn parse(self, frame: &Frame<'a>) -> Result<Version<'a>, &'static str> {
+        if self.normalizes {
+            Version::read(frame.arena.alloc_str(&normalize(self.text)?))
+        } else {
+            Version::read(self.text)
         }
-        _ => Err(Error::NO_OVERLOAD),
     }
 }
 

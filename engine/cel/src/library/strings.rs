@@ -175,8 +175,8 @@ fn replace<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [Value::String(text), Value::String(old), Value::String(new), rest @ ..] = arguments else {
         return Err(Error::NO_OVERLOAD);
     };
-    let most = limit(rest)?;
-    let count = if old.len() > text.len() { 0 } else { text.matches(old).take(most).count() };
+    let max = limit(rest)?;
+    let count = if old.len() > text.len() { 0 } else { text.matches(old).take(max).count() };
     if count == 0 {
         return Ok(Value::String(text));
     }
@@ -188,11 +188,11 @@ fn split<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [Value::String(text), Value::String(separator), rest @ ..] = arguments else {
         return Err(Error::NO_OVERLOAD);
     };
-    let most = limit(rest)?;
+    let max = limit(rest)?;
     frame.budget.work_on_bytes(separator.len())?;
     let count = match *separator {
-        "" => text.chars().take(most).count(),
-        _ => text.splitn(most, separator).count(),
+        "" => text.chars().take(max).count(),
+        _ => text.splitn(max, separator).count(),
     };
     frame.reserve_list(count)?;
     let parts = frame.arena.alloc_slice_fill_copy(count, Value::Null);

@@ -35,7 +35,8 @@ enum End<'a> {
 
 impl Chain {
     fn of(mut expr: &Expr, name_cost: u64) -> Chain {
-        let (mut links, mut opens_start) = (Vec::new(), true);
+        let mut links = Vec::new();
+        let mut opens_start = true;
         while let Kind::Access(access) = &expr.kind
             && (links.is_empty() || access.mode != Mode::Test)
         {
@@ -174,7 +175,7 @@ pub(crate) fn access<'a>(
 ) -> Result<Option<&'a Value<'a>>, Error> {
     let found = match container {
         _ if !key.is_primitive() => {
-            return Err(key.misfit(format!("invalid qualifier type: {}", key.type_name())));
+            return Err(key.type_error(format!("invalid qualifier type: {}", key.type_name())));
         }
         Value::Map(map) => map.get(key),
         Value::List(items) => {
@@ -215,13 +216,13 @@ fn list_index(key: &Value<'_>) -> Result<i64, Error> {
 
 #[cold]
 fn no_such_key(key: &Value<'_>) -> Error {
-    const MOST_QUOTED: usize = 512;
+    const MAX_QUOTED_BYTES: usize = 512;
     Error::new(match key {
         Value::String(name) => {
-            format!("no such key: {}", &name[..name.floor_char_boundary(MOST_QUOTED)])
+            format!("no such key: {}", &name[..name.floor_char_boundary(MAX_QUOTED_BYTES)])
         }
         _ => {
-            let text = crate::json::to_string(*key, MOST_QUOTED);
+            let text = crate::json::to_string(*key, MAX_QUOTED_BYTES);
             format!("no such key: {}", text.as_deref().unwrap_or(key.type_name()))
         }
     })

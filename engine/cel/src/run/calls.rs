@@ -1,6 +1,6 @@
 //! Calls. Their arguments are evaluated in order onto the stack, and the first error wins.
 
-use super::reach::Reach;
+use super::read_depth::ReadDepth;
 use super::{Frame, Operand, Outcome, Step, lower, lower_uncharged, truth};
 use crate::library::Cost;
 use crate::tree::{Call, Callee, Kind};
@@ -8,7 +8,8 @@ use crate::value::equal;
 use crate::{Error, Value};
 
 pub(super) fn lower_call(call: &Call) -> Step {
-    let (callee, reach) = (call.callee.clone(), Reach::of(call.callee.name));
+    let callee = call.callee.clone();
+    let read_depth = ReadDepth::of(call.callee.name);
     match (callee.name, &call.arguments[..]) {
         ("!_", [operand]) => {
             let operand = lower(operand);
@@ -18,7 +19,8 @@ pub(super) fn lower_call(call: &Call) -> Step {
             })
         }
         ("_==_" | "_!=_", [left, right]) if let Kind::Constant { index, cost: 0 } = right.kind => {
-            let (left, wanted) = (lower(left), callee.name == "_==_");
+            let left = lower(left);
+            let wanted = callee.name == "_==_";
             Box::new(move |frame| {
                 let arguments = [left(frame)?, frame.constants[index]];
                 if let (Cost::Comparison, Some(is_equal)) = (callee.cost, equal_scalars(&arguments))
@@ -42,14 +44,14 @@ pub(super) fn lower_call(call: &Call) -> Step {
             };
             Box::new(move |frame| {
                 let arguments = [only(frame)?];
-                invoke_within(reach, &callee, frame, &arguments)
+                invoke_checked(read_depth, &callee, frame, &arguments)
             })
         }
         (_, [first, second]) => {
             let (first, second) = (Operand::of(first), Operand::of(second));
             Box::new(move |frame| {
                 let arguments = [first.run(frame)?, second.run(frame)?];
-                invoke_within(reach, &callee, frame, &arguments)
+                invoke_checked(read_depth, &callee, frame, &arguments)
             })
         }
         (_, arguments) => {
@@ -59,7 +61,7 @@ pub(super) fn lower_call(call: &Call) -> Step {
                 for (argument, step) in arguments.iter_mut().zip(&steps) {
                     *argument = step(frame)?;
                 }
-                invoke_within(reach, &callee, frame, arguments)
+                invoke_checked(read_depth, &callee, frame, arguments)
             })
         }
     }
@@ -81,18 +83,18 @@ pub(crate) fn invoke<'a>(
     frame: &mut Frame<'a>,
     arguments: &[Value<'a>],
 ) -> Outcome<'a> {
-    invoke_within(Reach::of(callee.name), callee, frame, arguments)
+    invoke_checked(ReadDepth::of(callee.name), callee, frame, arguments)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn invoke_within<'a>(
-    reach: Reach,
+fn invoke_checked<'a>(
+    read_depth: ReadDepth,
     callee: &Callee,
     frame: &mut Frame<'a>,
     arguments: &[Value<'a>],
 ) -> Outcome<'a> {
     callee.cost.charge(frame.budget, arguments)?;
-    reach.check(arguments, frame.budget)?;
+    read_depth.check(arguments, frame.budget)?;
     run(callee, frame, arguments)
 }
 

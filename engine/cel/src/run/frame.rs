@@ -58,20 +58,20 @@ impl<'a> Frame<'a> {
     /// Call before making anything whose size the input decides, in the arena or outside it.
     #[inline]
     pub(crate) fn reserve(&self, bytes: usize) -> Result<(), Error> {
-        self.hold(bytes)?;
+        self.check_memory(bytes)?;
         self.budget.work_on_bytes(bytes)
     }
 
     /// Call as something outside the arena grows, with its whole size. It counts no work.
     #[inline]
-    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Error> {
+    pub(crate) fn check_memory(&self, bytes: usize) -> Result<(), Error> {
         let held = self.arena.allocated_bytes() + self.outer_bytes;
-        self.budget.hold(held.saturating_add(bytes), self.scope)
+        self.budget.check_memory(held.saturating_add(bytes), self.scope)
     }
 
     /// Adds to a text that is being built outside the arena.
     pub(crate) fn append(&self, text: &mut String, more: &str) -> Result<(), Error> {
-        self.hold(2 * (text.len() + more.len()))?;
+        self.check_memory(2 * (text.len() + more.len()))?;
         self.budget.work(1 + more.len() / 32)?;
         text.push_str(more);
         Ok(())

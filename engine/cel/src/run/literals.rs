@@ -61,6 +61,6 @@ pub(crate) fn present(member: Value<'_>, optional: bool) -> Result<Option<Value<
 pub(crate) fn checked_key(key: Value<'_>) -> Result<Value<'_>, Error> {
     match Map::can_be_key(&key) {
         true => Ok(key),
-        false => Err(key.misfit(format!("unsupported key type: {}", key.type_name()))),
+        false => Err(key.type_error(format!("unsupported key type: {}", key.type_name()))),
     }
 }

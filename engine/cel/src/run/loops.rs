@@ -8,7 +8,7 @@ use crate::{Error, Map, Value};
 
 /// An arena frees nothing, so past this size each test in a loop gets a scratch arena instead.
 /// That lets a long loop over large temporary values finish, as it does under a garbage collector.
-const CROWDED_ARENA: usize = 1 << 20;
+const SCRATCH_ARENA_THRESHOLD: usize = 1 << 20;
 
 /// A list or map to loop over.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ impl<'a> Range<'a> {
         match value {
             Value::List(items) => Ok(Range::List(items)),
             Value::Map(map) => Ok(Range::Map(map.entries())),
-            _ => Err(value.misfit(format!(
+            _ => Err(value.type_error(format!(
                 "expected a list or a map to loop over, got {}",
                 value.type_name()
             ))),
@@ -102,7 +102,7 @@ pub(crate) fn truth(outcome: Outcome<'_>) -> Result<bool, Error> {
 
 #[cold]
 fn not_a_bool(value: Value<'_>) -> Error {
-    value.misfit(format!("no such overload: expected a bool, got {}", value.type_name()))
+    value.type_error(format!("no such overload: expected a bool, got {}", value.type_name()))
 }
 
 /// The part that all loops share.
@@ -129,7 +129,7 @@ impl Header {
         if let Some(second) = self.second {
             frame.locals[second] = value;
         }
-        // A turn may be free of cost, as in `filter(x, false)`.
+        // An iteration may be free of cost, as in `filter(x, false)`.
         frame.budget.work(4)?;
         frame.budget.check()
     }
@@ -141,7 +141,7 @@ fn test(
     frame: &mut Frame<'_>,
     scratch: &mut Option<Bump>,
 ) -> Result<bool, Error> {
-    if frame.arena.allocated_bytes() < CROWDED_ARENA {
+    if frame.arena.allocated_bytes() < SCRATCH_ARENA_THRESHOLD {
         truth(condition(frame))
     } else {
         test_on_scratch(condition, frame, scratch.get_or_insert_default())
@@ -180,7 +180,8 @@ fn quantify(header: Header, body: Step, decided_by: bool) -> Step {
     let condition_cost = 2 + u64::from(decided_by);
     Box::new(move |frame| {
         let range = Range::of((header.range)(frame)?)?;
-        let (mut first_error, mut scratch) = (None, None);
+        let mut first_error = None;
+        let mut scratch = None;
         frame.budget.add(1);
         for position in 0..range.len() {
             header.enter(frame, range, position)?;
@@ -201,7 +202,8 @@ fn quantify(header: Header, body: Step, decided_by: bool) -> Step {
 fn exactly_one(header: Header, body: Step) -> Step {
     Box::new(move |frame| {
         let range = Range::of((header.range)(frame)?)?;
-        let (mut count, mut scratch) = (0, None);
+        let mut count = 0;
+        let mut scratch = None;
         for position in 0..range.len() {
             header.enter(frame, range, position)?;
             count += u64::from(test(&body, frame, &mut scratch)?);
@@ -214,7 +216,8 @@ fn exactly_one(header: Header, body: Step) -> Step {
 fn build(header: Header, kind: LoopKind, filter: Option<Step>, body: Step, turn_cost: u64) -> Step {
     Box::new(move |frame| {
         let range = Range::of((header.range)(frame)?)?;
-        let (mut gathered, mut scratch) = (Accumulator::default(), None);
+        let mut gathered = Accumulator::default();
+        let mut scratch = None;
         frame.budget.add(1);
         for position in 0..range.len() {
             header.enter(frame, range, position)?;

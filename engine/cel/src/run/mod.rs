@@ -9,7 +9,7 @@ mod fields;
 mod frame;
 mod literals;
 mod loops;
-mod reach;
+mod read_depth;
 
 pub(crate) use access::{access, wrap};
 pub(crate) use calls::invoke;

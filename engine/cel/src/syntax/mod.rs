@@ -4,7 +4,7 @@ mod lexer;
 mod parser;
 mod quoted;
 
-pub(crate) use parser::{MOST_DEPTH, parse};
+pub(crate) use parser::{MAX_DEPTH, parse};
 pub(crate) use quoted::read as read_quoted;
 
 use crate::error::Span;

@@ -5,8 +5,8 @@ use super::{Element, Form, Literal, Name, Syntax};
 use crate::error::Span;
 use crate::{CompileError, stack};
 
-const MOST_CHARACTERS: usize = 100_000;
-pub(crate) const MOST_DEPTH: usize = 250;
+const MAX_CHARACTERS: usize = 100_000;
+pub(crate) const MAX_DEPTH: usize = 250;
 
 const RESERVED: [&str; 17] = [
     "as",
@@ -47,7 +47,7 @@ const BINARY: [(&str, &str, u8); 12] = [
 type Parsed<'s> = Result<Syntax<'s>, CompileError>;
 
 pub(crate) fn parse(source: &str, allow_backquotes: bool) -> Parsed<'_> {
-    if let Some((start, character)) = source.char_indices().nth(MOST_CHARACTERS) {
+    if let Some((start, character)) = source.char_indices().nth(MAX_CHARACTERS) {
         let span = Span { start, end: start + character.len_utf8() };
         let message = "the expression is longer than the limit of 100,000 characters";
         return Err(CompileError::new(span, message));
@@ -73,7 +73,7 @@ struct Parser<'s> {
 impl<'s> Parser<'s> {
     fn expression(&mut self) -> Parsed<'s> {
         self.nesting += 1;
-        if self.nesting > MOST_DEPTH {
+        if self.nesting > MAX_DEPTH {
             return Err(too_deep(self.here()));
         }
         let syntax = stack::deeper(|| self.conditional())?;
@@ -284,7 +284,7 @@ impl<'s> Parser<'s> {
             Form::Map(entries) => deepest(&mut entries.iter().flat_map(|(k, v)| [k, &v.value])),
         };
         let last = self.tokens[self.next.saturating_sub(1)].1;
-        if depth > MOST_DEPTH {
+        if depth > MAX_DEPTH {
             return Err(too_deep(last));
         }
         Ok(Syntax { span: start.to(last), form, depth })

@@ -38,7 +38,7 @@ pub(super) fn same_text(left: &str, right: &str) -> bool {
 }
 
 /// In Kubernetes, a quantity or the like on the left refuses to be compared with another type.
-pub(crate) fn refuses(mut left: &Value<'_>, mut right: &Value<'_>) -> bool {
+pub(crate) fn refuses_comparison(mut left: &Value<'_>, mut right: &Value<'_>) -> bool {
     while let (Value::Optional(Some(inner_left)), Value::Optional(Some(inner_right))) =
         (left, right)
     {
@@ -79,7 +79,7 @@ fn equal_in_depth(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Resul
             _ => return Err(unknown.error()),
         },
         (Value::Opaque(left), Value::Opaque(right)) => {
-            budget.work(left.weight() + right.weight())?;
+            budget.work(left.comparison_work() + right.comparison_work())?;
             left.equals(right)
         }
         _ => order(left, right) == Some(Ordering::Equal),
@@ -96,7 +96,11 @@ fn all_equal<'l, 'r>(
             budget.work(2)?;
             let Some(right) = right else { return Ok(false) };
             // Inside a list or map, Kubernetes overlooks the refusal.
-            match if refuses(left, right) { Ok(true) } else { equal(left, right, budget) } {
+            match if refuses_comparison(left, right) {
+                Ok(true)
+            } else {
+                equal(left, right, budget)
+            } {
                 Ok(true) => {}
                 Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
                 settled => return settled,

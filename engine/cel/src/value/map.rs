@@ -8,7 +8,7 @@ use super::compare::same_text;
 use super::{Value, order};
 
 /// Up to here a scan beats a search, since most keys differ in length.
-const MOST_SCANNED: usize = 24;
+const MAX_SCANNED_ENTRIES: usize = 24;
 
 type Entry<'a> = (Value<'a>, Value<'a>);
 
@@ -32,20 +32,20 @@ impl<'a> Map<'a> {
     fn arrange(entries: &'a mut [Entry<'a>]) -> Self {
         match entries.len() {
             ..=1 => Map(entries),
-            ..=MOST_SCANNED if are_distinct_strings(entries) => Map(entries),
+            ..=MAX_SCANNED_ENTRIES if are_distinct_strings(entries) => Map(entries),
             _ => Self::without_repeats(entries),
         }
     }
 
     #[inline(never)]
     fn without_repeats(entries: &'a mut [Entry<'a>]) -> Self {
-        if entries.len() > MOST_SCANNED {
+        if entries.len() > MAX_SCANNED_ENTRIES {
             entries.sort_by(|left, right| order_keys(&left.0, &right.0));
         }
         let mut kept: usize = 0;
         for index in 0..entries.len() {
             let entry = entries[index];
-            let from = if entries.len() > MOST_SCANNED { kept.saturating_sub(1) } else { 0 };
+            let from = if entries.len() > MAX_SCANNED_ENTRIES { kept.saturating_sub(1) } else { 0 };
             match entries[from..kept].iter_mut().find(|other| same_key(&other.0, &entry.0)) {
                 Some(earlier) => *earlier = entry,
                 None => {
@@ -66,7 +66,7 @@ impl<'a> Map<'a> {
     /// The value under a string key.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field(self, name: &str) -> Option<&'a Value<'a>> {
-        if self.0.len() > MOST_SCANNED {
+        if self.0.len() > MAX_SCANNED_ENTRIES {
             return self.search(&Value::String(name));
         }
         // `find` would not be inlined.
@@ -83,7 +83,7 @@ impl<'a> Map<'a> {
         match key {
             Value::String(name) => self.field(name),
             _ if !Self::can_be_key(key) => None,
-            _ if self.0.len() > MOST_SCANNED => self.search(key),
+            _ if self.0.len() > MAX_SCANNED_ENTRIES => self.search(key),
             _ => self.0.iter().find(|entry| same_key(&entry.0, key)).map(|entry| &entry.1),
         }
     }

@@ -13,8 +13,8 @@ pub struct Opaque<'a>(pub(crate) Inner<'a>);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inner<'a> {
-    Authorizer(authorizer::Stage<'a>),
-    Quantity(quantity::Quantity<'a>),
+    Authorizer(authorizer::AuthorizerValue<'a>),
+    Quantity(celgate_types::Quantity<'a>),
     Url(&'a url::Url<'a>),
     Ip(IpAddr),
     Cidr(network::Cidr),
@@ -23,7 +23,7 @@ pub(crate) enum Inner<'a> {
     Image(&'a image::Image<'a>),
     /// An API version and a plural.
     Resource(&'a str, &'a str),
-    /// The certificates that it trusts.
+    /// The certificates that the HTTP client trusts.
     HttpClient(&'a str),
     Unknown(Unknown<'a>),
 }
@@ -61,10 +61,10 @@ impl Opaque<'_> {
         }
     }
 
-    /// The work that comparing it may take.
-    pub(crate) fn weight(&self) -> usize {
+    /// The work that comparing this value may take.
+    pub(crate) fn comparison_work(&self) -> usize {
         match &self.0 {
-            Inner::Quantity(quantity) => quantity.length() / 32,
+            Inner::Quantity(quantity) => quantity.arena_digits() / 32,
             Inner::Url(url) => url.text.len() / 32,
             Inner::Version(version) => version.text.len(),
             _ => 0,

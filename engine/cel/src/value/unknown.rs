@@ -62,7 +62,7 @@ impl<'a> Value<'a> {
 
     /// The error for when this is of the wrong type, unless it is a stand-in and so may not be.
     #[cold]
-    pub(crate) fn misfit(self, message: String) -> Error {
+    pub(crate) fn type_error(self, message: String) -> Error {
         self.known().err().unwrap_or_else(|| Error::new(message))
     }
 }

@@ -3,7 +3,7 @@
 mod write;
 
 use self::write::Writer;
-use super::{Arguments, Cost, Library, Specialized, split_digits};
+use super::{ArgumentError, Arguments, Cost, Library, Prepared, split_digits};
 use crate::run::{Frame, Outcome};
 use crate::{Error, Type, Value};
 
@@ -41,7 +41,7 @@ fn take_piece<'t>(rest: &mut &'t str) -> Result<Piece<'t>, String> {
     Err(format!("could not parse formatting clause: {cause}"))
 }
 
-fn refusal(verb: char, type_name: &str) -> String {
+fn wrong_type_message(verb: char, type_name: &str) -> String {
     let rule = match verb {
         'd' => "decimal clause can only be used on integers",
         'f' => "fixed-point clause can only be used on doubles",
@@ -69,7 +69,7 @@ fn takes(verb: char, ty: &Type) -> bool {
 }
 
 /// Kubernetes checks a call only if both the template and the list are literals.
-fn check(arguments: &Arguments<'_>) -> Result<Option<Specialized>, (usize, String)> {
+fn check(arguments: &Arguments<'_>) -> Prepared {
     let ([Some(Value::String(template)), _], [written, list]) =
         (arguments.constants, arguments.written)
     else {
@@ -78,19 +78,23 @@ fn check(arguments: &Arguments<'_>) -> Result<Option<Specialized>, (usize, Strin
     let Some(members) = list.members.as_ref().filter(|_| written.is_literal) else {
         return Ok(None);
     };
-    let (mut rest, mut used) = (*template, 0);
+    let mut rest = *template;
+    let mut used = 0;
     while !rest.is_empty() {
-        if let Piece::Clause { verb, .. } = take_piece(&mut rest).map_err(|cause| (0, cause))? {
-            let types =
-                members.get(used).ok_or_else(|| (1, format!("index {used} out of range")))?;
+        if let Piece::Clause { verb, .. } =
+            take_piece(&mut rest).map_err(|cause| ArgumentError::new(0, cause))?
+        {
+            let types = members
+                .get(used)
+                .ok_or_else(|| ArgumentError::new(1, format!("index {used} out of range")))?;
             if let Some(ty) = types.iter().find(|ty| !takes(verb, ty)) {
-                return Err((1, refusal(verb, &ty.to_string())));
+                return Err(ArgumentError::new(1, wrong_type_message(verb, &ty.to_string())));
             }
             used += 1;
         }
     }
     match members.len() {
-        given if given > used => Err((
+        given if given > used => Err(ArgumentError::new(
             1,
             format!("too many arguments supplied to string.format (expected {used}, got {given})"),
         )),
@@ -102,7 +106,8 @@ fn format<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [Value::String(mut rest), Value::List(values)] = *arguments else {
         return Err(Error::NO_OVERLOAD);
     };
-    let (mut writer, mut used) = (Writer::new(frame), 0);
+    let mut writer = Writer::new(frame);
+    let mut used = 0;
     while !rest.is_empty() {
         match take_piece(&mut rest).map_err(Error::new)? {
             Piece::Text(text) => writer.push(text)?,

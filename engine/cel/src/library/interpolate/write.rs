@@ -1,15 +1,15 @@
 //! What each clause of `format` writes. Numbers follow the `en_US` locale, as in Kubernetes.
 
-use super::refusal;
+use super::wrong_type_message;
 use crate::library::conversions::double_text;
 use crate::library::strings::escape_letter;
-use crate::library::{hex, time};
+use crate::library::time;
 use crate::run::Frame;
 use crate::{Error, Map, Value, stack};
 
 const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
 /// The widest field that Go pads to.
-const MOST_WIDTH: usize = 1_000_000;
+const MAX_WIDTH: usize = 1_000_000;
 
 pub(super) struct Writer<'f, 'a> {
     frame: &'f Frame<'a>,
@@ -42,7 +42,7 @@ impl<'f, 'a> Writer<'f, 'a> {
             ('f' | 'e', Value::String(name @ ("NaN" | "Infinity" | "-Infinity"))) => {
                 double(verb, precision, name.parse().unwrap_or(f64::NAN))
             }
-            _ => return Err(Error::new(refusal(verb, value.type_name()))),
+            _ => return Err(Error::new(wrong_type_message(verb, value.type_name()))),
         };
         self.push(&if verb == 'X' { text.to_ascii_uppercase() } else { text })
     }
@@ -50,7 +50,7 @@ impl<'f, 'a> Writer<'f, 'a> {
     fn hex(&self, bytes: &[u8]) -> Result<String, Error> {
         self.frame.reserve(2 * bytes.len())?;
         self.frame.budget.work(bytes.len())?;
-        Ok(hex(bytes))
+        Ok(hex::encode(bytes))
     }
 
     fn plain(&mut self, value: Value<'_>) -> Result<(), Error> {
@@ -66,7 +66,7 @@ impl<'f, 'a> Writer<'f, 'a> {
             Value::Timestamp(at) => self.push(&time::timestamp_text(at)),
             Value::List(items) => stack::deeper(|| self.list(items)),
             Value::Map(map) => stack::deeper(|| self.map(map)),
-            _ => Err(Error::new(refusal('s', value.type_name()))),
+            _ => Err(Error::new(wrong_type_message('s', value.type_name()))),
         }
     }
 
@@ -152,7 +152,8 @@ fn utf8(bytes: &[u8]) -> Result<&str, Error> {
 }
 
 fn integer(verb: char, number: i128) -> String {
-    let (sign, size) = (if number < 0 { "-" } else { "" }, number.unsigned_abs());
+    let sign = if number < 0 { "-" } else { "" };
+    let size = number.unsigned_abs();
     match verb {
         'b' => format!("{sign}{size:b}"),
         'o' => format!("{sign}{size:o}"),
@@ -170,14 +171,14 @@ fn double(verb: char, precision: usize, number: f64) -> String {
         'f' => format!("{sign}{}", fixed(number.abs(), precision)),
         _ => format!("{sign}{}", scientific(number.abs())),
     };
-    let width = if verb == 'e' { precision.min(MOST_WIDTH) } else { 0 };
+    let width = if verb == 'e' { precision.min(MAX_WIDTH) } else { 0 };
     " ".repeat(width.saturating_sub(text.chars().count())) + &text
 }
 
 /// Go keeps the most digits in 16 bits and the fewest in 8. No double has over 1,074.
 fn fixed(size: f64, precision: usize) -> String {
-    let most = usize::try_from(precision as i16).map(|most| most.min(1074));
-    let text = most.map_or_else(|_| size.to_string(), |most| format!("{size:.most$}"));
+    let max = usize::try_from(precision as i16).map(|max| max.min(1074));
+    let text = max.map_or_else(|_| size.to_string(), |max| format!("{size:.max$}"));
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), usize::from(precision as u8));
     let mut text =

@@ -11,7 +11,7 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use crate::library::{Library, Native, hex, only_text};
+use crate::library::{Library, Native, only_text};
 use crate::run::{Frame, Outcome};
 use crate::{Error, Type, Value};
 
@@ -58,7 +58,7 @@ pub(super) fn decode(frame: &Frame<'_>, text: &str) -> Result<Vec<u8>, Error> {
 fn hash<'a, D: Digest>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let text = only_text(arguments)?;
     frame.budget.work(text.len() / 2)?;
-    frame.string(&hex(&D::digest(text)))
+    frame.string(&hex::encode(D::digest(text)))
 }
 
 fn compress<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
@@ -78,7 +78,7 @@ fn decompress<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a>
 fn drain(frame: &Frame<'_>, mut reader: impl Read) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     loop {
-        frame.hold(2 * bytes.len())?;
+        frame.check_memory(2 * bytes.len())?;
         match reader.by_ref().take(1 << 16).read_to_end(&mut bytes) {
             Ok(0) => return Ok(bytes),
             Ok(length) => frame.budget.work(length / 4)?,

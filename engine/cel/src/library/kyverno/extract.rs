@@ -59,11 +59,12 @@ fn extract_all<'a>(
     text: &'a str,
     _: &[Value<'a>],
 ) -> Outcome<'a> {
-    let (index, mut all) = (only_group(pattern)?, Vec::new());
+    let index = only_group(pattern)?;
+    let mut all = Vec::new();
     for found in pattern.regex.captures_iter(text) {
         pattern
             .charge_next(frame.budget, &text[found.get_match().map_or(0, |whole| whole.end())..])?;
-        frame.hold(size_of_val(all.as_slice()))?;
+        frame.check_memory(size_of_val(all.as_slice()))?;
         all.extend(extracted(text, &found, index));
     }
     frame.list(&all)
@@ -78,7 +79,8 @@ fn replace<'a>(
     let [Value::String(template), rest @ ..] = rest else { return Err(Error::NO_OVERLOAD) };
     // A search for groups keeps each one's place for each state of the pattern.
     frame.reserve(pattern.bytes_for_groups())?;
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for found in pattern.regex.captures_iter(text).take(limit(rest)?) {
         let Some(whole) = found.get_match() else { break };
         pattern.charge_next(frame.budget, &text[whole.end()..])?;

@@ -1,33 +1,25 @@
 //! Image references, read as go-containerregistry reads them.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use crate::library::{Folding, Library, Native, only_text, url};
+use celgate_types::{ImageGrammar, ImageRef};
+
+use crate::library::{Folding, Library, Native, only_text};
 use crate::run::{Frame, Outcome};
 use crate::value::Inner;
 use crate::{Error, Opaque, Type, Value};
 
 pub(crate) const NAME: &str = "kyverno.image";
 const IMAGE: Type = Type::Opaque(NAME);
-const DOCKER_HUB: &str = "index.docker.io";
-const OFFICIAL: &str = "library/";
-/// More than the longest host name, repository, tag and digest together.
-const LONGEST: usize = 1024;
 
-/// It has either a tag or a digest.
+/// The value of `image(…)`. Exactly one of `tag` and `digest` is empty: a digest hides the tag.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Image<'a> {
     registry: &'a str,
     repository: &'a str,
     tag: &'a str,
     digest: &'a str,
-}
-
-impl Image<'_> {
-    /// Whether it is written without the folder that Docker Hub keeps it in.
-    fn is_official(&self) -> bool {
-        self.registry == DOCKER_HUB && !self.repository.contains('/')
-    }
 }
 
 impl fmt::Display for Image<'_> {
@@ -44,7 +36,7 @@ pub(super) fn declare(library: &mut Library) {
         library.function(name, [String], IMAGE, image).folding(Folding::Constructor);
     }
     library.function("isImage", [String], Bool, |_, arguments| {
-        Ok(Value::Bool(read(only_text(arguments)?).is_some()))
+        Ok(Value::Bool(parse(only_text(arguments)?).is_some()))
     });
     library.method("containsDigest", [IMAGE], Bool, |_, arguments| {
         Ok(Value::Bool(!only(arguments)?.digest.is_empty()))
@@ -69,63 +61,26 @@ fn only<'a>(arguments: &[Value<'a>]) -> Result<&'a Image<'a>, Error> {
 }
 
 fn image<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let mut image =
-        read(only_text(arguments)?).ok_or_else(|| Error::new("could not parse image reference"))?;
-    if image.is_official() {
-        image.repository = frame.arena.alloc_str(&format!("{OFFICIAL}{}", image.repository));
-    }
+    let parsed = parse(only_text(arguments)?)
+        .ok_or_else(|| Error::new("could not parse image reference"))?;
+    let repository = match parsed.repository() {
+        Cow::Borrowed(repository) => repository,
+        Cow::Owned(repository) => frame.arena.alloc_str(&repository),
+    };
+    let (tag, digest) = match parsed.digest() {
+        Some(digest) => ("", digest),
+        None => (parsed.identifier(), ""),
+    };
+    let image = Image { registry: parsed.registry(), repository, tag, digest };
     Ok(frame.opaque(Inner::Image(frame.arena.alloc(image))))
 }
 
 /// The registry, the repository, and the tag or digest of an image reference, as `image(…)` reads it.
 pub fn image_parts(reference: &str) -> Option<[String; 3]> {
-    let image = read(reference)?;
-    let prefix = if image.is_official() { OFFICIAL } else { "" };
-    Some([
-        image.registry.to_owned(),
-        format!("{prefix}{}", image.repository),
-        image.tag.max(image.digest).to_owned(),
-    ])
+    let image = parse(reference)?;
+    Some([image.registry().into(), image.repository().into(), image.identifier().into()])
 }
 
-fn consists_of(
-    text: &str,
-    lengths: std::ops::RangeInclusive<usize>,
-    allowed: fn(u8) -> bool,
-) -> bool {
-    lengths.contains(&text.len()) && text.bytes().all(allowed)
-}
-
-fn read(text: &str) -> Option<Image<'_>> {
-    if text.len() > LONGEST {
-        return None;
-    }
-    let Some((name, digest)) = text.split_once('@') else { return read_tagged(text) };
-    let is_valid = consists_of(
-        digest.strip_prefix("sha256:")?,
-        64..=64,
-        |b| matches!(b, b'0'..=b'9' | b'a'..=b'f'),
-    );
-    is_valid.then_some(Image { tag: "", digest, ..read_tagged(name)? })
-}
-
-fn read_tagged(text: &str) -> Option<Image<'_>> {
-    let (name, tag) =
-        text.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((text, "latest"));
-    let (registry, repository) = match name.split_once('/') {
-        Some(("docker.io", repository)) => (DOCKER_HUB, repository),
-        Some((host, repository)) if host == "localhost" || host.contains(['.', ':']) => {
-            (host, repository)
-        }
-        _ => (DOCKER_HUB, name),
-    };
-    let is_valid =
-        consists_of(tag, 1..=128, |byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
-            && consists_of(
-                repository,
-                1..=255,
-                |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b'/'),
-            )
-            && url::read_host(registry).is_ok_and(|host| host == registry.as_bytes());
-    is_valid.then_some(Image { registry, repository, tag, digest: "" })
+fn parse(text: &str) -> Option<ImageRef<'_>> {
+    ImageRef::parse(text, ImageGrammar::Kyverno).ok()
 }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::yaml::{MOST_EXPANSION, with_doubles};
+use super::yaml::{MAX_EXPANSION, with_doubles};
 use crate::library::{Library, only_text, time};
 use crate::run::{Frame, Outcome};
 use crate::{Error, Map, Type, Value, json, stack};
@@ -19,7 +19,7 @@ pub(super) fn declare(library: &mut Library) {
 
 fn unmarshal<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let text = only_text(arguments)?;
-    frame.reserve(text.len().saturating_mul(MOST_EXPANSION))?;
+    frame.reserve(text.len().saturating_mul(MAX_EXPANSION))?;
     let value = json::parse(text, frame.arena);
     with_doubles(frame, value.map_err(|cause| Error::new(format!("json.unmarshal: {cause}")))?)
 }
@@ -79,7 +79,7 @@ fn write_map(frame: &Frame<'_>, out: &mut String, map: Map<'_>) -> Result<(), Er
 
 /// Go also escapes what would be markup in HTML.
 fn write_string(frame: &Frame<'_>, out: &mut String, text: &str) -> Result<(), Error> {
-    frame.hold(out.len() + 6 * text.len())?;
+    frame.check_memory(out.len() + 6 * text.len())?;
     frame.budget.work(text.len())?;
     out.push('"');
     for character in text.chars() {

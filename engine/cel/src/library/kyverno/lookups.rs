@@ -38,7 +38,8 @@ pub(super) fn declare(library: &mut Library, namespaced: bool) {
 fn declare_resource<const NAMESPACED: bool>(library: &mut Library) {
     use Type::{Dyn, String};
     let namespace: &[Type] = if NAMESPACED { &[] } else { &[String] };
-    let (object, labels) = (Type::map(String, Dyn), [Type::map(String, String)]);
+    let object = Type::map(String, Dyn);
+    let labels = [Type::map(String, String)];
     for resource in [&[String, String][..], &[RESOURCE]] {
         let named = [resource, namespace, &[String]].concat();
         library.functions(&["resource.Get", "resource.get"], &named, &Dyn, get::<NAMESPACED>);

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::library::{Arguments, Library, Native, Specialized};
+use crate::library::{ArgumentError, Arguments, Library, Native, Prepared};
 use crate::run::{Frame, Outcome};
 use crate::value::order;
 use crate::{Error, Type, Value};
@@ -48,15 +48,18 @@ fn declare_extreme(library: &mut Library, name: &'static str, native: Native) {
     }
 }
 
-fn check_members(arguments: &Arguments<'_>) -> Result<Option<Specialized>, (usize, String)> {
+fn check_members(arguments: &Arguments<'_>) -> Prepared {
     match arguments.written.first().and_then(|list| list.members.as_ref()) {
-        Some(members) if members.is_empty() => Err((0, "the list must not be empty".to_owned())),
+        Some(members) if members.is_empty() => {
+            Err(ArgumentError::new(0, "the list must not be empty"))
+        }
         _ => Ok(None),
     }
 }
 
 fn declare_bits(library: &mut Library, integer: &Type) {
-    let (same, by) = ([integer.clone(), integer.clone()], [integer.clone(), Type::Int]);
+    let same = [integer.clone(), integer.clone()];
+    let by = [integer.clone(), Type::Int];
     let functions: [(_, &[Type], Native); 6] = [
         ("math.bitAnd", &same, |_, a| combine(a, |left, right| left & right)),
         ("math.bitOr", &same, |_, a| combine(a, |left, right| left | right)),

@@ -11,13 +11,13 @@ use crate::{Error, Map, Type, Value, stack};
 type Reader = for<'a> fn(&str, &'a Bump) -> Result<Value<'a>, String>;
 
 /// A document of single-letter elements takes this many bytes of values for each of its own.
-pub(super) const MOST_EXPANSION: usize = 32;
+pub(super) const MAX_EXPANSION: usize = 32;
 
 pub(crate) fn declare(library: &mut Library, read: Reader) {
     let overload = library.function("yaml.parse", [Type::String], Type::Dyn, built_in);
     overload.specialized = Some(Arc::new(move |frame, arguments| {
         let [Value::String(text)] = arguments else { return Err(Error::NO_OVERLOAD) };
-        frame.reserve(text.len().saturating_mul(MOST_EXPANSION))?;
+        frame.reserve(text.len().saturating_mul(MAX_EXPANSION))?;
         frame.budget.work(text.len().saturating_mul(8))?;
         let value =
             read(text, frame.arena).map_err(|cause| Error::new(format!("yaml.parse: {cause}")))?;

@@ -12,7 +12,7 @@ pub(super) use self::pattern::{Cache, Pattern};
 pub(super) use self::syntax::parse;
 use super::cost::{size_of_argument, tenth};
 use super::strings::limit;
-use super::{Arguments, Cost, Library, Specialized, built_in};
+use super::{ArgumentError, Arguments, Cost, Library, Prepared, Specialized, built_in};
 use crate::run::{Frame, Outcome};
 use crate::{Error, Type, Value};
 
@@ -20,9 +20,7 @@ use crate::{Error, Type, Value};
 pub(super) type Search = for<'a> fn(&Frame<'a>, &Pattern, &'a str, &[Value<'a>]) -> Outcome<'a>;
 
 /// For all the constant patterns of one expression. A unit is about a byte of compiled pattern.
-const MOST_WORK_AHEAD: usize = 64 << 20;
-
-type Prepared = Result<Option<Specialized>, (usize, String)>;
+const MAX_COMPILE_TIME_WORK: usize = 64 << 20;
 
 pub(super) fn declare(library: &mut Library) {
     use Type::{Bool, Int, String};
@@ -56,13 +54,16 @@ pub(super) fn declare(library: &mut Library) {
 /// Compiles a constant pattern now, and refuses a bad one.
 fn prepare(arguments: &Arguments<'_>, search: Search) -> Prepared {
     let Some(Some(Value::String(text))) = arguments.constants.get(1) else { return Ok(None) };
-    if arguments.work.get() > MOST_WORK_AHEAD {
-        return Err((1, "the patterns in this expression are too large together".to_owned()));
+    if arguments.work.get() > MAX_COMPILE_TIME_WORK {
+        return Err(ArgumentError::new(
+            1,
+            "the patterns in this expression are too large together",
+        ));
     }
     let compiled = Pattern::constant(text);
-    let work = compiled.as_ref().map_or_else(|fault| fault.work, |(_, work)| *work);
+    let work = compiled.as_ref().map_or_else(|error| error.work, |(_, work)| *work);
     arguments.work.update(|before| before + work);
-    let (pattern, _) = compiled.map_err(|fault| (1, fault.quoting(text)))?;
+    let (pattern, _) = compiled.map_err(|error| ArgumentError::new(1, error.quoting(text)))?;
     Ok(Some(with_constant(pattern, search)))
 }
 
@@ -70,9 +71,9 @@ fn prepare(arguments: &Arguments<'_>, search: Search) -> Prepared {
 fn prepare_function(arguments: &Arguments<'_>) -> Prepared {
     if let ([Some(Value::String(text)), _], [first, _]) = (arguments.constants, arguments.written)
         && first.is_literal
-        && let Err(fault) = parse(text)
+        && let Err(error) = parse(text)
     {
-        return Err((0, fault.quoting(text) + "; write `text.matches(pattern)`"));
+        return Err(ArgumentError::new(0, error.quoting(text) + "; write `text.matches(pattern)`"));
     }
     prepare(arguments, matches)
 }
@@ -115,7 +116,7 @@ fn find_all<'a>(
     let mut all = Vec::new();
     for found in pattern.regex.find_iter(text).take(limit(rest)?) {
         pattern.charge_next(frame.budget, &text[found.end()..])?;
-        frame.hold(size_of_val(all.as_slice()))?;
+        frame.check_memory(size_of_val(all.as_slice()))?;
         all.push(Value::String(&text[found.range()]));
     }
     frame.list(&all)

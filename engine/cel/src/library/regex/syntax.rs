@@ -9,12 +9,12 @@ use super::classes::range;
 use crate::Error;
 use crate::library::{is_plain_number, split_digits};
 
-const MOST_REPEATS: u32 = 1000;
+const MAX_REPEATS: u32 = 1000;
 /// No function can name a later group, and each takes memory for every state of a search.
 const LAST_GROUP: u32 = 9;
-const MOST_HEIGHT: usize = 1000;
+const MAX_HEIGHT: usize = 1000;
 /// A unit is an item, a range of a class, or a few characters whose case is folded.
-const MOST_EFFORT: usize = 1 << 20;
+const MAX_EFFORT: usize = 1 << 20;
 
 pub(super) const TOO_LARGE: &str = "expression too large";
 pub(super) const BAD_ESCAPE: &str = "invalid escape sequence";
@@ -23,16 +23,16 @@ const BAD_GROUP: &str = "invalid or unsupported Perl syntax";
 
 pub(super) type Read<T> = Result<T, &'static str>;
 
-/// Why a text is no pattern.
-pub(crate) struct Fault {
+/// Why a text is not a valid pattern.
+pub(crate) struct PatternError {
     pub(super) cause: &'static str,
-    /// Where the item at fault starts.
+    /// Where the invalid item starts.
     pub(super) at: usize,
-    /// What it took to find out.
+    /// The work done before the error was found.
     pub(crate) work: usize,
 }
 
-impl Fault {
+impl PatternError {
     /// The error at run time, when the pattern may come from a Secret.
     pub(crate) fn unquoted(&self) -> Error {
         Error::new(format!("error parsing regexp: {}", self.cause))
@@ -115,22 +115,22 @@ pub(super) struct Parser<'t> {
 }
 
 /// The pattern's tree, and the work that reading it took.
-pub(crate) fn parse(text: &str) -> Result<(Node, usize), Fault> {
+pub(crate) fn parse(text: &str) -> Result<(Node, usize), PatternError> {
     let mut parser = Parser { rest: text, ..Parser::default() };
     while !parser.rest.is_empty() {
         let at = text.len() - parser.rest.len();
-        parser.item().map_err(|cause| Fault { cause, at, work: parser.work() })?;
+        parser.item().map_err(|cause| PatternError { cause, at, work: parser.work() })?;
     }
     match parser.enclosing.is_empty() {
         true => Ok((std::mem::take(&mut parser.group).finish(), parser.work())),
-        false => Err(Fault { cause: "missing closing )", at: 0, work: parser.work() }),
+        false => Err(PatternError { cause: "missing closing )", at: 0, work: parser.work() }),
     }
 }
 
 impl Parser<'_> {
     pub(super) fn spend(&mut self, effort: usize) -> Read<()> {
         self.effort += effort;
-        if self.effort > MOST_EFFORT { Err(TOO_LARGE) } else { Ok(()) }
+        if self.effort > MAX_EFFORT { Err(TOO_LARGE) } else { Ok(()) }
     }
 
     fn work(&self) -> usize {
@@ -190,7 +190,7 @@ impl Parser<'_> {
     }
 
     fn push(&mut self, node: Node) -> Read<()> {
-        if node.height > MOST_HEIGHT {
+        if node.height > MAX_HEIGHT {
             return Err("expression nests too deeply");
         }
         self.group.items.push(node);
@@ -225,13 +225,13 @@ impl Parser<'_> {
 
     fn repeat(&mut self, min: u32, max: Option<u32>) -> Read<()> {
         let count = max.unwrap_or(min.max(1));
-        if min > count || count > MOST_REPEATS {
+        if min > count || count > MAX_REPEATS {
             return Err(BAD_REPEAT);
         }
         let greedy = self.take("?") == self.flags.lazy;
         let node = self.group.items.pop().ok_or("missing argument to repetition operator")?;
         let repeats = node.repeats * count;
-        if repeats > MOST_REPEATS {
+        if repeats > MAX_REPEATS {
             return Err(BAD_REPEAT);
         }
         // The crate would drop an item that is repeated no times, and with it its groups.
@@ -272,7 +272,8 @@ impl Parser<'_> {
 
     /// Reads what follows `(?`, and gives the `:` or `)` that ends it.
     fn set_flags(&mut self) -> Read<char> {
-        let (mut value, mut previous) = (true, '?');
+        let mut value = true;
+        let mut previous = '?';
         loop {
             let letter = self.next().ok_or(BAD_GROUP)?;
             match letter {

@@ -5,7 +5,7 @@ mod parse;
 
 use std::collections::BTreeMap;
 
-pub(super) use self::parse::{check_request, read_host};
+pub(super) use self::parse::check_request;
 use super::{Cost, Folding, Library, Native, only_text};
 use crate::run::{Frame, Outcome};
 use crate::value::Inner;

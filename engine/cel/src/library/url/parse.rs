@@ -98,7 +98,7 @@ pub(super) fn is_optional_port(text: &str) -> bool {
         || text.strip_prefix(':').is_some_and(|port| port.bytes().all(|b| b.is_ascii_digit()))
 }
 
-pub(crate) fn read_host(text: &str) -> Parsed<Vec<u8>> {
+fn read_host(text: &str) -> Parsed<Vec<u8>> {
     const BAD_PORT: &str = "invalid port after host";
     let Some((_, bracketed)) = text.rsplit_once('[') else {
         let port = text.rfind(':').map_or("", |colon| &text[colon..]);

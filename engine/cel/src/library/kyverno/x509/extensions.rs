@@ -13,7 +13,7 @@ use x509_parser::oid_registry::{
 };
 use x509_parser::prelude::X509CertificationRequestInfo;
 
-use super::{Fields, Maker, fault};
+use super::{FieldBuilder, Fields, decode_error};
 use crate::{Error, Value};
 
 const ALTERNATIVE_NAMES: [&str; 3] = ["DNSNames", "EmailAddresses", "IPAddresses"];
@@ -32,7 +32,7 @@ const OTHER_LISTS: [&str; 5] = [
 /// The members of the fields that are lists.
 type Lists<'a> = BTreeMap<&'static str, Vec<Value<'a>>>;
 
-impl<'a> Maker<'a> {
+impl<'a> FieldBuilder<'a> {
     pub(super) fn of_request(
         self,
         info: &X509CertificationRequestInfo<'_>,
@@ -49,7 +49,10 @@ impl<'a> Maker<'a> {
         self,
         extensions: &[X509Extension<'_>],
     ) -> Result<Fields<'a>, Error> {
-        let (mut constraints, mut usage, mut authority, mut is_critical) = (None, 0, None, false);
+        let mut constraints = None;
+        let mut usage = 0;
+        let mut authority = None;
+        let mut is_critical = false;
         for extension in extensions {
             match extension.parsed_extension() {
                 ParsedExtension::BasicConstraints(found) => constraints = Some(found),
@@ -85,7 +88,7 @@ impl<'a> Maker<'a> {
         let mut lists = Lists::new();
         for extension in extensions {
             if extension.parsed_extension().error().is_some() {
-                return Err(fault("malformed extension"));
+                return Err(decode_error("malformed extension"));
             }
             for (name, value) in self.members(extension.parsed_extension()) {
                 lists.entry(name).or_default().push(value);

@@ -20,7 +20,7 @@ use crate::run::{Frame, Outcome};
 use crate::{Error, Map, Type, Value};
 
 /// Writing a modulus in decimal takes quadratic time; real ones have up to 2,048 bytes.
-const MOST_MODULUS_BYTES: usize = 8192;
+const MAX_MODULUS_BYTES: usize = 8192;
 
 type Fields<'a> = Vec<(&'static str, Value<'a>)>;
 
@@ -28,7 +28,7 @@ pub(super) fn declare(library: &mut Library) {
     library.function("x509.decode", [Type::String], Type::Dyn, decode);
 }
 
-fn fault(cause: &str) -> Error {
+fn decode_error(cause: &str) -> Error {
     Error::new(format!("x509.decode: {cause}"))
 }
 
@@ -36,15 +36,20 @@ fn decode<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let text = only_text(arguments)?;
     frame.reserve(text.len().saturating_mul(128))?;
     frame.budget.work(1000 + 16 * text.len())?;
-    let (label, body) = first_block(text).ok_or_else(|| fault("failed to decode PEM block"))?;
+    let (label, body) =
+        first_block(text).ok_or_else(|| decode_error("failed to decode PEM block"))?;
     let der = encoding::decode(frame, &body.replace([' ', '\t'], ""))?;
-    let maker = Maker(frame.arena);
+    let builder = FieldBuilder(frame.arena);
     let fields = match label {
-        "CERTIFICATE" => maker.certificate(&der)?,
-        "CERTIFICATE REQUEST" => maker.request(&der)?,
-        _ => return Err(fault("the PEM block is neither a CERTIFICATE nor a CERTIFICATE REQUEST")),
+        "CERTIFICATE" => builder.certificate(&der)?,
+        "CERTIFICATE REQUEST" => builder.request(&der)?,
+        _ => {
+            return Err(decode_error(
+                "the PEM block is neither a CERTIFICATE nor a CERTIFICATE REQUEST",
+            ));
+        }
     };
-    Ok(maker.map(fields))
+    Ok(builder.map(fields))
 }
 
 fn first_block(text: &str) -> Option<(&str, &str)> {
@@ -54,9 +59,9 @@ fn first_block(text: &str) -> Option<(&str, &str)> {
 
 /// Makes values in the arena.
 #[derive(Clone, Copy)]
-struct Maker<'a>(&'a Bump);
+struct FieldBuilder<'a>(&'a Bump);
 
-impl<'a> Maker<'a> {
+impl<'a> FieldBuilder<'a> {
     fn text(self, text: &str) -> Value<'a> {
         Value::String(self.0.alloc_str(text))
     }
@@ -86,7 +91,7 @@ impl<'a> Maker<'a> {
 
     fn certificate(self, der: &[u8]) -> Result<Fields<'a>, Error> {
         let Ok(([], certificate)) = X509Certificate::from_der(der) else {
-            return Err(fault("malformed certificate"));
+            return Err(decode_error("malformed certificate"));
         };
         // Kyverno keeps the low 64 bits.
         let serial = certificate.serial.iter_u64_digits().next().unwrap_or(0) as i64;
@@ -111,7 +116,7 @@ impl<'a> Maker<'a> {
 
     fn request(self, der: &[u8]) -> Result<Fields<'a>, Error> {
         let Ok(([], request)) = X509CertificationRequest::from_der(der) else {
-            return Err(fault("malformed certificate request"));
+            return Err(decode_error("malformed certificate request"));
         };
         let info = &request.certification_request_info;
         let fields = vec![
@@ -127,10 +132,10 @@ impl<'a> Maker<'a> {
 
     fn key(self, info: &SubjectPublicKeyInfo<'_>) -> Result<Fields<'a>, Error> {
         let Ok(PublicKey::RSA(key)) = info.parsed() else {
-            return Err(fault("certificate should use rsa algorithm"));
+            return Err(decode_error("certificate should use rsa algorithm"));
         };
-        let exponent = key.try_exponent().ok().filter(|_| key.modulus.len() <= MOST_MODULUS_BYTES);
-        let exponent = exponent.ok_or_else(|| fault("the RSA key is too large"))?;
+        let exponent = key.try_exponent().ok().filter(|_| key.modulus.len() <= MAX_MODULUS_BYTES);
+        let exponent = exponent.ok_or_else(|| decode_error("the RSA key is too large"))?;
         let modulus = self.text(&BigUint::from_bytes_be(key.modulus).to_string());
         Ok(vec![
             ("RawSubjectPublicKeyInfo", self.base64(info.raw)),

@@ -2,9 +2,8 @@
 
 use bumpalo::Bump;
 
-use super::Quantity;
+use super::Amount;
 use super::decimal::{Buffer, Decimal};
-use crate::library::split_digits;
 
 const NANO: i32 = -9;
 const MILLI: i32 = -3;
@@ -12,8 +11,32 @@ const MILLI: i32 = -3;
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
-const MALFORMED: &str =
-    "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'";
+/// Why a text is not a quantity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.message())]
+#[non_exhaustive]
+pub enum QuantityError {
+    /// The text is not a number followed by a suffix.
+    Format,
+    /// The number has no digits.
+    Number,
+    /// The suffix is not a known one.
+    Suffix,
+}
+
+impl QuantityError {
+    /// Kubernetes' message for the error.
+    pub fn message(self) -> &'static str {
+        match self {
+            QuantityError::Format => {
+                "quantities must match the regular expression \
+                 '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
+            }
+            QuantityError::Number => "unable to parse numeric part of quantity",
+            QuantityError::Suffix => "unable to parse quantity's suffix",
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Notation {
@@ -30,14 +53,14 @@ pub(super) struct Parts<'t> {
     whole: &'t str,
     fraction: &'t str,
     notation: Notation,
-    /// Of two in binary notation, else of ten.
+    /// A power of two in binary notation, else a power of ten.
     exponent: i32,
 }
 
 impl<'t> Parts<'t> {
-    pub(super) fn of(text: &'t str) -> Result<Self, &'static str> {
+    pub(super) fn split(text: &'t str) -> Result<Self, QuantityError> {
         if text.is_empty() {
-            return Err(MALFORMED);
+            return Err(QuantityError::Format);
         }
         let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -70,16 +93,16 @@ impl<'t> Parts<'t> {
         (scale >= NANO).then_some((value, scale))
     }
 
-    pub(super) fn quantity<'a>(&self, arena: &'a Bump) -> Result<Quantity<'a>, &'static str> {
+    pub(super) fn amount<'a>(&self, arena: &'a Bump) -> Result<Amount<'a>, QuantityError> {
         if let Some((value, scale)) = self.compact() {
             let value = value << if self.notation == Notation::Binary { self.exponent } else { 0 };
-            return Ok(Quantity::Compact {
+            return Ok(Amount::Compact {
                 value: if self.negative { -value } else { value },
                 scale,
             });
         }
         if !self.has_digits {
-            return Err("unable to parse numeric part of quantity");
+            return Err(QuantityError::Number);
         }
         let digits = arena.alloc_slice_fill_copy(self.whole.len() + self.fraction.len(), 0);
         digits.iter_mut().zip(self.digits()).for_each(|(place, digit)| *place = digit);
@@ -94,25 +117,30 @@ impl<'t> Parts<'t> {
             }
         };
         let size = size.round_up(NANO.into(), arena);
-        let most = Decimal::of(i64::MAX, 0, arena.alloc(Buffer::default()));
+        let max = Decimal::of(i64::MAX, 0, arena.alloc(Buffer::default()));
         let (size, scale) = match size.sign() {
             0 => (size, scale as i32),
-            _ if self.notation == Notation::Binary && size.compare(most).is_gt() => (most, 0),
+            _ if self.notation == Notation::Binary && size.compare(max).is_gt() => (max, 0),
             _ => (size, NANO),
         };
-        Ok(Quantity::Wide { number: size.with_sign(self.negative), scale })
+        Ok(Amount::Wide { number: size.with_sign(self.negative), scale })
     }
 
     /// Kubernetes keeps a text that passes this quick test, though `+1` and `1.500` pass too.
-    fn looks_canonical(&self, least_scale: i32) -> bool {
+    fn looks_canonical(&self, min_scale: i32) -> bool {
         self.compact().is_some_and(|(value, scale)| match self.notation {
             Notation::Binary => value % 8 != 0,
-            _ => scale >= least_scale && scale % 3 == 0 && value % 1000 != 0 && self.whole != "0",
+            _ => scale >= min_scale && scale % 3 == 0 && value % 1000 != 0 && self.whole != "0",
         })
     }
 }
 
-fn read_suffix(suffix: &str) -> Result<(Notation, i32), &'static str> {
+/// The leading digits of `text`, and the rest.
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+fn read_suffix(suffix: &str) -> Result<(Notation, i32), QuantityError> {
     if let Some(step) = DECIMAL_SUFFIXES.iter().position(|known| *known == suffix) {
         return Ok((Notation::Decimal, NANO + 3 * step as i32));
     }
@@ -125,8 +153,8 @@ fn read_suffix(suffix: &str) -> Result<(Notation, i32), &'static str> {
     }
     let number = suffix.trim_start_matches(|letter| "eEinumkKMGTP".contains(letter));
     match split_digits(number.strip_prefix(['+', '-']).unwrap_or(number)) {
-        (_, "") => Err("unable to parse quantity's suffix"),
-        _ => Err(MALFORMED),
+        (_, "") => Err(QuantityError::Suffix),
+        _ => Err(QuantityError::Format),
     }
 }
 
@@ -149,7 +177,7 @@ pub(super) fn write(number: Decimal<'_>, notation: Notation) -> String {
     text + step.and_then(|step| DECIMAL_SUFFIXES.get(step)).unwrap_or(&"")
 }
 
-/// A quantity as the API server stores it, such as `1536Mi` for `1.5Gi`; `None` if it is none.
+/// A quantity as the API server stores it, such as `1536Mi` for `1.5Gi`; `None` if invalid.
 pub fn canonical_quantity(text: &str) -> Option<String> {
     canonical(text, NANO)
 }
@@ -160,12 +188,13 @@ pub fn canonical_resource_quantity(text: &str) -> Option<String> {
     canonical(text, MILLI)
 }
 
-fn canonical(text: &str, least_scale: i32) -> Option<String> {
-    let parts = Parts::of(text).ok()?;
-    if parts.looks_canonical(least_scale) {
+fn canonical(text: &str, min_scale: i32) -> Option<String> {
+    let parts = Parts::split(text).ok()?;
+    if parts.looks_canonical(min_scale) {
         return Some(text.to_owned());
     }
-    let (arena, mut buffer) = (Bump::new(), Buffer::default());
-    let number = parts.quantity(&arena).ok()?.decimal(&mut buffer);
-    Some(write(number.round_up(least_scale.into(), &arena), parts.notation))
+    let arena = Bump::new();
+    let mut buffer = Buffer::default();
+    let number = parts.amount(&arena).ok()?.decimal(&mut buffer);
+    Some(write(number.round_up(min_scale.into(), &arena), parts.notation))
 }

@@ -81,7 +81,8 @@ impl<'p> Term<'p> {
 
     /// The members of `variables` that it names.
     pub fn variables(self) -> Vec<usize> {
-        let (mut named, mut pending) = (Vec::new(), vec![self.expr]);
+        let mut named = Vec::new();
+        let mut pending = vec![self.expr];
         while let Some(expr) = pending.pop() {
             if let Kind::Variable(index) = expr.kind {
                 named.push(index);

@@ -5,15 +5,15 @@ use std::rc::Rc;
 use super::origin::{Origin, Traced};
 use crate::run::truth;
 
-/// The terms of `&&` or `||`, or the turns of `all` or `exists`, sorted by what they came to.
+/// The terms of `&&` or `||`, or the iterations of `all` or `exists`, sorted by what they came to.
 #[derive(Default)]
-pub(super) struct Votes<'a> {
+pub(super) struct TermResults<'a> {
     deciding: Vec<Origin<'a>>,
     others: Vec<Origin<'a>>,
     errors: Vec<Traced<'a>>,
 }
 
-impl<'a> Votes<'a> {
+impl<'a> TermResults<'a> {
     pub(super) fn is_decided(&self) -> bool {
         !self.deciding.is_empty()
     }

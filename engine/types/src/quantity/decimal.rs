@@ -8,7 +8,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 /// `digits × 10^exponent`. The digits are values from 0 to 9, with no zero at either end.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Decimal<'a> {
+pub(super) struct Decimal<'a> {
     negative: bool,
     digits: &'a [u8],
     pub(super) exponent: i64,
