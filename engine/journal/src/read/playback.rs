@@ -1,18 +1,20 @@
-//! Answers a request's questions as they were answered when it was recorded.
+//! Answers the lookups of a replayed request with the answers that were recorded.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
-use celgate::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource, State,
-};
+use celgate::internal::{Answer, Query, Resolver};
+use celgate::{Authorization, Cluster, Collection, LookupError, Object, Resource, State};
 use serde::Deserialize;
 
 use crate::format::{Lookup, RecordedAnswer, RedactedJson};
 use crate::question::Question;
 
-/// Unlike in `check`, what `state` does not hold is not known, rather than absent.
+/// The [`Cluster`] that a replayed request sees.
+///
+/// `state` fills in for what the journal lacks. An object that is in neither counts as unknown,
+/// whereas `celgate check` takes an object that is missing from its state to be absent.
 pub(super) struct Playback<'a> {
     answers: HashMap<&'a Question, &'a RecordedAnswer<RedactedJson>>,
     state: &'a State,
@@ -21,13 +23,13 @@ pub(super) struct Playback<'a> {
 }
 
 #[derive(Deserialize)]
-struct Served {
+struct RecordedResource {
     plural: String,
     namespaced: bool,
 }
 
 #[derive(Deserialize)]
-struct Authorized {
+struct RecordedAuthorization {
     allowed: bool,
     reason: String,
     error: String,
@@ -45,14 +47,61 @@ impl<'a> Playback<'a> {
         Playback { answers, state, used_state: AtomicBool::new(false), now }
     }
 
+    /// Returns a note for the report if the state answered any lookup in place of the journal.
     pub(super) fn assumption(&self) -> Option<&'static str> {
         let assumption = "the state answered lookups that were redacted or not recorded; the cluster may have differed";
         self.used_state.load(Ordering::Relaxed).then_some(assumption)
     }
 
-    fn values(&self, question: &Question) -> Result<&'a [RedactedJson], LookupError> {
-        match self.answers.get(question) {
-            Some(RecordedAnswer::Values(values)) => Ok(values),
+    /// Returns the state's answer if it should be used: the lookup was not recorded, or it read a
+    /// ConfigMap or Secret whose data was redacted.
+    fn answer_from_state(&self, query: Query<'_>, question: &Question) -> Option<Answer> {
+        let reads_data =
+            matches!(question.words()[..], ["get", "v1", "configmaps" | "secrets", ..]);
+        let lacks_data = |value: &RedactedJson| {
+            reads_data && value.redacted.iter().any(|path| !path.starts_with("metadata"))
+        };
+        let recorded = self.answers.get(question);
+        if recorded.is_some_and(|answer| !answer.values().iter().any(lacks_data)) {
+            return None;
+        }
+        let answer = match query {
+            // Which resource serves a kind does not change over time, so this is no assumption.
+            Query::Resource { api_version, kind } => {
+                let resource = self.state.resource(api_version, kind).ok()??;
+                return Some(Answer::Resource(Some(resource)));
+            }
+            Query::Get { collection, name } => {
+                Answer::Get(Some(self.state.get(collection, name).ok()??))
+            }
+            Query::List(collection) => {
+                // An empty list proves nothing unless the state has some object of this resource.
+                let anywhere = Collection::new(collection.api_version, collection.plural, "");
+                self.state.list(&anywhere).ok()?.first()?;
+                Answer::List(self.state.list(collection).ok()?)
+            }
+            Query::ImageMetadata(reference) => {
+                Answer::Object(self.state.image_metadata(reference).ok()?)
+            }
+            Query::Create { .. }
+            | Query::Authorize(_)
+            | Query::Http(_)
+            | Query::GlobalContext { .. } => return None,
+        };
+        self.used_state.store(true, Ordering::Relaxed);
+        Some(answer)
+    }
+}
+
+impl Resolver for Playback<'_> {
+    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+        let question = Question::from(query);
+        if let Some(answer) = self.answer_from_state(query, &question) {
+            return Ok(answer);
+        }
+        match self.answers.get(&question) {
+            Some(RecordedAnswer::Values(values)) => decode_answer(query, values)
+                .ok_or_else(|| LookupError::Unknown("its record is malformed".to_owned())),
             Some(RecordedAnswer::Unanswered) => Err(LookupError::Unanswered),
             Some(RecordedAnswer::Failed) => {
                 Err(LookupError::Failed("it failed at the time".to_owned()))
@@ -61,100 +110,46 @@ impl<'a> Playback<'a> {
         }
     }
 
-    fn only(&self, question: &Question) -> Result<&'a RedactedJson, LookupError> {
-        self.values(question)?.first().ok_or_else(malformed)
+    fn request_deadline(&self) -> Option<Instant> {
+        None
     }
 
-    /// What `from_state` finds, unless the answer was recorded. Only a ConfigMap or Secret, which
-    /// says little once it is redacted, gives way to the state's.
-    fn fill_in<T>(&self, question: &Question, from_state: impl FnOnce() -> Option<T>) -> Option<T> {
-        let has_data = matches!(question.words()[..], ["get", "v1", "configmaps" | "secrets", ..]);
-        let lacks_data = |value: &RedactedJson| {
-            has_data && value.redacted.iter().any(|path| !path.starts_with("metadata"))
-        };
-        if self.answers.get(question).is_some_and(|it| !it.values().iter().any(lacks_data)) {
-            return None;
-        }
-        from_state().inspect(|_| self.used_state.store(true, Ordering::Relaxed))
-    }
-}
-
-fn malformed() -> LookupError {
-    LookupError::Unknown("its record is malformed".to_owned())
-}
-
-fn object(partial: &RedactedJson) -> Result<Object, LookupError> {
-    Object::from_partial_json(partial.value.get(), &partial.redacted).map_err(|_| malformed())
-}
-
-fn decode<'a, T: Deserialize<'a>>(partial: &'a RedactedJson) -> Result<T, LookupError> {
-    serde_json::from_str(partial.value.get()).map_err(|_| malformed())
-}
-
-impl Cluster for Playback<'_> {
-    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
-        match self.values(&Question::resource(api_version, kind)) {
-            Err(unknown @ LookupError::Unknown(_)) => {
-                self.state.resource(api_version, kind).ok().flatten().map(Some).ok_or(unknown)
-            }
-            values => {
-                let served = values?.first().map(decode::<Served>).transpose()?;
-                Ok(served.map(|it| Resource::new(it.plural, it.namespaced)))
-            }
-        }
-    }
-
-    fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        let question = Question::get(collection, name);
-        match self.fill_in(&question, || self.state.get(collection, name).ok()?) {
-            None => self.values(&question)?.first().map(object).transpose(),
-            found => Ok(found),
-        }
-    }
-
-    fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        let question = Question::list(collection);
-        let from_state = || {
-            let anywhere = Collection::new(collection.api_version, collection.plural, "");
-            self.state.list(&anywhere).ok()?.first()?;
-            self.state.list(collection).ok()
-        };
-        match self.fill_in(&question, from_state) {
-            Some(found) => Ok(found),
-            None => self.values(&question)?.iter().map(object).collect(),
-        }
-    }
-
-    fn create(&self, collection: &Collection<'_>, body: &Object) -> Result<Object, LookupError> {
-        object(self.only(&Question::create(collection, body))?)
-    }
-
-    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
-        let Authorized { allowed, reason, error } =
-            decode(self.only(&Question::authorize(access))?)?;
-        let mut authorization = Authorization::new(allowed, reason);
-        authorization.error = error;
-        Ok(authorization)
-    }
-
-    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
-        match self.values(&Question::http(request))? {
-            [status, body] => Ok((decode(status)?, object(body)?)),
-            _ => Err(malformed()),
-        }
-    }
-
-    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        let question = Question::image(reference);
-        let found = self.fill_in(&question, || self.state.image_metadata(reference).ok());
-        found.map_or_else(|| object(self.only(&question)?), Ok)
-    }
-
-    fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
-        object(self.only(&Question::context(name, projection))?)
-    }
-
-    fn now(&self) -> SystemTime {
+    fn current_time(&self) -> SystemTime {
         self.now
     }
+}
+
+/// Rebuilds the answer to `query` from its recorded values. Returns `None` if they are malformed.
+fn decode_answer(query: Query<'_>, values: &[RedactedJson]) -> Option<Answer> {
+    Some(match query {
+        Query::Resource { .. } if values.is_empty() => Answer::Resource(None),
+        Query::Resource { .. } => {
+            let RecordedResource { plural, namespaced } = decode(values.first()?)?;
+            Answer::Resource(Some(Resource::new(plural, namespaced)))
+        }
+        Query::Get { .. } if values.is_empty() => Answer::Get(None),
+        Query::Get { .. } => Answer::Get(Some(decode_object(values.first()?)?)),
+        Query::List(_) => Answer::List(values.iter().map(decode_object).collect::<Option<_>>()?),
+        Query::Create { .. } | Query::ImageMetadata(_) | Query::GlobalContext { .. } => {
+            Answer::Object(decode_object(values.first()?)?)
+        }
+        Query::Authorize(_) => {
+            let RecordedAuthorization { allowed, reason, error } = decode(values.first()?)?;
+            let mut authorization = Authorization::new(allowed, reason);
+            authorization.error = error;
+            Answer::Authorization(authorization)
+        }
+        Query::Http(_) => {
+            let [status, body] = values else { return None };
+            Answer::Http(decode(status)?, decode_object(body)?)
+        }
+    })
+}
+
+fn decode_object(json: &RedactedJson) -> Option<Object> {
+    Object::from_partial_json(json.value.get(), &json.redacted).ok()
+}
+
+fn decode<'a, T: Deserialize<'a>>(json: &'a RedactedJson) -> Option<T> {
+    serde_json::from_str(json.value.get()).ok()
 }

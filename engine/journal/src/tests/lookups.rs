@@ -12,7 +12,7 @@ const PLAINTEXT: &str = "hunter2-value";
 struct EchoCluster;
 
 fn object(value: Value) -> Object {
-    Object::from_json(&value.to_string()).unwrap()
+    serde_json::from_value(value).unwrap()
 }
 
 impl Cluster for EchoCluster {
@@ -104,6 +104,19 @@ fn the_lookups_of_version_1_are_still_found() {
     for rule in EACH_KIND {
         assert_eq!(outcome(&entries[0], rule, &State::default()), "pass", "{rule}");
     }
+}
+
+#[test]
+fn lookups_are_written_with_the_same_bytes_as_in_version_1() {
+    // The first lookup is skipped: the stored Namespace lacks the annotation of `EchoCluster`'s.
+    fn lookups(journal: &str) -> &str {
+        let second = r#"{"question":["get","v1","pods""#;
+        journal.lines().find_map(|line| line.split_once(second)).unwrap().1
+    }
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/journal-v1/lookups");
+    let stored = fs::read_to_string(&files::list(&folder).unwrap()[0].path).unwrap();
+    let (written, _) = record("Pod", &EACH_KIND.join(" && "));
+    assert_eq!(lookups(&written), lookups(&stored));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Turns a queued request into a record: redacts it, and keeps the lookups that are safe to store.
 
 use celgate::Object;
-use celgate_cel::{Arena, json};
+use celgate_cel::{Arena, Value, json};
 
 use super::Settings;
 use super::recording_cluster::PendingLookup;
@@ -38,8 +38,7 @@ impl PendingRequest {
         let arena = Arena::new();
         let mut redactor = Redactor::new(settings);
         let request = json::parse(str::from_utf8(&body).ok()?, &arena).ok()?.field("request")?;
-        let namespace =
-            request.field("namespace").and_then(|namespace| namespace.as_str()).unwrap_or_default();
+        let namespace = request.field("namespace").and_then(Value::as_str).unwrap_or_default();
         let request = redactor.request(request)?;
         let mut encoder = LookupEncoder { redactor, namespace, bytes: 0 };
         let lookups = lookups.into_iter().filter_map(|lookup| encoder.encode(lookup)).collect();
@@ -97,6 +96,7 @@ impl LookupEncoder<'_> {
     }
 
     fn redact(&mut self, object: &Object, kind: Option<&'static str>) -> Option<RedactedJson> {
+        // The limit is on the size of the JSON text, so the text is needed before redaction.
         let text = object.to_json();
         let arena = Arena::new();
         self.bytes += text.len();

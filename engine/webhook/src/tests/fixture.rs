@@ -201,6 +201,6 @@ impl Cluster for FaultyCluster {
         }
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        Ok(Some(Object::from_json(&namespace.to_string()).unwrap()))
+        Ok(Some(serde_json::from_value(namespace).unwrap()))
     }
 }
