@@ -14,23 +14,24 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 const CHECKSUM_BYTES: usize = 32;
-/// Each build of a plugin leaves code behind. Downloads are kept: they may be needed offline.
+/// Compiled code expires, since each build of a plugin adds more. Downloads never do: they may be
+/// needed offline.
 const COMPILED_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub(crate) struct Cache {
-    wanted: Option<PathBuf>,
+    configured: Option<PathBuf>,
     usable: OnceLock<bool>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Shelf {
+pub(crate) enum EntryKind {
     Compiled,
     Downloaded,
 }
 
 impl Cache {
     pub(crate) fn new(folder: Option<PathBuf>) -> Cache {
-        Cache { wanted: folder, usable: OnceLock::new() }
+        Cache { configured: folder, usable: OnceLock::new() }
     }
 
     pub(crate) fn default_folder() -> Option<PathBuf> {
@@ -42,27 +43,28 @@ impl Cache {
     }
 
     /// `key` is made of digests, so it is safe as a file's name.
-    pub(crate) fn get(&self, shelf: Shelf, key: &str) -> Option<Vec<u8>> {
-        let name = shelf.file_name(key);
+    pub(crate) fn get(&self, kind: EntryKind, key: &str) -> Option<Vec<u8>> {
+        let name = kind.file_name(key);
         let mut file = File::open(self.folder()?.join(&name)).ok()?;
-        // Asking the open file leaves no moment in which to swap the folder.
+        // Checking the open file, not its path, means that nobody can swap the file in between.
         file.metadata().ok().filter(is_private)?;
-        let (mut stored, mut contents) = ([0; CHECKSUM_BYTES], Vec::new());
+        let mut stored = [0; CHECKSUM_BYTES];
+        let mut contents = Vec::new();
         file.read_exact(&mut stored).ok()?;
         file.read_to_end(&mut contents).ok()?;
         (stored == checksum(&name, &contents)).then_some(contents)
     }
 
-    pub(crate) fn put(&self, shelf: Shelf, key: &str, contents: &[u8]) {
+    pub(crate) fn put(&self, kind: EntryKind, key: &str, contents: &[u8]) {
         let Some(folder) = self.folder() else { return };
         remove_old_code(folder);
-        if let Err(error) = write(folder, &shelf.file_name(key), contents) {
+        if let Err(error) = write(folder, &kind.file_name(key), contents) {
             tracing::warn!("cannot write to the plugin cache {}: {error}", folder.display());
         }
     }
 
     fn folder(&self) -> Option<&Path> {
-        let folder = self.wanted.as_deref()?;
+        let folder = self.configured.as_deref()?;
         let warn = |error: &io::Error| {
             tracing::warn!("plugins are not cached in {}: {error}", folder.display());
         };
@@ -70,11 +72,11 @@ impl Cache {
     }
 }
 
-impl Shelf {
+impl EntryKind {
     fn prefix(self) -> &'static str {
         match self {
-            Shelf::Compiled => "compiled-",
-            Shelf::Downloaded => "downloaded-",
+            EntryKind::Compiled => "compiled-",
+            EntryKind::Downloaded => "downloaded-",
         }
     }
 
@@ -122,9 +124,9 @@ fn remove_old_code(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let written = entry.metadata().and_then(|metadata| metadata.modified()).ok();
         let age = written.and_then(|written| written.elapsed().ok()).unwrap_or_default();
-        let is_code = entry.file_name().to_string_lossy().starts_with(Shelf::Compiled.prefix());
+        let is_code = entry.file_name().to_string_lossy().starts_with(EntryKind::Compiled.prefix());
         if is_code && age > COMPILED_LIFETIME {
-            // Another process may have been quicker.
+            // Another process may have removed the file already.
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -15,6 +15,7 @@
 
 mod cache;
 mod component;
+mod error;
 mod kubewarden;
 mod loader;
 mod program;
@@ -23,17 +24,20 @@ mod source;
 
 pub use loader::{Inspection, Loader};
 
+use crate::error::ThreadError;
+
 /// Runs `work` on a thread of its own, away from the caller's runtime or pool. A panic in a
 /// library that was fed a bad module or a bad response becomes an error.
-fn apart<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+fn on_own_thread<T: Send, E: From<ThreadError> + Send>(
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> Result<T, E> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| format!("cannot start a thread: {error}"))?;
-        thread.join().unwrap_or_else(|_| Err("an internal error occurred".to_owned()))
+        thread.map_err(ThreadError::Spawn)?.join().map_err(|_| ThreadError::Panicked)?
     })
 }
 
 fn sha256_hex(bytes: &[u8]) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(sha2::Sha256::digest(bytes))
 }

@@ -8,14 +8,17 @@ use celgate::{
     Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
 };
 
-use crate::apart;
 use crate::cache::Cache;
+use crate::error::{LoadError, SandboxError};
+use crate::on_own_thread;
 use crate::program::{self, Exports, Program};
 use crate::sandbox::{Call, Compiler, Sandbox};
-use crate::source::{self, Wasm, registry};
+use crate::source::registry::{self, RegistryError};
+use crate::source::{self, Wasm};
 
-/// No request waits on a load, and a busy moment should not cost a policy its plugin.
-const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
+/// Calls during a load get at least this long. No request waits for them, and a busy machine
+/// should not make a plugin fail to load.
+const MIN_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many compiled modules stay in memory even if no engine uses them.
 const RECENT_MODULES: usize = 8;
 
@@ -23,7 +26,7 @@ const RECENT_MODULES: usize = 8;
 /// reloads, so that unchanged modules stay compiled.
 pub struct Loader {
     cache: Cache,
-    sandbox: OnceLock<Result<Arc<Sandbox>, String>>,
+    sandbox: OnceLock<Result<Arc<Sandbox>, Arc<SandboxError>>>,
     /// By the module's digest, the most recently loaded last.
     compiled: Mutex<Vec<(String, Arc<dyn Program>)>>,
 }
@@ -32,17 +35,17 @@ pub struct Loader {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// The digest of its bytes, in hex.
+    /// The SHA-256 of the module, in hex.
     pub sha256: String,
-    /// Its size in bytes.
+    /// The module's size in bytes.
     pub size: usize,
-    /// The protocol that it speaks.
+    /// The protocol that the module speaks.
     pub protocol: &'static str,
-    /// The names of its checks.
+    /// The names of the exported checks.
     pub checks: Vec<String>,
-    /// Its functions.
+    /// The exported functions.
     pub functions: Vec<PluginFunction>,
-    /// The host functions that it can call.
+    /// The host functions that the module can call.
     pub imports: Vec<String>,
 }
 
@@ -68,6 +71,16 @@ impl Loader {
 
     /// Loads a module to describe it. A reference need not be pinned for this.
     pub fn inspect(&self, source: PluginSource) -> Result<Inspection, String> {
+        self.try_inspect(source).map_err(message)
+    }
+
+    /// Publishes a module that loads as `HOST/REPOSITORY:TAG`, and gives that reference pinned by
+    /// digest.
+    pub fn push(&self, file: &Path, reference: &str) -> Result<String, String> {
+        self.try_push(file, reference).map_err(message)
+    }
+
+    fn try_inspect(&self, source: PluginSource) -> Result<Inspection, LoadError> {
         let spec = PluginSpec::new("inspected", source);
         let wasm = Wasm::fetch(&spec, &self.cache)?;
         let Loaded { program, exports, .. } = self.start(&spec, &wasm)?;
@@ -81,33 +94,39 @@ impl Loader {
         })
     }
 
-    /// Publishes a module that loads as `HOST/REPOSITORY:TAG`, and gives that reference pinned by
-    /// digest.
-    pub fn push(&self, file: &Path, reference: &str) -> Result<String, String> {
-        let parsed = registry::parse(reference)?;
-        if parsed.digest().is_some() {
-            return Err("a module is pushed to a tag; its digest follows from its bytes".to_owned());
+    fn try_push(&self, file: &Path, reference: &str) -> Result<String, LoadError> {
+        let image = registry::parse(reference)?;
+        if image.digest().is_some() {
+            return Err(RegistryError::PushToDigest.into());
         }
         let spec = PluginSpec::new("pushed", PluginSource::File(file.to_owned()));
         let wasm = Wasm::fetch(&spec, &self.cache)?;
         self.start(&spec, &wasm)?;
-        Ok(format!("{}@{}", parsed.whole(), registry::push(&parsed, wasm.bytes)?))
+        Ok(format!("{image}@{}", registry::push(&image, wasm.bytes)?))
     }
 
-    fn start(&self, spec: &PluginSpec, wasm: &Wasm) -> Result<Loaded, String> {
-        let sandbox = self.sandbox.get_or_init(|| Sandbox::new().map(Arc::new)).clone()?;
+    fn try_load(&self, spec: &PluginSpec) -> Result<Loaded, LoadError> {
+        if !source::is_pinned(spec) {
+            return Err(LoadError::NotPinned);
+        }
+        self.start(spec, &Wasm::fetch(spec, &self.cache)?)
+    }
+
+    fn start(&self, spec: &PluginSpec, wasm: &Wasm) -> Result<Loaded, LoadError> {
+        let sandbox =
+            self.sandbox.get_or_init(|| Sandbox::new().map(Arc::new).map_err(Arc::new)).clone()?;
         let program = self.compile(&sandbox, wasm)?;
         let exports = while_loading(&sandbox, spec, |call| program.describe(call))?;
         Ok(Loaded { sandbox, spec: spec.clone(), program, exports })
     }
 
-    fn compile(&self, sandbox: &Sandbox, wasm: &Wasm) -> Result<Arc<dyn Program>, String> {
+    fn compile(&self, sandbox: &Sandbox, wasm: &Wasm) -> Result<Arc<dyn Program>, LoadError> {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let program = match compiled.iter().position(|(sha256, _)| *sha256 == wasm.sha256) {
             Some(position) => compiled.remove(position).1,
             None => {
                 let compiler = Compiler { sandbox, cache: &self.cache, sha256: &wasm.sha256 };
-                apart(|| program::compile(&compiler, &wasm.bytes))?.into()
+                on_own_thread(|| program::compile(&compiler, &wasm.bytes))?.into()
             }
         };
         compiled.push((wasm.sha256.clone(), program.clone()));
@@ -125,10 +144,7 @@ impl Default for Loader {
 
 impl PluginLoader for Loader {
     fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        if !source::is_pinned(spec) {
-            return Err("a remote plugin must be pinned by digest".to_owned());
-        }
-        Ok(Arc::new(self.start(spec, &Wasm::fetch(spec, &self.cache)?)?))
+        Ok(Arc::new(self.try_load(spec).map_err(message)?))
     }
 }
 
@@ -151,6 +167,7 @@ impl Plugin for Loaded {
         while_loading(&self.sandbox, &self.spec, |call| {
             self.program.validate_settings(call, check, settings_json)
         })
+        .map_err(message)
     }
 
     fn check(
@@ -160,7 +177,7 @@ impl Plugin for Loaded {
         settings_json: &str,
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
-        self.program.check(self.call_for(host), check, request_json, settings_json)
+        self.program.check(self.call_for(host), check, request_json, settings_json).map_err(message)
     }
 
     fn call(
@@ -169,22 +186,28 @@ impl Plugin for Loaded {
         arguments_json: &str,
         host: &dyn PluginHost,
     ) -> Result<String, String> {
-        self.program.call(self.call_for(host), function, arguments_json)
+        self.program.call(self.call_for(host), function, arguments_json).map_err(message)
     }
+}
+
+/// The public methods and the plugin traits give their errors as text.
+fn message(error: impl std::error::Error) -> String {
+    error.to_string()
 }
 
 /// Makes a call that belongs to no request.
 fn while_loading<T>(sandbox: &Sandbox, spec: &PluginSpec, body: impl FnOnce(Call<'_>) -> T) -> T {
     let mut spec = spec.clone();
-    spec.timeout = spec.timeout.max(SHORTEST_LOAD_TIMEOUT);
-    body(Call { sandbox, spec: &spec, host: &NoRequest(Instant::now() + spec.timeout) })
+    spec.timeout = spec.timeout.max(MIN_LOAD_TIMEOUT);
+    body(Call { sandbox, spec: &spec, host: &LoadTimeHost(Instant::now() + spec.timeout) })
 }
 
-struct NoRequest(Instant);
+/// The host for calls during a load: it has a deadline, and answers no lookups.
+struct LoadTimeHost(Instant);
 
 const NO_LOOKUPS: &str = "it cannot look anything up while a policy loads";
 
-impl PluginHost for NoRequest {
+impl PluginHost for LoadTimeHost {
     fn deadline(&self) -> Instant {
         self.0
     }

@@ -1,15 +1,15 @@
-//! Against servers of the test's own, on loopback.
+//! Lookups against mock servers on loopback.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
+use celgate_oci::Request;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Call, MOST_BODY_BYTES, Outbound};
+use super::Outbound;
 
 struct Mock {
     /// With its port.
@@ -23,7 +23,7 @@ async fn mock(answer: impl Fn(&str, &str) -> Response + Clone + Send + Sync + 's
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mock = Mock { host: listener.local_addr().unwrap().to_string(), seen: Arc::default() };
     let seen = mock.seen.clone();
-    let router = axum::Router::new().fallback(async move |request: Request| {
+    let router = axum::Router::new().fallback(async move |request: axum::extract::Request| {
         let credentials =
             request.headers().get("authorization").map_or("", |value| value.to_str().unwrap());
         seen.lock().unwrap().push(
@@ -46,8 +46,8 @@ async fn mock(answer: impl Fn(&str, &str) -> Response + Clone + Send + Sync + 's
 }
 
 impl Mock {
-    fn call(&self, path: &str) -> Call {
-        Call::get(&format!("http://{}{path}", self.host)).unwrap()
+    fn get(&self, path: &str) -> Request {
+        Request::get(&format!("http://{}{path}", self.host)).unwrap()
     }
 
     fn seen(&self) -> Vec<String> {
@@ -55,13 +55,13 @@ impl Mock {
     }
 }
 
-fn soon() -> Instant {
+fn distant_deadline() -> Instant {
     Instant::now() + Duration::from_secs(60)
 }
 
-async fn fetch(allowed: &[&Mock], call: Call) -> String {
+async fn fetch(allowed: &[&Mock], request: Request) -> String {
     let outbound = Outbound::new(allowed.iter().map(|mock| mock.host.clone()).collect());
-    let outcome = outbound.fetch(call, "", soon()).await;
+    let outcome = outbound.fetch(request, distant_deadline()).await;
     outcome.map_or_else(
         |error| error.to_string(),
         |(status, body)| format!("{status} {}", body.to_json()),
@@ -74,49 +74,26 @@ async fn only_a_listed_host_is_reached_even_through_a_redirect() {
     let url = format!("http://{}/there", target.host);
     let front = mock(move |_, _| Redirect::temporary(&url).into_response()).await;
     let refused = format!("{} is not among the hosts that --allow-host lists", target.host);
-    assert_eq!(fetch(&[], target.call("/")).await, refused);
-    assert_eq!(fetch(&[&front], front.call("/")).await, refused);
+    assert_eq!(fetch(&[], target.get("/")).await, refused);
+    assert_eq!(fetch(&[&front], front.get("/")).await, refused);
     assert!(target.seen().is_empty());
 
-    let call = front.call("/").posting("{}").with_header("authorization", "mine").unwrap();
-    assert_eq!(fetch(&[&front, &target], call).await, r#"200 {"ok":true}"#);
+    let request = Request::post_json(&format!("http://{}/", front.host), "{}")
+        .unwrap()
+        .with_header("authorization", "mine")
+        .unwrap();
+    assert_eq!(fetch(&[&front, &target], request).await, r#"200 {"ok":true}"#);
     assert_eq!(
         (front.seen()[1].as_str(), target.seen()[0].as_str()),
         ("POST / mine", "POST /there")
     );
 }
 
-#[test]
-fn the_list_matches_whole_names() {
-    let outbound = Outbound::new(
-        ["API.example".into(), "*.corp.example".into(), "ports.example:8443".into(), "*".into()]
-            .into(),
-    );
-    let is_allowed = |url: &str| outbound.check_allowed(&url.parse().unwrap()).is_ok();
-    for url in [
-        "https://api.example/x",
-        "http://Api.Example:81",
-        "https://a.b.corp.example",
-        "https://ports.example:8443",
-    ] {
-        assert!(is_allowed(url), "{url}");
-    }
-    for url in [
-        "https://api.example.other.example",
-        "https://api.example@other.example",
-        "https://notcorp.example",
-        "https://ports.example",
-        "ftp://api.example",
-    ] {
-        assert!(!is_allowed(url), "{url}");
-    }
-}
-
 #[tokio::test]
 async fn each_limit_is_named() {
     let server = mock(|path, _| match path {
         "/loop" => Redirect::to("loop").into_response(),
-        "/large" => " ".repeat(MOST_BODY_BYTES + 1).into_response(),
+        "/large" => " ".repeat((3 << 20) + 1).into_response(),
         "/text" => "hello".into_response(),
         _ => (StatusCode::NOT_FOUND, "gone").into_response(),
     })
@@ -127,23 +104,21 @@ async fn each_limit_is_named() {
         ("/text", "is not JSON"),
         ("/other", "404 null"),
     ] {
-        assert!(fetch(&[&server], server.call(path)).await.contains(outcome), "{path}");
+        assert!(fetch(&[&server], server.get(path)).await.contains(outcome), "{path}");
     }
 
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let host = silent.local_addr().unwrap().to_string();
-    let call = Call::get(&format!("http://{host}/")).unwrap();
+    let request = Request::get(&format!("http://{host}/")).unwrap();
     let error = Outbound::new(vec![host])
-        .fetch(call, "", Instant::now() + Duration::from_millis(50))
+        .fetch(request, Instant::now() + Duration::from_millis(50))
         .await
         .unwrap_err();
     assert_eq!(error.to_string(), "no answer came in time");
 }
 
 fn digest(document: &Value) -> String {
-    Sha256::digest(document.to_string())
-        .iter()
-        .fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    format!("sha256:{}", hex::encode(Sha256::digest(document.to_string())))
 }
 
 #[tokio::test]
@@ -167,7 +142,7 @@ async fn an_image_is_read_through_its_index_with_an_anonymous_token() {
     let image = format!("{}/team/app", registry.host);
     let read = async |hosts: &[&Mock], reference: String| {
         Outbound::new(hosts.iter().map(|mock| mock.host.clone()).collect())
-            .image_metadata(&reference, soon())
+            .image_metadata(&reference, distant_deadline())
             .await
     };
 

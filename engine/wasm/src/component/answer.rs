@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use celgate::{Finding, PluginFunction};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 
-use crate::program::Exports;
-use crate::sandbox::clipped;
+use crate::error::{CallError, LoadError};
+use crate::program::{Exports, parse_answer};
 
 #[derive(Deserialize)]
 struct Description {
@@ -32,11 +32,11 @@ struct Function {
 /// `findings` has no default: an answer that forgets it must not count as a pass.
 #[derive(Deserialize)]
 struct Verdict {
-    findings: Vec<Reported>,
+    findings: Vec<GuestFinding>,
 }
 
 #[derive(Deserialize)]
-struct Reported {
+struct GuestFinding {
     message: String,
     #[serde(default)]
     path: String,
@@ -44,10 +44,10 @@ struct Reported {
     sensitive: bool,
 }
 
-pub(super) fn exports(json: &str) -> Result<Exports, String> {
-    let Description { checks, functions } = object(json)?;
+pub(super) fn exports(json: &str) -> Result<Exports, LoadError> {
+    let Description { checks, functions } = parse_answer(json.as_bytes())?;
     if checks.is_empty() && functions.is_empty() {
-        return Err("it exports no check and no function".to_owned());
+        return Err(LoadError::NoExports);
     }
     check_names("check", checks.iter().map(|check| &*check.name), "-_")?;
     check_names("function", functions.iter().map(|function| &*function.name), "_")?;
@@ -61,50 +61,35 @@ pub(super) fn exports(json: &str) -> Result<Exports, String> {
 }
 
 fn check_names<'a>(
-    what: &str,
+    kind: &'static str,
     names: impl Iterator<Item = &'a str>,
-    punctuation: &str,
-) -> Result<(), String> {
+    punctuation: &'static str,
+) -> Result<(), LoadError> {
     let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || punctuation.contains(letter);
     let mut seen = HashSet::new();
     for name in names {
-        let shown = clipped(name);
         if !name.starts_with(|first: char| first.is_ascii_alphabetic())
             || !name.chars().all(is_allowed)
         {
-            return Err(format!(
-                "the {what} name '{shown}' must be a letter, then letters, digits or `{punctuation}`"
-            ));
+            return Err(LoadError::InvalidExportName { kind, name: name.to_owned(), punctuation });
         }
         if !seen.insert(name) {
-            return Err(format!("it exports two {what}s named '{shown}'"));
+            return Err(LoadError::DuplicateExport { kind, name: name.to_owned() });
         }
     }
     Ok(())
 }
 
-pub(super) fn findings(json: &str) -> Result<Vec<Finding>, String> {
-    let convert = |reported: Reported| {
-        let mut finding = Finding::new(reported.message, reported.path);
-        finding.sensitive = reported.sensitive;
+pub(super) fn findings(json: &str) -> Result<Vec<Finding>, CallError> {
+    let convert = |written: GuestFinding| {
+        let mut finding = Finding::new(written.message, written.path);
+        finding.sensitive = written.sensitive;
         finding
     };
-    Ok(object::<Verdict>(json)?.findings.into_iter().map(convert).collect())
+    Ok(parse_answer::<Verdict>(json.as_bytes())?.findings.into_iter().map(convert).collect())
 }
 
-pub(super) fn value(json: String) -> Result<String, String> {
-    serde_json::from_str::<IgnoredAny>(&json).map_err(malformed)?;
+pub(super) fn value(json: String) -> Result<String, CallError> {
+    serde_json::from_str::<IgnoredAny>(&json).map_err(CallError::MalformedAnswer)?;
     Ok(json)
-}
-
-/// serde would also read a struct from an array.
-fn object<T: DeserializeOwned>(json: &str) -> Result<T, String> {
-    if !json.trim_start().starts_with('{') {
-        return Err(malformed("expected a JSON object"));
-    }
-    serde_json::from_str(json).map_err(malformed)
-}
-
-fn malformed(cause: impl std::fmt::Display) -> String {
-    clipped(&format!("its answer is malformed: {cause}"))
 }

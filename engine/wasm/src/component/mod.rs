@@ -15,8 +15,9 @@ use wit_component::ComponentEncoder;
 use self::bindings::celgate::plugin::{cluster, report};
 use self::bindings::exports::celgate::plugin::guest::Guest;
 use self::bindings::{Plugin, PluginPre};
+use crate::error::{CallError, LoadError};
 use crate::program::{Exports, Imports, Program};
-use crate::sandbox::{Call, Compiler, Copies, State, bounded, clipped, fault};
+use crate::sandbox::{Call, Compiler, Copies, State, check_answer_size};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -25,7 +26,7 @@ mod bindings {
     });
 }
 
-const PROTOCOL: &str = "celgate:plugin@1.0.0";
+pub(crate) const PROTOCOL: &str = "celgate:plugin@1.0.0";
 
 pub(crate) struct ComponentProgram(Copies<PluginPre<State>>);
 
@@ -34,12 +35,14 @@ impl ComponentProgram {
         compiler: &Compiler<'_>,
         bytes: &[u8],
         imports: &Imports<'_>,
-    ) -> Result<ComponentProgram, String> {
-        if let Some((module, name)) = imports.iter().find(|(module, _)| !is_ours(module)) {
-            return Err(format!(
-                "it imports `{module}.{name}`, which is no part of {PROTOCOL}; \
-                 a plugin is built for wasm32-unknown-unknown, without WASI or JavaScript"
-            ));
+    ) -> Result<ComponentProgram, LoadError> {
+        if let Some((module, name)) =
+            imports.iter().find(|(module, _)| !is_celgate_interface(module))
+        {
+            return Err(LoadError::ForeignImport {
+                module: module.to_string(),
+                name: name.to_string(),
+            });
         }
         let component: Component = compiler.compile(|| as_component(bytes))?;
         let link = |component: &Component| {
@@ -47,42 +50,43 @@ impl ComponentProgram {
             Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             PluginPre::new(linker.instantiate_pre(component)?)
         };
-        let first = link(&component).map_err(|error| not_a_plugin(format_args!("{error:#}")))?;
+        let first = link(&component).map_err(wrong_world)?;
         let duplicates = compiler.duplicates(&component);
         Ok(ComponentProgram(Copies::new(first, duplicates.iter().flat_map(link))))
     }
 
-    /// Makes one call on a fresh instance. The guest's own error is an error like any other.
+    /// Makes one call on a fresh instance. `body`'s inner result is the ABI's `result<_, string>`.
     fn run<T>(
         &self,
         call: Call<'_>,
         body: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, String>>,
-    ) -> Result<T, String> {
+    ) -> Result<T, CallError> {
         let answer = self.0.with_idle(|plugin| {
             call.run((), |store| {
                 let instance = plugin.instantiate(&mut *store)?;
                 body(instance.celgate_plugin_guest(), store)
             })
         })?;
-        answer.map_err(|message| clipped(&message))
+        answer.map_err(CallError::Guest)
     }
 }
 
-fn is_ours(module: &str) -> bool {
+fn is_celgate_interface(module: &str) -> bool {
     module.starts_with("celgate:plugin/")
 }
 
-fn not_a_plugin(cause: std::fmt::Arguments<'_>) -> String {
-    format!("it does not follow {PROTOCOL}: {cause}")
+/// wasmtime and wit-component have different error types. Both print their causes with `#`.
+fn wrong_world(error: impl std::fmt::Display) -> LoadError {
+    LoadError::WrongWorld { cause: format!("{error:#}") }
 }
 
 /// `cargo build` gives a core module, with its world in a custom section.
-fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if Parser::is_component(bytes) {
         return Ok(bytes.into());
     }
     let encoded = ComponentEncoder::default().module(bytes).and_then(|mut parts| parts.encode());
-    encoded.map(Cow::Owned).map_err(|error| not_a_plugin(format_args!("{error:#}")))
+    encoded.map(Cow::Owned).map_err(wrong_world)
 }
 
 impl Program for ComponentProgram {
@@ -91,7 +95,8 @@ impl Program for ComponentProgram {
     }
 
     fn imports(&self) -> Vec<String> {
-        let (engine, mut imports) = (self.0.first().engine(), Vec::new());
+        let engine = self.0.first().engine();
+        let mut imports = Vec::new();
         let component = self.0.first().instance_pre().component();
         for (interface, item) in component.component_type().imports(engine) {
             let ComponentItem::ComponentInstance(instance) = item.ty else { continue };
@@ -103,13 +108,17 @@ impl Program for ComponentProgram {
         imports
     }
 
-    fn describe(&self, call: Call<'_>) -> Result<Exports, String> {
-        answer::exports(&bounded(
-            self.run(call, |guest, store| guest.call_describe(store).map(Ok))?,
-        )?)
+    fn describe(&self, call: Call<'_>) -> Result<Exports, LoadError> {
+        let json = self.run(call, |guest, store| guest.call_describe(store).map(Ok))?;
+        answer::exports(&check_answer_size(json)?)
     }
 
-    fn validate_settings(&self, call: Call<'_>, check: &str, settings: &str) -> Result<(), String> {
+    fn validate_settings(
+        &self,
+        call: Call<'_>,
+        check: &str,
+        settings: &str,
+    ) -> Result<(), CallError> {
         self.run(call, |guest, store| guest.call_validate_settings(store, check, settings))
     }
 
@@ -119,15 +128,15 @@ impl Program for ComponentProgram {
         check: &str,
         request: &str,
         settings: &str,
-    ) -> Result<Vec<Finding>, String> {
+    ) -> Result<Vec<Finding>, CallError> {
         let json =
             self.run(call, |guest, store| guest.call_check(store, check, request, settings))?;
-        answer::findings(&bounded(json)?)
+        answer::findings(&check_answer_size(json)?)
     }
 
-    fn call(&self, call: Call<'_>, function: &str, arguments: &str) -> Result<String, String> {
+    fn call(&self, call: Call<'_>, function: &str, arguments: &str) -> Result<String, CallError> {
         let json = self.run(call, |guest, store| guest.call_call(store, function, arguments))?;
-        answer::value(bounded(json)?)
+        answer::value(check_answer_size(json)?)
     }
 }
 
@@ -144,7 +153,7 @@ impl report::Host for State {
     }
 
     fn abort(&mut self, message: String) -> wasmtime::Result<()> {
-        Err(fault(clipped(&message)))
+        Err(CallError::Guest(message).into())
     }
 }
 
@@ -156,7 +165,9 @@ impl cluster::Host for State {
         namespace: String,
         name: String,
     ) -> wasmtime::Result<Option<String>> {
-        self.look_up(|host| host.get(&api_version, &kind, &namespace, &name))
+        self.look_up(|host| {
+            host.get(&api_version, &kind, &namespace, &name).map_err(CallError::Host)
+        })
     }
 
     fn list(
@@ -165,6 +176,6 @@ impl cluster::Host for State {
         kind: String,
         namespace: String,
     ) -> wasmtime::Result<String> {
-        self.look_up(|host| host.list(&api_version, &kind, &namespace))
+        self.look_up(|host| host.list(&api_version, &kind, &namespace).map_err(CallError::Host))
     }
 }

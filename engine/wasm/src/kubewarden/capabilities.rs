@@ -10,14 +10,37 @@ use tracing::Level;
 use wasmtime::Result;
 
 use super::selector::Selector;
-use super::wapc::{Host, MOST_TEXT_BYTES, Reply, text};
-use crate::sandbox::{clipped, fault};
+use super::wapc::{Host, MAX_TEXT_BYTES, Reply, text};
+use crate::error::CallError;
 
-const MOST_QUESTION_BYTES: usize = 64 << 10;
+const MAX_LOOKUP_BYTES: usize = 64 << 10;
 
-/// Its `disable_cache` and `field_masks` only tune Kubewarden's own cache.
+/// Why a policy's request to the host was not understood or not finished.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LookupError {
+    #[error(
+        "it uses the capability {0}, and celgate offers only logging and Kubernetes get and list"
+    )]
+    UnsupportedCapability(String),
+    #[error("its lookup is larger than the limit of 64 KiB")]
+    TooLarge,
+    #[error("its lookup is malformed: {0}")]
+    Malformed(serde_json::Error),
+    #[error("its lookup is malformed: missing field `name`")]
+    MissingName,
+    #[error("cannot read its label selector {0:?}")]
+    LabelSelector(String),
+    #[error("cannot read its field selector {0:?}")]
+    FieldSelector(String),
+    #[error("cannot read what was listed: {0}")]
+    UnreadableList(serde_json::Error),
+    #[error("it ran out of time in a lookup")]
+    Timeout,
+}
+
+/// A get or a list. `disable_cache` and `field_masks` are ignored: they tune Kubewarden's cache.
 #[derive(Deserialize)]
-struct Question {
+struct Lookup {
     api_version: String,
     kind: String,
     namespace: Option<String>,
@@ -26,30 +49,28 @@ struct Question {
     field_selector: Option<String>,
 }
 
-/// The guest hears of no error but a missing object. Any other ends the call, since a policy might
-/// shrug it off and accept the request.
+/// Runs the capability `name`. Only a missing object is reported to the guest. Any other error ends
+/// the call, since a policy might ignore the error and accept the request.
 pub(super) fn answer(host: &mut Host, name: &str, payload: &[u8]) -> Result<Reply> {
     match name {
         "kubewarden/tracing/log" => {
             let (level, line) = log_event(payload).unwrap_or_else(|| (Level::INFO, text(payload)));
             host.log(level, &line);
-            Ok(Ok(Vec::new()))
+            Ok(Reply::Response(Vec::new()))
         }
         "kubewarden/kubernetes/get_resource" => {
-            host.look_up(|cluster| Question::read(payload)?.get(cluster))
+            host.look_up(|cluster| Lookup::read(payload)?.get(cluster))
         }
         "kubewarden/kubernetes/list_resources_all"
         | "kubewarden/kubernetes/list_resources_by_namespace" => {
-            host.look_up(|cluster| Question::read(payload)?.list(cluster).map(Ok))
+            host.look_up(|cluster| Lookup::read(payload)?.list(cluster).map(Reply::Response))
         }
-        _ => Err(fault(clipped(&format!(
-            "it uses the capability {name}, and celgate offers only logging and Kubernetes get and list"
-        )))),
+        _ => Err(CallError::from(LookupError::UnsupportedCapability(name.to_owned())).into()),
     }
 }
 
 fn log_event(payload: &[u8]) -> Option<(Level, String)> {
-    let payload = payload.get(..MOST_TEXT_BYTES).unwrap_or(payload);
+    let payload = payload.get(..MAX_TEXT_BYTES).unwrap_or(payload);
     let mut fields: Map<String, Value> = serde_json::from_slice(payload).ok()?;
     let level = match fields.remove("level").as_ref().and_then(Value::as_str) {
         Some("trace" | "debug") => Level::DEBUG,
@@ -62,51 +83,58 @@ fn log_event(payload: &[u8]) -> Option<(Level, String)> {
     Some((level, message.as_str()?.to_owned() + &String::from_iter(details)))
 }
 
-impl Question {
-    fn read(payload: &[u8]) -> Result<Question, String> {
-        if payload.len() > MOST_QUESTION_BYTES {
-            return Err("its lookup is larger than the limit of 64 KiB".to_owned());
+impl Lookup {
+    fn read(payload: &[u8]) -> Result<Lookup, LookupError> {
+        if payload.len() > MAX_LOOKUP_BYTES {
+            return Err(LookupError::TooLarge);
         }
-        serde_json::from_slice(payload).map_err(|error| format!("its lookup is malformed: {error}"))
+        serde_json::from_slice(payload).map_err(LookupError::Malformed)
     }
 
-    fn get(&self, cluster: &dyn PluginHost) -> Result<Reply, String> {
-        let Question { api_version, kind, .. } = self;
-        let name = self.name.as_deref().ok_or("its lookup is malformed: missing field `name`")?;
+    fn get(&self, cluster: &dyn PluginHost) -> Result<Reply, CallError> {
+        let Lookup { api_version, kind, .. } = self;
+        let name = self.name.as_deref().ok_or(LookupError::MissingName)?;
         let namespace = self.namespace.as_deref().unwrap_or_default();
-        let found = cluster.get(api_version, kind, namespace, name)?;
-        // Policies tell a missing object from a failure by how Kubewarden's message starts.
-        Ok(found.map(String::into_bytes).ok_or_else(|| {
-            format!(
+        let found = cluster.get(api_version, kind, namespace, name).map_err(CallError::Host)?;
+        Ok(match found {
+            Some(object) => Reply::Response(object.into_bytes()),
+            // Policies tell a missing object from a failure by how Kubewarden's message starts.
+            None => Reply::Error(format!(
                 "Cannot find {api_version}/{kind} named '{name}' inside of namespace '{namespace}'"
-            )
-        }))
+            )),
+        })
     }
 
-    fn list(&self, cluster: &dyn PluginHost) -> Result<Vec<u8>, String> {
-        let Question { api_version, kind, namespace, .. } = self;
+    fn list(&self, cluster: &dyn PluginHost) -> Result<Vec<u8>, CallError> {
+        let Lookup { api_version, kind, namespace, .. } = self;
         let selector = Selector::parse(
             self.label_selector.as_deref().unwrap_or_default(),
             self.field_selector.as_deref().unwrap_or_default(),
         )?;
-        let mut items =
-            cluster.list(api_version, kind, namespace.as_deref().unwrap_or_default())?;
+        let mut items = cluster
+            .list(api_version, kind, namespace.as_deref().unwrap_or_default())
+            .map_err(CallError::Host)?;
         if !selector.is_empty() {
             items = selected(&items, &selector, cluster.deadline())?;
         }
-        let (api_version, kind) = (json!(api_version), json!(format!("{kind}List")));
+        let api_version = json!(api_version);
+        let kind = json!(format!("{kind}List"));
         let head = format!(r#""apiVersion":{api_version},"kind":{kind},"metadata":{{}}"#);
         Ok(format!(r#"{{{head},"items":{items}}}"#).into_bytes())
     }
 }
 
-fn selected(items: &str, selector: &Selector<'_>, deadline: Instant) -> Result<String, String> {
-    let unreadable = |error| format!("cannot read what was listed: {error}");
+fn selected(
+    items: &str,
+    selector: &Selector<'_>,
+    deadline: Instant,
+) -> Result<String, LookupError> {
+    let unreadable = LookupError::UnreadableList;
     let mut kept = Vec::new();
     for item in serde_json::from_str::<Vec<&RawValue>>(items).map_err(unreadable)? {
         // The sandbox's timer stops only the guest's own code.
         if Instant::now() >= deadline {
-            return Err("it ran out of time in a lookup".to_owned());
+            return Err(LookupError::Timeout);
         }
         if selector.matches(&serde_json::from_str(item.get()).map_err(unreadable)?) {
             kept.push(item.get());

@@ -19,9 +19,11 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use self::wapc::Guest;
-use crate::program::{Exports, Imports, Program};
-use crate::sandbox::{Call, Compiler, clipped};
+pub(crate) use self::capabilities::LookupError;
+use self::wapc::{Guest, Reply};
+use crate::error::{CallError, LoadError, one_line};
+use crate::program::{Exports, Imports, Program, parse_answer};
+use crate::sandbox::{Call, Compiler};
 
 const CHECK: &str = "validate";
 
@@ -41,27 +43,27 @@ struct Verdict {
 }
 
 impl KubewardenProgram {
-    pub(crate) fn is_called_for(imports: &Imports<'_>) -> bool {
+    pub(crate) fn recognizes(imports: &Imports<'_>) -> bool {
         imports.iter().any(|(module, _)| *module == wapc::MODULE)
     }
 
-    pub(crate) fn new(compiler: &Compiler<'_>, bytes: &[u8]) -> Result<KubewardenProgram, String> {
+    pub(crate) fn new(
+        compiler: &Compiler<'_>,
+        bytes: &[u8],
+    ) -> Result<KubewardenProgram, LoadError> {
         Guest::link(&compiler.compile(|| Ok(Cow::Borrowed(bytes)))?).map(KubewardenProgram)
     }
 
-    fn ask<T: DeserializeOwned>(
+    fn invoke<T: DeserializeOwned>(
         &self,
         call: Call<'_>,
         operation: &'static str,
         payload: String,
-    ) -> Result<T, String> {
-        let answer = self.0.invoke(call, operation, payload)??;
-        // serde would also read a struct from an array.
-        if !answer.trim_ascii_start().starts_with(b"{") {
-            return Err("its answer is malformed: expected a JSON object".to_owned());
+    ) -> Result<T, CallError> {
+        match self.0.invoke(call, operation, payload)? {
+            Reply::Response(answer) => parse_answer(&answer),
+            Reply::Error(message) => Err(CallError::Guest(message)),
         }
-        serde_json::from_slice(&answer)
-            .map_err(|error| clipped(&format!("its answer is malformed: {error}")))
     }
 }
 
@@ -74,22 +76,24 @@ impl Program for KubewardenProgram {
         self.0.imports()
     }
 
-    fn describe(&self, call: Call<'_>) -> Result<Exports, String> {
-        // Policies from Kubewarden's Go template refuse the question, and speak v1.
-        if let Ok(version) = self.0.invoke(call, "protocol_version", String::new())?
+    fn describe(&self, call: Call<'_>) -> Result<Exports, LoadError> {
+        // Policies from Kubewarden's Go template do not have this operation, and speak v1.
+        if let Reply::Response(version) = self.0.invoke(call, "protocol_version", String::new())?
             && version.trim_ascii() != br#""v1""#
         {
-            let version = clipped(&String::from_utf8_lossy(&version));
-            return Err(format!(
-                "it speaks Kubewarden's protocol {version}, and celgate only \"v1\""
-            ));
+            return Err(LoadError::KubewardenVersion(String::from_utf8_lossy(&version).into()));
         }
         Ok(Exports { checks: vec![CHECK.to_owned()], functions: Vec::new() })
     }
 
-    fn validate_settings(&self, call: Call<'_>, _: &str, settings: &str) -> Result<(), String> {
-        let verdict: SettingsVerdict = self.ask(call, "validate_settings", settings.to_owned())?;
-        if verdict.valid { Ok(()) } else { Err(or_else(verdict.message, "it gave no reason")) }
+    fn validate_settings(&self, call: Call<'_>, _: &str, settings: &str) -> Result<(), CallError> {
+        let verdict: SettingsVerdict =
+            self.invoke(call, "validate_settings", settings.to_owned())?;
+        if verdict.valid {
+            Ok(())
+        } else {
+            Err(CallError::Guest(message_or(verdict.message, "it gave no reason")))
+        }
     }
 
     fn check(
@@ -98,28 +102,28 @@ impl Program for KubewardenProgram {
         _: &str,
         request: &str,
         settings: &str,
-    ) -> Result<Vec<Finding>, String> {
-        let request = without_nulls(request).map_err(|_| "the request is no JSON object")?;
+    ) -> Result<Vec<Finding>, CallError> {
+        let request = without_nulls(request).map_err(|_| CallError::MalformedRequest)?;
         let payload = format!(r#"{{"request":{request},"settings":{settings}}}"#);
-        let verdict: Verdict = self.ask(call, CHECK, payload)?;
+        let verdict: Verdict = self.invoke(call, CHECK, payload)?;
         if !verdict.accepted {
-            let message = or_else(verdict.message, "the policy rejected the request");
-            return Ok(vec![Finding::new(message, "")]);
+            let message = message_or(verdict.message, "the policy rejected the request");
+            return Ok(vec![Finding::new(one_line(&message), "")]);
         }
         match verdict.mutated_object {
-            // What it accepts is the changed object, which is not the one that would be stored.
-            Some(_) => Err("it mutated the object, and celgate only validates".to_owned()),
+            // The policy accepted its own changed copy, not the object that would be stored.
+            Some(_) => Err(CallError::Mutated),
             None => Ok(Vec::new()),
         }
     }
 
-    fn call(&self, _: Call<'_>, _: &str, _: &str) -> Result<String, String> {
-        Err("a Kubewarden policy has no functions".to_owned())
+    fn call(&self, _: Call<'_>, _: &str, _: &str) -> Result<String, CallError> {
+        Err(CallError::NoFunctions)
     }
 }
 
-fn or_else(message: Option<String>, default: &str) -> String {
-    clipped(message.as_deref().filter(|text| !text.trim().is_empty()).unwrap_or(default))
+fn message_or(message: Option<String>, default: &str) -> String {
+    message.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| default.to_owned())
 }
 
 /// Kubewarden leaves out what a request lacks, and its Rust SDK cannot read `"options": null`.

@@ -7,18 +7,23 @@ use wasmtime::{Caller, Instance, InstancePre, Linker, Module, Result, Store};
 
 use super::memory::split;
 use super::{capabilities, wasi};
-use crate::sandbox::{Call, State, bounded, clipped, fault};
+use crate::error::{CallError, LoadError};
+use crate::sandbox::{Call, State, check_answer_size};
 
 pub(super) const MODULE: &str = "wapc";
 const ENTRY: &str = "__guest_call";
-/// Each that a module has is run, in this order.
+/// Whichever of these functions a module exports are run first, in this order.
 const INITIALIZERS: [&str; 3] = ["_initialize", "_start", "wapc_init"];
-/// More than a log line or an error can show.
-pub(super) const MOST_TEXT_BYTES: usize = 8 << 10;
+/// How much of a guest's text is read. It is more than a log line or an error can show.
+pub(super) const MAX_TEXT_BYTES: usize = 8 << 10;
 
 pub(super) type Host = State<Exchange>;
-/// The other side's answer, or its error.
-pub(super) type Reply = Result<Vec<u8>, String>;
+
+/// How an operation ended, in either direction. An error here is part of the protocol, not a trap.
+pub(super) enum Reply {
+    Response(Vec<u8>),
+    Error(String),
+}
 
 /// What passes between the two sides in one operation.
 #[derive(Default)]
@@ -35,16 +40,16 @@ pub(super) struct Exchange {
 pub(super) struct Guest(InstancePre<Host>);
 
 impl Guest {
-    pub(super) fn link(module: &Module) -> Result<Guest, String> {
+    pub(super) fn link(module: &Module) -> Result<Guest, LoadError> {
         if module.get_export(ENTRY).is_none() {
-            return Err(format!("it imports waPC, but does not export {ENTRY}"));
+            return Err(LoadError::MissingWapcEntry(ENTRY));
         }
         let mut linker = Linker::new(module.engine());
         define_guest_side(&mut linker)
             .and_then(|()| define_host_side(&mut linker))
             .and_then(|()| wasi::define(&mut linker, module))
             .and_then(|()| linker.instantiate_pre(module).map(Guest))
-            .map_err(|error| clipped(&format!("it needs more than waPC and WASI 0.1: {error:#}")))
+            .map_err(LoadError::WapcLink)
     }
 
     pub(super) fn imports(&self) -> Vec<String> {
@@ -59,18 +64,18 @@ impl Guest {
         call: Call<'_>,
         operation: &'static str,
         payload: String,
-    ) -> Result<Reply, String> {
+    ) -> Result<Reply, CallError> {
         let exchange = Exchange { operation, payload: payload.into_bytes(), ..Exchange::default() };
-        let mut last_words = String::new();
+        let mut stderr = String::new();
         let reply = call.run(exchange, |store| {
             let reply = self.start(store).and_then(|instance| operate(store, instance));
-            last_words = wasi::finish(store.data_mut());
+            stderr = wasi::finish(store.data_mut());
             reply
         });
         // A panic's message is only on stderr.
-        reply.map_err(|reason| match last_words.trim() {
-            "" => reason,
-            words => clipped(&format!("{reason}; its stderr: {words}")),
+        reply.map_err(|error| match stderr.is_empty() {
+            true => error,
+            false => CallError::WithStderr { error: Box::new(error), stderr },
         })
     }
 
@@ -80,7 +85,7 @@ impl Guest {
             let Some(initializer) = instance.get_func(&mut *store, name) else { continue };
             let ended = initializer.typed::<(), ()>(&*store)?.call(&mut *store, ());
             // A `main` that registers its operations and returns ends in `proc_exit(0)`.
-            if !std::mem::take(&mut store.data_mut().data.streams.exited_well) {
+            if !std::mem::take(&mut store.data_mut().data.streams.exited_with_zero) {
                 ended?;
             }
         }
@@ -95,9 +100,9 @@ fn operate(store: &mut Store<Host>, instance: Instance) -> Result<Reply> {
     let succeeded = entry.call(&mut *store, lengths)? == 1;
     let exchange = &mut store.data_mut().data;
     Ok(match exchange.guest_error.take() {
-        Some(reason) => Err(reason),
-        None if succeeded => Ok(std::mem::take(&mut exchange.guest_response)),
-        None => Err(format!("its {} failed without a reason", exchange.operation)),
+        Some(reason) => Reply::Error(reason),
+        None if succeeded => Reply::Response(std::mem::take(&mut exchange.guest_response)),
+        None => Reply::Error(format!("its {} failed without a reason", exchange.operation)),
     })
 }
 
@@ -109,13 +114,13 @@ fn define_guest_side(linker: &mut Linker<Host>) -> Result<()> {
     };
     let response = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
         let (memory, host) = split(&mut caller)?;
-        let answer = bounded(memory.read(address, length as usize)?).map_err(fault)?;
+        let answer = check_answer_size(memory.read(address, length as usize)?)?;
         host.data.guest_response = answer.to_vec();
         Ok(())
     };
     let error = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
         let (memory, host) = split(&mut caller)?;
-        host.data.guest_error = Some(clipped(&text(memory.read(address, length as usize)?)));
+        host.data.guest_error = Some(text(memory.read(address, length as usize)?));
         Ok(())
     };
     let log = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
@@ -138,10 +143,10 @@ fn define_host_side(linker: &mut Linker<Host>) -> Result<()> {
             .map(|(address, length): (u32, u32)| memory.read(address, length as usize));
         let name = [binding?, namespace?, operation?].map(text).join("/");
         let reply = capabilities::answer(host, &name, payload?)?;
-        let succeeded = reply.is_ok();
+        let succeeded = matches!(reply, Reply::Response(_));
         (host.data.host_response, host.data.host_error) = match reply {
-            Ok(response) => (response, Vec::new()),
-            Err(reason) => (Vec::new(), reason.into_bytes()),
+            Reply::Response(response) => (response, Vec::new()),
+            Reply::Error(reason) => (Vec::new(), reason.into_bytes()),
         };
         Ok(succeeded.into())
     };
@@ -168,5 +173,5 @@ fn define_fetch(
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.get(..MOST_TEXT_BYTES).unwrap_or(bytes)).into_owned()
+    String::from_utf8_lossy(bytes.get(..MAX_TEXT_BYTES).unwrap_or(bytes)).into_owned()
 }

@@ -8,8 +8,8 @@ use tracing::Level;
 use wasmtime::{Caller, Linker, Module, Result, Val};
 
 use super::memory::split;
-use super::wapc::{Host, MOST_TEXT_BYTES, text};
-use crate::sandbox::fault;
+use super::wapc::{Host, MAX_TEXT_BYTES, text};
+use crate::error::CallError;
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
@@ -23,26 +23,26 @@ const REAL_TIME: u32 = 0;
 const MONOTONIC: u32 = 1;
 
 // The deadline cannot interrupt a host function, so each does a bounded amount of work.
-const MOST_ELEMENTS: u32 = 1024;
-const MOST_RANDOM_BYTES: u32 = 1 << 20;
+const MAX_ELEMENTS: u32 = 1024;
+const MAX_RANDOM_BYTES: u32 = 1 << 20;
 
 const SUBSCRIPTION_BYTES: usize = 48;
 const EVENT_BYTES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Streams {
-    /// Of stdout and of stderr.
+    /// The current line of stdout, then that of stderr.
     unfinished_lines: [Vec<u8>; 2],
     /// The start of stderr.
     errors: Vec<u8>,
     /// Whether the trap that has just ended the guest's code was `proc_exit(0)`.
-    pub(super) exited_well: bool,
+    pub(super) exited_with_zero: bool,
 }
 
 pub(super) fn define(linker: &mut Linker<Host>, module: &Module) -> Result<()> {
     linker.allow_shadowing(true);
-    // Nearly all that is not replaced below takes a descriptor. This error also tells a runtime
-    // that no folder is open to it.
+    // Functions that are not defined below fail with EBADF, since nearly all take a descriptor.
+    // That error also tells a language's runtime that it has no preopened folder.
     for import in module.imports().filter(|import| import.module() == MODULE) {
         let Some(signature) = import.ty().func().cloned() else { continue };
         if matches!(&Vec::from_iter(signature.results())[..], [result] if result.is_i32()) {
@@ -66,7 +66,7 @@ pub(super) fn define(linker: &mut Linker<Host>, module: &Module) -> Result<()> {
     Ok(())
 }
 
-/// Logs what no newline has ended, and gives the start of stderr.
+/// Logs any unfinished lines, and returns the start of stderr.
 pub(super) fn finish(host: &mut Host) -> String {
     for descriptor in [STDOUT, STDERR] {
         print(host, descriptor, b"\n");
@@ -102,19 +102,22 @@ fn time(mut caller: Caller<'_, Host>, clock: u32, _precision: u64, result: u32) 
 }
 
 fn random(mut caller: Caller<'_, Host>, address: u32, length: u32) -> Result<u32> {
-    if length > MOST_RANDOM_BYTES {
+    if length > MAX_RANDOM_BYTES {
         return Ok(INVALID);
     }
     let (mut memory, _) = split(&mut caller)?;
-    #[expect(deprecated, reason = "that is about its key exchange, not its random bytes")]
+    #[expect(
+        deprecated,
+        reason = "the deprecation is about ring's key exchange, not its random bytes"
+    )]
     let source = rustls::crypto::ring::default_provider().secure_random;
     let filled = source.fill(memory.area(address, length as usize)?);
-    filled.map(|()| SUCCESS).map_err(|_| fault("the system gave no random bytes".to_owned()))
+    filled.map(|()| SUCCESS).map_err(|_| CallError::NoRandomBytes.into())
 }
 
 fn exit(mut caller: Caller<'_, Host>, code: u32) -> Result<()> {
-    caller.data_mut().data.streams.exited_well = code == 0;
-    Err(fault(format!("it exited with code {code}")))
+    caller.data_mut().data.streams.exited_with_zero = code == 0;
+    Err(CallError::Exited(code).into())
 }
 
 /// Every wait is over at once, so a guest that sleeps spins on its own time, under its deadline.
@@ -125,7 +128,7 @@ fn poll(
     count: u32,
     ended: u32,
 ) -> Result<u32> {
-    if !(1..=MOST_ELEMENTS).contains(&count) {
+    if !(1..=MAX_ELEMENTS).contains(&count) {
         return Ok(INVALID);
     }
     let (mut memory, _) = split(&mut caller)?;
@@ -135,7 +138,8 @@ fn poll(
     memory.write(ended, &count.to_le_bytes()).map(|()| SUCCESS)
 }
 
-/// Both start with the guest's own tag. A wait of type 0 is on a clock, any other on a descriptor.
+/// The event that ends a subscription. Both start with the guest's own tag. Type 0 waits on a
+/// clock, and any other type on a descriptor.
 fn event_for(wait: &[u8; SUBSCRIPTION_BYTES]) -> [u8; EVENT_BYTES] {
     let mut event = [0; EVENT_BYTES];
     event[..8].copy_from_slice(&wait[..8]);
@@ -155,11 +159,11 @@ fn write(
         return Ok(BAD_DESCRIPTOR);
     }
     let (mut memory, host) = split(&mut caller)?;
-    let (words, _) = memory.read(pieces, count.min(MOST_ELEMENTS) as usize * 8)?.as_chunks();
+    let (words, _) = memory.read(pieces, count.min(MAX_ELEMENTS) as usize * 8)?.as_chunks();
     let mut bytes = Vec::new();
     for piece in words.as_chunks::<2>().0 {
         let [address, length] = piece.map(u32::from_le_bytes);
-        bytes.extend(memory.read(address, (length as usize).min(MOST_TEXT_BYTES - bytes.len()))?);
+        bytes.extend(memory.read(address, (length as usize).min(MAX_TEXT_BYTES - bytes.len()))?);
     }
     print(host, descriptor, &bytes);
     memory.write(written, &u32::try_from(bytes.len())?.to_le_bytes()).map(|()| SUCCESS)
@@ -183,5 +187,5 @@ fn print(host: &mut Host, descriptor: u32, bytes: &[u8]) {
 }
 
 fn append(kept: &mut Vec<u8>, bytes: &[u8]) {
-    kept.extend(bytes.iter().take(MOST_TEXT_BYTES - kept.len()));
+    kept.extend(bytes.iter().take(MAX_TEXT_BYTES - kept.len()));
 }

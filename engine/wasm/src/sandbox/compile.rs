@@ -6,10 +6,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Result};
 
-use super::{Sandbox, clipped};
-use crate::cache::{Cache, Shelf};
+use super::Sandbox;
+use crate::cache::{Cache, EntryKind};
+use crate::error::{LoadError, ThreadError};
 
-const MOST_DUPLICATED_BYTES: usize = 8 << 20;
+const MAX_DUPLICATED_BYTES: usize = 8 << 20;
 
 /// Compiles the module that has `sha256`.
 pub(crate) struct Compiler<'a> {
@@ -53,33 +54,31 @@ artifact!(Component);
 artifact!(Module);
 
 impl Compiler<'_> {
-    /// `wasm` is asked only if the cache has nothing.
+    /// Compiles the module, or restores it from the cache. `wasm` is called only on a cache miss.
     pub(crate) fn compile<'b, A: Artifact>(
         &self,
-        wasm: impl FnOnce() -> Result<Cow<'b, [u8]>, String>,
-    ) -> Result<A, String> {
-        let (engine, key) = (&self.sandbox.engine, self.key());
-        let saved = self.cache.get(Shelf::Compiled, &key).map(Saved);
+        wasm: impl FnOnce() -> Result<Cow<'b, [u8]>, LoadError>,
+    ) -> Result<A, LoadError> {
+        let engine = &self.sandbox.engine;
+        let key = self.key();
+        let saved = self.cache.get(EntryKind::Compiled, &key).map(Saved);
         if let Some(artifact) = saved.and_then(|saved| A::restore(engine, &saved).ok()) {
             return Ok(artifact);
         }
         let wasm = wasm()?;
         // The global pool's threads may all be waiting for this very module.
-        let pool = rayon::ThreadPoolBuilder::new().build();
-        let pool = pool.map_err(|error| format!("cannot start a thread: {error}"))?;
-        let artifact = pool.install(|| A::compile(engine, &wasm));
-        let artifact =
-            artifact.map_err(|error| clipped(&format!("cannot compile it: {error:#}")))?;
+        let pool = rayon::ThreadPoolBuilder::new().build().map_err(ThreadError::Pool)?;
+        let artifact = pool.install(|| A::compile(engine, &wasm)).map_err(LoadError::Compile)?;
         if let Ok(saved) = artifact.save() {
-            self.cache.put(Shelf::Compiled, &key, &saved);
+            self.cache.put(EntryKind::Compiled, &key, &saved);
         }
         Ok(artifact)
     }
 
-    /// More of the same for the other cores, as far as they are small.
+    /// A copy of `artifact` for each other core, up to `MAX_DUPLICATED_BYTES` in all.
     pub(crate) fn duplicates<A: Artifact>(&self, artifact: &A) -> Vec<A> {
         let Ok(saved) = artifact.save().map(Saved) else { return Vec::new() };
-        let count = (self.sandbox.cores - 1).min(MOST_DUPLICATED_BYTES / saved.0.len().max(1));
+        let count = (self.sandbox.cores - 1).min(MAX_DUPLICATED_BYTES / saved.0.len().max(1));
         (0..count).map_while(|_| A::restore(&self.sandbox.engine, &saved).ok()).collect()
     }
 

@@ -10,10 +10,10 @@ thread_local! {
     static LAST_USED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Never empty.
+/// The copies of one module. There is always at least one.
 pub(crate) struct Copies<T>(Vec<Entry<T>>);
 
-/// On cache lines of its own.
+/// Aligned so that two entries never share a cache line.
 #[repr(align(128))]
 struct Entry<T> {
     copy: T,
@@ -31,7 +31,7 @@ impl<T> Copies<T> {
         &self.0[0].copy
     }
 
-    /// A thread keeps to one copy until it finds that one busy.
+    /// Runs `work` on an idle copy if there is one. A thread reuses its last copy when it can.
     pub(crate) fn with_idle<R>(&self, work: impl FnOnce(&T) -> R) -> R {
         let from_last = (LAST_USED.get()..).take(self.0.len()).map(|index| index % self.0.len());
         for index in from_last {

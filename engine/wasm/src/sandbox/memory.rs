@@ -2,7 +2,8 @@
 
 use wasmtime::{ResourceLimiter, Result};
 
-use super::{MOST_CORE_INSTANCES, MOST_TABLE_ELEMENTS, MOST_TABLES, fault};
+use super::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::error::CallError;
 
 /// Ends a call that asks for too much. A mere refusal would let a guest carry on with half its work.
 pub(super) struct MemoryLimit(pub(super) usize);
@@ -10,18 +11,14 @@ pub(super) struct MemoryLimit(pub(super) usize);
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         if desired > self.0 {
-            let limit = match self.0 % (1 << 20) {
-                0 => format!("{}Mi", self.0 >> 20),
-                _ => format!("{} bytes", self.0),
-            };
-            return Err(fault(format!("it needs more memory than its limit of {limit}")));
+            return Err(CallError::MemoryLimit(self.0).into());
         }
         Ok(true)
     }
 
     fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
-        if desired > MOST_TABLE_ELEMENTS {
-            return Err(fault(format!("it needs a table of over {MOST_TABLE_ELEMENTS} elements")));
+        if desired > MAX_TABLE_ELEMENTS {
+            return Err(CallError::TableLimit.into());
         }
         Ok(true)
     }
@@ -31,10 +28,10 @@ impl ResourceLimiter for MemoryLimit {
     }
 
     fn tables(&self) -> usize {
-        MOST_TABLES as usize
+        MAX_TABLES as usize
     }
 
     fn instances(&self) -> usize {
-        MOST_CORE_INSTANCES as usize
+        MAX_CORE_INSTANCES as usize
     }
 }

@@ -9,19 +9,20 @@ mod state;
 
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-pub(crate) use self::call::{Call, bounded, clipped, fault};
+pub(crate) use self::call::{Call, check_answer_size};
 pub(crate) use self::compile::Compiler;
 pub(crate) use self::copies::Copies;
 use self::slots::Slots;
 pub(crate) use self::state::State;
+use crate::error::SandboxError;
 
 const GUEST_STACK_BYTES: usize = 512 << 10;
-const MOST_TABLE_ELEMENTS: usize = 200_000;
-const MOST_TABLES: u32 = 4;
-const MOST_CORE_INSTANCES: u32 = 16;
-/// Each reserves 4 GiB of address space, which spares the guest's code its bounds checks.
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
+const MAX_TABLES: u32 = 4;
+const MAX_CORE_INSTANCES: u32 = 16;
+/// Each memory reserves 4 GiB of address space, which spares the guest's code its bounds checks.
 const POOLED_MEMORIES: u32 = 64;
-const FEWEST_SLOTS: usize = 16;
+const MIN_SLOTS: usize = 16;
 
 pub(crate) struct Sandbox {
     engine: Engine,
@@ -30,19 +31,19 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new() -> Result<Sandbox, String> {
-        let engine = Engine::new(&pooled()).or_else(|error| {
+    pub(crate) fn new() -> Result<Sandbox, SandboxError> {
+        let engine = Engine::new(&pooled_config()).or_else(|error| {
             tracing::info!("plugins run without a memory pool, and more slowly: {error:#}");
-            Engine::new(&frugal())
+            Engine::new(&unpooled_config())
         });
-        let engine = engine.map_err(|error| format!("cannot start wasmtime: {error:#}"))?;
+        let engine = engine.map_err(SandboxError::Wasmtime)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let count = (2 * cores).clamp(FEWEST_SLOTS, POOLED_MEMORIES as usize);
+        let count = (2 * cores).clamp(MIN_SLOTS, POOLED_MEMORIES as usize);
         Ok(Sandbox { slots: Slots::new(count, engine.clone())?, engine, cores })
     }
 }
 
-fn common() -> Config {
+fn base_config() -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
@@ -54,30 +55,30 @@ fn common() -> Config {
     config
 }
 
-fn pooled() -> Config {
+fn pooled_config() -> Config {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(POOLED_MEMORIES)
         .total_memories(POOLED_MEMORIES)
-        .total_tables(POOLED_MEMORIES * MOST_TABLES)
-        .total_core_instances(POOLED_MEMORIES * MOST_CORE_INSTANCES)
+        .total_tables(POOLED_MEMORIES * MAX_TABLES)
+        .total_core_instances(POOLED_MEMORIES * MAX_CORE_INSTANCES)
         .max_memories_per_component(1)
-        .max_tables_per_component(MOST_TABLES)
-        .max_core_instances_per_component(MOST_CORE_INSTANCES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
         .max_component_instance_size(16 << 20)
         .max_core_instance_size(16 << 20)
-        .table_elements(MOST_TABLE_ELEMENTS)
+        .table_elements(MAX_TABLE_ELEMENTS)
         // Clearing the pages that a call touched is cheaper than faulting them in again.
         .linear_memory_keep_resident(2 << 20)
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
-    let mut config = common();
+    let mut config = base_config();
     config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
     config
 }
 
 /// For a process whose address space is capped.
-fn frugal() -> Config {
-    let mut config = common();
+fn unpooled_config() -> Config {
+    let mut config = base_config();
     config
         .memory_reservation(0)
         .memory_reservation_for_growth(16 << 20)

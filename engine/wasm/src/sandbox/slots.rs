@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use wasmtime::Engine;
 
+use crate::error::ThreadError;
+
 /// At each tick a running guest compares the clock with its deadline. Ticks are never counted,
 /// so late or missed ones cannot cause a false timeout.
 const TICK: Duration = Duration::from_millis(10);
@@ -34,7 +36,7 @@ struct Usage {
 pub(super) struct Slot<'a>(&'a Shared);
 
 impl Slots {
-    pub(super) fn new(count: usize, engine: Engine) -> Result<Slots, String> {
+    pub(super) fn new(count: usize, engine: Engine) -> Result<Slots, ThreadError> {
         let shared = Arc::new(Shared::default());
         let watched = shared.clone();
         let tick = move || {
@@ -43,18 +45,17 @@ impl Slots {
                 engine.increment_epoch();
             }
         };
-        let started = thread::Builder::new().name("plugin-clock".to_owned()).spawn(tick);
-        started.map_err(|error| format!("cannot start a thread: {error}"))?;
+        thread::Builder::new().name("plugin-clock".to_owned()).spawn(tick)?;
         Ok(Slots { count, shared })
     }
 
     /// Waits for a free slot, but not past `deadline`.
-    pub(super) fn take(&self, deadline: Instant) -> Option<Slot<'_>> {
+    pub(super) fn acquire(&self, deadline: Instant) -> Option<Slot<'_>> {
         let mut usage = self.shared.lock();
         while usage.running == self.count {
-            let patience = deadline.checked_duration_since(Instant::now())?;
+            let remaining = deadline.checked_duration_since(Instant::now())?;
             usage.waiting += 1;
-            let woken = self.shared.freed.wait_timeout(usage, patience);
+            let woken = self.shared.freed.wait_timeout(usage, remaining);
             usage = woken.unwrap_or_else(PoisonError::into_inner).0;
             usage.waiting -= 1;
         }
@@ -71,14 +72,14 @@ impl Shared {
         self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// False once there can be no more.
+    /// Blocks the ticker thread while no call runs. Returns false once the sandbox is dropped.
     fn wait_for_calls(&self) -> bool {
         let mut usage = self.lock();
         while usage.running == 0 && !usage.closed {
             usage.ticker_sleeps = true;
             usage = self.ticker_needed.wait(usage).unwrap_or_else(PoisonError::into_inner);
             if !usage.ticker_sleeps {
-                // The call may be over already, but a tick's rest keeps wake-ups rare.
+                // The call may be over already, but sleeping for a tick anyway keeps wake-ups rare.
                 break;
             }
         }

@@ -4,9 +4,9 @@ use celgate::PluginHost;
 use tracing::Level;
 
 use super::memory::MemoryLimit;
-use super::{clipped, fault};
+use crate::error::{CallError, one_line};
 
-const MOST_LOG_LINES: usize = 20;
+const MAX_LOG_LINES: usize = 20;
 
 // A store's data must be 'static, and the host is only borrowed. A call never leaves its thread.
 scoped_tls_hkt::scoped_thread_local!(pub(super) static CALLER: for<'a> Caller<'a>);
@@ -32,13 +32,13 @@ impl<D> State<D> {
     /// A failed lookup ends the call, so that no guest can take it for "nothing there".
     pub(crate) fn look_up<T>(
         &self,
-        lookup: impl FnOnce(&dyn PluginHost) -> Result<T, String>,
+        lookup: impl FnOnce(&dyn PluginHost) -> Result<T, CallError>,
     ) -> wasmtime::Result<T> {
-        CALLER.with(|caller| lookup(caller.host)).map_err(|reason| fault(clipped(&reason)))
+        CALLER.with(|caller| lookup(caller.host)).map_err(Into::into)
     }
 
     pub(crate) fn log(&mut self, level: Level, message: &str) {
-        if self.lines_logged > MOST_LOG_LINES {
+        if self.lines_logged > MAX_LOG_LINES {
             return;
         }
         self.lines_logged += 1;
@@ -46,14 +46,14 @@ impl<D> State<D> {
             if host.handles_secret() {
                 return;
             }
-            if self.lines_logged > MOST_LOG_LINES {
+            if self.lines_logged > MAX_LOG_LINES {
                 tracing::warn!(
                     plugin,
-                    "a call may log {MOST_LOG_LINES} lines; the rest are dropped"
+                    "a call may log {MAX_LOG_LINES} lines; the rest are dropped"
                 );
                 return;
             }
-            let line = clipped(message);
+            let line = one_line(message);
             match level {
                 Level::ERROR => tracing::error!(plugin, "{line}"),
                 Level::WARN => tracing::warn!(plugin, "{line}"),

@@ -1,6 +1,5 @@
 //! A module's bytes, from a file or a registry, checked against their pin.
 
-mod credentials;
 pub(crate) mod registry;
 
 use std::fs::{self, File};
@@ -9,10 +8,15 @@ use std::path::Path;
 
 use celgate::{PluginSource, PluginSpec};
 
-use crate::cache::{Cache, Shelf};
+use crate::cache::{Cache, EntryKind};
+use crate::error::LoadError;
 use crate::sha256_hex;
 
-const MOST_MODULE_BYTES: u64 = 32 << 20;
+const MAX_MODULE_BYTES: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the module is larger than the limit of 32 MiB")]
+pub(crate) struct ModuleTooLarge;
 
 pub(crate) struct Wasm {
     pub(crate) bytes: Vec<u8>,
@@ -20,30 +24,30 @@ pub(crate) struct Wasm {
 }
 
 impl Wasm {
-    pub(crate) fn fetch(spec: &PluginSpec, cache: &Cache) -> Result<Wasm, String> {
+    pub(crate) fn fetch(spec: &PluginSpec, cache: &Cache) -> Result<Wasm, LoadError> {
         match &spec.source {
             PluginSource::File(path) => {
                 let bytes = read_file(path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+                    .map_err(|source| LoadError::Read { path: path.clone(), source })?;
                 Wasm::verified(bytes, spec)
             }
             PluginSource::Oci(reference) => download(reference, spec, cache),
-            _ => Err("this kind of source is not supported".to_owned()),
+            _ => Err(LoadError::UnsupportedSource),
         }
     }
 
-    fn verified(bytes: Vec<u8>, spec: &PluginSpec) -> Result<Wasm, String> {
+    fn verified(bytes: Vec<u8>, spec: &PluginSpec) -> Result<Wasm, LoadError> {
         let sha256 = sha256_hex(&bytes);
         match &spec.sha256 {
             Some(pin) if *pin != sha256 => {
-                Err(format!("the module's sha256 is {sha256}, but it is pinned to {pin}"))
+                Err(LoadError::PinMismatch { actual: sha256, pin: pin.clone() })
             }
             _ => Ok(Wasm { bytes, sha256 }),
         }
     }
 }
 
-/// Whether the spec names bytes that cannot change from afar.
+/// Whether the module is a local file, or a download that a digest identifies.
 pub(crate) fn is_pinned(spec: &PluginSpec) -> bool {
     match &spec.source {
         PluginSource::Oci(reference) => spec.sha256.is_some() || reference.contains("@sha256:"),
@@ -57,30 +61,27 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is not a file"));
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(MOST_MODULE_BYTES + 1).read_to_end(&mut bytes)?;
+    File::open(path)?.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     check_size(bytes.len() as u64).map_err(io::Error::other)?;
     Ok(bytes)
 }
 
-fn check_size(bytes: u64) -> Result<(), String> {
-    match bytes {
-        ..=MOST_MODULE_BYTES => Ok(()),
-        _ => Err("the module is larger than the limit of 32 MiB".to_owned()),
-    }
+fn check_size(bytes: u64) -> Result<(), ModuleTooLarge> {
+    if bytes <= MAX_MODULE_BYTES as u64 { Ok(()) } else { Err(ModuleTooLarge) }
 }
 
-fn download(reference: &str, spec: &PluginSpec, cache: &Cache) -> Result<Wasm, String> {
+fn download(reference: &str, spec: &PluginSpec, cache: &Cache) -> Result<Wasm, LoadError> {
     let parsed = registry::parse(reference)?;
     let pin = parsed.digest().or(spec.sha256.as_deref());
     let key = pin.map(|pin| sha256_hex(pin.as_bytes()));
-    if let Some(bytes) = key.as_ref().and_then(|key| cache.get(Shelf::Downloaded, key)) {
+    if let Some(bytes) = key.as_ref().and_then(|key| cache.get(EntryKind::Downloaded, key)) {
         return Wasm::verified(bytes, spec);
     }
-    let bytes =
-        registry::pull(&parsed).map_err(|error| format!("cannot pull {reference}: {error}"))?;
+    let bytes = registry::pull(&parsed)
+        .map_err(|source| LoadError::Pull { reference: reference.to_owned(), source })?;
     let wasm = Wasm::verified(bytes, spec)?;
     if let Some(key) = key {
-        cache.put(Shelf::Downloaded, &key, &wasm.bytes);
+        cache.put(EntryKind::Downloaded, &key, &wasm.bytes);
     }
     Ok(wasm)
 }
