@@ -1,4 +1,4 @@
-//! Any bytes as a journal's segment and as an audit log, whose requests are then judged again.
+//! Any bytes as a journal's segment and as an audit log, whose requests are then replayed.
 #![no_main]
 
 use std::fs;
@@ -14,7 +14,7 @@ static SEGMENT: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // A fuzzer would never guess a checksum.
+    // The input is also tried with checksums added, since a fuzzer would never guess one.
     let with_checksum =
         |line| [format!("{:08x} ", crc32fast::hash(line)).as_bytes(), line, b"\n"].concat();
     let summed = Vec::from_iter(bytes.split(|byte| *byte == b'\n').flat_map(with_checksum));

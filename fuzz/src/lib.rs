@@ -1,4 +1,5 @@
-//! What the targets share. Each also fails on a panic, an overflow, a hang or runaway memory.
+//! What the fuzz targets share. Each target also fails on a panic, overflow, hang or runaway
+//! memory.
 
 use std::sync::LazyLock;
 
@@ -17,7 +18,7 @@ pub static ENV: LazyLock<Env> = LazyLock::new(|| {
     Env::new(library).with_global("object", 0, Type::Dyn)
 });
 
-/// The value as JSON, or the error. `object` is JSON too.
+/// Runs `program` on the JSON text `object`. Returns the result as JSON, or the error's message.
 pub fn run(program: &Program, object: &str) -> Result<String, String> {
     let (arena, budget) = (Arena::new(), Budget::new(u64::MAX));
     let scope = [json::parse(object, &arena).unwrap()];
@@ -25,7 +26,7 @@ pub fn run(program: &Program, object: &str) -> Result<String, String> {
     json::to_string(value, 1 << 20).ok_or_else(|| "too large".to_owned())
 }
 
-/// The answer is JSON by another parser's reading, and gives the decision's verdict.
+/// Checks that serde_json can parse the AdmissionReview, and that it has the decision's verdict.
 pub fn assert_answers(decision: &Decision<'_>) {
     let answer: serde_json::Value = serde_json::from_str(&decision.to_admission_review()).unwrap();
     assert_eq!(answer["response"]["allowed"], decision.allowed());
