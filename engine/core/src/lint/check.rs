@@ -1,4 +1,4 @@
-//! The kinds of finding. Their names appear in output and in annotations, so none may change.
+//! The checks that lint makes. Users write their names in annotations, so no name may change.
 
 use crate::document::Severity;
 

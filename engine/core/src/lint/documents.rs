@@ -1,58 +1,61 @@
-//! What can be said of a document as a whole, and the annotations that silence findings.
+//! Checks of a document as a whole, and the annotations that silence findings.
 
 use std::time::SystemTime;
 
 use celgate_cel::{Path, did_you_mean};
 
-use super::{Check, Finding, Remark};
+use super::{Check, Finding, RawFinding};
 use crate::document::{Diagnostic, Entry, Manifest};
 use crate::engine::DocumentStatus;
 use crate::policy::BoundPolicy;
 
-const PREFIX: &str = "lint.celgate.dev/";
+const ANNOTATION_PREFIX: &str = "lint.celgate.dev/";
 
-/// What loading found, and whether the document has expired.
-pub(super) fn remarks(
+/// Turns the document's load errors and warnings into findings, and checks whether it has expired.
+pub(super) fn check(
     document: &DocumentStatus,
-    enforced: Option<&BoundPolicy>,
+    bound: Option<&BoundPolicy>,
     now: SystemTime,
-) -> Vec<Remark> {
+) -> Vec<RawFinding> {
     let manifest = &document.manifest;
     let name = manifest.locate_field(&Path::of_keys("metadata.name"));
-    let is_unbound = enforced.is_some_and(|enforced| enforced.bindings.is_empty());
-    let lead = format!("{} '{}': ", document.kind, document.name);
-    let remark = |check, diagnostic: &Diagnostic| {
-        let message = diagnostic.message.trim_start_matches(&lead).to_owned();
-        Remark::of(check, "", Diagnostic { message, ..diagnostic.clone() })
+    let is_unbound = bound.is_some_and(|bound| bound.bindings.is_empty());
+    let prefix = format!("{} '{}': ", document.kind, document.name);
+    let to_finding = |check, diagnostic: &Diagnostic| {
+        let message = diagnostic.message.trim_start_matches(&prefix).to_owned();
+        RawFinding::from_diagnostic(check, "", Diagnostic { message, ..diagnostic.clone() })
     };
-    let errors = document.errors.iter().map(|error| remark(Check::Invalid, error));
+    let errors = document.errors.iter().map(|error| to_finding(Check::Invalid, error));
     let warnings = document.warnings.iter().map(|warning| {
         match is_unbound && warning.location.as_deref() == Some(&name) {
-            true => remark(Check::UnboundPolicy, warning),
-            false => remark(Check::Ineffective, warning),
+            true => to_finding(Check::UnboundPolicy, warning),
+            false => to_finding(Check::Ineffective, warning),
         }
     });
-    errors.chain(warnings).chain(expiry(manifest, now)).collect()
+    errors.chain(warnings).chain(check_expiry(manifest, now)).collect()
 }
 
-fn expiry(manifest: &Manifest, now: SystemTime) -> Option<Remark> {
+fn check_expiry(manifest: &Manifest, now: SystemTime) -> Option<RawFinding> {
     let expires: jiff::Timestamp = manifest.node().text_at(&["spec", "expiresAt"]).parse().ok()?;
     let message = format!("this exception expired at {expires}, and exempts nothing");
-    let remark = Remark::new(Check::ExpiredException, "", message, "remove or renew it".to_owned());
+    let finding =
+        RawFinding::new(Check::ExpiredException, "", message, "remove or renew it".to_owned());
     let has_passed = SystemTime::try_from(expires).ok()? <= now;
-    has_passed.then(|| remark.at(manifest.locate_field(&Path::of_keys("spec.expiresAt"))))
+    has_passed.then(|| finding.at(manifest.locate_field(&Path::of_keys("spec.expiresAt"))))
 }
 
-/// Silences what the document's annotations name, and refuses those that are malformed.
-pub(super) fn findings(
+/// Marks the findings that the document's annotations silence, and adds a finding for each
+/// malformed annotation.
+pub(super) fn apply_annotations(
     document: usize,
     manifest: &Manifest,
-    mut remarks: Vec<Remark>,
+    mut findings: Vec<RawFinding>,
 ) -> Vec<Finding> {
-    // Loading suspects some of the names that lint can say more of.
-    let unknown = remarks.iter().filter(|remark| remark.check == Check::UnknownResource);
-    let explained = Vec::from_iter(unknown.map(|remark| remark.diagnostic.location.clone()));
-    remarks.retain(|it| {
+    // Loading also warns of some unknown resources. Lint's finding says more, so it replaces the
+    // warning.
+    let unknown = findings.iter().filter(|finding| finding.check == Check::UnknownResource);
+    let explained = Vec::from_iter(unknown.map(|finding| finding.diagnostic.location.clone()));
+    findings.retain(|it| {
         it.check != Check::Ineffective || !explained.contains(&it.diagnostic.location)
     });
     let annotations = manifest.node_at(&Path::of_keys("metadata.annotations"));
@@ -62,9 +65,9 @@ pub(super) fn findings(
         reason(entry).map(str::to_owned)
     };
     let malformed = annotations.iter().filter_map(|entry| malformed(manifest, entry));
-    let finding = |Remark { check, subject, diagnostic, expression, unread, schemaless }| {
-        let all = format!("{PREFIX}{}", check.name());
-        let one = annotation_name(&all, &subject);
+    let to_finding = |RawFinding { check, subject, diagnostic, expression, unread, schemaless }| {
+        let check_key = format!("{ANNOTATION_PREFIX}{}", check.name());
+        let subject_key = annotation_key(&check_key, &subject);
         let can_be_silenced = check != Check::Invalid;
         Finding {
             check: check.name(),
@@ -73,29 +76,31 @@ pub(super) fn findings(
             expression,
             unread,
             schemaless,
-            silenced: reason_under(&one).or(reason_under(&all)).filter(|_| can_be_silenced),
-            annotation: can_be_silenced.then_some(one),
+            silenced: reason_under(&subject_key)
+                .or(reason_under(&check_key))
+                .filter(|_| can_be_silenced),
+            annotation: can_be_silenced.then_some(subject_key),
         }
     };
-    remarks.into_iter().chain(malformed).map(finding).collect()
+    findings.into_iter().chain(malformed).map(to_finding).collect()
 }
 
-/// With the subject, if Kubernetes would accept that as part of an annotation's name.
-fn annotation_name(of_check: &str, subject: &str) -> String {
-    let name = format!("{of_check}.{subject}");
-    let is_valid = name.len() - PREFIX.len() <= 63
+/// The annotation key `CHECK.SUBJECT`, or just `CHECK` if Kubernetes would reject the longer key.
+fn annotation_key(check_key: &str, subject: &str) -> String {
+    let name = format!("{check_key}.{subject}");
+    let is_valid = name.len() - ANNOTATION_PREFIX.len() <= 63
         && subject.ends_with(|last: char| last.is_ascii_alphanumeric())
         && subject.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    if is_valid { name } else { of_check.to_owned() }
+    if is_valid { name } else { check_key.to_owned() }
 }
 
 fn reason(annotation: &Entry) -> Option<&str> {
     annotation.value.as_str().map(str::trim).filter(|reason| !reason.is_empty())
 }
 
-fn malformed(manifest: &Manifest, annotation: &Entry) -> Option<Remark> {
+fn malformed(manifest: &Manifest, annotation: &Entry) -> Option<RawFinding> {
     let key = &annotation.key;
-    let check = key.strip_prefix(PREFIX)?.split('.').next()?;
+    let check = key.strip_prefix(ANNOTATION_PREFIX)?.split('.').next()?;
     let checks = Check::CAN_BE_SILENCED.map(Check::name);
     let (message, help) = if !checks.contains(&check) {
         let help =
@@ -107,5 +112,5 @@ fn malformed(manifest: &Manifest, annotation: &Entry) -> Option<Remark> {
         return None;
     };
     let location = manifest.locate(annotation.position, key.chars().count());
-    Some(Remark::new(Check::Invalid, "", message, help).at(location))
+    Some(RawFinding::new(Check::Invalid, "", message, help).at(location))
 }

@@ -1,4 +1,5 @@
-//! Finds mistakes in policies without running them, by the schemas of the kinds that they match.
+//! Static analysis of policies: finds mistakes by checking each expression against the schemas of
+//! the kinds that its policy matches. No request is evaluated.
 //!
 //! ```
 //! use celgate::{Engine, Source, State};
@@ -18,33 +19,48 @@
 //! assert_eq!(report.findings[0].diagnostic.help.as_deref(), Some("did you mean `hostNetwork`?"));
 //! ```
 
-// policy -> scenes (a kind, a subresource, an operation) -> walk each expression -> trail
-// trail -> remarks that stand, and the places read -> blind spots, subresources that go round
+// The method is abstract interpretation: an expression is run on schema paths in place of real
+// values. `object.spec.containers + object.spec.initContainers` evaluates to "a list whose items
+// are `spec.containers[]` or `spec.initContainers[]`". A type checker would see only a list of
+// `Container`, and so could not notice that `spec.ephemeralContainers[]` is missing.
+//
+// 1. `request_shape` lists each combination of resource, subresource and operation that the policy
+//    matches.
+// 2. `interpreter` runs the policy's expressions once for each shape, on `abstract_value`s. It
+//    writes the fields that are read, and the possible findings, to an `access_log`.
+// 3. `policy` merges the logs of all shapes, and keeps the findings that no guard and no other
+//    shape has ruled out.
+// 4. `blind_spots` and `bypass` look for ways to evade the policy, given the fields that it reads.
+//    They use `simulator` to drop the harmless ones.
+//
+// `resources` and `documents` hold the checks that need no expression, and `documents` applies the
+// annotations that silence findings.
 
+mod abstract_value;
+mod access_log;
 mod blind_spots;
 mod bypass;
 mod check;
 mod documents;
-mod guess;
+mod interpreter;
 mod policy;
-mod probe;
+mod request_shape;
 mod resources;
-mod scene;
-mod trail;
-mod walk;
+mod simulator;
 
 use self::check::Check;
 use crate::apiserver::State;
 use crate::document::{Diagnostic, Location, Manifest, Severity};
 use crate::engine::Engine;
 use crate::lookup::Cluster;
-use crate::schema::{Atlas, Served};
+use crate::policy::BoundPolicy;
+use crate::schema::{SchemaIndex, ServedResource};
 
 /// What [`Engine::lint`] found.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
-    /// By file and line.
+    /// Sorted by file and line.
     pub findings: Vec<Finding>,
     /// What could not be checked, such as a kind without its CRD.
     pub notes: Vec<String>,
@@ -56,36 +72,37 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Such as `unknown-field` or `blind-spot`.
+    /// The name of the check, such as `unknown-field` or `blind-spot`.
     pub check: &'static str,
     /// The index of its document in [`Engine::documents`].
     pub document: usize,
     /// What is wrong, where, and what to try.
     pub diagnostic: Diagnostic,
-    /// The expression that it is in, such as `spec.validations[0].expression`.
+    /// The path of the expression that has the mistake, such as `spec.validations[0].expression`.
     pub expression: Option<String>,
-    /// For a blind spot, the places that the rule does not read.
+    /// For a blind spot, the paths that the rule does not read.
     pub unread: Vec<String>,
-    /// For a blind spot, the subtrees that have no schema and so may hold more.
+    /// For a blind spot, the subtrees that have no schema and so may hold the field too.
     pub schemaless: Vec<String>,
-    /// The annotation that silences this finding and few others.
+    /// The key of the narrowest annotation that silences this finding.
     pub annotation: Option<String>,
-    /// The reason that an annotation gives for silencing it.
+    /// If an annotation silences this finding, the reason that the annotation gives.
     pub silenced: Option<String>,
 }
 
-/// What all checks share.
+/// The state that all checks share.
 struct Linter<'e> {
-    served: Vec<Served<'e>>,
-    atlas: Atlas,
+    /// The built-in resources, and those of the known CRDs.
+    served: Vec<ServedResource<'e>>,
+    schemas: SchemaIndex,
     notes: Vec<String>,
 }
 
-/// A finding before its document's annotations have been heard.
+/// A [`Finding`] before its document's silencing annotations are applied.
 #[derive(Clone)]
-struct Remark {
+struct RawFinding {
     check: Check,
-    /// The field, variable or subresource that it is about.
+    /// The field, variable or subresource at fault. It becomes the suffix of the annotation's key.
     subject: String,
     diagnostic: Diagnostic,
     expression: Option<String>,
@@ -97,44 +114,50 @@ impl Engine {
     /// Checks the policies against the built-in kinds and the CRDs in `state`. The documents that
     /// [`build_leniently`](crate::EngineBuilder::build_leniently) refused are findings too.
     pub fn lint(&self, state: &State) -> Report {
-        let mut linter =
-            Linter { served: state.kinds().served(), atlas: Atlas::default(), notes: Vec::new() };
-        let mut remarks = Vec::from_iter(self.documents().iter().map(|document| {
-            documents::remarks(document, self.enforced(&document.manifest), state.now())
+        let mut linter = Linter {
+            served: state.kinds().served(),
+            schemas: SchemaIndex::default(),
+            notes: Vec::new(),
+        };
+        let mut raw_findings = Vec::from_iter(self.documents().iter().map(|document| {
+            documents::check(document, self.policy_of(&document.manifest), state.now())
         }));
-        for enforced in self.policies.with_expressions() {
-            for (manifest, remark) in linter.policy(enforced, self.documents()) {
+        for bound in self.policies.with_expressions() {
+            for (manifest, finding) in linter.check_policy(bound, self.documents()) {
                 let mut documents = self.documents().iter();
-                if let Some(index) = documents.position(|it| is_same(&it.manifest, manifest)) {
-                    remarks[index].push(remark);
+                if let Some(index) =
+                    documents.position(|it| is_same_document(&it.manifest, manifest))
+                {
+                    raw_findings[index].push(finding);
                 }
             }
         }
-        let documents = self.documents().iter().zip(remarks).enumerate();
-        let mut findings = Vec::from_iter(documents.flat_map(|(index, (document, remarks))| {
-            documents::findings(index, &document.manifest, remarks)
-        }));
+        let documents = self.documents().iter().zip(raw_findings).enumerate();
+        let mut findings =
+            Vec::from_iter(documents.flat_map(|(index, (document, raw_findings))| {
+                documents::apply_annotations(index, &document.manifest, raw_findings)
+            }));
         findings.sort_by_cached_key(|finding| {
-            let place = finding.diagnostic.location.as_ref();
-            place.map(|place| (place.file.clone(), place.line, place.column))
+            let location = finding.diagnostic.location.as_ref();
+            location.map(|location| (location.file.clone(), location.line, location.column))
         });
         findings.dedup();
-        let is_outside_documents = |fault: &&Diagnostic| {
+        let is_outside_documents = |diagnostic: &&Diagnostic| {
             let mut errors = self.documents().iter().flat_map(|document| &document.errors);
-            fault.severity == Severity::Error && !errors.any(|error| error == *fault)
+            diagnostic.severity == Severity::Error && !errors.any(|error| error == *diagnostic)
         };
         let faults = self.warnings().iter().filter(is_outside_documents).cloned().collect();
         Report { findings, notes: linter.notes, faults }
     }
 
-    fn enforced(&self, document: &Manifest) -> Option<&crate::policy::BoundPolicy> {
+    fn policy_of(&self, document: &Manifest) -> Option<&BoundPolicy> {
         self.policies
             .with_expressions()
-            .find(|enforced| is_same(&enforced.policy.manifest, document))
+            .find(|bound| is_same_document(&bound.policy.manifest, document))
     }
 }
 
-fn is_same(left: &Manifest, right: &Manifest) -> bool {
+fn is_same_document(left: &Manifest, right: &Manifest) -> bool {
     left.name() == right.name()
         && left.kind() == right.kind()
         && left.group() == right.group()
@@ -142,6 +165,7 @@ fn is_same(left: &Manifest, right: &Manifest) -> bool {
 }
 
 impl Linter<'_> {
+    /// Adds to [`Report::notes`], unless the same note is there already.
     fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -149,20 +173,20 @@ impl Linter<'_> {
     }
 }
 
-impl Remark {
+impl RawFinding {
     fn new(
         check: Check,
         subject: &str,
         message: String,
         help: impl Into<Option<String>>,
-    ) -> Remark {
+    ) -> RawFinding {
         let diagnostic = Diagnostic { severity: check.severity(), ..Diagnostic::error(message) };
-        Remark::of(check, subject, diagnostic.with_help(help))
+        RawFinding::from_diagnostic(check, subject, diagnostic.with_help(help))
     }
 
-    fn of(check: Check, subject: &str, diagnostic: Diagnostic) -> Remark {
+    fn from_diagnostic(check: Check, subject: &str, diagnostic: Diagnostic) -> RawFinding {
         let subject = subject.to_owned();
-        Remark {
+        RawFinding {
             check,
             subject,
             diagnostic,
@@ -172,17 +196,17 @@ impl Remark {
         }
     }
 
-    fn at(self, location: Location) -> Remark {
-        Remark { diagnostic: self.diagnostic.at(location), ..self }
+    fn at(self, location: Location) -> RawFinding {
+        RawFinding { diagnostic: self.diagnostic.at(location), ..self }
     }
 }
 
-/// Such as `a`, `a and b` or `a, b and c`, with no more than a line's worth.
-fn listed(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const MOST: usize = 6;
+/// Joins items for a message: `a`, `a and b`, `a, b and c`. A long list ends in "and N more".
+fn join_with_and(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const MAX_ITEMS: usize = 6;
     let mut items = Vec::from_iter(items.into_iter().map(|item| item.as_ref().to_owned()));
-    if items.len() > MOST + 1 {
-        let more = items.drain(MOST..).count();
+    if items.len() > MAX_ITEMS + 1 {
+        let more = items.drain(MAX_ITEMS..).count();
         items.push(format!("{more} more"));
     }
     match items.split_last() {

@@ -1,285 +1,357 @@
-//! Walks a policy in each of its scenes, and weighs what the walks leave.
+//! Lints one policy: interprets its expressions for each request shape, and turns the logs into
+//! findings.
 
 use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
 
 use celgate_cel::view::Term;
 use celgate_cel::{Path, Program};
 
-use super::guess::{Facts, Owner, Spot};
-use super::probe::Prober;
-use super::resources::Miss;
-use super::scene::Scene;
-use super::trail::{Entry, Event, Site, Written};
-use super::walk::Walk;
-use super::{Check, Linter, Remark, blind_spots, bypass};
+use super::abstract_value::{Facts, FieldRef, Origin};
+use super::access_log::{Event, LogEntry, SourceExpression, SourceSpan};
+use super::interpreter::Interpreter;
+use super::request_shape::RequestShape;
+use super::resources::{NameType, ResourceMismatch};
+use super::simulator::Simulator;
+use super::{Check, Linter, RawFinding, blind_spots, bypass};
 use crate::document::Manifest;
 use crate::engine::DocumentStatus;
 use crate::policy::{BoundPolicy, Params, Target, Test};
-use crate::schema::PlaceId;
+use crate::schema::NodeId;
 
-/// The work that one policy may take, since a webhook lints whatever is applied.
-const FUEL: usize = 5_000_000;
+/// The most work that one policy may take. The limit is needed because the webhook lints every
+/// policy that is applied to the cluster.
+const WORK_BUDGET: usize = 5_000_000;
 
-/// A policy's expressions, by the part that they play.
-pub(super) struct Parts<'p> {
-    pub(super) enforced: &'p BoundPolicy,
-    pub(super) conditions: Vec<Written<'p>>,
-    pub(super) variables: Vec<Written<'p>>,
-    pub(super) validations: Vec<Written<'p>>,
-    /// Messages and audit annotations, which decide nothing.
-    commentary: Vec<Written<'p>>,
-    exceptions: Vec<Vec<Written<'p>>>,
+/// A policy's expressions, grouped by role.
+pub(super) struct PolicyExpressions<'p> {
+    pub(super) bound: &'p BoundPolicy,
+    pub(super) conditions: Vec<SourceExpression<'p>>,
+    pub(super) variables: Vec<SourceExpression<'p>>,
+    pub(super) validations: Vec<SourceExpression<'p>>,
+    /// Message expressions and audit annotations, which do not affect the verdict.
+    messages: Vec<SourceExpression<'p>>,
+    /// The match conditions of each of the policy's exceptions.
+    exceptions: Vec<Vec<SourceExpression<'p>>>,
 }
 
-/// The places of one kind's objects that a policy reads, each with the first site that does.
-pub(super) struct Reads<'s, 'p> {
-    pub(super) scene: &'s Scene<'p>,
-    pub(super) places: BTreeMap<PlaceId, Site<'p>>,
-    /// The keys that led to each. One that is computed is `None`.
-    pub(super) keys: HashSet<(PlaceId, Option<&'p str>)>,
+/// The fields of `object` that a policy reads, for one resource and over all operations.
+pub(super) struct ObjectReads<'s, 'p> {
+    pub(super) shape: &'s RequestShape<'p>,
+    /// Each field, with the first span that reads it.
+    pub(super) nodes: BTreeMap<NodeId, SourceSpan<'p>>,
+    /// The names or map keys by which each field is read. A computed key is `None`.
+    pub(super) keys: HashSet<(NodeId, Option<&'p str>)>,
 }
 
-impl<'p> Reads<'_, 'p> {
-    fn add(&mut self, entries: &[Entry<'p>]) {
-        for (site, event) in entries.iter().map(|entry| &**entry) {
-            if let Event::Read(Spot { owner: Owner::Object, place }, key) = *event {
-                self.places.entry(place).or_insert_with(|| site.clone());
-                self.keys.insert((place, key));
+/// The result of interpreting a policy's expressions for one request shape.
+#[derive(Default)]
+struct Analysis<'p> {
+    /// The entries of the match conditions and validations, which decide the verdict.
+    deciding: Vec<Rc<LogEntry<'p>>>,
+    /// Whether every validation is true, whatever the object holds.
+    passes_all: bool,
+}
+
+impl<'p> ObjectReads<'_, 'p> {
+    fn add(&mut self, entries: &[Rc<LogEntry<'p>>]) {
+        for LogEntry { span, event } in entries.iter().map(Rc::as_ref) {
+            if let Event::Read(FieldRef { origin: Origin::Object, node }, key) = *event {
+                self.nodes.entry(node).or_insert_with(|| span.clone());
+                self.keys.insert((node, key));
             }
         }
     }
 }
 
 impl<'e> Linter<'e> {
-    /// Each remark comes with its document: the policy, or one of its bindings or exceptions.
-    pub(super) fn policy(
+    /// Returns each finding with its document: the policy, or one of its bindings or exceptions.
+    pub(super) fn check_policy(
         &mut self,
-        enforced: &'e BoundPolicy,
+        bound: &'e BoundPolicy,
         documents: &'e [DocumentStatus],
-    ) -> Vec<(&'e Manifest, Remark)> {
-        let policy = &*enforced.policy;
+    ) -> Vec<(&'e Manifest, RawFinding)> {
+        let policy = &*bound.policy;
         if policy.compile_error.is_some() {
             return Vec::new();
         }
-        let mut remarks = self.named_resources(enforced, documents);
-        let (parts, scenes) = (Parts::of(enforced, documents), self.scenes(enforced));
-        let (mut fuel, mut entries, mut all_reads) =
-            (FUEL, Vec::new(), Vec::<Reads<'_, '_>>::new());
-        let mut idle = Vec::new();
-        for scene in &scenes {
-            let mut walk = Walk::new(self, scene, policy, &parts.variables, &mut fuel);
-            let (deciding, passes_all) = parts.walk(&mut walk);
-            let trail = if walk.is_unsure { walk.trail.softened() } else { walk.trail.0 };
-            let is_like = |other: &Reads<'_, '_>| {
-                other.scene.object == scene.object && other.scene.resource() == scene.resource()
+        let mut findings = self.check_resource_names(bound, documents);
+        let expressions = PolicyExpressions::of(bound, documents);
+        let shapes = self.request_shapes(bound);
+        let mut budget = WORK_BUDGET;
+        let mut entries = Vec::new();
+        let mut all_reads: Vec<ObjectReads<'_, '_>> = Vec::new();
+        let mut always_passing = Vec::new();
+        for shape in &shapes {
+            let mut interpreter =
+                Interpreter::new(self, shape, policy, &expressions.variables, &mut budget);
+            let Analysis { deciding, passes_all } = expressions.analyze(&mut interpreter);
+            let shape_entries = if interpreter.has_undecided_branch {
+                interpreter.log.into_downgraded()
+            } else {
+                interpreter.log.entries
             };
-            let index = all_reads.iter().position(is_like).unwrap_or_else(|| {
-                all_reads.push(Reads { scene, places: BTreeMap::new(), keys: HashSet::new() });
+            let is_same_resource = |other: &ObjectReads<'_, '_>| {
+                other.shape.object == shape.object
+                    && other.shape.resource_name() == shape.resource_name()
+            };
+            let index = all_reads.iter().position(is_same_resource).unwrap_or_else(|| {
+                all_reads.push(ObjectReads { shape, nodes: BTreeMap::new(), keys: HashSet::new() });
                 all_reads.len() - 1
             });
             all_reads[index].add(&deciding);
-            let doubts = deciding.iter().filter(|it| matches!(it.1, Event::Doubt(_)));
-            idle.extend(doubts.take(usize::from(passes_all)).map(|doubt| (scene, doubt.clone())));
-            let reads_old = |entry: &Entry<'_>| matches!(entry.1, Event::Read(spot, _) if spot.owner == Owner::OldObject);
-            let sees_nothing = !scene.has(Owner::Object) && !trail.iter().any(reads_old);
-            let counts =
-                |entry: &Entry<'_>| sees_nothing || !matches!(entry.1, Event::ReadOfNothing(_));
-            entries.extend(trail.into_iter().filter(counts));
+            if passes_all {
+                let first = deciding.iter().find(|it| matches!(it.event, Event::Tentative(_)));
+                always_passing.extend(first.map(|entry| (shape, entry.clone())));
+            }
+            // On DELETE, `object.?field` is a mistake only if the policy does not fall back on
+            // `oldObject`.
+            let reads_old = |entry: &Rc<LogEntry<'_>>| {
+                matches!(entry.event, Event::Read(FieldRef { origin: Origin::OldObject, .. }, _))
+            };
+            let reads_no_object =
+                !shape.has_object(Origin::Object) && !shape_entries.iter().any(reads_old);
+            let is_relevant = |entry: &Rc<LogEntry<'_>>| {
+                reads_no_object || !matches!(entry.event, Event::AbsentObjectRead(_))
+            };
+            entries.extend(shape_entries.into_iter().filter(is_relevant));
         }
-        let mut found = standing(&entries, &idle);
-        let mut prober = Prober { linter: self, parts: &parts, fuel: &mut fuel };
+        let mut in_expressions = confirmed_findings(&entries, &always_passing);
+        let mut simulator =
+            Simulator { linter: self, expressions: &expressions, budget: &mut budget };
         for reads in &all_reads {
-            found.extend(blind_spots::find(&mut prober, reads));
-            found.extend(bypass::round_fields(&mut prober, reads));
+            in_expressions.extend(blind_spots::find(&mut simulator, reads));
+            in_expressions.extend(bypass::find_field_bypasses(&mut simulator, reads));
         }
-        if fuel == 0 {
+        if budget == 0 {
             let message = "the policy is too large to follow, so its expressions are not checked";
-            let remark =
-                Remark::new(Check::TooLarge, "", message.to_owned(), "split it".to_owned());
-            remarks.push((&policy.manifest, remark.at(policy.manifest.location())));
-            found.clear();
+            let finding =
+                RawFinding::new(Check::TooLarge, "", message.to_owned(), "split it".to_owned());
+            findings.push((&policy.manifest, finding.at(policy.manifest.location())));
+            in_expressions.clear();
         }
         let mut seen = HashSet::new();
-        found.retain(|(site, remark)| {
-            seen.insert((site.key(), remark.check, remark.subject.clone(), remark.unread.clone()))
+        in_expressions.retain(|(span, finding)| {
+            seen.insert((
+                span.key(),
+                finding.check,
+                finding.subject.clone(),
+                finding.unread.clone(),
+            ))
         });
         let manifests = || documents.iter().map(|document| &document.manifest);
-        for (site, remark) in found {
-            let manifest = manifests().find(|it| super::is_same(it, site.written.manifest));
-            let remark = Remark { expression: Some(site.written.path.to_string()), ..remark };
-            remarks.extend(manifest.map(|manifest| (manifest, remark.at(site.locate()))));
+        for (span, finding) in in_expressions {
+            let manifest =
+                manifests().find(|it| super::is_same_document(it, span.expression.manifest));
+            let finding =
+                RawFinding { expression: Some(span.expression.path.to_string()), ..finding };
+            findings.extend(manifest.map(|manifest| (manifest, finding.at(span.locate()))));
         }
-        let others =
-            parts.unused_variables().into_iter().chain(bypass::round_deletion(enforced, &scenes));
-        remarks.extend(others.map(|remark| (&policy.manifest, remark)));
-        remarks
+        let others = expressions
+            .unused_variables()
+            .into_iter()
+            .chain(bypass::find_eviction_bypass(bound, &shapes));
+        findings.extend(others.map(|finding| (&policy.manifest, finding)));
+        findings
     }
 
-    fn named_resources(
+    /// Checks that the resources which the policy and its bindings name, and the `paramKind`,
+    /// exist.
+    fn check_resource_names(
         &mut self,
-        enforced: &'e BoundPolicy,
+        bound: &'e BoundPolicy,
         documents: &'e [DocumentStatus],
-    ) -> Vec<(&'e Manifest, Remark)> {
-        let policy = &*enforced.policy;
+    ) -> Vec<(&'e Manifest, RawFinding)> {
+        let policy = &*bound.policy;
         let mut matchers = Vec::new();
         if let Target::Requests { matcher, .. } = &policy.target {
             matchers.push((&policy.manifest, "spec.matchConstraints", matcher));
         }
-        matchers.extend(enforced.bindings.iter().filter_map(|binding| {
-            let is_it = |it: &&DocumentStatus| {
+        matchers.extend(bound.bindings.iter().filter_map(|binding| {
+            let is_this_binding = |it: &&DocumentStatus| {
                 it.kind.ends_with("Binding") && binding.name.as_ref() == Some(&it.name)
             };
             Some((
-                &documents.iter().find(is_it)?.manifest,
+                &documents.iter().find(is_this_binding)?.manifest,
                 "spec.matchResources",
                 binding.matcher.as_ref()?,
             ))
         }));
-        let mut remarks = Vec::new();
+        let mut findings = Vec::new();
         for (manifest, field, matcher) in matchers {
-            remarks.extend(
+            findings.extend(
                 self.check_matcher(manifest, field, matcher).into_iter().map(|it| (manifest, it)),
             );
         }
         if let Params::OfKind { api_version, kind } = &policy.params
-            && let Err(Miss(_, message, help)) = self.find_one(api_version, kind, true)
+            && let Err(ResourceMismatch { message, help, .. }) =
+                self.find_one(api_version, kind, NameType::Kind)
         {
             let location = policy.manifest.locate_field(&Path::of_keys("spec.paramKind.kind"));
-            let remark = Remark::new(Check::UnknownResource, kind, message, help);
-            remarks.push((&policy.manifest, remark.at(location)));
+            let finding = RawFinding::new(Check::UnknownResource, kind, message, help);
+            findings.push((&policy.manifest, finding.at(location)));
         }
-        remarks
+        findings
     }
 }
 
-/// The remarks that no guard and no other scene has answered. `idle` has a doubt for each scene
-/// that passes whatever the object holds.
-fn standing<'p>(
-    entries: &[Entry<'p>],
-    idle: &[(&Scene<'p>, Entry<'p>)],
-) -> Vec<(Site<'p>, Remark)> {
-    let cleared = HashSet::<_>::from_iter(entries.iter().filter_map(|entry| match entry.1 {
-        Event::Cleared(subject) => Some((entry.0.key(), subject)),
+/// The logged findings that no request shape has refuted.
+///
+/// `always_passing` has the first tentative finding of each shape that passes whatever the object
+/// holds. If that is an unknown field which another kind has, the policy does not check this kind
+/// at all, and that is reported.
+fn confirmed_findings<'p>(
+    entries: &[Rc<LogEntry<'p>>],
+    always_passing: &[(&RequestShape<'p>, Rc<LogEntry<'p>>)],
+) -> Vec<(SourceSpan<'p>, RawFinding)> {
+    let refuted = HashSet::<_>::from_iter(entries.iter().filter_map(|entry| match entry.event {
+        Event::Refuted(subject) => Some((entry.span.key(), subject)),
         _ => None,
     }));
-    let is_cleared =
-        |site: &Site<'_>, remark: &Remark| cleared.contains(&(site.key(), &*remark.subject));
-    // One `?` mends the rest of a chain, and one finding stands for all like it.
-    let (mut chains, mut said) = (HashSet::new(), HashSet::new());
-    let mut found = Vec::new();
-    for (site, event) in entries.iter().map(|entry| &**entry) {
-        let remark = match event {
-            Event::Doubt(remark) if !is_cleared(site, remark) => remark,
-            Event::Risk(_, chain, remark) if chains.insert((site.key().0, *chain)) => remark,
-            Event::DecodeError(remark) | Event::ReadOfNothing(remark) => remark,
+    let is_refuted = |span: &SourceSpan<'_>, finding: &RawFinding| {
+        refuted.contains(&(span.key(), &*finding.subject))
+    };
+    // Only the first unguarded read of a chain is reported, since one `.?` fixes the rest of the
+    // chain. An absent object is reported once for each expression.
+    let mut seen_chains = HashSet::new();
+    let mut seen_objects = HashSet::new();
+    let mut in_expressions = Vec::new();
+    for LogEntry { span, event } in entries.iter().map(Rc::as_ref) {
+        let finding = match event {
+            Event::Tentative(finding) if !is_refuted(span, finding) => finding,
+            Event::Unguarded { chain_start, finding, .. }
+                if seen_chains.insert((span.key().0, *chain_start)) =>
+            {
+                finding
+            }
+            Event::Definite(finding) | Event::AbsentObjectRead(finding) => finding,
             _ => continue,
         };
-        if remark.check != Check::AbsentObject || said.insert((site.key().0, &remark.subject)) {
-            found.push((site.clone(), remark.clone()));
-        }
-    }
-    for (scene, entry) in idle {
-        if let (site, Event::Doubt(doubt)) = &**entry
-            && doubt.check == Check::UnknownField
-            && is_cleared(site, doubt)
+        if finding.check != Check::AbsentObject
+            || seen_objects.insert((span.key().0, &finding.subject))
         {
-            let (resource, cause) = (scene.resource(), &doubt.diagnostic.message);
-            let message = format!("the policy matches {resource} but passes them all: {cause}");
-            let (subject, help) = (resource.replace('/', "."), doubt.diagnostic.help.clone());
-            found.push((site.clone(), Remark::new(Check::UncheckedKind, &subject, message, help)));
+            in_expressions.push((span.clone(), finding.clone()));
         }
     }
-    found
+    for (shape, entry) in always_passing {
+        if let LogEntry { span, event: Event::Tentative(tentative) } = &**entry
+            && tentative.check == Check::UnknownField
+            && is_refuted(span, tentative)
+        {
+            let resource = shape.resource_name();
+            let cause = &tentative.diagnostic.message;
+            let message = format!("the policy matches {resource} but passes them all: {cause}");
+            let subject = resource.replace('/', ".");
+            let help = tentative.diagnostic.help.clone();
+            let finding = RawFinding::new(Check::UncheckedKind, &subject, message, help);
+            in_expressions.push((span.clone(), finding));
+        }
+    }
+    in_expressions
 }
 
-impl<'p> Parts<'p> {
-    fn of(enforced: &'p BoundPolicy, documents: &'p [DocumentStatus]) -> Self {
-        let (manifest, compiled) = (&enforced.policy.manifest, &enforced.policy.expressions);
-        let written = |manifest, list, index, key, program| Written {
+impl<'p> PolicyExpressions<'p> {
+    fn of(bound: &'p BoundPolicy, documents: &'p [DocumentStatus]) -> Self {
+        let manifest = &bound.policy.manifest;
+        let compiled = &bound.policy.expressions;
+        let expression = |manifest, list, index, key, program| SourceExpression {
             manifest,
             path: Path::of_keys("spec").key(list).index(index).key(key),
             program,
         };
         let named = |manifest, list, key, programs: &'p [(String, Program)]| {
             let programs = programs.iter().enumerate();
-            Vec::from_iter(programs.map(|(index, it)| written(manifest, list, index, key, &it.1)))
+            Vec::from_iter(
+                programs.map(|(index, it)| expression(manifest, list, index, key, &it.1)),
+            )
         };
-        let mut commentary =
+        let mut messages =
             named(manifest, "auditAnnotations", "valueExpression", &compiled.annotations);
         let mut validations = Vec::new();
         for (index, validation) in compiled.validations.iter().enumerate() {
-            let part = |key, program| written(manifest, "validations", index, key, program);
+            let in_validation =
+                |key, program| expression(manifest, "validations", index, key, program);
             if let Test::Expression(program) = &validation.test {
-                validations.push(part("expression", program));
+                validations.push(in_validation("expression", program));
             }
-            commentary
-                .extend(validation.message_program.iter().map(|it| part("messageExpression", it)));
+            messages.extend(
+                validation.message_program.iter().map(|it| in_validation("messageExpression", it)),
+            );
         }
-        let exceptions = enforced.exceptions.iter().filter_map(|exception| {
+        let exceptions = bound.exceptions.iter().filter_map(|exception| {
             let (namespace, name) = exception.name.split_once('/').unwrap_or(("", &exception.name));
             let document = documents.iter().find(|it| {
                 it.kind == "PolicyException" && it.namespace == namespace && it.name == name
             })?;
             Some(named(&document.manifest, "matchConditions", "expression", &exception.conditions))
         });
-        Parts {
-            enforced,
+        PolicyExpressions {
+            bound,
             conditions: named(manifest, "matchConditions", "expression", &compiled.conditions),
             variables: named(manifest, "variables", "expression", &compiled.variables),
             validations,
-            commentary,
+            messages,
             exceptions: exceptions.collect(),
         }
     }
 
-    /// Gives the events that bear on the verdict, and whether every validation holds
-    /// whatever the object.
-    fn walk(&'p self, walk: &mut Walk<'_, '_, 'p>) -> (Vec<Entry<'p>>, bool) {
-        let applies = walk.all(&self.conditions);
-        if walk.truth(&applies) == Some(false) {
-            return (Vec::new(), false);
+    /// Interprets all the expressions for the interpreter's request shape.
+    fn analyze(&'p self, interpreter: &mut Interpreter<'_, '_, 'p>) -> Analysis<'p> {
+        let applies = interpreter.eval_conditions(&self.conditions);
+        if interpreter.as_bool(&applies) == Some(false) {
+            return Analysis::default();
         }
-        // What a validation demands is there in every object that is admitted.
-        let (start, mut demanded) = (walk.trail.mark(), Facts::new());
+        // An object that lacks a field which one validation requires fails anyway, so each
+        // validation guards the others.
+        let start = interpreter.log.mark();
+        let mut required = Facts::new();
         let mut passes_all =
-            self.validations.len() == self.enforced.policy.expressions.validations.len();
+            self.validations.len() == self.bound.policy.expressions.validations.len();
         for validation in &self.validations {
-            let mut holds = walk.expression(validation);
-            passes_all &= walk.truth(&holds) == Some(true);
-            demanded.append(&mut holds.implies[1]);
+            let mut result = interpreter.eval_expression(validation);
+            passes_all &= interpreter.as_bool(&result) == Some(true);
+            required.append(&mut result.implies[1]);
         }
-        walk.trail.guard(start, &demanded);
-        walk.trail.guard(start, &applies.implies[1]);
-        let deciding = walk.trail.mark();
-        // These run only after a failure, or fall back quietly, so only a wrong name matters.
-        self.commentary.iter().for_each(|comment| _ = walk.expression(comment));
-        let comments = walk.trail.take(deciding).into_iter().filter(|entry| match &entry.1 {
-            Event::Doubt(_) | Event::Cleared(_) => true,
-            Event::DecodeError(remark) => remark.check != Check::AbsentObject && !passes_all,
-            _ => false,
-        });
-        walk.trail.0.extend(Vec::from_iter(comments));
-        self.exceptions.iter().for_each(|conditions| _ = walk.all(conditions));
-        walk.trail.guard(deciding, &applies.implies[1]);
-        (walk.trail.0[..deciding].to_vec(), passes_all)
+        interpreter.log.apply_guard(start, &required);
+        interpreter.log.apply_guard(start, &applies.implies[1]);
+        let messages_start = interpreter.log.mark();
+        // Messages run only after a failure, or fall back to a default when they fail, so reads of
+        // optional fields in them are not reported.
+        self.messages.iter().for_each(|message| _ = interpreter.eval_expression(message));
+        let message_entries =
+            interpreter.log.take_since(messages_start).into_iter().filter(|entry| {
+                match &entry.event {
+                    Event::Tentative(_) | Event::Refuted(_) => true,
+                    Event::Definite(finding) => finding.check != Check::AbsentObject && !passes_all,
+                    _ => false,
+                }
+            });
+        interpreter.log.entries.extend(Vec::from_iter(message_entries));
+        self.exceptions.iter().for_each(|conditions| _ = interpreter.eval_conditions(conditions));
+        interpreter.log.apply_guard(messages_start, &applies.implies[1]);
+        Analysis { deciding: interpreter.log.entries[..messages_start].to_vec(), passes_all }
     }
 
-    fn unused_variables(&self) -> Vec<Remark> {
-        let users = self.conditions.iter().chain(&self.validations).chain(&self.commentary);
-        let named_by = |written: &Written<'_>| Term::of(written.program).variables();
-        let (mut used, mut pending) = (HashSet::new(), Vec::from_iter(users.flat_map(named_by)));
+    /// Reports the variables that no condition, validation or message needs, directly or through
+    /// another variable.
+    fn unused_variables(&self) -> Vec<RawFinding> {
+        let users = self.conditions.iter().chain(&self.validations).chain(&self.messages);
+        let named_by = |expression: &SourceExpression<'_>| Term::of(expression.program).variables();
+        let mut used = HashSet::new();
+        let mut pending = Vec::from_iter(users.flat_map(named_by));
         while let Some(index) = pending.pop() {
             if used.insert(index) {
                 pending.extend(self.variables.get(index).into_iter().flat_map(named_by));
             }
         }
-        let policy = &self.enforced.policy;
+        let policy = &self.bound.policy;
         let variables = policy.expressions.variables.iter().enumerate();
         let unused =
             variables.filter(|(index, _)| !used.contains(index)).map(|(index, (name, _))| {
                 let path = Path::of_keys("spec.variables").index(index).key("name");
                 let message = format!("the variable `{name}` is never used");
-                Remark::new(Check::UnusedVariable, name, message, "use it or remove it".to_owned())
+                let help = "use it or remove it".to_owned();
+                RawFinding::new(Check::UnusedVariable, name, message, help)
                     .at(policy.manifest.locate_field(&path))
             });
         unused.collect()

@@ -1,122 +1,173 @@
-//! Resources that a document names but no API server serves.
+//! Finds resources that a document names but the API server does not serve.
 
 use celgate_cel::{Path, did_you_mean};
 
-use super::scene::covers;
-use super::{Check, Linter, Remark, listed};
+use super::request_shape::matches_pattern;
+use super::{Check, Linter, RawFinding, join_with_and};
 use crate::document::{Manifest, split_api_version};
 use crate::policy::{Matcher, Rule};
-use crate::schema::Served;
+use crate::schema::ServedResource;
 
-/// Why a name matches nothing: the field at fault, the message and the help.
-pub(super) struct Miss(pub(super) &'static str, pub(super) String, pub(super) Option<String>);
+/// Why a resource rule or a lookup can match nothing.
+pub(super) struct ResourceMismatch {
+    /// The field of a resource rule that is at fault, such as `apiGroups`.
+    field: &'static str,
+    pub(super) message: String,
+    pub(super) help: Option<String>,
+}
 
-/// Some resources, by plural or by kind.
-struct Wanted<'a> {
+/// Whether a name is a kind, such as `Pod`, or a plural, such as `pods`.
+#[derive(Clone, Copy)]
+pub(super) enum NameType {
+    Kind,
+    Plural,
+}
+
+impl NameType {
+    fn of<'k>(self, served: &ServedResource<'k>) -> &'k str {
+        match self {
+            NameType::Kind => served.kind,
+            NameType::Plural => served.plural,
+        }
+    }
+}
+
+/// The resources to search for. A group, a version or the name may be `*`.
+struct ResourceQuery<'a> {
     groups: &'a [String],
     versions: &'a [String],
     name: &'a str,
-    name_of: for<'k> fn(&Served<'k>) -> &'k str,
+    name_type: NameType,
 }
 
 impl<'p> Linter<'p> {
-    /// `field` is where `manifest` has the matcher.
+    /// Checks each resource that the matcher's rules name. `field` is the matcher's path in
+    /// `manifest`.
     pub(super) fn check_matcher(
         &mut self,
         manifest: &Manifest,
         field: &str,
         matcher: &Matcher,
-    ) -> Vec<Remark> {
-        let mut remarks = Vec::new();
+    ) -> Vec<RawFinding> {
+        let mut findings = Vec::new();
         let lists =
             [("resourceRules", &matcher.rules), ("excludeResourceRules", &matcher.excluded)];
         for (list, rules) in lists {
             for (index, rule) in rules.iter().enumerate() {
                 let path = Path::of_keys(field).key(list).index(index);
-                for (position, (plural, sub)) in rule.resources.iter().enumerate() {
-                    let Err(Miss(key, message, help)) = self.check_entry(rule, plural, sub) else {
+                for (position, (plural, subresource)) in rule.resources.iter().enumerate() {
+                    let Err(ResourceMismatch { field: key, message, help }) =
+                        self.check_entry(rule, plural, subresource)
+                    else {
                         continue;
                     };
-                    let place = path.key(key).index(if key == "resources" { position } else { 0 });
-                    let remark = Remark::new(Check::UnknownResource, plural, message, help);
-                    remarks.push(remark.at(manifest.locate_field(&place)));
+                    let item_path =
+                        path.key(key).index(if key == "resources" { position } else { 0 });
+                    let finding = RawFinding::new(Check::UnknownResource, plural, message, help);
+                    findings.push(finding.at(manifest.locate_field(&item_path)));
                 }
             }
         }
-        remarks
+        findings
     }
 
-    fn check_entry(&mut self, rule: &Rule, plural: &str, sub: &str) -> Result<(), Miss> {
-        let found = self.find(&Wanted::in_rule(rule, plural))?;
+    /// Checks one item of a rule's `resources` against the rule's groups, versions, operations and
+    /// scope.
+    fn check_entry(
+        &mut self,
+        rule: &Rule,
+        plural: &str,
+        subresource: &str,
+    ) -> Result<(), ResourceMismatch> {
+        let found = self.find(&ResourceQuery::in_rule(rule, plural))?;
         if found.is_empty() || plural == "*" {
             return Ok(());
         }
-        let all = Vec::from_iter(found.iter().flat_map(Served::endpoints));
-        let named = Vec::from_iter(all.iter().filter(|it| it.name == sub || sub == "*"));
+        let all = Vec::from_iter(found.iter().flat_map(ServedResource::endpoints));
+        let named =
+            Vec::from_iter(all.iter().filter(|it| it.name == subresource || subresource == "*"));
         let Some(first) = named.first() else {
             let names = found[0].endpoints().into_iter().skip(1).map(|endpoint| endpoint.name);
-            let has = (names.len() > 0).then(|| format!("they have {}", listed(names.clone())));
-            let message = format!("{plural} have no subresource `{sub}`");
-            return Err(Miss("resources", message, did_you_mean(sub, names).or(has)));
+            let has =
+                (names.len() > 0).then(|| format!("they have {}", join_with_and(names.clone())));
+            let message = format!("{plural} have no subresource `{subresource}`");
+            return Err(ResourceMismatch {
+                field: "resources",
+                message,
+                help: did_you_mean(subresource, names).or(has),
+            });
         };
-        let name = if sub.is_empty() { plural.to_owned() } else { format!("{plural}/{sub}") };
+        let name = if subresource.is_empty() {
+            plural.to_owned()
+        } else {
+            format!("{plural}/{subresource}")
+        };
         let mut possible = named.iter().flat_map(|endpoint| endpoint.operations());
         if !possible.any(|operation| rule.operations.contains(operation)) {
             let help = match first.operations() {
                 [] => "reading is not put to admission".to_owned(),
                 operations => {
-                    format!("it gets {}", listed(operations.iter().map(|it| it.as_str())))
+                    format!("it gets {}", join_with_and(operations.iter().map(|it| it.as_str())))
                 }
             };
             let message = format!("`{name}` never gets any of these operations");
-            return Err(Miss("operations", message, Some(help)));
+            return Err(ResourceMismatch { field: "operations", message, help: Some(help) });
         }
-        let is_in_scope =
-            |it: &Served<'_>| rule.namespaced.is_none_or(|wanted| wanted == it.namespaced);
+        let is_in_scope = |it: &ServedResource<'_>| {
+            rule.namespaced.is_none_or(|namespaced| namespaced == it.namespaced)
+        };
         if !found.iter().any(is_in_scope) {
             let help =
                 if found[0].namespaced { "it is Namespaced" } else { "its scope is Cluster" };
-            return Err(Miss(
-                "scope",
-                format!("`{name}` is not in this scope"),
-                Some(help.to_owned()),
-            ));
+            return Err(ResourceMismatch {
+                field: "scope",
+                message: format!("`{name}` is not in this scope"),
+                help: Some(help.to_owned()),
+            });
         }
         Ok(())
     }
 
     /// Whether the rule may match resources that no schema describes.
-    pub(super) fn may_match_others(&self, rule: &Rule) -> bool {
-        let is_open = |group: &String| !self.served.iter().any(|served| served.group == group);
+    pub(super) fn may_match_schemaless(&self, rule: &Rule) -> bool {
+        let is_unknown_group =
+            |group: &String| !self.served.iter().any(|served| served.group == group);
         rule.resources.iter().any(|(plural, _)| match &**plural {
-            "*" => rule.groups.iter().any(is_open),
-            _ => self.search(&Wanted::in_rule(rule, plural)).is_ok_and(|found| found.is_empty()),
+            "*" => rule.groups.iter().any(is_unknown_group),
+            _ => self
+                .search(&ResourceQuery::in_rule(rule, plural))
+                .is_ok_and(|found| found.is_empty()),
         })
     }
 
-    /// What a lookup names. `None` if there is no telling.
+    /// The resource that a lookup or a `paramKind` names. `None` if it may come from an unknown
+    /// CRD.
     pub(super) fn find_one(
         &mut self,
         api_version: &str,
         name: &str,
-        is_kind: bool,
-    ) -> Result<Option<Served<'p>>, Miss> {
+        name_type: NameType,
+    ) -> Result<Option<ServedResource<'p>>, ResourceMismatch> {
         let (group, version) = split_api_version(api_version);
         Ok(self
-            .find(&Wanted {
+            .find(&ResourceQuery {
                 groups: &[group.to_owned()],
                 versions: &[version.to_owned()],
                 name,
-                name_of: if is_kind { |served| served.kind } else { |served| served.plural },
+                name_type,
             })?
             .pop())
     }
 
-    fn find(&mut self, wanted: &Wanted<'_>) -> Result<Vec<Served<'p>>, Miss> {
-        let found = self.search(wanted)?;
+    /// Like [`Self::search`], and adds a note to the report if no CRD is known.
+    fn find(
+        &mut self,
+        query: &ResourceQuery<'_>,
+    ) -> Result<Vec<ServedResource<'p>>, ResourceMismatch> {
+        let found = self.search(query)?;
         if found.is_empty() {
-            let name = if wanted.name == "*" { "the resources" } else { wanted.name };
-            let groups = listed(wanted.groups);
+            let name = if query.name == "*" { "the resources" } else { query.name };
+            let groups = join_with_and(query.groups);
             self.note(format!(
                 "no CRD is known for {name} in {groups}, so their fields are not checked"
             ));
@@ -124,13 +175,20 @@ impl<'p> Linter<'p> {
         Ok(found)
     }
 
-    /// Finds none, and no fault, where a CRD that is not known could supply it.
-    fn search(&self, wanted: &Wanted<'_>) -> Result<Vec<Served<'p>>, Miss> {
-        let Wanted { groups, versions, name, name_of } = *wanted;
-        let in_groups = Vec::from_iter(self.served.iter().filter(|it| covers(groups, it.group)));
-        let is_named = |served: &&Served<'_>| name == "*" || name_of(served) == name;
+    /// The served resources that match. If there are none, that is an error, unless an unknown CRD
+    /// could define the resource.
+    fn search(
+        &self,
+        query: &ResourceQuery<'_>,
+    ) -> Result<Vec<ServedResource<'p>>, ResourceMismatch> {
+        let ResourceQuery { groups, versions, name, name_type } = *query;
+        let in_groups =
+            Vec::from_iter(self.served.iter().filter(|it| matches_pattern(groups, it.group)));
+        let is_named = |served: &&ServedResource<'_>| name == "*" || name_type.of(served) == name;
         let named = Vec::from_iter(in_groups.iter().copied().filter(is_named).copied());
-        let found = Vec::from_iter(named.iter().copied().filter(|it| covers(versions, it.version)));
+        let found = Vec::from_iter(
+            named.iter().copied().filter(|it| matches_pattern(versions, it.version)),
+        );
         if !found.is_empty() {
             return Ok(found);
         }
@@ -138,47 +196,54 @@ impl<'p> Linter<'p> {
             let mut served = Vec::from_iter(named.iter().map(|served| served.version));
             served.sort_unstable();
             served.dedup();
-            let message = format!("{} are not served as {}", first.plural, listed(versions));
-            return Err(Miss("apiVersions", message, Some(format!("there is {}", listed(served)))));
+            let message = format!("{} are not served as {}", first.plural, join_with_and(versions));
+            let help = format!("there is {}", join_with_and(served));
+            return Err(ResourceMismatch { field: "apiVersions", message, help: Some(help) });
         }
-        // A CRD's group has a dot, and is none of Kubernetes' own.
+        // A CRD's group must contain a dot, and cannot be a built-in group.
         let may_be_custom = groups.iter().any(|group| {
             let is_built_in = self.served.iter().any(|it| it.is_built_in() && it.group == group);
             group == "*" || group.contains('.') && !is_built_in
         });
-        let is_near = |served: &&Served<'_>| {
+        let is_near = |served: &&ServedResource<'_>| {
             groups.iter().any(|group| did_you_mean(group, [served.group]).is_some())
         };
         let elsewhere = Vec::from_iter(self.served.iter().filter(is_named));
         let near = elsewhere.iter().copied().find(is_near);
         let other = near.or(elsewhere.first().copied().filter(|_| !may_be_custom && name != "*"));
-        let groups = listed(groups.iter().map(|group| format!("'{group}'")));
+        let groups = join_with_and(groups.iter().map(|group| format!("'{group}'")));
         let message = match name {
             "*" => format!("there is no API group {groups}"),
             _ => format!("there is no `{name}` in the API group {groups}"),
         };
         if let Some(other) = other {
             let help = format!("did you mean the group '{}'?", other.group);
-            return Err(Miss("apiGroups", message, Some(help)));
+            return Err(ResourceMismatch { field: "apiGroups", message, help: Some(help) });
         }
         let by_kind = in_groups.iter().find(|served| served.kind.eq_ignore_ascii_case(name));
-        let help = by_kind.map(|served| format!("did you mean `{}`?", name_of(served)));
-        let similar = || did_you_mean(name, in_groups.iter().map(|served| name_of(served)));
-        // Several CRDs of one group often have much the same name.
-        match help.or_else(|| similar().filter(|_| !may_be_custom || is_slip(wanted, &in_groups))) {
+        let help = by_kind.map(|served| format!("did you mean `{}`?", name_type.of(served)));
+        let similar = || did_you_mean(name, in_groups.iter().map(|served| name_type.of(served)));
+        // CRDs of one group often have similar names, so for a custom group only a typo is
+        // reported.
+        match help.or_else(|| similar().filter(|_| !may_be_custom || is_typo(query, &in_groups))) {
             None if may_be_custom => Ok(Vec::new()),
-            help => Err(Miss("resources", message, help)),
+            help => Err(ResourceMismatch { field: "resources", message, help }),
         }
     }
 }
 
-/// Whether the name is within a letter or so of a known one.
-fn is_slip(wanted: &Wanted<'_>, known: &[&Served<'_>]) -> bool {
-    known.iter().any(|served| strsim::osa_distance(wanted.name, (wanted.name_of)(served)) <= 1)
+/// Whether the name is at most one edit away from a known name.
+fn is_typo(query: &ResourceQuery<'_>, known: &[&ServedResource<'_>]) -> bool {
+    known.iter().any(|served| strsim::osa_distance(query.name, query.name_type.of(served)) <= 1)
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> ResourceQuery<'a> {
     fn in_rule(rule: &'a Rule, name: &'a str) -> Self {
-        Wanted { groups: &rule.groups, versions: &rule.versions, name, name_of: |it| it.plural }
+        ResourceQuery {
+            groups: &rule.groups,
+            versions: &rule.versions,
+            name,
+            name_type: NameType::Plural,
+        }
     }
 }

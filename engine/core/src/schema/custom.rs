@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Resource, Sort};
+use super::{FieldType, Resource};
 use crate::document::Node;
 use crate::document::edit::{Edit, copy};
 
@@ -13,7 +13,7 @@ pub(crate) struct Definition {
     plural: String,
     namespaced: bool,
     pub(crate) has_status_subresource: bool,
-    /// What its `scale` subresource writes.
+    /// The field that the `scale` subresource writes: the CRD's `specReplicasPath`.
     pub(crate) replicas_path: Option<String>,
     pub(crate) schema: Option<Schema>,
 }
@@ -45,21 +45,25 @@ fn present(node: Option<&Node>) -> Option<&Node> {
     node.filter(|node| !node.is_null())
 }
 
+/// A node of a CRD's `openAPIV3Schema`.
 pub(crate) struct Schema {
     pub(crate) properties: BTreeMap<String, Schema>,
+    /// `additionalProperties`.
     pub(crate) other_properties: Option<Box<Schema>>,
     pub(crate) items: Option<Box<Schema>>,
-    /// With its size.
+    /// The default value, and roughly the bytes that a copy of it takes.
     pub(crate) default: Option<(Node, usize)>,
     pub(crate) nullable: bool,
+    /// `x-kubernetes-preserve-unknown-fields`.
     pub(crate) keeps_unknown: bool,
-    /// It has `apiVersion`, `kind` and `metadata`, whatever its properties say.
+    /// Whether this is the root or an embedded resource. Those have `apiVersion`, `kind` and
+    /// `metadata`, whatever their `properties` say.
     pub(crate) is_resource: bool,
     pub(crate) is_object: bool,
-    pub(crate) scalar: Option<Sort>,
+    pub(crate) scalar: Option<FieldType>,
     pub(crate) required: Vec<String>,
-    /// The strings of its `enum`.
-    pub(crate) values: Vec<String>,
+    /// The strings of the schema's `enum`.
+    pub(crate) enum_values: Vec<String>,
 }
 
 impl Schema {
@@ -81,19 +85,19 @@ impl Schema {
             is_resource: node.is_true("x-kubernetes-embedded-resource"),
             is_object: node.text_at(&["type"]) == "object",
             scalar: match node.text_at(&["type"]) {
-                _ if node.is_true("x-kubernetes-int-or-string") => Some(Sort::IntOrString),
-                "boolean" => Some(Sort::Bool),
-                "integer" | "number" => Some(Sort::Number),
-                "string" => Some(Sort::String),
+                _ if node.is_true("x-kubernetes-int-or-string") => Some(FieldType::IntOrString),
+                "boolean" => Some(FieldType::Bool),
+                "integer" | "number" => Some(FieldType::Number),
+                "string" => Some(FieldType::String),
                 _ => None,
             },
             required: strings("required"),
-            values: strings("enum"),
+            enum_values: strings("enum"),
         }
     }
 }
 
-/// Roughly the memory that a copy takes.
+/// Roughly the bytes that a copy of `node` takes.
 fn size(node: &Node) -> usize {
     let entries = node.entries().iter().map(|entry| entry.key.len() + size(&entry.value));
     let inner: usize = entries.chain(node.items().iter().map(size)).sum();

@@ -1,22 +1,22 @@
-//! What kinds look like: their names, scope, subresources and fields.
+//! The schemas of kinds: their names, scope, subresources and fields.
 //!
-//! Built-in kinds come from a generated `table`, and `custom` ones from their CRDs. `shape` answers
-//! questions about one field, for patches. For lint, `served` lists the resources, and `unroll` turns
-//! both kinds of schema into an `atlas`.
+//! Built-in kinds come from a generated `table`, and `custom` kinds from their CRDs. `shape`
+//! describes one field, for comparing and patching. For lint, `served` lists the resources, and
+//! `expand` turns both sorts of schema into an `index` of paths.
 
-mod atlas;
 pub(crate) mod custom;
+mod expand;
+mod index;
 mod served;
 mod shape;
 pub(crate) mod table;
-mod unroll;
 
 use std::sync::Arc;
 
 use crate::document::Node;
-pub(crate) use atlas::{Atlas, PlaceId, Sort};
 use custom::Definition;
-pub(crate) use served::{Endpoint, Served};
+pub(crate) use index::{FieldType, NodeId, SchemaIndex};
+pub(crate) use served::{Endpoint, ServedResource};
 pub(crate) use shape::{Shape, Spelling};
 use table::Kind;
 
@@ -34,7 +34,8 @@ pub(crate) struct Resource<'a> {
 }
 
 impl Kinds {
-    /// Learns the served versions of a CustomResourceDefinition. A later one wins.
+    /// Adds the served versions of a CustomResourceDefinition. A later definition overrides an
+    /// earlier one.
     pub(crate) fn add_definition(&mut self, crd: &Node) {
         self.definitions.extend(Definition::of_each_version(crd).map(Arc::new));
     }
@@ -80,7 +81,7 @@ pub(crate) fn guess_plural(kind: &str) -> String {
     }
 }
 
-/// What the plural of a kind without a CRD may be.
+/// The plurals that a kind may have, for when its CRD is not known.
 pub(crate) fn plausible_plurals(kind: &str) -> [String; 4] {
     let lower = kind.to_lowercase();
     [guess_plural(kind), format!("{lower}s"), format!("{lower}es"), lower]

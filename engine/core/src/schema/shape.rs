@@ -1,4 +1,4 @@
-//! What is known of one place in an object, for comparing parts of objects.
+//! The schema of one field of an object, for comparing and patching values.
 
 use std::ptr;
 
@@ -45,13 +45,13 @@ const QUANTITY_MAPS: [&str; 3] = ["hard", "limits", "requests"];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
-    of: Of,
+    shape_type: ShapeType,
     field: Option<&'static Field>,
     merge_key: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
-enum Of {
+enum ShapeType {
     Unknown,
     CustomResource,
     CustomQuantities,
@@ -60,7 +60,8 @@ enum Of {
     Other(&'static Type),
 }
 
-/// How a scalar can have several spellings.
+/// The format of a scalar, which decides whether two different strings are the same value, as `1Gi`
+/// and `1024Mi` are.
 pub(crate) enum Spelling {
     One,
     Quantity,
@@ -73,79 +74,83 @@ pub(crate) enum Spelling {
 impl Shape {
     pub(crate) fn of_kind(api_version: &str, kind: &str) -> Shape {
         let known = Kind::find(api_version, kind).and_then(|kind| Struct::find(kind.type_name));
-        Shape::plain(known.map_or(Of::CustomResource, Of::Struct))
+        Shape::plain(known.map_or(ShapeType::CustomResource, ShapeType::Struct))
     }
 
     pub(crate) fn key(self, key: &str) -> Shape {
-        match self.of {
-            Of::Struct(parent) => parent.field(key).map_or(Shape::plain(Of::Unknown), |field| {
-                let is_it = |name| Struct::find(name).is_some_and(|it| ptr::eq(it, parent));
-                let merged = MERGED_LISTS.iter().find(|list| list.1 == key && is_it(list.0));
-                let merge_key = merged.map(|list| list.2);
-                Shape { field: Some(field), merge_key, ..Shape::of_type(&field.of_type) }
-            }),
-            Of::Other(Type::Map(value)) => Shape::of_type(value),
-            Of::CustomResource if key == "metadata" => {
-                Shape::plain(Struct::find("meta.v1.ObjectMeta").map_or(Of::Unknown, Of::Struct))
+        match self.shape_type {
+            ShapeType::Struct(parent) => {
+                parent.field(key).map_or(Shape::plain(ShapeType::Unknown), |field| {
+                    let is_parent = |name| Struct::find(name).is_some_and(|it| ptr::eq(it, parent));
+                    let merged =
+                        MERGED_LISTS.iter().find(|list| list.1 == key && is_parent(list.0));
+                    let merge_key = merged.map(|list| list.2);
+                    Shape { field: Some(field), merge_key, ..Shape::of_type(&field.of_type) }
+                })
             }
-            Of::CustomQuantities => Shape::plain(Of::CustomQuantity),
-            _ if QUANTITY_MAPS.contains(&key) => Shape::plain(Of::CustomQuantities),
-            _ => Shape::plain(Of::Unknown),
+            ShapeType::Other(Type::Map(value)) => Shape::of_type(value),
+            ShapeType::CustomResource if key == "metadata" => Shape::plain(
+                Struct::find("meta.v1.ObjectMeta").map_or(ShapeType::Unknown, ShapeType::Struct),
+            ),
+            ShapeType::CustomQuantities => Shape::plain(ShapeType::CustomQuantity),
+            _ if QUANTITY_MAPS.contains(&key) => Shape::plain(ShapeType::CustomQuantities),
+            _ => Shape::plain(ShapeType::Unknown),
         }
     }
 
     pub(crate) fn item(self) -> Shape {
-        match self.of {
-            Of::Other(Type::List(item)) => Shape::of_type(item),
-            _ => Shape::plain(Of::Unknown),
+        match self.shape_type {
+            ShapeType::Other(Type::List(item)) => Shape::of_type(item),
+            _ => Shape::plain(ShapeType::Unknown),
         }
     }
 
-    /// Whether it is part of a built-in type.
+    /// Whether the field is part of a built-in type.
     pub(crate) fn is_known(self) -> bool {
-        matches!(self.of, Of::Struct(_) | Of::Other(_))
+        matches!(self.shape_type, ShapeType::Struct(_) | ShapeType::Other(_))
     }
 
-    /// Whether its keys are the user's own, so that none is a default.
+    /// Whether the field is a map whose keys the user chooses, so that no key is a default.
     pub(crate) fn is_plain_map(self) -> bool {
-        matches!(self.of, Of::Other(Type::Map(_)))
+        matches!(self.shape_type, ShapeType::Other(Type::Map(_)))
     }
 
-    /// Whether the API server stores its zero value as absence.
+    /// Whether the API server omits the field when it has its zero value.
     pub(crate) fn drops_zero(self) -> bool {
         self.field.is_some_and(|field| field.drops_zero)
     }
 
-    /// What the API server puts here if nothing is given.
+    /// The value that the API server gives the field when it is absent.
     pub(crate) fn fallback(self) -> Option<&'static Node> {
         self.field?.fallback.as_ref()
     }
 
-    /// For a list that a strategic merge patch merges: its items' key, or "" for scalars.
+    /// For a list that a strategic merge patch merges: the key that identifies an item, or "" if
+    /// the items are scalars.
     pub(crate) fn merge_key(self) -> Option<&'static str> {
         self.merge_key
     }
 
     pub(crate) fn spelling(self) -> Spelling {
-        match self.of {
-            Of::Other(Type::Quantity) | Of::CustomQuantity => Spelling::Quantity,
-            Of::Other(Type::Amount) => Spelling::Amount,
-            Of::Other(Type::Bytes) => Spelling::Base64,
-            Of::Other(Type::Time | Type::MicroTime) => Spelling::Time,
+        match self.shape_type {
+            ShapeType::Other(Type::Quantity) | ShapeType::CustomQuantity => Spelling::Quantity,
+            ShapeType::Other(Type::Amount) => Spelling::Amount,
+            ShapeType::Other(Type::Bytes) => Spelling::Base64,
+            ShapeType::Other(Type::Time | Type::MicroTime) => Spelling::Time,
             _ => Spelling::One,
         }
     }
 
     fn of_type(of_type: &'static Type) -> Shape {
         Shape::plain(match of_type {
-            Type::Any => Of::Unknown,
-            Type::Struct(inner) => Of::Struct(inner),
-            other => Of::Other(other),
+            Type::Any => ShapeType::Unknown,
+            Type::Struct(inner) => ShapeType::Struct(inner),
+            other => ShapeType::Other(other),
         })
     }
 
-    fn plain(of: Of) -> Shape {
-        Shape { of, field: None, merge_key: None }
+    fn plain(shape_type: ShapeType) -> Shape {
+        Shape { shape_type, field: None, merge_key: None }
     }
 }
 
@@ -156,7 +161,8 @@ mod tests {
     #[test]
     fn every_merged_list_is_a_list_whose_items_have_its_key() {
         for (parent, field, key) in MERGED_LISTS {
-            let list = Shape::plain(Of::Struct(Struct::find(parent).expect(parent))).key(field);
+            let list =
+                Shape::plain(ShapeType::Struct(Struct::find(parent).expect(parent))).key(field);
             assert_eq!(list.merge_key(), Some(key), "{parent}.{field}");
             let known = if key.is_empty() { list.item() } else { list.item().key(key) };
             assert!(known.is_known(), "{parent}.{field}");

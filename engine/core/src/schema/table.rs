@@ -56,7 +56,7 @@ impl Kind {
         self.subresources().any(|subresource| subresource.0 == name)
     }
 
-    /// Each one's name, and its type unless that is the kind's own.
+    /// Each subresource's name, and its type if that differs from the kind's type.
     pub(crate) fn subresources(
         &self,
     ) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
@@ -110,7 +110,7 @@ impl Type {
 }
 
 pub(crate) struct Struct {
-    /// Such as `core.v1.PodSpec`.
+    /// The type's name, such as `core.v1.PodSpec`.
     pub(crate) name: &'static str,
     rows: &'static str,
     parsed: OnceLock<Vec<Field>>,
@@ -135,26 +135,29 @@ impl Struct {
 pub(crate) struct Field {
     pub(crate) name: &'static str,
     pub(crate) of_type: Type,
-    /// Its zero value counts as absent: in Go it is no pointer.
+    /// Whether the zero value counts as absent, because the Go field is not a pointer.
     pub(crate) drops_zero: bool,
-    /// What it is when absent: a default, or a zero that Go always writes.
+    /// The value that an absent field gets: a default, or a zero value that Go always writes.
     pub(crate) fallback: Option<Node>,
     pub(crate) is_required: bool,
-    values: Option<&'static str>,
+    enum_values: Option<&'static str>,
 }
 
 impl Field {
     fn parse(row: &'static str) -> Option<Field> {
         let mut words = row.trim_start().splitn(4, ' ');
-        let (name, of_type, marks) = (words.next()?, Type::named(words.next()?), words.next()?);
-        let (marks, values) =
-            marks.split_once('=').map_or((marks, None), |(marks, values)| (marks, Some(values)));
+        let name = words.next()?;
+        let of_type = Type::named(words.next()?);
+        let marks = words.next()?;
+        let (marks, enum_values) = marks
+            .split_once('=')
+            .map_or((marks, None), |(marks, enum_values)| (marks, Some(enum_values)));
         Some(Field {
             name,
             of_type,
             drops_zero: marks.starts_with("drop"),
             is_required: marks.ends_with('!'),
-            values,
+            enum_values,
             fallback: words
                 .next()
                 .and_then(|json| json.parse::<serde_json::Value>().ok())
@@ -162,9 +165,9 @@ impl Field {
         })
     }
 
-    /// The only strings that it may hold; with none, any.
-    pub(crate) fn values(&self) -> impl Iterator<Item = &'static str> {
-        self.values.into_iter().flat_map(|values| values.split('|'))
+    /// The strings that the field may hold. Empty if any string is allowed.
+    pub(crate) fn enum_values(&self) -> impl Iterator<Item = &'static str> {
+        self.enum_values.into_iter().flat_map(|enum_values| enum_values.split('|'))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a document names, what it leaves unused, and its annotations.
+//! Unknown resources, unused variables, bindings, exceptions and silencing annotations.
 
 use super::*;
 
@@ -14,16 +14,16 @@ fn a_resource_that_does_not_exist_is_an_error() {
         ("pods/exec", ["never gets any of these operations", "it gets CONNECT"]),
         ("example.com:widget", ["no `widget`", "did you mean `widgets`?"]),
     ] {
-        finds(policy(resources, "true"), &["unknown-resource", texts[0], texts[1]]);
+        assert_finding(policy(resources, "true"), &["unknown-resource", texts[0], texts[1]]);
     }
     let mut old = policy("batch:cronjobs", "true");
     old["spec"]["matchConstraints"]["resourceRules"][0]["apiVersions"] = json!(["v1beta1"]);
-    finds(old, &["cronjobs are not served as v1beta1", "there is v1"]);
-    finds(
+    assert_finding(old, &["cronjobs are not served as v1beta1", "there is v1"]);
+    assert_finding(
         policy("pods", "resource.Get('v1', 'configmap', 'a', 'b') != null"),
         &["mean `configmaps`?"],
     );
-    is_clean(policy("example.com:gadgets pods/exec=CONNECT pods/* *:*", "true"));
+    assert_clean(policy("example.com:gadgets pods/exec=CONNECT pods/* *:*", "true"));
 }
 
 #[test]
@@ -97,14 +97,16 @@ fn an_annotation_silences_a_finding_only_with_a_reason() {
 }
 
 #[test]
-fn what_does_not_compile_is_a_finding_that_cannot_be_silenced() {
-    let finding =
-        finds(policy("pods", "objet.spec == 1"), &["invalid «objet»", "did you mean `object`?"]);
+fn a_compile_error_is_a_finding_that_cannot_be_silenced() {
+    let finding = assert_finding(
+        policy("pods", "objet.spec == 1"),
+        &["invalid «objet»", "did you mean `object`?"],
+    );
     assert_eq!(finding.annotation, None);
 }
 
 #[test]
-fn a_policy_that_is_too_large_is_not_called_clean() {
+fn a_policy_over_the_work_budget_is_reported_as_too_large() {
     let variables = json!({"variables": named(&[("names", "object.descendants('name')")])});
     let expression = ["size(variables.names) > 0"; 2000].join(" && ");
     let findings = lint(&[policy_with("apps:* batch:*", &expression, variables)]).findings;

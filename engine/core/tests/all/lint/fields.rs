@@ -20,51 +20,57 @@ fn a_field_that_does_not_exist_is_an_error_however_it_is_reached() {
     ] {
         let texts =
             ["unknown-field «", "hostNetwrk", "`spec` in Pod has no field", "mean `hostNetwork`"];
-        finds(policy("pods", expression), &texts);
+        assert_finding(policy("pods", expression), &texts);
     }
     let variables = json!({"variables": named(&[("spec", "object.spec")])});
-    finds(
+    assert_finding(
         policy_with("pods", "!has(variables.spec.hostPid)", variables),
         &["«hostPid»", "`hostPID`"],
     );
 }
 
 #[test]
-fn the_help_knows_where_the_field_is() {
+fn the_help_suggests_the_intended_field() {
     let misplaced = "!has(object.spec.hostPID)";
-    finds(policy("apps:deployments", misplaced), &["did you mean `spec.template.spec.hostPID`?"]);
-    finds(policy("pods", "!has(object.spec.containers.image)"), &["it is a list"]);
-    finds(
+    assert_finding(
+        policy("apps:deployments", misplaced),
+        &["did you mean `spec.template.spec.hostPID`?"],
+    );
+    assert_finding(policy("pods", "!has(object.spec.containers.image)"), &["it is a list"]);
+    assert_finding(
         policy("example.com:widgets", "!has(object.spec.mood)"),
         &["in Widget has no field `mood`"],
     );
-    finds(policy("*:*", "has(object.metadata.lables)"), &["did you mean `labels`?"]);
-    finds(
+    assert_finding(policy("*:*", "has(object.metadata.lables)"), &["did you mean `labels`?"]);
+    assert_finding(
         policy("pods", "object.descendants('secretKeyRf') == []"),
         &["did you mean `secretKeyRef`?"],
     );
 }
 
 #[test]
-fn parameters_have_fields_too() {
+fn keys_and_field_names_in_params_are_checked() {
     let params = json!({"params": {"most": 1, "fields": ["hostPID", "hostIPCC"]}});
-    finds(
+    assert_finding(
         policy_with("pods", "params.mots > 0", params.clone()),
         &["«mots»", "did you mean `most`?"],
     );
-    finds(policy_with("pods", "params.fields.all(f, !(f in object.spec))", params), &["`hostIPC`"]);
+    assert_finding(
+        policy_with("pods", "params.fields.all(f, !(f in object.spec))", params),
+        &["`hostIPC`"],
+    );
 }
 
 #[test]
-fn what_has_no_schema_is_let_be() {
-    is_clean(policy("example.com:widgets", "!has(object.spec.?extra.anything.at_all)"));
+fn fields_without_a_schema_are_not_reported() {
+    assert_clean(policy("example.com:widgets", "!has(object.spec.?extra.anything.at_all)"));
     let report = lint(&[policy("example.org:gadgets", "object.spec.anything == 1")]);
     assert_eq!(report.findings, []);
     assert!(report.notes[0].contains("no CRD is known for gadgets in example.org"), "{report:?}");
 }
 
 #[test]
-fn each_kind_is_judged_by_its_own_branch() {
+fn each_kind_is_checked_only_in_its_own_branch() {
     let both = "pods apps:deployments";
     for spec in [
         "(object.kind == 'Pod' ? object.spec : object.spec.template.spec)",
@@ -73,11 +79,14 @@ fn each_kind_is_judged_by_its_own_branch() {
         "(has(object.spec.template) ? object.spec.template.spec : object.spec)",
         "object.spec.?template.?spec.orValue(object.spec)",
     ] {
-        is_clean(policy(both, &format!("!{spec}.?hostPID.orValue(false)")));
+        assert_clean(policy(both, &format!("!{spec}.?hostPID.orValue(false)")));
     }
-    finds(policy(both, "object.spec.containers.size() < 3"), &["unknown-field", "in Deployment"]);
+    assert_finding(
+        policy(both, "object.spec.containers.size() < 3"),
+        &["unknown-field", "in Deployment"],
+    );
     let texts = ["unchecked-kind", "matches deployments but passes them all"];
-    finds(policy(both, "!object.spec.?hostPID.orValue(false)"), &texts);
+    assert_finding(policy(both, "!object.spec.?hostPID.orValue(false)"), &texts);
 }
 
 #[test]
@@ -96,12 +105,12 @@ fn a_comparison_that_never_holds_is_an_error() {
         ("services", "object.kind != 'Servic'", "did you mean `Service`?"),
         ("example.com:widgets", "object.spec.mode != 'Fest'", "did you mean `Fast`?"),
     ] {
-        finds(policy(resources, expression), &["impossible-comparison", help]);
+        assert_finding(policy(resources, expression), &["impossible-comparison", help]);
     }
 }
 
 #[test]
-fn a_comparison_that_can_hold_is_let_be() {
+fn a_comparison_that_can_hold_is_not_reported() {
     for expression in [
         "object.spec.?preemptionPolicy.orValue('unset') == 'unset'",
         "object.spec.restartPolicy in ['Never', '', 'Sometimes']",
@@ -110,6 +119,6 @@ fn a_comparison_that_can_hold_is_let_be() {
         "request.operation != 'DELETE' && object.kind != 'Deployment'",
         "object.spec.?hostPID != optional.of(true)",
     ] {
-        is_clean(policy("pods", expression));
+        assert_clean(policy("pods", expression));
     }
 }

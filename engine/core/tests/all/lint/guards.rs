@@ -1,4 +1,4 @@
-//! Reads of what may be absent.
+//! Reads of optional fields and of absent objects, and the guards that make them safe.
 
 use super::*;
 
@@ -13,26 +13,29 @@ fn an_optional_field_needs_a_guard() {
         "!has(object.spec.os) || has(object.spec.affinity.nodeAffinity)",
         "has(oldObject.?spec.affinity) ? has(object.spec.affinity.nodeAffinity) : true",
     ] {
-        finds(policy("pods", expression), &texts);
+        assert_finding(policy("pods", expression), &texts);
     }
-    finds(
+    assert_finding(
         policy("pods", "object.metadata.?labels.orValue({})['a'] == 'b'"),
         &["may lack the key 'a'"],
     );
     let ignoring = json!({"failurePolicy": "Ignore"});
-    finds(policy_with("pods", "!object.spec.hostPID", ignoring), &["Ignore` lets through"]);
-    finds(
+    assert_finding(
+        policy_with("pods", "!object.spec.hostPID", ignoring),
+        &["Ignore` lets through"],
+    );
+    assert_finding(
         policy("rbac.authorization.k8s.io:roles", "object.?rules.orValue([]).size() < 9"),
         &["may be null"],
     );
-    finds(
+    assert_finding(
         policy("apps:deployments/scale=UPDATE", "object.spec.replicas < 9"),
         &["in Scale may be absent"],
     );
 }
 
 #[test]
-fn every_usual_guard_counts() {
+fn the_usual_guards_are_recognized() {
     for expression in [
         "!has(object.spec.os) || object.spec.os.name == 'linux'",
         "object.spec.os.name == 'linux' || !has(object.spec.os)",
@@ -49,23 +52,23 @@ fn every_usual_guard_counts() {
         "[object.metadata.?labels.orValue({}), object.spec.?nodeSelector.orValue({})].all(m, m.all(k, m[k] != ''))",
         "object.spec.dnsPolicy == 'Default' && object.metadata.name + object.metadata.namespace != ''",
     ] {
-        is_clean(policy("pods", expression));
+        assert_clean(policy("pods", expression));
     }
     let subjects =
         "object.?subjects.orValue([]).all(s, s.kind != 'ServiceAccount' || s.namespace != 'a')";
-    is_clean(policy("rbac.authorization.k8s.io:rolebindings", subjects));
-    is_clean(policy("example.com:widgets", "object.spec.mode == 'Safe'"));
+    assert_clean(policy("rbac.authorization.k8s.io:rolebindings", subjects));
+    assert_clean(policy("example.com:widgets", "object.spec.mode == 'Safe'"));
 }
 
 #[test]
-fn a_guard_may_stand_elsewhere_in_the_policy() {
+fn a_guard_elsewhere_in_the_policy_is_recognized() {
     let (read, test) = ("object.spec.os.name == 'linux'", "has(object.spec.os)");
-    is_clean(policy_with("pods", read, json!({"matchConditions": named(&[("set", test)])})));
+    assert_clean(policy_with("pods", read, json!({"matchConditions": named(&[("set", test)])})));
     let validations = json!({"validations": [{"expression": test}, {"expression": read}]});
-    is_clean(policy_with("pods", "", validations));
+    assert_clean(policy_with("pods", "", validations));
     let variables = json!({"variables": named(&[("set", test), ("linux", read)])});
-    is_clean(policy_with("pods", "!variables.set || variables.linux", variables.clone()));
-    finds(
+    assert_clean(policy_with("pods", "!variables.set || variables.linux", variables.clone()));
+    assert_finding(
         policy_with("pods", "variables.set || variables.linux", variables),
         &["unguarded-read «os»"],
     );
@@ -73,16 +76,19 @@ fn a_guard_may_stand_elsewhere_in_the_policy() {
     let mut selecting = policy("pods", "object.metadata.labels.team != 'a'");
     let exists = json!({"matchExpressions": [{"key": "team", "operator": "Exists"}]});
     selecting["spec"]["matchConstraints"]["objectSelector"] = exists;
-    is_clean(selecting);
+    assert_clean(selecting);
 }
 
 #[test]
-fn an_object_that_the_request_lacks_is_not_to_be_read() {
+fn reading_an_object_that_the_request_lacks_is_reported() {
     let texts = ["absent-object", "there is no `object` on DELETE", "read `oldObject`"];
-    finds(policy("services=CREATE,DELETE", "object.metadata.name != 'a'"), &texts);
-    finds(policy("services=DELETE", "object.?metadata.?name.orValue('') != 'a'"), &texts);
-    finds(policy("services", "object.spec == oldObject.spec"), &["no `oldObject` on CREATE"]);
-    finds(
+    assert_finding(policy("services=CREATE,DELETE", "object.metadata.name != 'a'"), &texts);
+    assert_finding(policy("services=DELETE", "object.?metadata.?name.orValue('') != 'a'"), &texts);
+    assert_finding(
+        policy("services", "object.spec == oldObject.spec"),
+        &["no `oldObject` on CREATE"],
+    );
+    assert_finding(
         policy("nodes", "namespaceObject.metadata.name != 'a'"),
         &["no `namespaceObject` for nodes"],
     );
@@ -93,7 +99,7 @@ fn an_object_that_the_request_lacks_is_not_to_be_read() {
         "(object == null ? oldObject : object).metadata.name != 'a'",
         "object.?metadata.or(oldObject.?metadata).?name.orValue('') != 'a'",
     ] {
-        is_clean(policy("services=CREATE,DELETE", expression));
+        assert_clean(policy("services=CREATE,DELETE", expression));
     }
 }
 
@@ -101,7 +107,7 @@ fn an_object_that_the_request_lacks_is_not_to_be_read() {
 fn an_optional_variable_has_no_fields_in_kyvernos_format() {
     let variables = json!({"variables": named(&[("os", "object.spec.?os")])});
     let mut policy = policy_with("pods", "variables.os.?name.orValue('') != 'windows'", variables);
-    is_clean(policy.clone());
+    assert_clean(policy.clone());
     policy["apiVersion"] = "policies.kyverno.io/v1".into();
-    finds(policy, &["closed-optional", "`variables.os` is an optional"]);
+    assert_finding(policy, &["closed-optional", "`variables.os` is an optional"]);
 }

@@ -1,4 +1,4 @@
-//! `Engine::lint`.
+//! Tests of `Engine::lint`, and their helpers.
 
 #![allow(clippy::unwrap_used)]
 
@@ -45,7 +45,8 @@ spec:
                 fromConfig: *source
 ";
 
-/// `resources` are such as `pods`, `apps:deployments/scale` or `pods=DELETE`.
+/// A policy with one validation. `resources` is a space-separated list of
+/// `[GROUP:]RESOURCE[=OPERATIONS]`, such as `pods`, `apps:deployments/scale` or `pods=DELETE`.
 fn policy(resources: &str, expression: &str) -> Value {
     let rule = |resource: &str| {
         let (resource, operations) =
@@ -65,7 +66,7 @@ fn policy(resources: &str, expression: &str) -> Value {
     })
 }
 
-/// `more` is merged into the `spec`.
+/// Like [`policy`], with `more` merged into the `spec`.
 fn policy_with(resources: &str, expression: &str, more: Value) -> Value {
     let mut policy = policy(resources, expression);
     policy["spec"].as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -86,7 +87,7 @@ fn lint(documents: &[Value]) -> Report {
     report
 }
 
-/// `check «underlined» message; help`.
+/// A finding on one line: `check «underlined text» message; help`.
 fn summary(finding: &Finding) -> String {
     let (diagnostic, at) = (&finding.diagnostic, finding.diagnostic.location.as_ref().unwrap());
     let underlined = at.excerpt.as_ref().unwrap().chars().skip(at.column - 1).take(at.width);
@@ -96,16 +97,16 @@ fn summary(finding: &Finding) -> String {
 
 /// Asserts that there is one finding, and that its summary holds each of `texts`.
 #[track_caller]
-fn finds(policy: Value, texts: &[&str]) -> Finding {
+fn assert_finding(policy: Value, texts: &[&str]) -> Finding {
     let mut findings = lint(std::slice::from_ref(&policy)).findings;
     let summaries = Vec::from_iter(findings.iter().map(summary));
-    let is_as_said = summaries.len() == 1 && texts.iter().all(|text| summaries[0].contains(text));
-    assert!(is_as_said, "{texts:?} are not the finding in {summaries:#?}\nfor {}", policy["spec"]);
+    let is_expected = summaries.len() == 1 && texts.iter().all(|text| summaries[0].contains(text));
+    assert!(is_expected, "{texts:?} are not the finding in {summaries:#?}\nfor {}", policy["spec"]);
     findings.remove(0)
 }
 
 #[track_caller]
-fn is_clean(policy: Value) {
+fn assert_clean(policy: Value) {
     let findings = lint(std::slice::from_ref(&policy)).findings;
     assert_eq!(Vec::from_iter(findings.iter().map(summary)), [""; 0], "for {}", policy["spec"]);
 }

@@ -1,11 +1,11 @@
-//! What holds for any expression.
+//! Properties of lint that hold for any expression.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
-/// Wrapped in `dyn` throughout, so that it compiles.
+/// A random expression. Every operand is wrapped in `dyn`, so that it passes the type checker.
 fn expression() -> impl Strategy<Value = String> {
     let leaves = [
         "object",
@@ -57,7 +57,7 @@ proptest! {
     #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn lint_ends_and_places_each_finding_in_the_expression(expression in expression()) {
+    fn lint_stays_in_budget_and_locates_each_finding_in_the_expression(expression in expression()) {
         for finding in lint(&[policy("pods=CREATE,UPDATE,DELETE", &expression)]).findings {
             let line = finding.diagnostic.location.unwrap().excerpt.unwrap();
             prop_assert!(line.contains("\"expression\""), "{line}");
