@@ -1,30 +1,31 @@
-//! What a request came to, in the terms that tests use.
+//! The actual results of a request, for comparing with a test's expectation.
 
 use crate::decision::{Decision, Outcome, RuleResult};
 
 /// The results that an expectation is about.
-pub(super) struct Actual<'d, 'e> {
+pub(super) struct ActualResults<'d, 'e> {
     pub(super) results: Vec<&'d RuleResult<'e>>,
     assumptions: &'d [String],
 }
 
-impl<'d, 'e> Actual<'d, 'e> {
+impl<'d, 'e> ActualResults<'d, 'e> {
     pub(super) fn of(
         decision: &'d Decision<'e>,
-        is_meant: impl Fn(&RuleResult<'e>) -> bool,
+        is_selected: impl Fn(&RuleResult<'e>) -> bool,
     ) -> Self {
-        let results = decision.results().iter().filter(|result| is_meant(result)).collect();
-        Actual { results, assumptions: decision.assumptions() }
+        let results = decision.results().iter().filter(|result| is_selected(result)).collect();
+        ActualResults { results, assumptions: decision.assumptions() }
     }
 
-    /// The gravest outcome, so that an error never passes for a failure. `None` if nothing matched.
+    /// The most severe outcome, so that an error is never taken for a failure. `None` if no policy
+    /// matched.
     pub(super) fn outcome(&self) -> Option<Outcome> {
         [Outcome::Error, Outcome::Fail, Outcome::Pass, Outcome::Skip]
             .into_iter()
             .find(|outcome| self.results.iter().any(|result| result.outcome() == *outcome))
     }
 
-    /// Each result that has something to say, and what was assumed on the way.
+    /// A line for each result that has a message, and for each assumption that the engine made.
     pub(super) fn describe(&self) -> impl Iterator<Item = String> {
         let results = self.results.iter().filter(|result| !result.message().is_empty());
         results.map(|result| describe(result)).chain(self.assumptions.iter().cloned())

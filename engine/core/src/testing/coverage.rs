@@ -10,7 +10,8 @@ use super::Validation;
 use crate::decision::{Outcome, RuleResult};
 use crate::document::Manifest;
 
-/// By the policy's file, line and column, since tests reach one file by many paths.
+/// Each policy's validations. The key is the policy's canonical file path, line and column, because
+/// tests may name one file by different paths.
 #[derive(Default)]
 pub(super) struct Coverage(BTreeMap<(PathBuf, usize, usize), Vec<Validation>>);
 
@@ -43,7 +44,8 @@ impl Coverage {
     }
 }
 
-/// `None` for a built-in pack's policy, which is in no file and is not the user's to cover.
+/// The policy's key in [`Coverage`]. `None` for a policy of a built-in pack, which has no file and
+/// which users are not expected to test.
 fn key(policy: &Manifest) -> Option<(PathBuf, usize, usize)> {
     let location = policy.location();
     Some((fs::canonicalize(location.file).ok()?, location.line, location.column))

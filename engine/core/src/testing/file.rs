@@ -1,4 +1,4 @@
-//! A document of a test, and the files that it names.
+//! Reads a test document, and the files that it refers to.
 
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
@@ -11,13 +11,13 @@ use crate::document::{
 };
 use crate::engine::LoadError;
 
-/// Why a test cannot run.
-pub(super) struct Faults(pub(super) Vec<Diagnostic>);
+/// The errors that keep a test from running.
+pub(super) struct SetupErrors(pub(super) Vec<Diagnostic>);
 
 /// A test document, or a part of one.
 pub(super) struct TestFile {
     pub(super) document: Manifest,
-    /// What its paths are relative to.
+    /// The folder that the document's paths are relative to.
     pub(super) folder: PathBuf,
 }
 
@@ -30,7 +30,7 @@ impl TestFile {
         TestFile { document: self.document.with_node(node), folder: self.folder.clone() }
     }
 
-    /// The items of the list under `key`, or else the one value there.
+    /// The items of the list under `key`. A value that is not a list counts as one item.
     pub(super) fn parts(&self, key: &str) -> Vec<TestFile> {
         let nodes = match self.document.node().get(key) {
             None | Some(Node { content: Content::Null, .. }) => &[],
@@ -41,9 +41,9 @@ impl TestFile {
     }
 
     pub(super) fn decode<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
-        from_node(self.document.node(), self.document.source()).map_err(|mut fault| {
-            fault.location = fault.location.map(|at| Box::new(self.document.without_secrets(*at)));
-            fault
+        from_node(self.document.node(), self.document.source()).map_err(|mut error| {
+            error.location = error.location.map(|at| Box::new(self.document.without_secrets(*at)));
+            error
         })
     }
 
@@ -52,7 +52,7 @@ impl TestFile {
         self.document.locate_field(&Field::of_keys(key))
     }
 
-    /// Where this part starts; all of it, if it is a string.
+    /// Where this part starts. If the part is a string, the location spans the whole string.
     pub(super) fn location(&self) -> Location {
         let node = self.document.node();
         self.document.locate(node.position, node.as_str().map_or(1, |text| text.chars().count()))
@@ -64,23 +64,24 @@ impl TestFile {
 
     /// The file or folder that this part names, which must exist.
     pub(super) fn path(&self) -> Result<PathBuf, Diagnostic> {
-        let fault = |message: &str| Diagnostic::error(message).at(self.location());
+        let error_here = |message: &str| Diagnostic::error(message).at(self.location());
         let written = self.document.node().as_str().filter(|written| !written.is_empty());
-        let written = written.ok_or_else(|| fault("expected a path"))?;
+        let written = written.ok_or_else(|| error_here("expected a path"))?;
         if written.contains("://") {
-            return Err(fault("a test reads no URL; save the file beside it"));
+            return Err(error_here("a test reads no URL; save the file beside it"));
         }
-        let path = shortened(self.folder.join(written));
+        let path = normalize(self.folder.join(written));
         fs::metadata(&path).map_err(|error| unreadable(&path, &error).at(self.location()))?;
         Ok(path)
     }
 
-    /// The documents that this part names by their path, or the one that it is.
+    /// If this part is a path, the documents in that file or folder. Otherwise, the part itself.
     pub(super) fn documents(&self) -> Result<Vec<TestFile>, Diagnostic> {
         if self.document.node().as_str().is_none() {
             return Ok(vec![self.with_node(self.document.node().clone())]);
         }
-        let (path, mut documents) = (self.path()?, Vec::new());
+        let path = self.path()?;
+        let mut documents = Vec::new();
         for file in files_under(&path)? {
             for document in Source::read(&file)?.manifests() {
                 documents.push(TestFile::new(document?, &file));
@@ -106,8 +107,8 @@ pub(super) fn require_object(document: Manifest) -> Result<Manifest, Diagnostic>
     document.require_object().map(|()| document)
 }
 
-/// `a/b/../c` as `a/c`, unless a symbolic link makes that another file.
-fn shortened(path: PathBuf) -> PathBuf {
+/// Shortens `a/b/../c` to `a/c`, unless `b` is a symbolic link.
+fn normalize(path: PathBuf) -> PathBuf {
     let mut short = PathBuf::new();
     for component in path.components() {
         match component {
@@ -120,7 +121,7 @@ fn shortened(path: PathBuf) -> PathBuf {
     if short.as_os_str().is_empty() { path } else { short }
 }
 
-/// A folder's entries in order of name. Of the hidden ones, only Kyverno's test folders count.
+/// A folder's entries, sorted by name. Hidden entries are left out, except Kyverno's test folders.
 pub(super) fn entries_of(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let names = fs::read_dir(listed)?.map(|entry| Ok(entry?.file_name()));
@@ -143,8 +144,8 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot read {}: {error}", path.display()))
 }
 
-/// Such as "there is no policy 'x'; did you mean `y`?".
-pub(super) fn there_is_no<'a>(
+/// A message such as "there is no policy 'x'; did you mean `y`?".
+pub(super) fn not_found_message<'a>(
     what: &str,
     name: &str,
     known: impl Iterator<Item = &'a str>,
@@ -153,7 +154,7 @@ pub(super) fn there_is_no<'a>(
     format!("there is no {what} '{name}'{help}")
 }
 
-/// Such as `Deployment shop/web`.
+/// Names an object for a report, such as `Deployment shop/web`.
 pub(super) fn title(object: &Manifest) -> String {
     match (object.kind(), object.namespace(), object.name()) {
         ("", ..) | (_, _, "") => format!("the document at {}", object.location()),
@@ -162,14 +163,14 @@ pub(super) fn title(object: &Manifest) -> String {
     }
 }
 
-impl From<Diagnostic> for Faults {
-    fn from(fault: Diagnostic) -> Faults {
-        Faults(vec![fault])
+impl From<Diagnostic> for SetupErrors {
+    fn from(error: Diagnostic) -> SetupErrors {
+        SetupErrors(vec![error])
     }
 }
 
-impl From<LoadError> for Faults {
-    fn from(error: LoadError) -> Faults {
-        Faults(error.diagnostics().to_vec())
+impl From<LoadError> for SetupErrors {
+    fn from(error: LoadError) -> SetupErrors {
+        SetupErrors(error.diagnostics().to_vec())
     }
 }

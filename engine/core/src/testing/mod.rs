@@ -11,32 +11,33 @@
 //! }
 //! ```
 
-// paths -> search -> test documents -> own | kyverno -> Engine, Answers, Requests -> Actual -> Report
+// `search` finds the test documents. `native` or `kyverno` turns each into an `Engine`, a
+// `MockCluster` and requests, and compares the `ActualResults` with what the test expects.
 
 mod actual;
-mod answers;
 mod coverage;
 mod file;
 mod kyverno;
-mod own;
+mod mock_cluster;
+mod native;
 mod search;
 
 use std::path::Path;
 
 use self::coverage::Coverage;
-use self::file::Faults;
-pub(crate) use self::own::TestSpec;
+use self::file::SetupErrors;
+pub(crate) use self::native::TestSpec;
 use self::search::Found;
 use crate::document::{Diagnostic, Location};
 use crate::engine::{Engine, EngineBuilder};
 
-/// What a run of tests came to.
+/// The results of a test run.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
-    /// In the order of the files, and within each as written.
+    /// Sorted by file, and within a file in the order written.
     pub expectations: Vec<Expectation>,
-    /// Warnings, and as errors whatever kept a test from running. Finding no test is an error.
+    /// Warnings, and the errors that kept a test from running. Finding no test is an error.
     pub diagnostics: Vec<Diagnostic>,
     /// The validations of the tested policy files, and of any others under the paths.
     pub validations: Vec<Validation>,
@@ -48,11 +49,11 @@ pub struct Report {
 pub struct Expectation {
     /// The case's name, or else the object's.
     pub name: String,
-    /// Where the test file states it.
+    /// Where the expectation is written.
     pub location: Location,
-    /// Whether it holds.
+    /// Whether the expectation holds.
     pub verdict: Verdict,
-    /// Unless it holds: what was expected, and then what happened, a line each.
+    /// What was expected and then what happened, one line each. Empty if the expectation holds.
     pub details: Vec<String>,
 }
 
@@ -61,7 +62,7 @@ pub struct Expectation {
 pub enum Verdict {
     /// The result is as expected.
     Met,
-    /// It is not, or the policy or object does not exist.
+    /// The result is not as expected, or the policy or object does not exist.
     Failed,
     /// The policy of a Kyverno test does not match the object, so nothing was tested.
     Unmatched,
@@ -73,37 +74,38 @@ pub enum Verdict {
 pub struct Validation {
     /// The policy's name.
     pub policy: String,
-    /// Where it is written.
+    /// Where the validation is written.
     pub location: Location,
-    /// Whether a test made it fail.
+    /// Whether some test made the validation fail.
     pub covered: bool,
 }
 
 /// Runs the tests in these files and, at any depth, in these folders. A broken test does not keep
 /// the others from running.
 ///
-/// Each test's engine starts from what `builder` gives; usually that is [`Engine::builder`].
+/// Each test's engine starts from the builder that `builder` returns. Usually, pass
+/// [`Engine::builder`].
 pub fn run(paths: &[impl AsRef<Path>], builder: &dyn Fn() -> EngineBuilder) -> Report {
     let mut runner = Runner { builder, report: Report::default(), coverage: Coverage::default() };
     for found in search::search(paths) {
-        if let Found::Own(file) | Found::Kyverno(file) = &found {
-            runner.complain(file.document.repeated_keys());
+        if let Found::Native(file) | Found::Kyverno(file) = &found {
+            runner.add_diagnostics(file.document.repeated_keys());
         }
         let outcome = match found {
-            Found::Own(file) => own::run(&mut runner, &file),
+            Found::Native(file) => native::run(&mut runner, &file),
             Found::Kyverno(file) => kyverno::run(&mut runner, &file),
             Found::Policy(policy) => {
                 runner.coverage.add(&policy);
                 Ok(())
             }
-            Found::DecodeError(fault) => Err(fault.into()),
+            Found::Error(error) => Err(error.into()),
         };
-        runner.complain_of(outcome);
+        runner.add_errors(outcome);
     }
     Report { validations: runner.coverage.into_validations(), ..runner.report }
 }
 
-/// The report in the making.
+/// Collects the results of all tests into a [`Report`].
 struct Runner<'a> {
     builder: &'a dyn Fn() -> EngineBuilder,
     report: Report,
@@ -111,7 +113,7 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn build(&mut self, builder: EngineBuilder) -> Result<Engine, Faults> {
+    fn build(&mut self, builder: EngineBuilder) -> Result<Engine, SetupErrors> {
         let engine = builder.build()?;
         engine
             .policies
@@ -120,8 +122,9 @@ impl Runner<'_> {
         Ok(engine)
     }
 
-    /// Many tests may load one file, whose faults are reported once.
-    fn complain(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+    /// Adds diagnostics to the report. Duplicates are dropped, because many tests may load one
+    /// file.
+    fn add_diagnostics(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
         for diagnostic in diagnostics {
             if !self.report.diagnostics.contains(&diagnostic) {
                 self.report.diagnostics.push(diagnostic);
@@ -129,8 +132,8 @@ impl Runner<'_> {
         }
     }
 
-    fn complain_of(&mut self, outcome: Result<(), Faults>) {
-        self.complain(outcome.err().into_iter().flat_map(|faults| faults.0));
+    fn add_errors(&mut self, outcome: Result<(), SetupErrors>) {
+        self.add_diagnostics(outcome.err().into_iter().flat_map(|errors| errors.0));
     }
 
     fn record(&mut self, name: String, location: Location, verdict: Verdict, details: Vec<String>) {

@@ -1,4 +1,4 @@
-//! Finding the tests under some paths, and the policies that ought to have one.
+//! Finds the tests under some paths, and the policies there, which count towards coverage.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,18 @@ use crate::engine::KINDS;
 use crate::formats::Role;
 
 pub(super) enum Found {
-    Own(TestFile),
+    Native(TestFile),
     Kyverno(TestFile),
     Policy(Manifest),
-    DecodeError(Diagnostic),
+    Error(Diagnostic),
+}
+
+/// How the search came to a path.
+#[derive(Clone, Copy, PartialEq)]
+enum PathOrigin {
+    /// The caller named it.
+    Argument,
+    FolderEntry,
 }
 
 #[derive(Default)]
@@ -24,86 +32,94 @@ struct Search {
     visited: HashMap<PathBuf, bool>,
 }
 
-/// Each path must lead to a test, so that a misspelt one does not pass in silence.
+/// A path with no test under it is an error, so that a misspelt path does not pass silently.
 pub(super) fn search(paths: &[impl AsRef<Path>]) -> Vec<Found> {
     let mut search = Search::default();
     for path in paths.iter().map(AsRef::as_ref) {
-        if !search.visit(path, true) {
-            let fault = Diagnostic::error(format!("no test was found in {}", path.display()));
+        if !search.visit(path, PathOrigin::Argument) {
+            let error = Diagnostic::error(format!("no test was found in {}", path.display()));
             let help = "a test is a Test of celgate.dev/v1, or a file named kyverno-test.yaml";
-            search.found.push(Found::DecodeError(fault.with_help(help.to_owned())));
+            search.found.push(Found::Error(error.with_help(help.to_owned())));
         }
     }
     search.found
 }
 
 impl Search {
-    /// Says whether the path leads to a test, or to a fault that may hide one.
-    fn visit(&mut self, path: &Path, is_named: bool) -> bool {
-        self.try_visit(path, is_named).unwrap_or_else(|error| {
-            self.found.push(Found::DecodeError(unreadable(path, &error)));
+    /// Returns whether the path leads to a test, or to an error that may hide a test.
+    fn visit(&mut self, path: &Path, origin: PathOrigin) -> bool {
+        self.try_visit(path, origin).unwrap_or_else(|error| {
+            self.found.push(Found::Error(unreadable(path, &error)));
             true
         })
     }
 
-    fn try_visit(&mut self, path: &Path, is_named: bool) -> io::Result<bool> {
-        let real = fs::canonicalize(path)?;
-        if let Some(has_test) = self.visited.get(&real) {
+    fn try_visit(&mut self, path: &Path, origin: PathOrigin) -> io::Result<bool> {
+        let canonical = fs::canonicalize(path)?;
+        if let Some(has_test) = self.visited.get(&canonical) {
             return Ok(*has_test);
         }
-        self.visited.insert(real.clone(), false);
+        self.visited.insert(canonical.clone(), false);
         let mut has_test = false;
         if path.is_dir() {
             for entry in entries_of(path)? {
                 if entry.is_dir() || is_data_file(&entry) {
-                    has_test |= self.visit(&entry, false);
+                    has_test |= self.visit(&entry, PathOrigin::FolderEntry);
                 }
             }
         } else {
-            has_test = self.read(path, is_named);
+            has_test = self.read(path, origin);
         }
-        self.visited.insert(real, has_test);
+        self.visited.insert(canonical, has_test);
         Ok(has_test)
     }
 
-    /// A folder may hold any YAML, broken on purpose or a template, so only a file that is meant
-    /// as a test is blamed for its faults.
-    fn read(&mut self, path: &Path, is_named: bool) -> bool {
+    /// Reads a file, and returns whether it holds a test or an error. A folder may hold templates
+    /// and YAML that is broken on purpose, so errors are reported only for a file that looks like a
+    /// test.
+    fn read(&mut self, path: &Path, origin: PathOrigin) -> bool {
         let stem = path.file_stem().unwrap_or_default();
+        let is_named = origin == PathOrigin::Argument;
         let is_kyverno = stem == "kyverno-test";
-        let (is_meant, documents) = match Source::read(path) {
+        let (looks_like_test, documents) = match Source::read(path) {
             Ok(source) => {
                 let has = |text| source.text().contains(text);
                 let has_cases = source.text().starts_with("cases:") || has("\ncases:");
-                let is_ours =
+                let is_native =
                     (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
-                let is_meant = is_named || is_kyverno || is_ours;
-                let is_of_use = is_meant || has("celgate.dev/") || has("validations");
-                (is_meant, if is_of_use { source.documents_with_lists() } else { Vec::new() })
+                let looks_like_test = is_named || is_kyverno || is_native;
+                let is_relevant = looks_like_test || has("celgate.dev/") || has("validations");
+                (
+                    looks_like_test,
+                    if is_relevant { source.documents_with_lists() } else { Vec::new() },
+                )
             }
-            Err(fault) => (is_named || is_kyverno || stem == "test", vec![Err(fault)]),
+            Err(error) => (is_named || is_kyverno || stem == "test", vec![Err(error)]),
         };
         let start = self.found.len();
         self.found.extend(documents.into_iter().filter_map(|document| match document {
-            Ok(document) => classify(document, path, is_named),
-            Err(fault) => is_meant.then_some(Found::DecodeError(fault)),
+            Ok(document) => classify(document, path, origin),
+            Err(error) => looks_like_test.then_some(Found::Error(error)),
         }));
         if is_kyverno && self.found.len() == start {
-            let fault = Diagnostic::error(format!("{} holds no test", path.display()));
-            self.found.push(Found::DecodeError(fault));
+            let error = Diagnostic::error(format!("{} holds no test", path.display()));
+            self.found.push(Found::Error(error));
         }
         self.found[start..].iter().any(|found| !matches!(found, Found::Policy(_)))
     }
 }
 
-/// A test with a slip in its `apiVersion` or `kind` still counts, so that the slip is reported.
-fn classify(document: Manifest, path: &Path, is_named: bool) -> Option<Found> {
+/// A test with a typo in its `apiVersion` or `kind` still counts as a test, so that the typo is
+/// reported.
+fn classify(document: Manifest, path: &Path, origin: PathOrigin) -> Option<Found> {
     let stem = path.file_stem().unwrap_or_default();
-    let (group, kind) = (document.group(), document.kind());
+    let group = document.group();
+    let kind = document.kind();
     let has_cases = document.node().get("cases").is_some();
-    let is_ours = group == "celgate.dev";
-    if is_ours && kind == "Test" || has_cases && (is_ours || kind == "Test" || stem == "test") {
-        Some(Found::Own(TestFile::new(document, path)))
+    let is_named = origin == PathOrigin::Argument;
+    let is_native = group == "celgate.dev";
+    if is_native && kind == "Test" || has_cases && (is_native || kind == "Test" || stem == "test") {
+        Some(Found::Native(TestFile::new(document, path)))
     } else if stem == "kyverno-test" || is_named && (group, kind) == ("cli.kyverno.io", "Test") {
         Some(Found::Kyverno(TestFile::new(document, path)))
     } else {

@@ -1,17 +1,17 @@
 //! Runs a `kyverno-test.yaml`. docs/testing.md lists where this differs from `kyverno test`.
 
-mod remote;
+mod environment;
+mod mocks;
 mod spec;
 mod subjects;
-mod world;
 
 use celgate_cel::Path;
 
+use self::environment::Environment;
 use self::spec::{Expectation, ResourceSpec, Status, Test};
 use self::subjects::{Subject, subjects};
-use self::world::World;
-use super::actual::Actual;
-use super::file::{Faults, TestFile, there_is_no};
+use super::actual::ActualResults;
+use super::file::{SetupErrors, TestFile, not_found_message};
 use super::{Runner, Verdict};
 use crate::decision::Outcome;
 use crate::document::{Diagnostic, Location};
@@ -19,7 +19,7 @@ use crate::engine::Engine;
 use crate::policy::{Policy, Target};
 use crate::request::Operation;
 
-/// Fields of a test, and of its results, that expect what no validating policy gives.
+/// Fields of a test or of its results that are not about validating policies.
 const UNSUPPORTED: [&str; 9] = [
     "checks",
     "targetResources",
@@ -34,25 +34,25 @@ const UNSUPPORTED: [&str; 9] = [
 
 struct Suite {
     engine: Engine,
-    world: World,
+    environment: Environment,
     subjects: Vec<Subject>,
 }
 
 /// What one item of `results` expects of each object that it names.
-struct Wanted<'a> {
+struct ExpectedResult<'a> {
     policy: &'a Policy,
     status: Status,
     operation: Option<Operation>,
 }
 
-/// The objects that one name stands for.
-struct Named<'a> {
+/// The objects that one name in a result selects.
+struct Selection<'a> {
     name: String,
     location: Location,
     subjects: Vec<&'a Subject>,
 }
 
-pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), Faults> {
+pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), SetupErrors> {
     let test: Test = file.decode()?;
     refuse_unsupported(file)?;
     for key in ["policies", "results"] {
@@ -62,12 +62,12 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), Faults
     }
     let suite = Suite {
         engine: engine(runner, file)?,
-        world: World::of(file, &test)?,
+        environment: Environment::of(file, &test)?,
         subjects: subjects(runner, file)?,
     };
     for part in file.parts("results") {
         let outcome = suite.run_result(runner, &part);
-        runner.complain_of(outcome.map_err(Faults::from));
+        runner.add_errors(outcome.map_err(SetupErrors::from));
     }
     Ok(())
 }
@@ -80,8 +80,9 @@ fn refuse_unsupported(part: &TestFile) -> Result<(), Diagnostic> {
     }
 }
 
-/// Kyverno runs a ValidatingAdmissionPolicy that has no binding, so here that is worth no warning.
-fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, Faults> {
+/// Builds the test's engine. Kyverno runs a ValidatingAdmissionPolicy that has no binding, so such
+/// a policy is bound here and its warning is dropped.
+fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, SetupErrors> {
     let mut builder = (runner.builder)();
     for part in file.parts("policies").iter().chain(&file.parts("exceptions")) {
         builder = builder.path(part.path()?);
@@ -92,7 +93,7 @@ fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, Faults> {
         let name = unbound.policy.manifest.locate_field(&Path::of_keys("metadata.name"));
         warnings.retain(|warning| warning.location.as_deref() != Some(&name));
     }
-    runner.complain(warnings);
+    runner.add_diagnostics(warnings);
     engine.policies.bind_unbound();
     Ok(engine)
 }
@@ -107,17 +108,18 @@ impl Suite {
         let operation =
             operation.transpose().map_err(|problem| part.error("operation", problem))?;
         let Some(policy) = self.policy(&written.policy) else {
-            let details = vec![there_is_no("policy", &written.policy, self.engine.policy_names())];
+            let details =
+                vec![not_found_message("policy", &written.policy, self.engine.policy_names())];
             runner.record(written.policy, part.locate("policy"), Verdict::Failed, details);
             return Ok(());
         };
-        for named in self.named(part, &written.namespace)? {
-            self.check(runner, &Wanted { policy, status, operation }, named)?;
+        for selection in self.selections(part, &written.namespace)? {
+            self.check(runner, &ExpectedResult { policy, status, operation }, selection)?;
         }
         Ok(())
     }
 
-    /// `name` is NAME or NAMESPACE/NAME.
+    /// Finds a policy by NAME or NAMESPACE/NAME.
     fn policy(&self, name: &str) -> Option<&Policy> {
         let mut policies = self.engine.policies.with_expressions().map(|bound| &*bound.policy);
         policies.find(|policy| {
@@ -126,79 +128,91 @@ impl Suite {
         })
     }
 
-    /// A result that names no object is about all.
-    fn named(&self, part: &TestFile, namespace: &str) -> Result<Vec<Named<'_>>, Diagnostic> {
-        let select = |name, location, is_meant: &dyn Fn(&Subject) -> bool| Named {
+    /// The objects that a result names. A result that names none applies to all objects.
+    fn selections(
+        &self,
+        part: &TestFile,
+        namespace: &str,
+    ) -> Result<Vec<Selection<'_>>, Diagnostic> {
+        let select = |name, location, is_selected: &dyn Fn(&Subject) -> bool| Selection {
             name,
             location,
-            subjects: self.subjects.iter().filter(|subject| is_meant(subject)).collect(),
+            subjects: self.subjects.iter().filter(|subject| is_selected(subject)).collect(),
         };
-        let mut named = Vec::new();
+        let mut selections = Vec::new();
         for item in part.parts("resources").iter().chain(&part.parts("resource")) {
             let name = match item.document.node().as_str().unwrap_or_default() {
                 name if namespace.is_empty() || name.contains('/') => name.to_owned(),
                 name => format!("{namespace}/{name}"),
             };
-            named.push(select(name.clone(), item.location(), &|subject| subject.is_named(&name)));
+            selections
+                .push(select(name.clone(), item.location(), &|subject| subject.is_named(&name)));
         }
         for item in part.parts("resourceSpecs") {
             let spec: ResourceSpec = item.decode()?;
-            named.push(select(spec.name.clone(), item.location(), &|subject| subject.fits(&spec)));
+            selections.push(select(spec.name.clone(), item.location(), &|subject| {
+                subject.matches(&spec)
+            }));
         }
-        if named.is_empty() {
-            named.push(select("*".to_owned(), part.locate("result"), &|_| true));
+        if selections.is_empty() {
+            selections.push(select("*".to_owned(), part.locate("result"), &|_| true));
         }
-        Ok(named)
+        Ok(selections)
     }
 
-    /// One name may stand for objects of several kinds, of which the policy need match only one.
+    /// Checks one expectation. A name may select objects of several kinds, and the policy needs to
+    /// match only one of them.
     fn check(
         &self,
         runner: &mut Runner<'_>,
-        wanted: &Wanted<'_>,
-        named: Named<'_>,
+        expected: &ExpectedResult<'_>,
+        selection: Selection<'_>,
     ) -> Result<(), Diagnostic> {
-        let Wanted { policy, status, operation } = *wanted;
-        let World { answers, .. } = &self.world;
+        let ExpectedResult { policy, status, operation } = *expected;
+        let Environment { cluster, .. } = &self.environment;
         let mut is_tested = false;
-        for subject in &named.subjects {
+        for subject in &selection.subjects {
             if subject.payload.is_some() && !matches!(policy.target, Target::Payloads) {
                 continue;
             }
-            let request = self.world.request(policy, &subject.document, operation);
-            let decision = self.engine.judge_with(&request, &answers.state, answers)?;
-            let actual = Actual::of(&decision, |result| std::ptr::eq(result.policy, policy));
+            let request = self.environment.request(policy, &subject.document, operation);
+            let decision = self.engine.judge_with(&request, &cluster.state, cluster)?;
+            let actual = ActualResults::of(&decision, |result| std::ptr::eq(result.policy, policy));
             let Some(outcome) = actual.outcome() else { continue };
             is_tested = true;
             runner.coverage.count(&actual.results);
             let reported = Status::of(outcome, policy);
             let verdict = if reported == status { Verdict::Met } else { Verdict::Failed };
-            let summary = format!("expected {}, got {}", status.word(), reported.word());
+            let summary = format!("expected {}, got {}", status.as_str(), reported.as_str());
             let details = [summary].into_iter().chain(actual.describe()).collect();
             runner.record(
                 format!("{} on {}", policy.name, subject.title()),
-                named.location.clone(),
+                selection.location.clone(),
                 verdict,
                 details,
             );
         }
         if !is_tested {
-            let (verdict, detail) = match named.subjects.is_empty() {
+            let (verdict, detail) = match selection.subjects.is_empty() {
                 true => (
                     Verdict::Failed,
-                    there_is_no("object", &named.name, self.subjects.iter().map(Subject::name)),
+                    not_found_message(
+                        "object",
+                        &selection.name,
+                        self.subjects.iter().map(Subject::name),
+                    ),
                 ),
                 false => (
                     Verdict::Unmatched,
                     format!(
                         "expected {}, but the policy does not match it, so nothing was tested",
-                        status.word()
+                        status.as_str()
                     ),
                 ),
             };
             runner.record(
-                format!("{} on {}", policy.name, named.name),
-                named.location,
+                format!("{} on {}", policy.name, selection.name),
+                selection.location,
                 verdict,
                 vec![detail],
             );
@@ -223,7 +237,7 @@ impl Status {
         }
     }
 
-    fn word(self) -> &'static str {
+    fn as_str(self) -> &'static str {
         match self {
             Status::Pass => "pass",
             Status::Fail => "fail",

@@ -1,5 +1,5 @@
-//! The documents of `cli.kyverno.io`. Paths and objects are only checked here, and read from the
-//! document, which knows their lines.
+//! The documents of `cli.kyverno.io`. Paths and objects are only validated here. The runner reads
+//! them from the document, which has their line numbers.
 
 #![allow(dead_code, reason = "many fields are only accepted")]
 
@@ -17,7 +17,7 @@ pub(super) struct Test {
     api_version: String,
     kind: String,
     metadata: Ignored,
-    /// Deprecated for `metadata.name`.
+    /// Deprecated in favour of `metadata.name`.
     name: String,
     policies: Vec<String>,
     exceptions: Vec<String>,
@@ -44,12 +44,12 @@ pub(super) struct Test {
 pub(super) struct Expectation {
     pub(super) policy: String,
     pub(super) result: Option<Status>,
-    /// Deprecated for `result`.
+    /// Deprecated in favour of `result`.
     pub(super) status: Option<Status>,
     resources: Vec<String>,
-    /// Deprecated for `resources`.
+    /// Deprecated in favour of `resources`.
     resource: String,
-    /// Deprecated for `resources: [NAMESPACE/NAME]`.
+    /// Deprecated in favour of `resources: [NAMESPACE/NAME]`.
     pub(super) namespace: String,
     resource_specs: Vec<ResourceSpec>,
     pub(super) operation: String,
@@ -80,7 +80,7 @@ pub(super) enum Status {
     Skip,
 }
 
-/// A part that is empty matches anything.
+/// Selects objects. An empty field matches anything.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ResourceSpec {

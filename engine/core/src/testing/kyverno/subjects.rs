@@ -7,29 +7,32 @@ use crate::document::{Content, Diagnostic, Manifest, Node, Source, split_api_ver
 use crate::testing::Runner;
 use crate::testing::file::{TestFile, title};
 
-/// Where Kyverno reads null as an empty map.
+/// The keys under which Kyverno reads null as an empty map.
 const MAP_KEYS: [&str; 6] =
     ["labels", "annotations", "matchLabels", "nodeSelector", "data", "stringData"];
 
+/// An object or a JSON payload under test.
 pub(super) struct Subject {
     pub(super) document: Manifest,
     /// The path of a JSON payload, as the test writes it.
     pub(super) payload: Option<String>,
 }
 
-/// Of two objects with one identity, Kyverno keeps the first.
+/// Loads the test's objects and payloads. Of two objects with the same group, kind, namespace and
+/// name, the first is kept, as in Kyverno.
 pub(super) fn subjects(
     runner: &mut Runner<'_>,
     file: &TestFile,
 ) -> Result<Vec<Subject>, Diagnostic> {
-    let (mut subjects, mut seen) = (Vec::new(), HashMap::new());
+    let mut subjects = Vec::new();
+    let mut seen = HashMap::new();
     for object in file.objects_at("resources")? {
         let identity = [object.group(), object.kind(), namespace_of(&object), object.name()];
         let first = seen.entry(identity.map(str::to_owned)).or_insert_with(|| object.location());
         if *first != object.location() && !object.name().is_empty() {
             let message =
                 format!("{} is left out, since it is already defined at {first}", title(&object));
-            runner.complain([Diagnostic::warning(message).at(object.location())]);
+            runner.add_diagnostics([Diagnostic::warning(message).at(object.location())]);
             continue;
         }
         let mut node = object.node().clone();
@@ -73,7 +76,7 @@ impl Subject {
         self.payload.clone().unwrap_or_else(|| title(&self.document))
     }
 
-    /// `name` is NAME, NAMESPACE/NAME or a payload's path.
+    /// Whether `name`, which is NAME, NAMESPACE/NAME or a payload's path, refers to this subject.
     pub(super) fn is_named(&self, name: &str) -> bool {
         let is_qualified = |(namespace, name)| {
             name == self.name()
@@ -83,7 +86,7 @@ impl Subject {
             || name.split_once('/').is_some_and(is_qualified)
     }
 
-    pub(super) fn fits(&self, spec: &ResourceSpec) -> bool {
+    pub(super) fn matches(&self, spec: &ResourceSpec) -> bool {
         let (group, version) = split_api_version(self.document.api_version());
         let parts = [
             (&spec.group, group),
@@ -92,6 +95,6 @@ impl Subject {
             (&spec.namespace, namespace_of(&self.document)),
             (&spec.name, self.name()),
         ];
-        parts.iter().all(|(wanted, own)| wanted.is_empty() || wanted == own)
+        parts.iter().all(|(wanted, actual)| wanted.is_empty() || wanted == actual)
     }
 }

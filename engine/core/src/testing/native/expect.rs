@@ -1,15 +1,15 @@
-//! Comparing what a case expects with what happened.
+//! Compares what a case expects with the actual results.
 
 use std::collections::BTreeSet;
 
 use super::spec::{self, Case, Expected};
 use crate::decision::Outcome;
 use crate::policy::Action;
-use crate::testing::actual::Actual;
+use crate::testing::actual::ActualResults;
 
 /// The first thing that is not as expected.
 pub(super) struct Difference {
-    /// The case's field that expects it.
+    /// The field of the case that states the unmet expectation.
     pub(super) key: &'static str,
     pub(super) summary: String,
 }
@@ -17,7 +17,7 @@ pub(super) struct Difference {
 pub(super) fn compare(
     case: &Case,
     expected: Expected,
-    actual: &Actual<'_, '_>,
+    actual: &ActualResults<'_, '_>,
 ) -> Result<(), Difference> {
     let outcome = match expected {
         Expected::Pass => Some(Outcome::Pass),
@@ -26,10 +26,10 @@ pub(super) fn compare(
         Expected::Skip => Some(Outcome::Skip),
         Expected::Unmatched => None,
     };
-    let word = |outcome: Option<Outcome>| {
+    let show_outcome = |outcome: Option<Outcome>| {
         outcome.map_or("unmatched".to_owned(), |outcome| outcome.to_string())
     };
-    same("expect", outcome, actual.outcome(), word)?;
+    expect_equal("expect", outcome, actual.outcome(), show_outcome)?;
 
     let message = case.message.as_deref().unwrap_or_default();
     let mut results = actual.results.clone();
@@ -48,16 +48,16 @@ pub(super) fn compare(
         let is_taken = |action: &Action| results.iter().any(|result| result.action() == *action);
         let strongest =
             [Action::Deny, Action::Warn].into_iter().find(is_taken).unwrap_or(Action::Audit);
-        same("action", action, strongest, |action| action.to_string())?;
+        expect_equal("action", action, strongest, |action| action.to_string())?;
     }
     let Some(fields) = &case.fields else { return Ok(()) };
     let blamed = results.iter().flat_map(|result| result.fields()).map(|field| &field.path);
-    same("fields", BTreeSet::from_iter(fields), blamed.collect(), |paths| {
+    expect_equal("fields", BTreeSet::from_iter(fields), blamed.collect(), |paths| {
         format!("[{}]", Vec::from_iter(paths.into_iter().map(String::as_str)).join(", "))
     })
 }
 
-fn same<T: PartialEq>(
+fn expect_equal<T: PartialEq>(
     key: &'static str,
     expected: T,
     actual: T,

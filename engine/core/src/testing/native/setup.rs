@@ -1,4 +1,4 @@
-//! A case's requests, and the world in which they are judged.
+//! Builds a case's requests and its mock cluster.
 
 use std::mem::take;
 use std::time::SystemTime;
@@ -8,11 +8,11 @@ use crate::apiserver::State;
 use crate::document::{Diagnostic, Manifest};
 use crate::engine::Engine;
 use crate::request::{Operation, Request};
-use crate::testing::answers::Answers;
 use crate::testing::file::TestFile;
+use crate::testing::mock_cluster::MockCluster;
 
-/// Takes the answers out of `case`.
-pub(super) fn answers(part: &TestFile, case: &mut Case) -> Result<Answers, Diagnostic> {
+/// Builds the mock cluster, moving the mock responses out of `case`.
+pub(super) fn mock_cluster(part: &TestFile, case: &mut Case) -> Result<MockCluster, Diagnostic> {
     let mut state = State::default();
     if let Some(now) = &case.now {
         let now = now.parse::<jiff::Timestamp>().and_then(SystemTime::try_from);
@@ -22,7 +22,7 @@ pub(super) fn answers(part: &TestFile, case: &mut Case) -> Result<Answers, Diagn
     for object in part.objects_at("state")? {
         state.add(&object);
     }
-    Ok(Answers {
+    Ok(MockCluster {
         state,
         is_complete: case.state.is_some(),
         unknown_is_null: false,

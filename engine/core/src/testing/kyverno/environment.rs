@@ -1,60 +1,62 @@
-//! What a Kyverno test says of the cluster and of the requests.
+//! The mock cluster and the request settings that a Kyverno test declares.
 
-use super::remote;
+use super::mocks;
 use super::spec::{Context, Subresource, Test, UserFile, Values};
 use crate::apiserver::State;
 use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
 use crate::policy::{Policy, Target};
 use crate::request::{Operation, Request};
-use crate::testing::answers::Answers;
 use crate::testing::file::TestFile;
+use crate::testing::mock_cluster::MockCluster;
 
-/// Who asks a ValidatingAdmissionPolicy, where nobody was named.
-const SCANNER: &str = "system:kyverno:background-scan";
+/// The user in requests to a ValidatingAdmissionPolicy, if the test names none.
+const DEFAULT_USER: &str = "system:kyverno:background-scan";
 
-pub(super) struct World {
-    pub(super) answers: Answers,
+pub(super) struct Environment {
+    pub(super) cluster: MockCluster,
     operation: Option<Operation>,
     user_info: Option<Node>,
     subresources: Vec<Subresource>,
 }
 
-impl World {
-    pub(super) fn of(file: &TestFile, test: &Test) -> Result<World, Diagnostic> {
-        let answers = Answers {
+impl Environment {
+    pub(super) fn of(file: &TestFile, test: &Test) -> Result<Environment, Diagnostic> {
+        let cluster = MockCluster {
             state: State::default().without_defaults(),
             is_complete: true,
             unknown_is_null: true,
-            http: remote::http(file)?,
-            global_context: remote::global_context(file)?,
-            ..Answers::default()
+            http: mocks::http(file)?,
+            global_context: mocks::global_context(file)?,
+            ..MockCluster::default()
         };
-        let mut world =
-            World { answers, operation: None, user_info: None, subresources: Vec::new() };
-        let named =
+        let mut environment =
+            Environment { cluster, operation: None, user_info: None, subresources: Vec::new() };
+        let documents_if_set =
             |key, path: &str| if path.is_empty() { Ok(Vec::new()) } else { file.documents_at(key) };
-        for context in named("context", &test.context)? {
-            world.add_context(&context)?;
+        for context in documents_if_set("context", &test.context)? {
+            environment.add_context(&context)?;
         }
         for document in file.documents_at("clusterResources")? {
             if document.document.is_object() {
-                world.answers.state.add(&document.document);
+                environment.cluster.state.add(&document.document);
             } else {
-                world.add_context(&document)?;
+                environment.add_context(&document)?;
             }
         }
         for parameter in file.objects_at("paramResources")? {
-            world.answers.state.add(&parameter);
+            environment.cluster.state.add(&parameter);
         }
-        for values in named("variables", &test.variables)?.iter().chain(&file.parts("values")) {
-            world.add_values(values)?;
+        for values in
+            documents_if_set("variables", &test.variables)?.iter().chain(&file.parts("values"))
+        {
+            environment.add_values(values)?;
         }
-        for user in named("userinfo", &test.userinfo)? {
+        for user in documents_if_set("userinfo", &test.userinfo)? {
             user.decode::<UserFile>()?;
-            world.user_info =
+            environment.user_info =
                 user.document.node().get("userInfo").filter(|node| !node.is_null()).cloned();
         }
-        Ok(world)
+        Ok(environment)
     }
 
     fn add_context(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
@@ -63,11 +65,11 @@ impl World {
                 image.entry(always_present).or_insert("".into());
             }
             let reference = image.get("image").and_then(|name| name.as_str()).unwrap_or_default();
-            self.answers.images.insert(reference.to_owned(), image.into());
+            self.cluster.images.insert(reference.to_owned(), image.into());
         }
         for spec in file.parts("spec") {
             for object in spec.objects_at("crds")?.iter().chain(&spec.objects_at("resources")?) {
-                self.answers.state.add(object);
+                self.cluster.state.add(object);
             }
         }
         Ok(())
@@ -76,10 +78,11 @@ impl World {
     fn add_values(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
         let values: Values = file.decode()?;
         if let Some(operation) = values.global_values.get("request.operation") {
-            let fault = |problem| {
+            let to_error = |problem| {
                 file.error("globalValues", &format!("has a request.operation, which {problem}"))
             };
-            self.operation = Some(operation.as_str().unwrap_or_default().parse().map_err(fault)?);
+            self.operation =
+                Some(operation.as_str().unwrap_or_default().parse().map_err(to_error)?);
         }
         self.subresources.extend(values.subresources);
         for labelled in file.parts("namespaceSelector") {
@@ -93,16 +96,16 @@ impl World {
         Ok(())
     }
 
-    /// Kyverno takes it for a Namespace whatever it says of its own kind.
+    /// Adds the document as a Namespace whatever its own `kind` says, as Kyverno does.
     fn add_namespace(&mut self, namespace: &Manifest) {
         let mut node = namespace.node().clone();
         for (key, text) in [("apiVersion", "v1"), ("kind", "Namespace")] {
             node.set_at(&[key], Some(Content::String(text.to_owned())));
         }
-        self.answers.state.add(&namespace.with_node(node));
+        self.cluster.state.add(&namespace.with_node(node));
     }
 
-    /// The request that Kyverno would put to `policy`.
+    /// The request that Kyverno would evaluate `policy` on.
     pub(super) fn request(
         &self,
         policy: &Policy,
@@ -114,7 +117,7 @@ impl World {
         }
         let mut user_info = Node::from(Content::Map(Vec::new()));
         let operation = if policy.dialect.runs_in_api_server {
-            user_info.set_at(&["username"], Some(Content::String(SCANNER.to_owned())));
+            user_info.set_at(&["username"], Some(Content::String(DEFAULT_USER.to_owned())));
             operation
         } else {
             operation.or(self.operation)
@@ -123,12 +126,12 @@ impl World {
             user_info: Some(self.user_info.clone().unwrap_or(user_info)),
             ..Request::new(object).operation(operation.unwrap_or_default())
         };
-        let is_it = |Subresource { subresource, .. }: &&Subresource| {
+        let is_for_object = |Subresource { subresource, .. }: &&Subresource| {
             (subresource.group.as_str(), subresource.kind.as_str())
                 == (object.group(), object.kind())
         };
         let Some(Subresource { subresource, parent_resource: parent }) =
-            self.subresources.iter().find(is_it)
+            self.subresources.iter().find(is_for_object)
         else {
             return request;
         };

@@ -1,6 +1,7 @@
 //! `test.yaml` as it is written. The comments are also the descriptions in its JSON Schema.
 //!
-//! Objects and paths are only checked here. They are read from the document, which knows their lines.
+//! Objects and paths are only validated here. The runner reads them from the document, which has
+//! their line numbers.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::testing::answers::{AccessRule, HttpAnswer};
+use crate::testing::mock_cluster::{AccessRule, HttpAnswer};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

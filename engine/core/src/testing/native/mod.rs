@@ -1,7 +1,7 @@
 //! Runs a `Test` of `celgate.dev/v1`.
 
 mod expect;
-mod given;
+mod setup;
 mod spec;
 
 use std::path::PathBuf;
@@ -10,8 +10,10 @@ use serde_json::Value;
 
 pub(crate) use self::spec::TestSpec;
 use self::spec::{Case, Expected};
-use super::actual::Actual;
-use super::file::{Faults, TestFile, entries_of, is_data_file, there_is_no, title, unreadable};
+use super::actual::ActualResults;
+use super::file::{
+    SetupErrors, TestFile, entries_of, is_data_file, not_found_message, title, unreadable,
+};
 use super::{Runner, Verdict};
 use crate::document::{Content, Diagnostic, Node};
 use crate::engine::{Engine, EngineBuilder};
@@ -24,7 +26,7 @@ struct Policies {
     packs: Vec<String>,
 }
 
-pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), Faults> {
+pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), SetupErrors> {
     let test: TestSpec = file.decode()?;
     if test.api_version != "celgate.dev/v1" {
         return Err(file.error("apiVersion", "must be celgate.dev/v1").into());
@@ -41,11 +43,11 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), Faults
     let policies = Policies { paths, packs: test.packs };
     let engine = runner
         .build(policies.builder(runner))
-        .map_err(|faults| located(faults, file, "policies"))?;
-    runner.complain(engine.warnings().iter().cloned());
+        .map_err(|errors| with_default_location(errors, file, "policies"))?;
+    runner.add_diagnostics(engine.warnings().iter().cloned());
     for case in &cases {
         let outcome = run_case(runner, case, &policies, &engine);
-        runner.complain_of(outcome);
+        runner.add_errors(outcome);
     }
     Ok(())
 }
@@ -59,7 +61,8 @@ fn with_defaults(file: &TestFile, case: &TestFile) -> TestFile {
     })
 }
 
-/// Those that hold a case's objects are left out: an object under test may itself be a policy.
+/// The policy files for a test that names none: the files in its folder. Files that hold a case's
+/// objects are left out, because an object under test may itself be a policy.
 fn files_beside(file: &TestFile, cases: &[TestFile]) -> Result<Vec<PathBuf>, Diagnostic> {
     let named = cases.iter().flat_map(|case| OBJECT_KEYS.map(|key| case.parts(key))).flatten();
     let named = Vec::from_iter(named.filter_map(|part| part.path().ok()?.canonicalize().ok()));
@@ -79,12 +82,12 @@ impl Policies {
     }
 }
 
-/// Places the faults that are in no file at `key`.
-fn located(mut faults: Faults, part: &TestFile, key: &str) -> Faults {
-    for fault in &mut faults.0 {
-        fault.location.get_or_insert_with(|| Box::new(part.locate(key)));
+/// Gives each error that has no location the location of `key`.
+fn with_default_location(mut errors: SetupErrors, part: &TestFile, key: &str) -> SetupErrors {
+    for error in &mut errors.0 {
+        error.location.get_or_insert_with(|| Box::new(part.locate(key)));
     }
-    faults
+    errors
 }
 
 fn run_case(
@@ -92,20 +95,20 @@ fn run_case(
     part: &TestFile,
     policies: &Policies,
     engine: &Engine,
-) -> Result<(), Faults> {
+) -> Result<(), SetupErrors> {
     let mut case: Case = part.decode()?;
     let expected = expected(part, &case)?;
     let objects = part.documents_at("object")?;
     if objects.is_empty() {
         return Err(part.error("object", "must give at least one object").into());
     }
-    let changed = (!case.set.is_empty()).then(|| {
+    let with_overrides = (!case.set.is_empty()).then(|| {
         let builder = case.set.iter().fold(policies.builder(runner).reusing(engine), set);
-        builder.build().map_err(|error| located(error.into(), part, "set"))
+        builder.build().map_err(|error| with_default_location(error.into(), part, "set"))
     });
-    let changed = changed.transpose()?;
-    let engine = changed.as_ref().unwrap_or(engine);
-    let answers = given::answers(part, &mut case)?;
+    let with_overrides = with_overrides.transpose()?;
+    let engine = with_overrides.as_ref().unwrap_or(engine);
+    let cluster = setup::mock_cluster(part, &mut case)?;
     for TestFile { document: object, .. } in &objects {
         let name = match &case.name {
             Some(name) if objects.len() == 1 => name.clone(),
@@ -115,13 +118,13 @@ fn run_case(
         if let Some(policy) = &case.policy
             && !engine.policy_names().any(|name| name == policy)
         {
-            let details = vec![there_is_no("policy", policy, engine.policy_names())];
+            let details = vec![not_found_message("policy", policy, engine.policy_names())];
             runner.record(name, part.locate("policy"), Verdict::Failed, details);
             continue;
         }
-        let request = given::request(part, &case, engine, object)?;
-        let decision = engine.judge_with(&request, &answers.state, &answers)?;
-        let actual = Actual::of(&decision, |result| {
+        let request = setup::request(part, &case, engine, object)?;
+        let decision = engine.judge_with(&request, &cluster.state, &cluster)?;
+        let actual = ActualResults::of(&decision, |result| {
             case.policy.as_ref().is_none_or(|name| name == result.policy())
         });
         runner.coverage.count(&actual.results);

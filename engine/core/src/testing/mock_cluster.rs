@@ -1,4 +1,4 @@
-//! The world as a test describes it.
+//! A mock [`Cluster`] that answers lookups from what a test declares.
 
 use std::collections::BTreeMap;
 use std::time::{Instant, SystemTime};
@@ -13,11 +13,12 @@ use crate::lookup::{
     Resolver,
 };
 
-/// A [`State`], and answers to the questions that files cannot answer.
+/// A [`State`], and mock responses for the lookups that manifests cannot answer.
 #[derive(Default)]
-pub(super) struct Answers {
+pub(super) struct MockCluster {
     pub(super) state: State,
-    /// Whether the state is the whole cluster even if it is empty.
+    /// Whether `state` is the whole cluster even when it is empty. A lookup then finds nothing,
+    /// where it would otherwise be unanswered.
     pub(super) is_complete: bool,
     /// Whether an object of an unknown kind, and an unknown global context, are null as in Kyverno.
     pub(super) unknown_is_null: bool,
@@ -67,7 +68,7 @@ pub(super) enum Method {
 }
 
 impl AccessRule {
-    fn covers(&self, access: &Access<'_>) -> bool {
+    fn matches(&self, access: &Access<'_>) -> bool {
         let parts = [
             (&self.user, access.user),
             (&self.verb, access.verb),
@@ -82,14 +83,14 @@ impl AccessRule {
     }
 }
 
-/// The errors leave the question out, since a rule may have made it from a Secret's data.
-impl Resolver for Answers {
+/// Errors do not quote the query, because a rule may have built it from a Secret's data.
+impl Resolver for MockCluster {
     fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
         match query {
             Query::Resource { .. } | Query::Create { .. } => query.ask(&self.state),
             Query::Get { collection, name } => self.object(collection, name).map(Answer::Get),
             Query::List(collection) => {
-                self.or_nothing(self.state.list(collection)).map(Answer::List)
+                self.empty_if_unanswered(self.state.list(collection)).map(Answer::List)
             }
             Query::Authorize(access) => self.authorization(access).map(Answer::Authorization),
             Query::Http(request) => self.response(request),
@@ -109,8 +110,11 @@ impl Resolver for Answers {
     }
 }
 
-impl Answers {
-    fn or_nothing<T: Default>(&self, found: Result<T, LookupError>) -> Result<T, LookupError> {
+impl MockCluster {
+    fn empty_if_unanswered<T: Default>(
+        &self,
+        found: Result<T, LookupError>,
+    ) -> Result<T, LookupError> {
         match found {
             Err(LookupError::Unanswered) if self.is_complete => Ok(T::default()),
             found => found,
@@ -122,13 +126,13 @@ impl Answers {
         collection: &Collection<'_>,
         name: &str,
     ) -> Result<Option<Object>, LookupError> {
-        let found = self.or_nothing(self.state.get(collection, name));
+        let found = self.empty_if_unanswered(self.state.get(collection, name));
         found.or_else(|error| if self.unknown_is_null { Ok(None) } else { Err(error) })
     }
 
     fn authorization(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
         let rules = self.authorizer.as_ref().ok_or(LookupError::Unanswered)?;
-        let rule = rules.iter().find(|rule| rule.covers(access));
+        let rule = rules.iter().find(|rule| rule.matches(access));
         Ok(rule.map(|rule| Authorization::new(rule.allowed, &rule.reason)).unwrap_or_default())
     }
 
@@ -137,7 +141,7 @@ impl Answers {
         let answer = [Some(method), None].into_iter().find_map(|method| {
             self.http.iter().find(|answer| answer.url == request.url && answer.method == method)
         });
-        let answer = answer.ok_or_else(|| lacking("this URL and method"))?;
+        let answer = answer.ok_or_else(|| not_mocked("this URL and method"))?;
         Ok(Answer::Http(answer.status.unwrap_or(200), object(&answer.body)?))
     }
 
@@ -145,7 +149,7 @@ impl Answers {
         match self.images.get(reference) {
             Some(metadata) => object(metadata),
             None => self.state.image_metadata(reference).map_err(|error| match error {
-                LookupError::Unanswered => lacking("this image"),
+                LookupError::Unanswered => not_mocked("this image"),
                 error => error,
             }),
         }
@@ -154,16 +158,16 @@ impl Answers {
     fn context_entry(&self, name: &str, projection: &str) -> Result<Object, LookupError> {
         match (self.global_context.get(name), projection) {
             (None, _) if self.unknown_is_null => object(&Value::Null),
-            (None, _) => Err(lacking("this entry")),
+            (None, _) => Err(not_mocked("this entry")),
             (Some(entry), "") => object(entry),
             (Some(entry), _) => {
-                object(entry.get(projection).ok_or_else(|| lacking("this projection"))?)
+                object(entry.get(projection).ok_or_else(|| not_mocked("this projection"))?)
             }
         }
     }
 }
 
-fn lacking(what: &str) -> LookupError {
+fn not_mocked(what: &str) -> LookupError {
     LookupError::Failed(format!("the test gives no answer for {what}"))
 }
 

@@ -1,4 +1,4 @@
-//! `apiCallResponses` and `globalContextEntries`.
+//! The mock responses of a Kyverno test: `apiCallResponses` and `globalContextEntries`.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,18 @@ use serde_json::{Map, Value};
 
 use super::spec::{ApiCall, GlobalContextEntry};
 use crate::document::Diagnostic;
-use crate::testing::answers::{HttpAnswer, Method};
 use crate::testing::file::TestFile;
+use crate::testing::mock_cluster::{HttpAnswer, Method};
 
-/// The JMESPath parser recurses, so a bound on the length is one on the stack.
+/// The JMESPath parser recurses, so limiting a path's length also limits the stack that it uses.
 const MAX_PATH_BYTES: usize = 500;
 
 pub(super) fn http(file: &TestFile) -> Result<Vec<HttpAnswer>, Diagnostic> {
     file.parts("apiCallResponses").iter().map(http_answer).collect()
 }
 
-/// Kyverno's tests show the body under `body`, where a cluster shows its fields. This has both.
+/// In Kyverno's tests a response's body is under `body`, while in a cluster its fields are at the
+/// top level. The mock response has both.
 fn http_answer(part: &TestFile) -> Result<HttpAnswer, Diagnostic> {
     let ApiCall { url, method, response } = part.decode()?;
     let method = match method.trim().to_ascii_uppercase().as_str() {
@@ -59,7 +60,7 @@ fn entry(part: &TestFile) -> Result<(String, Value), Diagnostic> {
     Ok((entry.name, if projections.is_empty() { root } else { projections.into() }))
 }
 
-/// Applies the JMESPath under `key`, if there is one. The data stay out of the errors.
+/// Applies the JMESPath under `key`, if there is one. Errors do not quote the data.
 fn select(part: &TestFile, key: &str, root: &Value) -> Result<Value, Diagnostic> {
     let path = part.document.node().text_at(&[key]).trim();
     if path.is_empty() {
