@@ -60,7 +60,7 @@ pub(crate) struct SerializeValue<'a> {
 }
 
 impl<'a> SerializeValue<'a> {
-    /// With the depth that any parsed JSON is within.
+    /// Uses the JSON parser's depth limit, so that any parsed value can be serialized.
     pub(crate) fn new(value: Value<'a>) -> Self {
         SerializeValue { value, max_depth: json::MAX_DEPTH }
     }
@@ -194,8 +194,10 @@ mod tests {
             1: b'\xff', true: duration('90s'), 'at': timestamp('2030-01-31T00:00:00Z'),
             'some': optional.of([1]), 'none': optional.none(), 'size': quantity('1Ki'), 'type': int}"#;
         let env = Env::new(Library::kubernetes()).with_strictness(Strictness::Specification);
-        let (program, arena) = (env.compile(source).unwrap(), Arena::new());
-        let (globals, budget) = ([Value::Null], Budget::new(u64::MAX));
+        let program = env.compile(source).unwrap();
+        let arena = Arena::new();
+        let globals = [Value::Null];
+        let budget = Budget::new(u64::MAX);
         let value = program.run(&globals, &arena, &budget).unwrap();
         let through_text: Json = serde_json::from_str(&text(value)).unwrap();
         assert_eq!(serde_json::to_value(SerializeValue::new(value)).unwrap(), through_text);
@@ -204,7 +206,8 @@ mod tests {
     #[test]
     fn json_deserializes_as_its_text_parses() {
         let value = json!({"a": [1, -1, u64::MAX, 1.0, "é", null, true], "b": {}, "c": []});
-        let (arena, written) = (Arena::new(), value.to_string());
+        let arena = Arena::new();
+        let written = value.to_string();
         let direct = ValueSeed::new(&arena).deserialize(&value).unwrap();
         assert_eq!(text(direct), text(json::parse(&written, &arena).unwrap()));
         assert_eq!(

@@ -18,11 +18,11 @@ pub enum Severity {
 pub struct Location {
     /// The file's name, as it was given.
     pub file: String,
-    /// From 1.
+    /// The line, counted from 1.
     pub line: usize,
-    /// From 1, in characters.
+    /// The column, counted in characters from 1.
     pub column: usize,
-    /// How many characters of the line are meant; at least 1.
+    /// How many characters to underline; at least 1.
     pub width: usize,
     /// The text of the line. `None` where it could hold a Secret's data.
     pub excerpt: Option<String>,
@@ -35,17 +35,18 @@ impl fmt::Display for Location {
     }
 }
 
-/// A fault in some input. It displays on one line, as `file:line:column: message; help`.
+/// An error or warning about some input. It displays on one line, as `file:line:column: message;
+/// help`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
     /// Error or warning.
     pub severity: Severity,
-    /// The cause. It names the file itself if there is no location.
+    /// What is wrong. If there is no location, the message names the file.
     pub message: String,
-    /// A way out, such as "did you mean".
+    /// A suggested fix, such as "did you mean".
     pub help: Option<String>,
-    /// Where it is.
+    /// Where the problem is.
     pub location: Option<Box<Location>>,
 }
 

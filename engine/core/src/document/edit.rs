@@ -1,4 +1,4 @@
-//! Changes to maps in a tree. On a node that is no map they do nothing.
+//! Edits to the maps in a tree. On a node that is not a map they do nothing.
 
 use serde_json::Value as Json;
 
@@ -41,13 +41,13 @@ pub(crate) trait Edit {
     fn at_mut(&mut self, keys: &[&str]) -> Option<&mut Node>;
     /// The items of the list under `key`.
     fn each(&mut self, key: &str) -> &mut [Node];
-    /// Makes the maps on the way that are missing.
+    /// The node at the path `keys`. Missing maps on the path are created.
     fn reach(&mut self, keys: &[&str]) -> &mut Node;
     fn put(&mut self, key: &str, value: impl IntoNode);
     fn put_if_absent(&mut self, key: &str, value: impl IntoNode);
     /// Copies into the map under `key` those of `entries` that it lacks.
     fn fill(&mut self, key: &str, entries: &[Entry]);
-    /// Adds to the list under `key`.
+    /// Appends `item` to the list under `key`.
     fn append(&mut self, key: &str, item: impl IntoNode);
     fn take(&mut self, key: &str) -> Option<Entry>;
 }

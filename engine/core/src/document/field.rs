@@ -8,13 +8,13 @@ use super::Location;
 pub struct Field {
     /// Such as `spec.containers[1].image`. In a controller it is the controller's own path.
     pub path: String,
-    /// Whether the rule looked for it in vain.
+    /// Whether the rule looked for the field and it is absent.
     pub missing: bool,
     /// Its value as JSON, with a Secret's data redacted; `None` if it is missing or over 4 KiB.
     pub value: Option<String>,
-    /// Where it is written, or else the nearest field that encloses it. `None` in a review.
+    /// Where the field is written, or else its nearest ancestor. `None` for an AdmissionReview.
     pub location: Option<Location>,
-    /// Whether the file lacks it, and the value is the API server's default.
+    /// Whether the field is not in the file, and the value is the API server's default.
     pub defaulted: bool,
 }
 

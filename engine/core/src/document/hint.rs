@@ -1,6 +1,6 @@
-//! Likely causes of a syntax error, which often shows some lines away from its cause.
+//! Hints for syntax errors, which are often reported some lines away from their cause.
 
-/// For an error on `line` of `document`.
+/// The likely cause of a syntax error on `line` of `document`.
 pub(super) fn likely_cause(line: &str, document: &str) -> Option<&'static str> {
     let a_line_starts = |start| document.lines().any(|line| line.trim_start().starts_with(start));
     if line.starts_with("```") {

@@ -1,7 +1,7 @@
-//! Finds a part of a string's value in the file.
+//! Maps a range of a string's value, such as part of a CEL expression, to its location in the file.
 //!
-//! Folding and indentation change only white space. So whatever the style, the value's other
-//! characters stand in the file in the same order, some of them as escapes.
+//! YAML's folding and indentation change only white space. So in every scalar style, the value's
+//! other characters appear in the file in the same order, some of them as escapes.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ enum Style {
 }
 
 impl Source {
-    /// Where these bytes of a string's value stand. The width is cut at the line's end.
+    /// The location of `bytes` of the string `node`. The width stops at the end of the line.
     pub(crate) fn locate_in_scalar(&self, node: &Node, bytes: Range<usize>) -> Option<Location> {
         let value = node.as_str()?;
         let start = self.offset_of(node.position?)?;
@@ -33,8 +33,8 @@ impl Source {
     }
 }
 
-/// The stretch of `text` that spells `bytes` of `value`. For bytes past the last visible
-/// character, it is the empty stretch after that character.
+/// The range of `text` that encodes `bytes` of `value`. For bytes past the last visible character,
+/// it is the empty range after that character.
 fn align(
     value: &str,
     bytes: &Range<usize>,
@@ -64,7 +64,7 @@ fn align(
     found.or(Some(offset..offset))
 }
 
-/// The first character that `text` means, and how many bytes spell it.
+/// Decodes the first character of `text`. Returns it with the length of its encoding in bytes.
 fn next_character(text: &str, style: Style) -> Option<(char, usize)> {
     match (text.chars().next()?, style) {
         ('\'', Style::SingleQuoted) => text.starts_with("''").then_some(('\'', 2)),
@@ -73,7 +73,7 @@ fn next_character(text: &str, style: Style) -> Option<(char, usize)> {
     }
 }
 
-/// JSON's way to write a character past U+FFFF.
+/// Decodes a pair of `\u` escapes, which is how JSON writes a character above U+FFFF.
 fn surrogate_pair(text: &str) -> Option<(char, usize)> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     match char::decode_utf16([unit(0)?, unit(6).unwrap_or(0)]).next()? {

@@ -1,10 +1,12 @@
-//! Files to trees that remember the position of each part, and the diagnostics that point at them.
+//! Parses files into trees that keep the position of each node, and defines the diagnostics that
+//! point at those positions.
 //!
 //! ```text
 //! bytes -> Source -> stream -> json | yaml -> Node -> Manifest -> decode -> a spec type
 //! ```
 //!
-//! Files are read as kubectl reads them. No error from reading quotes the file, which may be a Secret.
+//! Files are read as kubectl reads them. A parse error never quotes the file, which may hold a
+//! Secret.
 
 mod bridge;
 mod decode;
@@ -36,7 +38,7 @@ pub use files::files_under;
 pub use manifest::Manifest;
 pub(crate) use manifest::{join_api_version, split_api_version};
 pub(crate) use node::{Content, Entry, Node, Position, RepeatedKeys};
-pub(crate) use packed::Packed;
+pub(crate) use packed::PackedNode;
 pub use source::Source;
 pub(crate) use unknown::{UnknownPathError, with_unknown};
 pub(crate) use value::{at, text};

@@ -15,13 +15,13 @@ impl Position {
     pub(crate) const START: Position = Position { line: 1, column: 1 };
 }
 
-/// The places of the keys that replace an earlier key of their map.
+/// The positions of the keys that repeat an earlier key of their map.
 pub(crate) type RepeatedKeys = BTreeSet<Position>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    /// Where it starts: at a scalar's opening quote or first character, at a block map's first
-    /// key. `None` for what no file holds, such as a default.
+    /// Where the node starts: at a scalar's opening quote or first character, or at a block map's
+    /// first key. `None` for a node that is in no file, such as a default.
     pub(crate) position: Option<Position>,
     pub(crate) content: Content,
 }
@@ -34,14 +34,14 @@ pub(crate) enum Content {
     Double(f64),
     String(String),
     List(Vec<Node>),
-    /// With distinct keys.
+    /// The keys are distinct.
     Map(Vec<Entry>),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub(crate) key: String,
-    /// Of the key.
+    /// The position of the key.
     pub(crate) position: Option<Position>,
     pub(crate) value: Node,
 }
@@ -59,15 +59,16 @@ impl Content {
         whole.flatten().map_or(Content::Double(number), Content::Int)
     }
 
-    /// Of entries with one key, the last counts.
+    /// A map of `entries`. If a key is repeated, its last entry wins.
     pub(crate) fn map(entries: Vec<Entry>) -> Content {
-        Content::map_noting(entries, |_, _| ())
+        Content::map_reporting_repeats(entries, |_, _| ())
     }
 
-    /// [`Content::map`], which shows `note` each entry that is dropped and the one that counts.
-    pub(super) fn map_noting(
+    /// Like [`Content::map`], and calls `on_repeat` with each dropped entry and the entry that
+    /// wins.
+    pub(super) fn map_reporting_repeats(
         mut entries: Vec<Entry>,
-        mut note: impl FnMut(&Entry, &Entry),
+        mut on_repeat: impl FnMut(&Entry, &Entry),
     ) -> Content {
         const MAX_COMPARED: usize = 16;
         let repeats = |index: usize| entries[..index].iter().any(|e| e.key == entries[index].key);
@@ -77,7 +78,7 @@ impl Content {
                 let last = *seen.entry(&entry.key).or_insert(entry);
                 let is_last = std::ptr::eq(entry, last);
                 if !is_last {
-                    note(entry, last);
+                    on_repeat(entry, last);
                 }
                 is_last
             }));
@@ -86,7 +87,7 @@ impl Content {
         Content::Map(entries)
     }
 
-    /// Its type, for messages.
+    /// The name of the type, for messages.
     pub(crate) fn description(&self) -> &'static str {
         match self {
             Content::Null => "null",
@@ -101,7 +102,8 @@ impl Content {
 }
 
 impl Node {
-    /// A copy of a JSON-shaped value. What JSON lacks becomes null, or is left out if it is a key.
+    /// Converts a CEL value. A value of a type that JSON lacks becomes null, and an entry whose key
+    /// is not a string is left out.
     pub(crate) fn from_value(value: Value<'_>) -> Node {
         let entry = |(key, value): &(Value<'_>, Value<'_>)| {
             let key = key.as_str()?.to_owned();
@@ -135,12 +137,12 @@ impl Node {
         self.entry(key).map(|entry| &entry.value)
     }
 
-    /// Empty if this is no map.
+    /// The entries of a map. Empty for any other node.
     pub(crate) fn entries(&self) -> &[Entry] {
         if let Content::Map(entries) = &self.content { entries } else { &[] }
     }
 
-    /// Empty if this is no list.
+    /// The items of a list. Empty for any other node.
     pub(crate) fn items(&self) -> &[Node] {
         if let Content::List(items) = &self.content { items } else { &[] }
     }
@@ -149,12 +151,12 @@ impl Node {
         if let Content::String(text) = &self.content { Some(text) } else { None }
     }
 
-    /// The string at the end of `keys`, or "".
+    /// The string at the path `keys`, or "".
     pub(crate) fn text_at(&self, keys: &[&str]) -> &str {
         keys.iter().try_fold(self, |node, key| node.get(key)).and_then(Node::as_str).unwrap_or("")
     }
 
-    /// Sets the field at the end of `keys`, making maps on the way, or with `None` removes it.
+    /// Sets the field at the path `keys`, creating missing maps. `None` removes the field.
     pub(crate) fn set_at(&mut self, keys: &[&str], content: Option<Content>) {
         let Some((key, rest)) = keys.split_first() else { return };
         if self.is_null() && content.is_some() {
@@ -185,7 +187,7 @@ impl Node {
         }
     }
 
-    /// The tree as a value that owes nothing to it.
+    /// Copies the tree into `arena` as a CEL value, which does not borrow from the tree.
     pub(crate) fn to_value<'a>(&self, arena: &'a Arena) -> Value<'a> {
         match &self.content {
             Content::Null => Value::Null,

@@ -1,6 +1,7 @@
-//! A tree at rest, in about a tenth of the memory that its nodes take.
+//! A compact encoding of a [`Node`] tree, in about a tenth of the memory that the nodes take.
 //!
-//! `check` must hold every document until the last one is read, since each counts as state.
+//! `celgate check` keeps every document in memory until the last one is read, because any of them
+//! may be looked up as cluster state.
 
 use super::{Content, Entry, Node, Position};
 
@@ -12,23 +13,25 @@ const DOUBLE: u64 = 4;
 const STRING: u64 = 5;
 const LIST: u64 = 6;
 const MAP: u64 = 7;
-/// The low bits of a node's first number are its type, and the others its length.
+/// After its position, each node starts with a number whose low bits are the node's type, and whose
+/// other bits are its length.
 const TYPE_BITS: u32 = 3;
 
-pub(crate) struct Packed {
-    /// Types, lengths, positions and numbers in the order of a walk, seven bits to a byte.
+pub(crate) struct PackedNode {
+    /// Types, lengths, positions and numeric values in preorder, as LEB128 varints.
     numbers: Box<[u8]>,
-    /// The keys and strings, in that order too.
+    /// All keys and strings, concatenated in the same order.
     text: Box<str>,
 }
 
-impl Packed {
-    pub(crate) fn of(node: &Node) -> Packed {
+impl PackedNode {
+    pub(crate) fn of(node: &Node) -> PackedNode {
         let mut writer =
             Writer { numbers: Vec::with_capacity(2048), text: String::with_capacity(2048) };
         writer.node(node);
-        // Copies, since an allocator that is asked to shrink a block may leave it as it is.
-        Packed { numbers: writer.numbers.as_slice().into(), text: writer.text.as_str().into() }
+        // The buffers are copied, because an allocator that is asked to shrink a block may not free
+        // any of it.
+        PackedNode { numbers: writer.numbers.as_slice().into(), text: writer.text.as_str().into() }
     }
 
     pub(crate) fn unpack(&self) -> Node {
@@ -102,7 +105,8 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn node(&mut self) -> Node {
-        let (position, first) = (self.position(), self.number());
+        let position = self.position();
+        let first = self.number();
         let length = first >> TYPE_BITS;
         let content = match first % (1 << TYPE_BITS) {
             FALSE => Content::Bool(false),
@@ -166,6 +170,6 @@ mod tests {
             "v".repeat(70_000),
         ));
         tree.set_at(&["with", "no position"], Some(Content::Int(1)));
-        assert_eq!(format!("{:?}", Packed::of(&tree).unpack()), format!("{tree:?}"));
+        assert_eq!(format!("{:?}", PackedNode::of(&tree).unpack()), format!("{tree:?}"));
     }
 }

@@ -9,7 +9,7 @@ use crate::document::{Diagnostic, Location};
 
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// A longer line is a whole file of compact JSON, which no finding should copy or show.
+/// A longer line gets no excerpt. Such a line is usually a whole file of compact JSON.
 const MAX_EXCERPT_BYTES: usize = 4096;
 
 /// A named text that holds YAML or JSON documents.
@@ -74,7 +74,7 @@ impl Source {
         text.trim_end_matches(['\n', '\r'])
     }
 
-    /// The place with its excerpt. `width` is cut at the line's end.
+    /// The location of `position`, with an excerpt. `width` stops at the end of the line.
     pub(crate) fn locate(&self, position: Position, width: usize) -> Location {
         let line = self.line(position.line);
         if line.len() > MAX_EXCERPT_BYTES {
@@ -90,7 +90,7 @@ impl Source {
         Diagnostic::error(message).at(self.point(position))
     }
 
-    /// The place without its excerpt.
+    /// The location of `position`, without an excerpt.
     pub(crate) fn point(&self, position: Position) -> Location {
         let (line, column) = (position.line as usize, position.column as usize);
         Location { file: self.name.clone(), line, column, width: 1, excerpt: None }
@@ -121,7 +121,7 @@ impl Source {
     }
 }
 
-/// The text stays out, since it may be a Secret.
+/// Leaves out the text, which may hold a Secret.
 impl fmt::Debug for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
@@ -132,21 +132,21 @@ fn ends_line(bytes: &[u8], offset: usize) -> bool {
     bytes[offset] == b'\n' || (bytes[offset] == b'\r' && bytes.get(offset + 1) != Some(&b'\n'))
 }
 
-/// Turns offsets into positions in one pass over a text.
+/// Turns byte offsets into lines and columns, in one pass over a text.
 #[derive(Clone)]
-pub(super) struct Tracker<'a> {
+pub(super) struct PositionTracker<'a> {
     bytes: &'a [u8],
     offset: usize,
     position: Position,
 }
 
-impl<'a> Tracker<'a> {
+impl<'a> PositionTracker<'a> {
     /// For a text that starts at `position` in its file.
     pub(super) fn new(text: &'a str, position: Position) -> Self {
-        Tracker { bytes: text.as_bytes(), offset: 0, position }
+        PositionTracker { bytes: text.as_bytes(), offset: 0, position }
     }
 
-    /// The position of `offset`, which is not before the last one asked for.
+    /// The position of `offset`. Offsets must not decrease from one call to the next.
     pub(super) fn advance_to(&mut self, offset: usize) -> Position {
         let Position { line, column } = &mut self.position;
         for index in self.offset..offset.min(self.bytes.len()) {

@@ -1,9 +1,9 @@
-//! Cuts a source into documents where kubectl does: after each JSON value, and at `---` lines.
+//! Splits a source into documents as kubectl does: after each JSON value, and at `---` lines.
 
 use std::borrow::Cow;
 
 use super::source::BYTE_ORDER_MARK;
-use super::source::Tracker;
+use super::source::PositionTracker;
 use super::{Node, Position, RepeatedKeys, Source, hint, json, yaml};
 use crate::document::Diagnostic;
 
@@ -14,30 +14,30 @@ const IGNORED_TEXT: &str =
 
 /// Why a document cannot be read.
 #[derive(Debug)]
-pub(super) struct Malformed {
-    /// In bytes, from the start of the text that the reader was given.
+pub(super) struct SyntaxError {
+    /// The error's byte offset in the text that the parser was given.
     pub(super) offset: usize,
     pub(super) cause: String,
 }
 
-impl Malformed {
+impl SyntaxError {
     pub(super) fn new(offset: usize, cause: impl Into<String>) -> Self {
-        Malformed { offset, cause: cause.into() }
+        SyntaxError { offset, cause: cause.into() }
     }
 }
 
 impl Source {
-    /// Hands over each document that is not empty. A broken one does not hide those that follow it.
+    /// Calls `emit` with each non-empty document. Reading continues after a broken document.
     pub(crate) fn each_document(
         &self,
-        take: &mut dyn FnMut(Result<Node, Diagnostic>),
+        emit: &mut dyn FnMut(Result<Node, Diagnostic>),
     ) -> RepeatedKeys {
         let mut reader = Reader {
             source: self,
-            tracker: Tracker::new(self.text(), Position::START),
-            aliases: yaml::Allowance::default(),
+            tracker: PositionTracker::new(self.text(), Position::START),
+            aliases: yaml::AliasBudget::default(),
             repeated: RepeatedKeys::new(),
-            take,
+            emit,
         };
         let (mut start, mut end) = (0, 0);
         for line in self.text().split_inclusive('\n') {
@@ -46,7 +46,7 @@ impl Source {
                 start = end + line.len();
                 if !matches!(rest.trim_start().chars().next(), None | Some('#')) {
                     let cause = "only a comment may follow `---` on its line";
-                    reader.fail(Malformed::new(end, cause), "");
+                    reader.emit_error(SyntaxError::new(end, cause), "");
                 }
             }
             end += line.len();
@@ -58,24 +58,25 @@ impl Source {
 
 struct Reader<'a> {
     source: &'a Source,
-    tracker: Tracker<'a>,
-    aliases: yaml::Allowance,
+    tracker: PositionTracker<'a>,
+    aliases: yaml::AliasBudget,
     repeated: RepeatedKeys,
-    take: &'a mut dyn FnMut(Result<Node, Diagnostic>),
+    emit: &'a mut dyn FnMut(Result<Node, Diagnostic>),
 }
 
 impl Reader<'_> {
-    /// Reads what stands between two separators. Only a file's start can be JSON.
+    /// Reads the text between two `---` lines. Only the file's first section can be JSON.
     fn section(&mut self, start: usize, end: usize) {
         let text = self.source.text()[start..end].trim_start_matches(BYTE_ORDER_MARK);
         if start == 0 && text.trim_start().starts_with('{') {
             self.json_values(end);
         } else if let Err(error) = self.yaml(end - text.len(), end) {
-            self.fail(error, text);
+            self.emit_error(error, text);
         }
     }
 
-    /// Where the first or second value is no JSON, kubectl goes on in YAML.
+    /// Reads a stream of JSON values. If the first or second value is not valid JSON, this falls
+    /// back to YAML, as kubectl does.
     fn json_values(&mut self, end: usize) {
         let text = &self.source.text()[..end];
         let mut offset = 0;
@@ -84,7 +85,7 @@ impl Reader<'_> {
             let error = match json::read(text, offset, &mut self.tracker, &mut self.repeated) {
                 Ok(None) => return,
                 Ok(Some((node, next))) => {
-                    self.keep(node);
+                    self.emit_document(node);
                     offset = next;
                     continue;
                 }
@@ -95,46 +96,48 @@ impl Reader<'_> {
                 self.tracker = before.clone();
                 let Err(as_yaml) = self.yaml(offset, end) else { return };
                 if !opens_like_json(&text[offset..]) {
-                    return self.fail(as_yaml, text);
+                    return self.emit_error(as_yaml, text);
                 }
             }
-            self.fail(error, "");
+            self.emit_error(error, "");
             (self.tracker, offset) = (before, resume);
             self.tracker.advance_to(resume);
         }
     }
 
-    fn yaml(&mut self, start: usize, end: usize) -> Result<(), Malformed> {
+    fn yaml(&mut self, start: usize, end: usize) -> Result<(), SyntaxError> {
         let mut text = Cow::Borrowed(&self.source.text()[start..end]);
         if !text.ends_with('\n') {
-            // kubectl ends the last line, which shows in a block scalar.
+            // kubectl adds a final newline, which becomes part of a block scalar that ends the
+            // file.
             text.to_mut().push('\n');
         }
         let position = self.tracker.advance_to(start);
         let read = yaml::read(&text, position, &mut self.aliases, &mut self.repeated);
         let in_file =
-            |error: Malformed| Malformed { offset: end.min(start + error.offset), ..error };
+            |error: SyntaxError| SyntaxError { offset: end.min(start + error.offset), ..error };
         match read.map_err(in_file)? {
-            (node, None) => self.keep(node),
-            (_, Some(rest)) => return Err(in_file(Malformed::new(rest, IGNORED_TEXT))),
+            (node, None) => self.emit_document(node),
+            (_, Some(rest)) => return Err(in_file(SyntaxError::new(rest, IGNORED_TEXT))),
         }
         Ok(())
     }
 
-    fn keep(&mut self, node: Node) {
+    fn emit_document(&mut self, node: Node) {
         if !node.is_null() {
-            (self.take)(Ok(node));
+            (self.emit)(Ok(node));
         }
     }
 
-    /// `yaml` is the text of the document at fault, or "" if that is no YAML.
-    fn fail(&mut self, error: Malformed, yaml: &str) {
+    /// Emits an error. `yaml` is the text of the broken document, or "" if the document is not
+    /// YAML.
+    fn emit_error(&mut self, error: SyntaxError, yaml: &str) {
         let position = self.source.position_of(error.offset);
         let help = Some(yaml)
             .filter(|yaml| !yaml.is_empty())
             .and_then(|yaml| hint::likely_cause(self.source.line(position.line), yaml));
         let error = self.source.error_at(position, error.cause);
-        (self.take)(Err(error.with_help(help.map(str::to_owned))));
+        (self.emit)(Err(error.with_help(help.map(str::to_owned))));
     }
 }
 
@@ -142,8 +145,9 @@ fn opens_like_json(text: &str) -> bool {
     text.trim_start().trim_start_matches('{').trim_start().starts_with('"')
 }
 
-/// Where the next value seems to start, after one that starts at `start` and breaks at `error`:
-/// at a line that begins with `{`. A line of JSON Lines that is cut short breaks at the next one.
+/// Where to resume after a JSON value that starts at `start` and fails at `error`: the next line
+/// that begins with `{`. In JSON Lines, the error of a truncated line is at the start of the next
+/// line, so the search starts just before `error`.
 fn next_json_line(text: &str, start: usize, error: usize) -> usize {
     let first = text.len() - text[start..].trim_start().len();
     let from = first.max(error.saturating_sub(1));

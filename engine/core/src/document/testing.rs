@@ -12,7 +12,7 @@ impl Source {
     }
 }
 
-/// The only document.
+/// Parses a text that has exactly one document.
 pub(crate) fn node(text: &str) -> Node {
     let [document] = Source::new("test.yaml", text).documents().try_into().unwrap();
     document.unwrap()

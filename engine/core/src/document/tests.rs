@@ -5,12 +5,12 @@ use proptest::test_runner::RngSeed;
 use super::testing::{assert_refused, node, outcomes};
 use super::{Node, Position, Source};
 
-fn place(position: Option<Position>) -> (u32, u32) {
+fn line_and_column(position: Option<Position>) -> (u32, u32) {
     position.map(|position| (position.line, position.column)).unwrap()
 }
 
 #[test]
-fn empty_documents_are_passed_over() {
+fn empty_documents_are_skipped() {
     let text = "# head\n---\n--- # note\na: 1\n...\n---\nnull\n---\r\nb: 2\r\n---";
     assert_eq!(outcomes(text), [r#"{"a":1}"#, r#"{"b":2}"#]);
     assert!(outcomes("").is_empty());
@@ -104,7 +104,10 @@ fn positions_count_characters_from_the_start_of_the_file() {
     ] {
         let root = node(text);
         let entry = root.entry("é").unwrap();
-        assert_eq!((place(entry.position), place(entry.value.items()[1].position)), (key, item));
+        assert_eq!(
+            (line_and_column(entry.position), line_and_column(entry.value.items()[1].position)),
+            (key, item)
+        );
     }
 }
 
@@ -148,7 +151,7 @@ fn size_and_nesting_have_limits() {
 }
 
 #[test]
-fn a_very_long_line_is_no_excerpt() {
+fn a_very_long_line_gets_no_excerpt() {
     let source = Source::new("f", format!("short\n{}", "x".repeat(5000)));
     assert_eq!(source.locate(Position { line: 2, column: 9 }, 3).excerpt, None);
     let short = source.locate(Position { line: 1, column: 4 }, 9);
@@ -166,7 +169,8 @@ fn a_part_of_a_scalar_is_found_in_every_style() {
         ("a: |\r\n  \"one\"\r\n    two\r\n", "two", 3, "two"),
         ("{\"a\": \"\\ud83d\\ude00\\/\\t two\"}", "two", 1, "two"),
     ] {
-        let (source, root) = (Source::new("f", text), node(text));
+        let source = Source::new("f", text);
+        let root = node(text);
         let start = root.text_at(&["a"]).rfind(part).unwrap();
         let found =
             source.locate_in_scalar(root.get("a").unwrap(), start..start + part.len()).unwrap();

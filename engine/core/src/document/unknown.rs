@@ -8,7 +8,7 @@ use super::at;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum UnknownPathError {
     #[error("the path {0:?} is malformed")]
-    Malformed(String),
+    SyntaxError(String),
     #[error("there is no field {0}")]
     NoSuchField(Path),
     #[error("{0} cannot be unknown")]
@@ -16,7 +16,8 @@ pub(crate) enum UnknownPathError {
 }
 
 /// A copy of `root` with the fields at `paths` unknown. `name` gets each path and whether its value
-/// is a string. It returns what error messages call the field, or `None` if the field must be known.
+/// is a string. It returns what error messages call the field, or `None` if the field must be
+/// known.
 pub(crate) fn with_unknown<'a>(
     root: Value<'a>,
     paths: &[String],
@@ -25,7 +26,7 @@ pub(crate) fn with_unknown<'a>(
 ) -> Result<Value<'a>, UnknownPathError> {
     let mut marks = Vec::new();
     for text in paths {
-        let path: Path = text.parse().map_err(|()| UnknownPathError::Malformed(text.clone()))?;
+        let path: Path = text.parse().map_err(|()| UnknownPathError::SyntaxError(text.clone()))?;
         let found = path.find(root).ok_or_else(|| UnknownPathError::NoSuchField(path.clone()))?;
         let is_string = found.as_str().is_some();
         let name = name(&path, is_string).filter(|_| !is_read_by_matching(&path.0));

@@ -7,7 +7,7 @@ pub(crate) fn text<'a>(map: Value<'a>, key: &str) -> &'a str {
     map.field(key).and_then(Value::as_str).unwrap_or("")
 }
 
-/// What stands at the end of `keys`, or null.
+/// The value at the path `keys`, or null.
 pub(crate) fn at<'a>(root: Value<'a>, keys: &[&str]) -> Value<'a> {
     keys.iter().try_fold(root, |value, key| value.field(key)).unwrap_or(Value::Null)
 }

@@ -1,4 +1,4 @@
-//! What a node lacks for its type, worded with the field's path.
+//! Errors from decoding a node into a Rust type. Each message names the field's path.
 
 use std::fmt;
 
@@ -11,9 +11,10 @@ use crate::document::{Content, Diagnostic, Node, Position, Source};
 #[error("{problem:?}")]
 pub(super) struct Error {
     problem: Problem,
-    /// Innermost first, since it grows as the error passes outwards.
+    /// The field's path, innermost segment first, because it is built as the error propagates.
     segments: Vec<Segment>,
-    place: Option<(Position, usize)>,
+    /// Where the error is, and how many characters to underline.
+    span: Option<(Position, usize)>,
 }
 
 #[derive(Debug)]
@@ -26,7 +27,7 @@ enum Problem {
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        Error { problem, segments: Vec::new(), place: None }
+        Error { problem, segments: Vec::new(), span: None }
     }
 }
 
@@ -44,12 +45,13 @@ impl Error {
         self
     }
 
-    /// The innermost place wins.
+    /// Sets the position, unless a more deeply nested node has set it already.
     pub(super) fn at(self, position: Option<Position>, width: usize) -> Self {
-        Error { place: self.place.or(position.map(|position| (position, width))), ..self }
+        Error { span: self.span.or(position.map(|position| (position, width))), ..self }
     }
 
-    /// Points at a scalar. A list or map is better shown by its key.
+    /// Points the error at `node` if that is a scalar. An error in a list or map is clearer at its
+    /// key.
     pub(super) fn at_scalar(self, node: &Node) -> Self {
         match &node.content {
             Content::Null | Content::List(_) | Content::Map(_) => self,
@@ -67,7 +69,7 @@ impl Error {
             Problem::Must { be, help } => (format!("{subject} must be {be}"), help),
             Problem::Other(cause) => (format!("{subject} is invalid: {cause}"), None),
         };
-        match self.place {
+        match self.span {
             Some((position, width)) => {
                 Diagnostic::error(message).at(source.locate(position, width))
             }

@@ -1,4 +1,5 @@
-//! Nodes to Rust types through serde. As in Go's decoder, types are strict and a null field is absent.
+//! Decodes nodes into Rust types through serde. As in Go's decoder, types are strict and a null
+//! field counts as absent.
 
 mod error;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use super::{Content, Entry, Node, Source};
 use crate::document::Diagnostic;
 use error::Error;
 
-/// Decodes `node`. The error has an excerpt, so this is not for Secrets.
+/// Decodes `node`. The error quotes the source line, so do not use this on Secrets.
 pub(crate) fn from_node<T: DeserializeOwned>(
     node: &Node,
     source: &Source,
@@ -31,14 +32,14 @@ impl Decoder<'_> {
 
     fn integer<'de, V: Visitor<'de>>(
         self,
-        least: i64,
-        most: i64,
+        min: i64,
+        max: i64,
         visitor: V,
     ) -> Result<V::Value, Error> {
         match self.0.content {
-            Content::Int(number) if (least..=most).contains(&number) => visitor.visit_i64(number),
+            Content::Int(number) if (min..=max).contains(&number) => visitor.visit_i64(number),
             Content::Int(number) => {
-                let range = format!("between {least} and {most}");
+                let range = format!("between {min} and {max}");
                 Err(Error::invalid_value(de::Unexpected::Signed(number), &range.as_str()))
             }
             _ => self.mismatch("an integer"),
@@ -49,8 +50,8 @@ impl Decoder<'_> {
 macro_rules! integers {
     ($($method:ident: $type:ty),*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let most = i128::from(<$type>::MAX).min(i64::MAX.into()) as i64;
-            self.integer(<$type>::MIN as i64, most, visitor)
+            let max = i128::from(<$type>::MAX).min(i64::MAX.into()) as i64;
+            self.integer(<$type>::MIN as i64, max, visitor)
         }
     )*};
 }
@@ -113,7 +114,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    /// An unknown field stays in even if it is null, so that it can be refused.
+    /// Null fields are skipped, except unknown ones, so that `deny_unknown_fields` can reject them.
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,

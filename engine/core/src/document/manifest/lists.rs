@@ -3,10 +3,10 @@
 use super::is_typed;
 use crate::document::{Content, Node};
 
-/// Hands `node` to `take`, or if it is a list, its items.
-pub(super) fn unwrap_lists(mut node: Node, take: &mut dyn FnMut(Node)) {
+/// Calls `emit` with each item if `node` is a list, and otherwise with `node` itself.
+pub(super) fn unwrap_lists(mut node: Node, emit: &mut dyn FnMut(Node)) {
     let [api_version, kind] = ["apiVersion", "kind"].map(|key| node.text_at(&[key]).to_owned());
-    let Some(items) = take_items(&mut node, &kind) else { return take(node) };
+    let Some(items) = take_items(&mut node, &kind) else { return emit(node) };
     // The items of a typed list, as the API server writes it, do not repeat their type.
     let implied = [
         ("apiVersion", api_version.as_str()),
@@ -18,11 +18,13 @@ pub(super) fn unwrap_lists(mut node: Node, take: &mut dyn FnMut(Node)) {
                 item.set_at(&[key], Some(Content::String(text.to_owned())));
             }
         }
-        unwrap_lists(item, take);
+        unwrap_lists(item, emit);
     }
 }
 
-/// kubectl applies the `items` of an object of any kind in its place, so those must be judged.
+/// Removes and returns the items, if kubectl would treat `node` as a list. kubectl applies the
+/// `items` of an object of any kind in place of that object, so the items are what policies must
+/// check.
 fn take_items(node: &mut Node, kind: &str) -> Option<Vec<Node>> {
     match &mut node.content {
         Content::List(items) if items.iter().any(is_typed) => Some(std::mem::take(items)),

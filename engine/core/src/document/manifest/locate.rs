@@ -1,4 +1,4 @@
-//! Placing a document's fields in its file, without quoting a Secret's lines.
+//! Finds where a document's fields are in its file, without quoting a Secret's lines.
 
 use std::ops::RangeInclusive;
 
@@ -8,18 +8,18 @@ use super::Manifest;
 use crate::document::{Content, Location, Node, Position};
 
 impl Manifest {
-    /// Where a field is written: at its value if that is a scalar, else at its key. One that the
-    /// file does not hold is placed at the nearest field that encloses it.
+    /// Where a field is written: at its value if that is a scalar, else at its key. A field that is
+    /// not in the file is located at its nearest ancestor that is.
     pub(crate) fn locate_field(&self, path: &Path) -> Location {
-        let (mut node, mut place) =
-            (self.node(), (self.tree.position(), first_key_width(self.node())));
+        let mut node = self.node();
+        let mut span = (self.tree.position(), first_key_width(node));
         for (depth, segment) in path.0.iter().enumerate() {
             let Some(child) = node.child(segment).filter(|child| child.position.is_some()) else {
                 break;
             };
             let is_scalar =
                 !matches!(child.content, Content::List(_) | Content::Map(_) | Content::Null);
-            place = match segment {
+            span = match segment {
                 _ if is_scalar && depth + 1 == path.0.len() => {
                     (child.position, self.scalar_width(child))
                 }
@@ -30,7 +30,7 @@ impl Manifest {
             };
             node = child;
         }
-        self.locate(place.0, place.1)
+        self.locate(span.0, span.1)
     }
 
     pub(crate) fn locate(&self, position: Option<Position>, width: usize) -> Location {
@@ -73,7 +73,8 @@ pub(super) fn find_secrets(node: &Node, lines: &mut Vec<RangeInclusive<u32>>) {
     let holds_data = ["data", "stringData", "metadata"].iter().any(|key| node.get(key).is_some());
     if holds_data && node.text_at(&["kind"]).trim_end_matches("List").eq_ignore_ascii_case("Secret")
     {
-        let (mut first, mut last, mut pending) = (u32::MAX, 0, vec![node]);
+        let (mut first, mut last) = (u32::MAX, 0);
+        let mut pending = vec![node];
         while let Some(node) = pending.pop() {
             for position in
                 node.entries().iter().map(|entry| entry.position).chain([node.position]).flatten()

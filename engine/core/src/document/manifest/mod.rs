@@ -2,7 +2,7 @@
 
 mod lists;
 mod locate;
-mod repeats;
+mod repeated_keys;
 mod tree;
 
 use std::fmt;
@@ -30,31 +30,33 @@ pub struct Manifest {
 
 struct File {
     source: Source,
-    /// Lines that are never quoted.
+    /// The lines of Secrets, which diagnostics never quote.
     secret_lines: Vec<RangeInclusive<u32>>,
     repeated_keys: RepeatedKeys,
 }
 
 impl Source {
-    /// The documents in order. A `List` gives its items, and a broken document an error in its place.
+    /// The documents in order. A `List` is replaced by its items, and a broken document by an
+    /// error.
     pub fn manifests(self) -> Vec<Result<Manifest, Diagnostic>> {
         self.into_manifests(unwrap_lists)
     }
 
     /// The documents in order, with a `List` left whole.
     pub(crate) fn documents_with_lists(self) -> Vec<Result<Manifest, Diagnostic>> {
-        self.into_manifests(|node, take| take(node))
+        self.into_manifests(|node, emit| emit(node))
     }
 
     fn into_manifests(
         self,
         split: fn(Node, &mut dyn FnMut(Node)),
     ) -> Vec<Result<Manifest, Diagnostic>> {
-        let (mut trees, mut secret_lines) = (Vec::new(), Vec::new());
+        let mut trees = Vec::new();
+        let mut secret_lines = Vec::new();
         let repeated_keys = self.each_document(&mut |document| match document {
             Ok(whole) => split(whole, &mut |node| {
                 find_secrets(&node, &mut secret_lines);
-                trees.push(Ok(Arc::new(Tree::at_rest(&node))));
+                trees.push(Ok(Arc::new(Tree::pack(&node))));
             }),
             Err(error) => trees.push(Err(error)),
         });
@@ -77,14 +79,15 @@ impl Manifest {
             && (self.group(), self.kind()) != ("celgate.dev", "Test")
     }
 
-    /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
+    /// The error for a document that looks like an object but lacks its `apiVersion` or `kind`.
     pub(crate) fn missing_type(&self) -> Option<Diagnostic> {
         let has = |key| self.node().get(key).is_some();
-        let is_meant = has("metadata") && (has("apiVersion") || has("kind") || has("spec"))
+        let looks_like_object = has("metadata")
+            && (has("apiVersion") || has("kind") || has("spec"))
             || has("kind") && has("spec");
-        let lacking = if self.kind().is_empty() { "kind" } else { "apiVersion" };
-        (is_meant && !self.is_typed())
-            .then(|| self.error(format!("this object has no `{lacking}`")))
+        let missing = if self.kind().is_empty() { "kind" } else { "apiVersion" };
+        (looks_like_object && !self.is_typed())
+            .then(|| self.error(format!("this object has no `{missing}`")))
     }
 
     /// Fails, with the reason, unless [`Manifest::is_object`] holds.
@@ -127,12 +130,13 @@ impl Manifest {
         split_api_version(self.api_version()).0
     }
 
-    /// Its nodes then stay in memory for as long as it does.
+    /// The document's tree. Once unpacked, the tree stays in memory for as long as the manifest
+    /// does.
     pub(crate) fn node(&self) -> &Node {
         self.tree.node()
     }
 
-    /// A copy of its nodes, which leaves the manifest as small as it was.
+    /// A copy of the document's tree. Unlike [`Manifest::node`], this leaves the manifest packed.
     pub(crate) fn to_node(&self) -> Node {
         self.tree.to_node()
     }
@@ -146,7 +150,7 @@ impl Manifest {
         Arc::ptr_eq(&self.tree, &other.tree)
     }
 
-    /// Whether its file holds a Secret anywhere.
+    /// Whether the manifest's file holds a Secret in any document.
     pub(crate) fn holds_secret(&self) -> bool {
         !self.file.secret_lines.is_empty()
     }
@@ -157,7 +161,7 @@ impl Manifest {
 
     /// Another tree from the same file, such as a part of this one or an edited copy.
     pub(crate) fn with_node(&self, node: Node) -> Manifest {
-        Manifest { file: Arc::clone(&self.file), tree: Arc::new(Tree::Open(node)) }
+        Manifest { file: Arc::clone(&self.file), tree: Arc::new(Tree::Unpacked(node)) }
     }
 
     /// An error at the document's start.
@@ -188,7 +192,7 @@ impl FromStr for Manifest {
     }
 }
 
-/// The content stays out, since it may be a Secret.
+/// Leaves out the content, which may be a Secret.
 impl fmt::Debug for Manifest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Manifest({} {:?} at {})", self.kind(), self.name(), self.location())

@@ -1,10 +1,11 @@
-//! A document's nodes, which stay packed until something needs more than the object's identity.
+//! A document's tree. It stays packed until something needs more than the object's API version,
+//! kind, name and namespace.
 
 use std::sync::OnceLock;
 
-use crate::document::{Node, Packed, Position};
+use crate::document::{Node, PackedNode, Position};
 
-/// The strings that say which object a document is.
+/// The fields that can be read without unpacking the tree.
 #[derive(Clone, Copy)]
 pub(super) enum Identity {
     ApiVersion,
@@ -17,49 +18,49 @@ const PATHS: [&[&str]; 4] =
     [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
 
 pub(super) enum Tree {
-    Open(Node),
-    AtRest {
-        packed: Packed,
+    Unpacked(Node),
+    Packed {
+        packed: PackedNode,
         identity: [Box<str>; PATHS.len()],
         position: Option<Position>,
-        opened: OnceLock<Node>,
+        unpacked: OnceLock<Node>,
     },
 }
 
 impl Tree {
-    pub(super) fn at_rest(node: &Node) -> Tree {
-        Tree::AtRest {
-            packed: Packed::of(node),
+    pub(super) fn pack(node: &Node) -> Tree {
+        Tree::Packed {
+            packed: PackedNode::of(node),
             identity: PATHS.map(|keys| node.text_at(keys).into()),
             position: node.position,
-            opened: OnceLock::new(),
+            unpacked: OnceLock::new(),
         }
     }
 
     pub(super) fn text(&self, part: Identity) -> &str {
         match self {
-            Tree::Open(node) => node.text_at(PATHS[part as usize]),
-            Tree::AtRest { identity, .. } => &identity[part as usize],
+            Tree::Unpacked(node) => node.text_at(PATHS[part as usize]),
+            Tree::Packed { identity, .. } => &identity[part as usize],
         }
     }
 
     pub(super) fn position(&self) -> Option<Position> {
         match self {
-            Tree::Open(Node { position, .. }) | Tree::AtRest { position, .. } => *position,
+            Tree::Unpacked(Node { position, .. }) | Tree::Packed { position, .. } => *position,
         }
     }
 
     pub(super) fn node(&self) -> &Node {
         match self {
-            Tree::Open(node) => node,
-            Tree::AtRest { packed, opened, .. } => opened.get_or_init(|| packed.unpack()),
+            Tree::Unpacked(node) => node,
+            Tree::Packed { packed, unpacked, .. } => unpacked.get_or_init(|| packed.unpack()),
         }
     }
 
     pub(super) fn to_node(&self) -> Node {
         match self {
-            Tree::Open(node) => node.clone(),
-            Tree::AtRest { packed, .. } => packed.unpack(),
+            Tree::Unpacked(node) => node.clone(),
+            Tree::Packed { packed, .. } => packed.unpack(),
         }
     }
 }

@@ -6,28 +6,29 @@ use std::ops::Range;
 
 use celgate_cel::json::MAX_DEPTH;
 
-use super::meaning::{Scalar, Tag};
+use super::resolve::{Scalar, Tag};
 use crate::document::stream::MAX_DOCUMENT_BYTES;
 use crate::document::{Content, Entry, Node, Position, RepeatedKeys};
 
 const MAX_ALIASED_NODES: usize = 1_000_000;
 const BAD_MERGE: &str = "the merge key `<<` takes a map or a list of maps";
 
-/// What aliases may still expand to. The documents of a file share it and each tops it up by
-/// its own size, so that many small documents cannot do what one may not.
-pub(in crate::document) struct Allowance {
+/// The nodes and bytes that aliases may still expand to. All documents of a file share one budget,
+/// and each refills it in proportion to its own size. Many small documents therefore cannot get
+/// around the limit for one.
+pub(in crate::document) struct AliasBudget {
     nodes: usize,
     bytes: usize,
 }
 
-impl Default for Allowance {
+impl Default for AliasBudget {
     fn default() -> Self {
-        Allowance { nodes: MAX_ALIASED_NODES, bytes: MAX_DOCUMENT_BYTES }
+        AliasBudget { nodes: MAX_ALIASED_NODES, bytes: MAX_DOCUMENT_BYTES }
     }
 }
 
-impl Allowance {
-    pub(super) fn top_up(&mut self, document_bytes: usize) {
+impl AliasBudget {
+    pub(super) fn refill(&mut self, document_bytes: usize) {
         self.nodes = MAX_ALIASED_NODES.min(self.nodes + document_bytes);
         self.bytes = MAX_DOCUMENT_BYTES.min(self.bytes + 64 * document_bytes);
     }
@@ -47,8 +48,8 @@ pub(super) enum Event<'a> {
     OpenList(Position),
     OpenMap(Position),
     Close,
-    /// An alias: these recorded events again.
-    Repeat(Range<usize>),
+    /// An alias, which replays this range of the recorded events.
+    Alias(Range<usize>),
 }
 
 enum Open {
@@ -62,13 +63,14 @@ enum Key {
 }
 
 pub(super) struct Builder<'a> {
-    allowance: &'a mut Allowance,
+    alias_budget: &'a mut AliasBudget,
     repeated: &'a mut RepeatedKeys,
-    /// The places of the keys that a merge brought in, which are meant to be overridden.
+    /// The positions of the keys that `<<` merged in. Overriding one is not reported as a repeated
+    /// key.
     merged: BTreeSet<Option<Position>>,
     open: Vec<(Position, Open)>,
     root: Node,
-    /// The events under anchors. An anchor thus costs no copy until an alias uses it.
+    /// The events of anchored nodes. An anchored node is not copied until an alias refers to it.
     recorded: Vec<Event<'a>>,
     /// Each anchor's events; empty while its node is open.
     anchors: HashMap<&'a str, Range<usize>>,
@@ -77,9 +79,9 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(allowance: &'a mut Allowance, repeated: &'a mut RepeatedKeys) -> Self {
+    pub(super) fn new(alias_budget: &'a mut AliasBudget, repeated: &'a mut RepeatedKeys) -> Self {
         Builder {
-            allowance,
+            alias_budget,
             repeated,
             merged: BTreeSet::new(),
             open: Vec::new(),
@@ -112,7 +114,7 @@ impl<'a> Builder<'a> {
             {
                 self.push(Event::Scalar("<<".into(), Tag::String, *at))
             }
-            Some(events) => self.push(Event::Repeat(events.clone())),
+            Some(events) => self.push(Event::Alias(events.clone())),
         }
     }
 
@@ -136,12 +138,12 @@ impl<'a> Builder<'a> {
             Event::OpenList(position) => self.open(position, Open::List(Vec::new())),
             Event::OpenMap(position) => self.open(position, Open::Map(Vec::new(), None)),
             Event::Close => self.close(),
-            Event::Repeat(mut events) => events.try_for_each(|index| {
+            Event::Alias(mut events) => events.try_for_each(|index| {
                 let event = self.recorded[index].clone();
                 match &event {
-                    Event::Scalar(text, ..) => self.allowance.spend(text.len())?,
-                    Event::OpenList(_) | Event::OpenMap(_) => self.allowance.spend(0)?,
-                    Event::Close | Event::Repeat(_) => {}
+                    Event::Scalar(text, ..) => self.alias_budget.spend(text.len())?,
+                    Event::OpenList(_) | Event::OpenMap(_) => self.alias_budget.spend(0)?,
+                    Event::Close | Event::Alias(_) => {}
                 }
                 self.apply(event)
             }),
@@ -174,7 +176,7 @@ impl<'a> Builder<'a> {
         match self.open.pop() {
             Some((position, Open::List(items))) => self.add(position, Content::List(items)),
             Some((position, Open::Map(entries, _))) => {
-                let map = Content::map_noting(entries, |dropped, last| {
+                let map = Content::map_reporting_repeats(entries, |dropped, last| {
                     if !self.merged.contains(&dropped.position)
                         && !self.merged.contains(&last.position)
                     {
@@ -205,7 +207,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Against YAML's own rule, a merge overrides the keys above it. Of a list, the first map wins.
+/// Applies a `<<` key as kubectl does: contrary to the YAML specification, the merged keys override
+/// those written above it. In a list of maps, the first map wins.
 fn merge(entries: &mut Vec<Entry>, value: Node) -> Result<(), &'static str> {
     let maps = if let Content::List(items) = value.content { items } else { vec![value] };
     for map in maps.into_iter().rev() {

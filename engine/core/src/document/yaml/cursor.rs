@@ -1,6 +1,6 @@
-//! A place in YAML text, and YAML 1.1's classes of characters.
+//! A cursor over YAML text, with YAML 1.1's character classes.
 
-use crate::document::stream::Malformed;
+use crate::document::stream::SyntaxError;
 
 pub(super) struct Cursor<'a> {
     pub(super) text: &'a str,
@@ -10,7 +10,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// Refuses the characters that YAML forbids, so that a zero byte can stand for the end.
-    pub(super) fn new(text: &'a str) -> Result<Self, Malformed> {
+    pub(super) fn new(text: &'a str) -> Result<Self, SyntaxError> {
         let is_usual = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t');
         let is_forbidden = |character: char| {
             (character.is_control() && !matches!(character, '\n' | '\r' | '\t' | '\u{85}'))
@@ -20,16 +20,16 @@ impl<'a> Cursor<'a> {
         if !text.bytes().fold(true, |all, byte| all & is_usual(byte))
             && let Some(offset) = text.find(is_forbidden)
         {
-            return Err(Malformed::new(offset, "YAML does not allow control characters"));
+            return Err(SyntaxError::new(offset, "YAML does not allow control characters"));
         }
         Ok(Cursor { text, offset: 0, line_start: 0 })
     }
 
-    pub(super) fn error<T>(&self, cause: &str) -> Result<T, Malformed> {
-        Err(Malformed::new(self.offset, cause))
+    pub(super) fn error<T>(&self, cause: &str) -> Result<T, SyntaxError> {
+        Err(SyntaxError::new(self.offset, cause))
     }
 
-    /// From 0. It counts bytes, which is exact wherever indentation matters.
+    /// The column, from 0. It counts bytes, which is exact for indentation because that is ASCII.
     pub(super) fn column(&self) -> isize {
         (self.offset - self.line_start) as isize
     }
@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// `wanted` holds only for ASCII that is no line break.
+    /// Advances while `wanted` is true. `wanted` must be false for line breaks and non-ASCII bytes.
     pub(super) fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
         let start = self.offset;
         while wanted(self.byte()) {
@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Passes a line break, and gives the character that stands for it in a value.
+    /// Consumes a line break, and returns the character that represents it in a value.
     pub(super) fn take_break(&mut self) -> Option<char> {
         let (character, length) = self.break_at(0)?;
         self.offset += length;
@@ -105,7 +105,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Whether a blank, a line break or the end stands there.
+    /// Whether there is a blank, a line break or the end of the text `ahead` bytes past the cursor.
     pub(super) fn is_space_at(&self, ahead: usize) -> bool {
         matches!(self.byte_at(ahead), 0 | b' ' | b'\t') || self.break_at(ahead).is_some()
     }

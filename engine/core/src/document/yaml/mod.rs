@@ -1,17 +1,18 @@
-//! One YAML document to nodes, as kubectl turns it into JSON.
+//! Parses one YAML document into nodes, with the result that kubectl gets when it converts to JSON.
 //!
 //! ```text
-//! cursor, styles -> scanner -> parser -> builder, meaning -> Node
+//! cursor, styles -> scanner -> parser -> builder, resolve -> Node
 //! ```
 //!
-//! The grammar is that of kubectl's YAML library, which a YAML 1.2 parser cannot stand in for.
-//! To kubectl, U+0085 ends a comment, so such a parser would miss a field that the cluster gets.
-//! It would also refuse the loosely indented brackets and quotes that real policies have.
+//! The grammar is that of kubectl's YAML library, and a YAML 1.2 parser cannot replace it. To
+//! kubectl, U+0085 ends a comment, so a YAML 1.2 parser would miss a field that the cluster gets.
+//! Such a parser would also reject the loosely indented brackets and quotes that real policies
+//! have.
 
 mod builder;
 mod cursor;
-mod meaning;
 mod parser;
+mod resolve;
 mod scanner;
 mod styles;
 #[cfg(test)]
@@ -19,40 +20,41 @@ mod tests;
 
 use celgate_cel::{Arena, Value};
 
-pub(super) use builder::Allowance;
+pub(super) use builder::AliasBudget;
 use builder::Builder;
-pub(crate) use meaning::decode_base64;
 use parser::Parser;
+pub(crate) use resolve::decode_base64;
 pub(super) use styles::escape;
 
 use super::source::BYTE_ORDER_MARK;
-use super::source::Tracker;
-use super::stream::{MAX_DOCUMENT_BYTES, Malformed, TOO_LARGE};
+use super::source::PositionTracker;
+use super::stream::{MAX_DOCUMENT_BYTES, SyntaxError, TOO_LARGE};
 use super::{Node, Position, RepeatedKeys};
 
 /// The first document of `text` as a value.
 pub(crate) fn parse_yaml_value<'a>(text: &str, arena: &'a Arena) -> Result<Value<'a>, String> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
-    match read(text, Position::START, &mut Allowance::default(), &mut RepeatedKeys::new()) {
+    match read(text, Position::START, &mut AliasBudget::default(), &mut RepeatedKeys::new()) {
         Ok((node, _)) => Ok(node.to_value(arena)),
-        Err(Malformed { offset, cause }) => {
-            let position = Tracker::new(text, Position::START).advance_to(offset);
+        Err(SyntaxError { offset, cause }) => {
+            let position = PositionTracker::new(text, Position::START).advance_to(offset);
             Err(format!("line {}: {cause}", position.line))
         }
     }
 }
 
-/// The first document of `text`, which stands at `start` in its file, and the offset of whatever
-/// follows that document.
+/// Parses the first document of `text`, which begins at `start` in its file. Also returns the
+/// offset of any text that follows the document.
 pub(super) fn read(
     text: &str,
     start: Position,
-    aliases: &mut Allowance,
+    aliases: &mut AliasBudget,
     repeated: &mut RepeatedKeys,
-) -> Result<(Node, Option<usize>), Malformed> {
+) -> Result<(Node, Option<usize>), SyntaxError> {
     if text.len() > MAX_DOCUMENT_BYTES {
-        return Err(Malformed::new(0, TOO_LARGE));
+        return Err(SyntaxError::new(0, TOO_LARGE));
     }
-    aliases.top_up(text.len());
-    Parser::new(text, Builder::new(aliases, repeated), Tracker::new(text, start))?.document()
+    aliases.refill(text.len());
+    Parser::new(text, Builder::new(aliases, repeated), PositionTracker::new(text, start))?
+        .document()
 }

@@ -1,21 +1,21 @@
-//! Tokens to a builder's events. The builder's limit on nesting bounds the recursion.
+//! Turns tokens into events for the builder. The builder's nesting limit bounds the recursion.
 
 use super::builder::{Builder, Event};
-use super::meaning::Tag;
+use super::resolve::Tag;
 use super::scanner::{Scanner, Token};
-use crate::document::source::Tracker;
-use crate::document::stream::Malformed;
+use crate::document::source::PositionTracker;
+use crate::document::stream::SyntaxError;
 use crate::document::{Node, Position};
 
-type Parsed = Result<(), Malformed>;
+type Parsed = Result<(), SyntaxError>;
 
 pub(super) struct Parser<'a> {
     scanner: Scanner<'a>,
     builder: Builder<'a>,
-    tracker: Tracker<'a>,
+    tracker: PositionTracker<'a>,
     token: Token<'a>,
     offset: usize,
-    /// Of the token before, which is where a value that is left out stands.
+    /// The offset of the previous token, which is the position given to an omitted value.
     last_offset: usize,
 }
 
@@ -23,18 +23,18 @@ impl<'a> Parser<'a> {
     pub(super) fn new(
         text: &'a str,
         builder: Builder<'a>,
-        tracker: Tracker<'a>,
-    ) -> Result<Self, Malformed> {
+        tracker: PositionTracker<'a>,
+    ) -> Result<Self, SyntaxError> {
         let mut scanner = Scanner::new(text)?;
         let (token, offset) = scanner.next()?;
         Ok(Parser { scanner, builder, tracker, token, offset, last_offset: 0 })
     }
 
     /// The first document, and the offset of whatever follows it.
-    pub(super) fn document(mut self) -> Result<(Node, Option<usize>), Malformed> {
+    pub(super) fn document(mut self) -> Result<(Node, Option<usize>), SyntaxError> {
         while self.take(Token::Directive)? {
             if !matches!(self.token, Token::Directive | Token::DocumentStart) {
-                return Err(Malformed::new(self.last_offset, "kubectl takes no `%` directives"));
+                return Err(SyntaxError::new(self.last_offset, "kubectl takes no `%` directives"));
             }
         }
         self.take(Token::DocumentStart)?;
@@ -43,13 +43,13 @@ impl<'a> Parser<'a> {
         Ok((self.builder.finish(), (self.token != Token::End).then_some(self.offset)))
     }
 
-    fn advance(&mut self) -> Result<Token<'a>, Malformed> {
+    fn advance(&mut self) -> Result<Token<'a>, SyntaxError> {
         let (token, offset) = self.scanner.next()?;
         self.last_offset = std::mem::replace(&mut self.offset, offset);
         Ok(std::mem::replace(&mut self.token, token))
     }
 
-    fn take(&mut self, token: Token<'_>) -> Result<bool, Malformed> {
+    fn take(&mut self, token: Token<'_>) -> Result<bool, SyntaxError> {
         let found = std::mem::discriminant(&self.token) == std::mem::discriminant(&token);
         if found {
             self.advance()?;
@@ -59,13 +59,13 @@ impl<'a> Parser<'a> {
 
     fn emit(&mut self, offset: usize, event: impl FnOnce(Position) -> Event<'a>) -> Parsed {
         let event = event(self.tracker.advance_to(offset));
-        self.builder.push(event).map_err(|cause| Malformed::new(offset, cause))
+        self.builder.push(event).map_err(|cause| SyntaxError::new(offset, cause))
     }
 
     /// The list under a key in a block map may have its dashes at the key's own indentation.
     fn node_or_null(&mut self, under_key: bool) -> Parsed {
         if let Token::Alias(name) = self.token {
-            self.builder.alias(name).map_err(|cause| Malformed::new(self.offset, cause))?;
+            self.builder.alias(name).map_err(|cause| SyntaxError::new(self.offset, cause))?;
             return self.advance().map(drop);
         }
         let tag = self.anchor_and_tag()?;
@@ -82,8 +82,9 @@ impl<'a> Parser<'a> {
         self.close(start)
     }
 
-    fn anchor_and_tag(&mut self) -> Result<Option<Tag>, Malformed> {
-        let (mut anchored, mut tag) = (false, None);
+    fn anchor_and_tag(&mut self) -> Result<Option<Tag>, SyntaxError> {
+        let mut anchored = false;
+        let mut tag = None;
         loop {
             match self.token {
                 Token::Anchor(name) if !anchored => {
@@ -107,7 +108,7 @@ impl<'a> Parser<'a> {
     }
 
     fn close(&mut self, start: usize) -> Parsed {
-        self.builder.push(Event::Close).map_err(|cause| Malformed::new(start, cause))
+        self.builder.push(Event::Close).map_err(|cause| SyntaxError::new(start, cause))
     }
 
     fn items(&mut self, start: usize) -> Parsed {
@@ -137,7 +138,7 @@ impl<'a> Parser<'a> {
         if self.take(Token::BlockEnd)? {
             Ok(())
         } else {
-            Err(Malformed::new(self.offset, expected))
+            Err(SyntaxError::new(self.offset, expected))
         }
     }
 
@@ -184,7 +185,7 @@ impl<'a> Parser<'a> {
 
     fn flow_member(&mut self) -> Parsed {
         match self.token {
-            Token::Comma => Err(Malformed::new(self.offset, "expected a value before `,`")),
+            Token::Comma => Err(SyntaxError::new(self.offset, "expected a value before `,`")),
             _ => self.node_or_null(false),
         }
     }
@@ -192,9 +193,9 @@ impl<'a> Parser<'a> {
     fn end_member(&mut self, start: usize, closing: Token<'a>, expected: &str) -> Parsed {
         match self.token {
             Token::Comma => self.advance().map(drop),
-            Token::End => Err(Malformed::new(start, "the bracket is never closed")),
+            Token::End => Err(SyntaxError::new(start, "the bracket is never closed")),
             _ if self.token == closing => Ok(()),
-            _ => Err(Malformed::new(self.offset, expected)),
+            _ => Err(SyntaxError::new(self.offset, expected)),
         }
     }
 }

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::cursor::Cursor;
-use super::meaning::Tag;
+use super::resolve::Tag;
 use super::styles::TAB_AS_INDENTATION;
-use crate::document::stream::Malformed;
+use crate::document::stream::SyntaxError;
 
-const LONGEST_KEY: usize = 1024;
+const MAX_KEY_LENGTH: usize = 1024;
 const NO_COLON: &str = "expected a key and `:` here, or more indentation";
 
 #[derive(Debug, PartialEq)]
@@ -38,11 +38,11 @@ pub(super) enum Token<'a> {
 }
 
 /// The start of what may be a key. Its first token is number `index` in the queue.
-struct Candidate {
+struct KeyCandidate {
     index: usize,
     offset: usize,
     line_start: usize,
-    /// It stands at a collection's own indentation, where it can be nothing else.
+    /// Whether the token must be a key, because it is at the indentation of its collection.
     required: bool,
 }
 
@@ -53,11 +53,11 @@ pub(super) struct Scanner<'a> {
     indents: Vec<isize>,
     flow_depth: usize,
     key_allowed: bool,
-    candidate: Option<Candidate>,
+    candidate: Option<KeyCandidate>,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(text: &'a str) -> Result<Self, Malformed> {
+    pub(super) fn new(text: &'a str) -> Result<Self, SyntaxError> {
         Ok(Scanner {
             cursor: Cursor::new(text)?,
             queue: VecDeque::with_capacity(8),
@@ -69,7 +69,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next token and its offset.
-    pub(super) fn next(&mut self) -> Result<(Token<'a>, usize), Malformed> {
+    pub(super) fn next(&mut self) -> Result<(Token<'a>, usize), SyntaxError> {
         loop {
             if self.candidate.is_none()
                 && let Some(token) = self.queue.pop_front()
@@ -84,13 +84,14 @@ impl<'a> Scanner<'a> {
         self.indents.last().copied().unwrap_or(-1)
     }
 
-    fn scan(&mut self) -> Result<(), Malformed> {
+    fn scan(&mut self) -> Result<(), SyntaxError> {
         self.skip_space();
         if self.candidate.as_ref().is_some_and(|candidate| self.is_too_far(candidate)) {
             self.drop_candidate()?;
         }
         self.close_blocks(self.cursor.column());
-        let (offset, in_flow) = (self.cursor.offset, self.flow_depth > 0);
+        let offset = self.cursor.offset;
+        let in_flow = self.flow_depth > 0;
         let token = match self.cursor.byte() {
             0 => self.boundary(Token::End)?,
             b'%' if self.cursor.column() == 0 => self.boundary(Token::Directive)?,
@@ -137,15 +138,17 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn is_too_far(&self, candidate: &Candidate) -> bool {
+    fn is_too_far(&self, candidate: &KeyCandidate) -> bool {
         let key = self.cursor.since(candidate.offset);
         candidate.line_start != self.cursor.line_start
-            || (key.len() > LONGEST_KEY && key.chars().nth(LONGEST_KEY).is_some())
+            || (key.len() > MAX_KEY_LENGTH && key.chars().nth(MAX_KEY_LENGTH).is_some())
     }
 
-    fn drop_candidate(&mut self) -> Result<(), Malformed> {
+    fn drop_candidate(&mut self) -> Result<(), SyntaxError> {
         match self.candidate.take() {
-            Some(Candidate { required: true, offset, .. }) => Err(Malformed::new(offset, NO_COLON)),
+            Some(KeyCandidate { required: true, offset, .. }) => {
+                Err(SyntaxError::new(offset, NO_COLON))
+            }
             _ => Ok(()),
         }
     }
@@ -165,7 +168,7 @@ impl<'a> Scanner<'a> {
         opens
     }
 
-    fn open_block_here(&mut self, token: Token<'a>, misplaced: &str) -> Result<(), Malformed> {
+    fn open_block_here(&mut self, token: Token<'a>, misplaced: &str) -> Result<(), SyntaxError> {
         if self.flow_depth == 0 && !self.key_allowed {
             return self.cursor.error(misplaced);
         }
@@ -175,7 +178,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn boundary(&mut self, token: Token<'a>) -> Result<Token<'a>, Malformed> {
+    fn boundary(&mut self, token: Token<'a>) -> Result<Token<'a>, SyntaxError> {
         self.drop_candidate()?;
         self.close_blocks(-1);
         self.key_allowed = false;
@@ -187,27 +190,31 @@ impl<'a> Scanner<'a> {
         Ok(token)
     }
 
-    fn punctuation(&mut self, token: Token<'a>, key_follows: bool) -> Result<Token<'a>, Malformed> {
+    fn punctuation(
+        &mut self,
+        token: Token<'a>,
+        key_follows: bool,
+    ) -> Result<Token<'a>, SyntaxError> {
         self.drop_candidate()?;
         self.key_allowed = key_follows;
         self.cursor.offset += 1;
         Ok(token)
     }
 
-    /// JSON has no keys that are collections, so a bracket never stays a candidate.
-    fn open_flow(&mut self, token: Token<'a>) -> Result<Token<'a>, Malformed> {
+    /// Opens a `[` or `{`. JSON has no keys that are collections, so a bracket cannot start a key.
+    fn open_flow(&mut self, token: Token<'a>) -> Result<Token<'a>, SyntaxError> {
         self.note_candidate()?;
         self.flow_depth += 1;
         self.punctuation(token, true)
     }
 
-    fn close_flow(&mut self, token: Token<'a>) -> Result<Token<'a>, Malformed> {
+    fn close_flow(&mut self, token: Token<'a>) -> Result<Token<'a>, SyntaxError> {
         self.flow_depth = self.flow_depth.saturating_sub(1);
         self.punctuation(token, false)
     }
 
-    fn colon(&mut self) -> Result<Token<'a>, Malformed> {
-        let Some(Candidate { index, offset, line_start, .. }) = self.candidate.take() else {
+    fn colon(&mut self) -> Result<Token<'a>, SyntaxError> {
+        let Some(KeyCandidate { index, offset, line_start, .. }) = self.candidate.take() else {
             let misplaced = "a `:` cannot stand here; check the indentation, or quote the value";
             self.open_block_here(Token::BlockMap, misplaced)?;
             return self.punctuation(Token::Value, self.flow_depth == 0);
@@ -219,18 +226,18 @@ impl<'a> Scanner<'a> {
         self.punctuation(Token::Value, false)
     }
 
-    fn note_candidate(&mut self) -> Result<(), Malformed> {
+    fn note_candidate(&mut self) -> Result<(), SyntaxError> {
         if std::mem::take(&mut self.key_allowed) {
             self.drop_candidate()?;
             let Cursor { offset, line_start, .. } = self.cursor;
             let required = self.flow_depth == 0 && self.indent() == self.cursor.column();
             self.candidate =
-                Some(Candidate { index: self.queue.len(), offset, line_start, required });
+                Some(KeyCandidate { index: self.queue.len(), offset, line_start, required });
         }
         Ok(())
     }
 
-    fn possible_key(&mut self, first: u8) -> Result<Token<'a>, Malformed> {
+    fn possible_key(&mut self, first: u8) -> Result<Token<'a>, SyntaxError> {
         self.note_candidate()?;
         Ok(match first {
             b'&' => Token::Anchor(self.name()?),
@@ -246,19 +253,19 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn name(&mut self) -> Result<&'a str, Malformed> {
+    fn name(&mut self) -> Result<&'a str, SyntaxError> {
         let start = self.cursor.offset;
         self.cursor.offset += 1;
         let name = self.cursor.take_while(is_word);
         let ended = self.cursor.is_space_at(0) || b"?:,]}%@`".contains(&self.cursor.byte());
         if name.is_empty() || !ended {
             let cause = "`&` and `*` must be followed by an anchor's name; quote the value";
-            return Err(Malformed::new(start, cause));
+            return Err(SyntaxError::new(start, cause));
         }
         Ok(name)
     }
 
-    fn tag(&mut self) -> Result<Tag, Malformed> {
+    fn tag(&mut self) -> Result<Tag, SyntaxError> {
         let start = self.cursor.offset;
         self.cursor.offset += 1;
         let in_full = self.cursor.take(b'<');
@@ -271,7 +278,7 @@ impl<'a> Scanner<'a> {
             None => true,
         };
         if !well_formed || !self.cursor.is_space_at(0) {
-            return Err(Malformed::new(start, "`!` must start a tag; quote the value"));
+            return Err(SyntaxError::new(start, "`!` must start a tag; quote the value"));
         }
         Ok(Tag::named(self.cursor.since(start)))
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::cursor::{Cursor, is_blank};
-use crate::document::stream::Malformed;
+use crate::document::stream::SyntaxError;
 
 pub(super) const TAB_AS_INDENTATION: &str = "indentation must be spaces, not tabs";
 
@@ -15,7 +15,7 @@ struct Breaks {
 }
 
 impl Breaks {
-    /// One break becomes a space; of several, the first is dropped.
+    /// Folds the breaks: a single break becomes a space, and of several, the first is dropped.
     fn fold_into(&self, text: &mut String) {
         match self.first {
             Some('\n') if self.others.is_empty() => text.push(' '),
@@ -36,7 +36,7 @@ impl<'a> Cursor<'a> {
         &mut self,
         indent: isize,
         in_flow: bool,
-    ) -> Result<Cow<'a, str>, Malformed> {
+    ) -> Result<Cow<'a, str>, SyntaxError> {
         let mut text = Cow::Borrowed(self.plain_line(in_flow));
         while let Some(first) = self.take_break() {
             let breaks = self.empty_lines(Some(first), indent)?;
@@ -68,7 +68,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Advances from a line's start to the next text. Up to `indent` there must be no tab.
-    fn empty_lines(&mut self, first: Option<char>, indent: isize) -> Result<Breaks, Malformed> {
+    fn empty_lines(&mut self, first: Option<char>, indent: isize) -> Result<Breaks, SyntaxError> {
         let mut others = String::new();
         loop {
             self.take_while(|byte| byte == b' ');
@@ -83,8 +83,9 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub(super) fn quoted(&mut self) -> Result<Cow<'a, str>, Malformed> {
-        let (start, quote) = (self.offset, self.byte());
+    pub(super) fn quoted(&mut self) -> Result<Cow<'a, str>, SyntaxError> {
+        let start = self.offset;
+        let quote = self.byte();
         self.offset += 1;
         let mut text = Cow::Borrowed("");
         while self.byte() != 0 && !self.at_document_marker() {
@@ -104,10 +105,10 @@ impl<'a> Cursor<'a> {
                 text.to_mut().push('\'');
             }
         }
-        Err(Malformed::new(start, "the quote is never closed"))
+        Err(SyntaxError::new(start, "the quote is never closed"))
     }
 
-    fn unescape_into(&mut self, text: &mut String) -> Result<(), Malformed> {
+    fn unescape_into(&mut self, text: &mut String) -> Result<(), SyntaxError> {
         let start = self.offset;
         self.offset += 1;
         if self.take_break().is_some() {
@@ -116,20 +117,21 @@ impl<'a> Cursor<'a> {
         }
         let cause = "unknown escape in double quotes; double the backslash, or use single quotes";
         let known = escape(&self.text[start..]).filter(|_| self.byte() != b'/');
-        let (character, length) = known.ok_or_else(|| Malformed::new(start, cause))?;
+        let (character, length) = known.ok_or_else(|| SyntaxError::new(start, cause))?;
         text.push(character);
         self.offset = start + length;
         Ok(())
     }
 
     /// Reads a scalar that starts with `|` or `>`, inside a collection at column `outer`.
-    pub(super) fn block(&mut self, outer: isize) -> Result<String, Malformed> {
+    pub(super) fn block(&mut self, outer: isize) -> Result<String, SyntaxError> {
         let folded = self.byte() == b'>';
         let (chomping, step) = self.block_header()?;
         let stated = step.map(|step| outer.max(0) + step);
         let (mut breaks, deepest) = self.block_breaks(None, stated.unwrap_or(isize::MAX))?;
         let indent = stated.unwrap_or(deepest.max(outer + 1).max(1));
-        let (mut text, mut after_indented) = (String::new(), false);
+        let mut text = String::new();
+        let mut after_indented = false;
         while self.column() == indent && self.byte() != 0 {
             let indented = is_blank(self.byte());
             if folded && !indented && !after_indented {
@@ -150,9 +152,11 @@ impl<'a> Cursor<'a> {
         Ok(text)
     }
 
-    /// The sign and the digit that may follow `|` or `>`.
-    fn block_header(&mut self) -> Result<(Option<u8>, Option<isize>), Malformed> {
-        let (mut chomping, mut step) = (None, None);
+    /// Reads the chomping indicator (`+` or `-`) and the indentation digit that may follow `|` or
+    /// `>`.
+    fn block_header(&mut self) -> Result<(Option<u8>, Option<isize>), SyntaxError> {
+        let mut chomping = None;
+        let mut step = None;
         loop {
             self.offset += 1;
             match self.byte() {
@@ -169,13 +173,15 @@ impl<'a> Cursor<'a> {
         Ok((chomping, step))
     }
 
-    /// Passes empty lines and indentation up to `indent`. Also gives the deepest indentation.
+    /// Skips empty lines, and indentation up to `indent`. Also returns the deepest indentation
+    /// seen.
     fn block_breaks(
         &mut self,
         first: Option<char>,
         indent: isize,
-    ) -> Result<(Breaks, isize), Malformed> {
-        let (mut others, mut deepest) = (String::new(), 0);
+    ) -> Result<(Breaks, isize), SyntaxError> {
+        let mut others = String::new();
+        let mut deepest = 0;
         loop {
             while self.column() < indent && self.take(b' ') {}
             deepest = deepest.max(self.column());
@@ -190,7 +196,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// The character that the escape at the start of `text` means, and the escape's length.
+/// Decodes the escape at the start of `text`. Returns the character and the escape's length.
 pub(in crate::document) fn escape(text: &str) -> Option<(char, usize)> {
     let code = |digits: usize| {
         let hex = text.get(2..2 + digits).filter(|hex| !hex.starts_with('+'))?;

@@ -1,15 +1,17 @@
-//! Keys that are written twice. The last counts, as for kubectl, so a rule or a test case is lost.
+//! Warnings for a key that appears twice in one map. As in kubectl the last value wins, which can
+//! silently drop a rule or a test case.
 
 use celgate_cel::{Path, Segment};
 
 use super::Manifest;
 use crate::document::{Diagnostic, Node};
 
-/// Aliases can copy one slip to a million places.
+/// YAML aliases can copy one mistake to a million places.
 const MAX_WARNINGS: usize = 20;
 
 impl Manifest {
-    /// A warning for each map that has a key twice. One slip often repeats all of a map's keys.
+    /// One warning for each map that has a repeated key. One mistake, such as a missing `-`, often
+    /// repeats all of a map's keys.
     pub(crate) fn repeated_keys(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         if !self.file.repeated_keys.is_empty() {
@@ -51,7 +53,8 @@ mod tests {
     /// Each document's repeated keys, as `line:column path`.
     fn repeats(text: &str) -> Vec<Vec<String>> {
         let show = |warning: crate::Diagnostic| {
-            let (at, path) = (warning.location.unwrap(), warning.message.split('`').nth(1));
+            let at = warning.location.unwrap();
+            let path = warning.message.split('`').nth(1);
             format!("{}:{} {}", at.line, at.column, path.unwrap())
         };
         let documents = Source::new("a.yaml", text).documents_with_lists().into_iter();

@@ -1,4 +1,5 @@
-//! What a scalar means to kubectl, whose YAML library follows YAML 1.1 and Go's number syntax.
+//! Resolves a scalar's type and value as kubectl does. Its YAML library follows YAML 1.1 and Go's
+//! number syntax.
 
 use std::borrow::Cow;
 
@@ -10,7 +11,7 @@ use crate::document::Content;
 /// How a scalar's type is decided.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tag {
-    /// By its spelling: it has neither quotes nor a tag.
+    /// The scalar has neither quotes nor a tag, so its text decides the type.
     Implied,
     Null,
     Bool,
@@ -23,7 +24,7 @@ pub(super) enum Tag {
 }
 
 impl Tag {
-    /// From a tag as it is written. One that is not known makes a string.
+    /// Parses a tag such as `!!int`. An unknown tag makes the scalar a string.
     pub(super) fn named(tag: &str) -> Tag {
         let in_full = || tag.strip_prefix("!<tag:yaml.org,2002:")?.strip_suffix('>');
         match tag.strip_prefix("!!").or_else(in_full) {
@@ -43,8 +44,8 @@ pub(super) enum Scalar<'a> {
     Null,
     Bool(bool),
     Int(i64),
-    /// An integer that only 64 unsigned bits hold.
-    Large(u64),
+    /// An integer that fits in `u64` but not in `i64`.
+    Uint(u64),
     Float(f64),
     String(Cow<'a, str>),
 }
@@ -62,7 +63,7 @@ impl<'a> Scalar<'a> {
             (Tag::Implied, Some(scalar))
             | (Tag::Null, Some(scalar @ Scalar::Null))
             | (Tag::Bool, Some(scalar @ Scalar::Bool(_)))
-            | (Tag::Int, Some(scalar @ (Scalar::Int(_) | Scalar::Large(_))))
+            | (Tag::Int, Some(scalar @ (Scalar::Int(_) | Scalar::Uint(_))))
             | (Tag::Float, Some(scalar @ Scalar::Float(_))) => Ok(scalar),
             _ => Err("the value is not of the type that its tag names"),
         }
@@ -73,7 +74,7 @@ impl<'a> Scalar<'a> {
             Scalar::Null => Content::Null,
             Scalar::Bool(value) => Content::Bool(value),
             Scalar::Int(number) => Content::Int(number),
-            Scalar::Large(number) => Content::Double(number as f64),
+            Scalar::Uint(number) => Content::Double(number as f64),
             Scalar::Float(number) if number.is_finite() => Content::number(number),
             Scalar::Float(_) => return Err("JSON has no infinity or NaN; quote the value"),
             Scalar::String(text) => Content::String(text.into_owned()),
@@ -85,14 +86,14 @@ impl<'a> Scalar<'a> {
             Scalar::Null => Err("a key cannot be null; quote it"),
             Scalar::Bool(value) => Ok(value.to_string()),
             Scalar::Int(number) => Ok(number.to_string()),
-            Scalar::Large(_) => Err("the number is too large for a key; quote it"),
+            Scalar::Uint(_) => Err("the number is too large for a key; quote it"),
             Scalar::Float(number) => Ok(float_key(number as f32)),
             Scalar::String(text) => Ok(text.into_owned()),
         }
     }
 }
 
-/// `None` for a string.
+/// Resolves a scalar that has no tag. Returns `None` if it is a string.
 fn implied(text: &str) -> Option<Scalar<'static>> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
@@ -104,7 +105,7 @@ fn implied(text: &str) -> Option<Scalar<'static>> {
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Scalar::Float(f64::INFINITY),
         "-.inf" | "-.Inf" | "-.INF" => Scalar::Float(f64::NEG_INFINITY),
         _ => match text.as_bytes()[0] {
-            b'.' if underscores_part_digits(text) => float(&text.replace('_', ""))?,
+            b'.' if underscores_are_between_digits(text) => float(&text.replace('_', ""))?,
             b'+' | b'-' | b'0'..=b'9' => {
                 let text = text.replace('_', "");
                 integer(&text).or_else(|| float(&text))?
@@ -114,7 +115,7 @@ fn implied(text: &str) -> Option<Scalar<'static>> {
     })
 }
 
-fn underscores_part_digits(text: &str) -> bool {
+fn underscores_are_between_digits(text: &str) -> bool {
     let is_digit = |index: usize| text.as_bytes().get(index).is_some_and(u8::is_ascii_digit);
     text.match_indices('_').all(|(index, _)| is_digit(index - 1) && is_digit(index + 1))
 }
@@ -133,16 +134,16 @@ fn integer(text: &str) -> Option<Scalar<'static>> {
     };
     let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
     let number = if text.starts_with('-') { -i128::from(size) } else { i128::from(size) };
-    let large = (unsigned.len() == text.len()).then_some(Scalar::Large(size));
+    let large = (unsigned.len() == text.len()).then_some(Scalar::Uint(size));
     number.try_into().ok().map(Scalar::Int).or(large)
 }
 
-/// One that overflows is a string, and so is Rust's `inf`.
+/// Parses a float. One that overflows stays a string, and so does `inf`, which only Rust accepts.
 fn float(text: &str) -> Option<Scalar<'static>> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).map(Scalar::Float)
 }
 
-/// Go's shortest `%g`.
+/// Formats a float that is used as a key, like Go's `%g` with the shortest precision.
 fn float_key(number: f32) -> String {
     let scientific = format!("{number:e}");
     match scientific.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
@@ -153,7 +154,8 @@ fn float_key(number: f32) -> String {
     }
 }
 
-/// Each byte that is not UTF-8 becomes U+FFFD on its way into JSON.
+/// Decodes a `!!binary` scalar. Each byte that is not valid UTF-8 becomes U+FFFD, as it does when
+/// kubectl writes JSON.
 fn binary(text: &str) -> Result<Scalar<'static>, &'static str> {
     let bytes = decode_base64(text);
     let mut decoded = String::new();
@@ -164,7 +166,7 @@ fn binary(text: &str) -> Result<Scalar<'static>, &'static str> {
     Ok(Scalar::String(decoded.into()))
 }
 
-/// As Go decodes it: line breaks and stray bits at the end are passed over.
+/// Decodes base64 as Go does, ignoring line breaks and trailing bits.
 pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     const DECODER: GeneralPurpose =
         GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
