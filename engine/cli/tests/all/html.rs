@@ -34,7 +34,8 @@ fn the_page_has_a_chart_and_each_result_and_needs_nothing_else() {
     let pods = [pod("bad", true), pod("good", false)].join("---\n");
     let folder = Folder::with(&[("policy.yaml", POLICY), ("pods.yaml", &pods)]);
     let run = folder.run("check -p policy.yaml pods.yaml -o html");
-    let (page, body) = (&run.ends(1, &["default-src 'none'"]).stdout, body(&run.stdout));
+    let page = &run.ends(1, &["default-src 'none'"]).stdout;
+    let body = body(page);
     assert_eq!(
         text(by_id(&body, "summary")),
         "Judged 2 objects against 1 policy: 1 allowed, 1 denied."

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::check::{POLICY, pod, policy_with};
 use crate::support::{Folder, Run, project};
 
-/// Would move the cursor, open a tag and make a link, if it did not stay text.
+/// Text that would move the cursor, open a tag and make a link, unless it is escaped.
 const HOSTILE: &str = r#""\e[2J<b>&\"\0[x](y)\u202E""#;
 
 fn check(format: &str) -> Run {
@@ -31,7 +31,8 @@ fn check(format: &str) -> Run {
 }
 
 pub(crate) fn assert_valid(schema: &str, document: &Value) {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.enable_format_assertions();
     compiler.add_resource("file:///schema.json", serde_json::from_str(schema).unwrap()).unwrap();
     let index = compiler.compile("file:///schema.json", &mut schemas).unwrap();
@@ -84,10 +85,8 @@ fn json_has_every_result_with_its_fields() {
 fn sarif_is_valid_and_located_at_the_field() {
     let log = check("sarif").json();
     assert_valid(include_str!("data/sarif-schema-2.1.0.json"), &log);
-    let (run, place) = (
-        &log["runs"][0],
-        json!({"artifactLocation": {"uri": "my%20pods/bad.yaml"}, "region": {"startLine": 6, "startColumn": 12, "endColumn": 16}}),
-    );
+    let run = &log["runs"][0];
+    let place = json!({"artifactLocation": {"uri": "my%20pods/bad.yaml"}, "region": {"startLine": 6, "startColumn": 12, "endColumn": 16}});
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
     assert_eq!([&run["results"][0]["level"], &run["results"][1]["level"]], ["error", "warning"]);
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);

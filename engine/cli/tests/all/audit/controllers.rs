@@ -95,7 +95,8 @@ fn a_false_claim_leaves_a_pod_on_its_own() {
     unselected["metadata"]["labels"] = json!({"app": "other"});
     let mut namesake = owned(pod("shop/namesake", true), &set);
     namesake["metadata"]["ownerReferences"][0]["uid"] = json!("another");
-    let (orphan, sly) = (pod("shop/orphan", true), pod("shop/sly", true));
+    let orphan = pod("shop/orphan", true);
+    let sly = pod("shop/sly", true);
     let objects =
         vec![owned(orphan, &gone), owned(sly, &secret), unselected, namesake, set, secret];
     let server = Server::with(objects);

@@ -13,7 +13,7 @@ fn ten_pods() -> Vec<Value> {
     Vec::from_iter((0..10).map(|index| pod(&format!("ns{}/p{index}", index / 4), true)))
 }
 
-/// The fault meets the first call for the third page of Pods.
+/// A server that gives `reply` to the first call for the third page of Pods.
 fn failing_once(reply: impl Fn(&Call) -> Option<Reply> + Send + 'static) -> Server {
     let mut is_due = true;
     Server::faulty(ten_pods(), move |call| {

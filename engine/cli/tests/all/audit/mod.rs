@@ -9,7 +9,7 @@ mod server;
 
 use serde_json::{Value, json};
 
-/// For the creation of one core resource. `more` is merged into its `spec`.
+/// A policy that matches the creation of one core resource. `more` is merged into its `spec`.
 fn policy(name: &str, resource: &str, expression: &str, more: Value) -> String {
     let rule = json!({
         "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource],
@@ -49,7 +49,8 @@ fn pod(place: &str, host_pid: bool) -> Value {
 /// Such as `Pod web`, or `Deployment web (2 Pod)`, for each result with this outcome.
 fn named(report: &Value, outcome: &str) -> Vec<String> {
     let name = |result: &Value| {
-        let (resource, owned) = (&result["resource"], &result["owned"]);
+        let resource = &result["resource"];
+        let owned = &result["owned"];
         let name = format!("{} {}", resource["kind"], resource["name"]);
         let owned = owned.as_object().map(|_| format!(" ({} {})", owned["count"], owned["kind"]));
         (name + &owned.unwrap_or_default()).replace('"', "")

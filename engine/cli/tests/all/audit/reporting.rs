@@ -1,4 +1,4 @@
-//! What an audit says, in each format, of what it saw and of what it did not.
+//! An audit's findings and coverage, in each format.
 
 use std::process::Command;
 use std::thread::sleep;
@@ -138,7 +138,8 @@ fn progress_shows_only_on_a_terminal() {
         None
     };
     let server = Server::faulty(["a/a", "a/b", "a/c"].map(|it| pod(it, false)).to_vec(), slow);
-    let (binary, folder) = (env!("CARGO_BIN_EXE_celgate"), server.folder(&no_host_pid()));
+    let binary = env!("CARGO_BIN_EXE_celgate");
+    let folder = server.folder(&no_host_pid());
     let command = format!("'{binary}' audit --kubeconfig kubeconfig -p policy.yaml --page-size 1");
     let mut script = Command::new("script");
     script.args(["-qc", &command, "/dev/null"]).current_dir(folder.path()).env("TERM", "xterm");

@@ -1,4 +1,4 @@
-//! Plays an API server on loopback: discovery, lists in pages, and whatever fault a test adds.
+//! A mock API server on loopback: discovery, lists in pages, and whatever fault a test adds.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -31,7 +31,7 @@ pub(super) struct Call {
     pub(super) method: String,
     pub(super) path: String,
     pub(super) limit: Option<usize>,
-    /// The position in the list at which to go on.
+    /// The `continue` token: the position in the list at which the page starts.
     pub(super) token: Option<usize>,
     /// How many earlier calls were still unanswered.
     pub(super) beside: usize,
@@ -43,7 +43,7 @@ pub(super) enum Reply {
     HangUp,
 }
 
-/// Gives `None` to let a call be answered as usual.
+/// Returns `None` to let a call be answered as usual.
 type Fault = dyn FnMut(&Call) -> Option<Reply> + Send;
 
 pub(super) struct Server {
@@ -81,7 +81,7 @@ impl Server {
         server
     }
 
-    /// Holds `kubeconfig` and `policy.yaml`.
+    /// A folder with `kubeconfig` and `policy.yaml`.
     pub(super) fn folder(&self, policies: &str) -> Folder {
         let kubeconfig = json!({
             "clusters": [{"name": "mock", "cluster": {"server": format!("http://{}", self.address)}}],
@@ -96,7 +96,7 @@ impl Server {
         self.folder(policies).run(command.trim())
     }
 
-    /// Those whose path has `part` in it.
+    /// The calls whose path contains `part`.
     pub(super) fn calls(&self, part: &str) -> Vec<Call> {
         let calls = self.shared.calls.lock().unwrap();
         calls.iter().filter(|call| call.path.contains(part)).cloned().collect()
@@ -120,7 +120,8 @@ impl Shared {
         let words = Vec::from_iter(first.split(' '));
         let (path, query) = words[1].split_once('?').unwrap_or((words[1], ""));
         let number = |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse().ok());
-        let (limit, token) = (number("limit="), number("continue="));
+        let limit = number("limit=");
+        let token = number("continue=");
         let beside = self.waiting.fetch_add(1, Ordering::SeqCst);
         let call =
             Call { method: words[0].to_owned(), path: path.to_owned(), limit, token, beside };
@@ -128,7 +129,8 @@ impl Shared {
         let faulted = self.fault.lock().unwrap()(&call);
         self.waiting.fetch_sub(1, Ordering::SeqCst);
         let Reply::Json(code, body) = faulted.unwrap_or_else(|| self.usual(&call)) else { return };
-        let (body, pause) = (body.to_string(), if code == 429 { "retry-after: 1\r\n" } else { "" });
+        let body = body.to_string();
+        let pause = if code == 429 { "retry-after: 1\r\n" } else { "" };
         let head = format!("{pause}connection: close\r\ncontent-length: {}", body.len());
         let _ = socket.write_all(format!("HTTP/1.1 {code} -\r\n{head}\r\n\r\n{body}").as_bytes());
     }

@@ -24,7 +24,7 @@ fn owned(result: &str, rest: &str) -> Folder {
     suite(&policy(KYVERNO, &[OWNED]), result, rest)
 }
 
-/// The expression holds with `rest` and the file `given.yaml`, and without them does not.
+/// Asserts that the expression is true with `rest` and the file `given.yaml`, and not without them.
 #[track_caller]
 fn sees(expression: &str, rest: &str, given: &str) {
     let folder = suite(&policy(KYVERNO, &[expression]), GOOD_PASSES, rest);

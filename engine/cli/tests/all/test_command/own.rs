@@ -8,7 +8,7 @@ fn run(expression: &str, cases: &[&str]) -> Run {
         .run("test .")
 }
 
-/// The expression holds with what is `given`, and without it does not.
+/// Asserts that the expression is true with `given`, and not without it.
 #[track_caller]
 fn sees(expression: &str, given: &str) {
     run(expression, &[&format!("object: GOOD, {given}, expect: pass")]).ends(0, &["1 passed"]);
