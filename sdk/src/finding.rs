@@ -35,7 +35,7 @@ impl Finding {
     }
 }
 
-/// The way from an object's root to a field. It quotes the keys that need it.
+/// The path from an object's root to a field. Keys that are not identifiers are quoted.
 ///
 /// ```
 /// # use celgate_sdk::Path;
@@ -51,7 +51,7 @@ impl Path {
         Path(path.into())
     }
 
-    /// This path, one field further.
+    /// This path with a field appended.
     #[must_use]
     pub fn key(&self, key: &str) -> Path {
         let is_identifier = key.starts_with(|first: char| !first.is_ascii_digit())
@@ -63,7 +63,7 @@ impl Path {
         })
     }
 
-    /// This path, one element further.
+    /// This path with a list index appended.
     #[must_use]
     pub fn index(&self, index: usize) -> Path {
         Path(format!("{self}[{index}]"))

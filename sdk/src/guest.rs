@@ -16,7 +16,7 @@ pub mod bindings {
     });
 }
 
-/// Unlike the standard library's, this starts on the heap that `celgate plugin build` links in.
+/// Unlike the default allocator, dlmalloc starts on the heap that `celgate plugin build` links in.
 /// Growing the memory instead would cost each call two system calls that stall other threads.
 #[cfg(feature = "allocator")]
 #[global_allocator]

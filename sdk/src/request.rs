@@ -34,7 +34,7 @@ pub struct Request<T = Value> {
     /// The object's namespace, or nothing.
     #[serde(default)]
     pub namespace: String,
-    /// Who asks.
+    /// The user who makes the request.
     #[serde(default)]
     pub user_info: UserInfo,
     /// The new object. There is none on a deletion.
@@ -48,11 +48,11 @@ pub struct Request<T = Value> {
 #[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 pub enum Operation {
-    /// Makes an object.
+    /// Creates an object.
     Create,
-    /// Changes one.
+    /// Changes an object.
     Update,
-    /// Removes one.
+    /// Removes an object.
     Delete,
     /// Opens a stream, as `kubectl exec` does.
     Connect,
@@ -91,7 +91,7 @@ pub struct GroupVersionResource {
 pub struct UserInfo {
     /// The user's name.
     pub username: String,
-    /// What tells apart users of one name.
+    /// An ID that tells apart users with the same name.
     pub uid: String,
     /// The user's groups.
     pub groups: Vec<String>,
@@ -103,20 +103,20 @@ pub struct UserInfo {
 impl<T: DeserializeOwned> Request<T> {
     /// A request to create `object`.
     pub fn create(object: Value) -> Result<Request<T>> {
-        Request::about("CREATE", &object, &Value::Null)
+        Request::for_objects("CREATE", &object, &Value::Null)
     }
 
     /// A request to change `old_object` into `object`.
     pub fn update(old_object: Value, object: Value) -> Result<Request<T>> {
-        Request::about("UPDATE", &object, &old_object)
+        Request::for_objects("UPDATE", &object, &old_object)
     }
 
     /// A request to delete `old_object`.
     pub fn delete(old_object: Value) -> Result<Request<T>> {
-        Request::about("DELETE", &Value::Null, &old_object)
+        Request::for_objects("DELETE", &Value::Null, &old_object)
     }
 
-    fn about(operation: &str, object: &Value, old_object: &Value) -> Result<Request<T>> {
+    fn for_objects(operation: &str, object: &Value, old_object: &Value) -> Result<Request<T>> {
         let subject = if object.is_null() { old_object } else { object };
         let text = |pointer| subject.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let api_version = text("/apiVersion");

@@ -1,4 +1,4 @@
-//! What a policy says to a check.
+//! The settings that a policy passes to a check.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,7 +25,8 @@ pub(crate) fn validate<S: Settings>(json: &str) -> Result<()> {
     let mut note = |path: serde_ignored::Path<'_>| {
         unknown.get_or_insert_with(|| path.to_string());
     };
-    // Read from a tree, an error has no line and column in text that the author never saw.
+    // Going through a tree keeps lines and columns out of errors. They would refer to generated
+    // JSON, which the policy's author never saw.
     let tree: serde_json::Value = serde_json::from_str(json)?;
     let settings: Result<S, _> =
         serde_path_to_error::deserialize(serde_ignored::Deserializer::new(tree, &mut note));

@@ -26,7 +26,7 @@ pub struct FakeHost {
     lines: Rc<RefCell<Vec<(Level, String)>>>,
 }
 
-/// Puts the host from before back, also after a panic.
+/// Restores the previous host when dropped, even after a panic.
 struct Restore(Option<FakeHost>);
 
 impl Drop for Restore {

@@ -12,7 +12,7 @@ use serde_json::{Value, from_value};
 use crate::{Error, Result};
 
 /// The first second of the year 10000, where CEL's timestamps end.
-const END_OF_TIME: u64 = 253_402_300_800;
+const TIMESTAMP_LIMIT_SECONDS: u64 = 253_402_300_800;
 
 /// A type that a function can take or return.
 ///
@@ -112,7 +112,7 @@ fn read_with_offset(text: &str) -> Option<SystemTime> {
 
 fn write_timestamp(time: SystemTime) -> Result<String> {
     match time.duration_since(UNIX_EPOCH) {
-        Ok(since) if since.as_secs() < END_OF_TIME => {
+        Ok(since) if since.as_secs() < TIMESTAMP_LIMIT_SECONDS => {
             Ok(humantime::format_rfc3339(time).to_string())
         }
         _ => Err(Error::new("the timestamp is not between the years 1970 and 9999")),

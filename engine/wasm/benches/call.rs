@@ -27,7 +27,7 @@ const SETTINGS: &str = r#"{"registry": "elsewhere.example/"}"#;
 const TURN: Duration = Duration::from_millis(200);
 const ROUNDS: u32 = 25;
 
-/// Whether it succeeded.
+/// Makes one call, and returns whether it succeeded.
 type Call<'a> = &'a (dyn Fn() -> bool + Sync);
 
 struct Host;

@@ -5,49 +5,49 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{Desk, assert_ends, documents, pod, shop_policy};
+use super::{TestDir, assert_exit, documents, pod, shop_policy};
 use crate::support::{celgate, root, run};
 
 #[test]
 fn new_copies_the_whole_sdk() {
-    let desk = Desk::new();
-    assert_ends(&desk.run("plugin new My_Rule"), 0, "Wrote the plugin 'my-rule' to My_Rule");
+    let dir = TestDir::new();
+    assert_exit(&dir.run("plugin new My_Rule"), 0, "Wrote the plugin 'my-rule' to My_Rule");
     for folder in ["src", "wit"] {
-        let (original, copy) = (root().join("sdk"), desk.path("My_Rule/celgate-sdk"));
-        run(desk.command("diff").arg("-r").args([original.join(folder), copy.join(folder)]), "")
+        let (original, copy) = (root().join("sdk"), dir.path("My_Rule/celgate-sdk"));
+        run(dir.command("diff").arg("-r").args([original.join(folder), copy.join(folder)]), "")
             .succeeded();
     }
 }
 
 #[test]
 fn new_overwrites_nothing_and_needs_a_usable_name() {
-    let desk = Desk::new();
-    desk.write("taken/policy.yaml", "mine");
-    desk.run("plugin new taken").failed_with("taken is not empty");
-    assert_eq!(fs::read_to_string(desk.path("taken/policy.yaml")).unwrap(), "mine");
+    let dir = TestDir::new();
+    dir.write("taken/policy.yaml", "mine");
+    dir.run("plugin new taken").failed_with("taken is not empty");
+    assert_eq!(fs::read_to_string(dir.path("taken/policy.yaml")).unwrap(), "mine");
     for name in ["2fa", "a.b", "serde"] {
-        desk.run(&format!("plugin new {name}")).failed_with("cannot be a plugin's name");
-        assert!(!desk.path(name).exists());
+        dir.run(&format!("plugin new {name}")).failed_with("cannot be a plugin's name");
+        assert!(!dir.path(name).exists());
     }
 }
 
 #[test]
 fn build_says_what_is_missing() {
-    let desk = Desk::new();
-    desk.run("plugin build rule").failed_with("`celgate plugin new DIR` writes");
-    desk.run("plugin new rule").succeeded();
-    let build = || run(desk.celgate("plugin build rule").env("RUSTC", "./rustc"), "");
-    build().failed_with("building a plugin needs Rust");
+    let dir = TestDir::new();
+    dir.run("plugin build rule").failed_with("`celgate plugin new DIR` writes");
+    dir.run("plugin new rule").succeeded();
+    let build = || run(dir.celgate("plugin build rule").env("RUSTC", "./rustc"), "");
+    build().failed_with("run_build a plugin needs Rust");
     // Another process writes it, since a file that this one has open for writing cannot be run.
-    run(desk.command("tee").arg("rustc"), "#!/bin/sh\necho /no/such/libraries\n").succeeded();
-    fs::set_permissions(desk.path("rustc"), fs::Permissions::from_mode(0o700)).unwrap();
+    run(dir.command("tee").arg("rustc"), "#!/bin/sh\necho /no/such/libraries\n").succeeded();
+    fs::set_permissions(dir.path("rustc"), fs::Permissions::from_mode(0o700)).unwrap();
     build().failed_with("rustup target add wasm32-unknown-unknown");
 }
 
 #[test]
 fn inspect_lists_exports_types_imports_and_digest() {
-    let desk = Desk::new().with_frozen_guest();
-    let listing = desk.run("plugin inspect v1.wasm").succeeded().stdout;
+    let dir = TestDir::new().with_frozen_guest();
+    let listing = dir.run("plugin inspect v1.wasm").succeeded().stdout;
     for line in [
         "sha256     6f174e14c1145eaf85517c95f871f4a31f3b07d8b184fbae8d46d00cccd6b5cc",
         "checks     shop",
@@ -56,34 +56,34 @@ fn inspect_lists_exports_types_imports_and_digest() {
     ] {
         assert!(listing.lines().any(|listed| listed == line), "{line:?} is not in:\n{listing}");
     }
-    desk.write("notes.txt", "hello");
-    assert_ends(&desk.run("plugin inspect notes.txt"), 2, "it is not a WebAssembly module");
+    dir.write("notes.txt", "hello");
+    assert_exit(&dir.run("plugin inspect notes.txt"), 2, "it is not a WebAssembly module");
 }
 
 #[test]
 fn inspect_says_how_a_reference_is_written() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for reference in ["localhost/rule:v1", "registry://localhost/rule:v1"] {
-        let inspected = desk.run(&format!("plugin inspect {reference}"));
-        assert_ends(&inspected, 2, "is written oci://HOST/REPOSITORY:TAG");
+        let inspected = dir.run(&format!("plugin inspect {reference}"));
+        assert_exit(&inspected, 2, "is written oci://HOST/REPOSITORY:TAG");
     }
-    let missing = desk.run("plugin inspect rule.wasm");
-    assert_ends(&missing, 2, "cannot read rule.wasm");
+    let missing = dir.run("plugin inspect rule.wasm");
+    assert_exit(&missing, 2, "cannot read rule.wasm");
     assert!(!missing.stderr.contains("oci://"), "{}", missing.stderr);
 }
 
 #[test]
 fn a_plugin_looks_up_only_what_its_document_lists() {
-    let desk = Desk::new().with_frozen_guest();
-    desk.write("pod.yaml", pod("web", json!({})));
-    desk.write("shop.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}");
-    desk.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
-    assert_ends(&desk.run("check -p policy.yaml pod.yaml"), 1, "there is no shop");
-    desk.run("check -p policy.yaml --state shop.yaml pod.yaml").succeeded();
+    let dir = TestDir::new().with_frozen_guest();
+    dir.write("pod.yaml", pod("web", json!({})));
+    dir.write("shop.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}");
+    dir.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
+    assert_exit(&dir.run("check -p policy.yaml pod.yaml"), 1, "there is no shop");
+    dir.run("check -p policy.yaml --state shop.yaml pod.yaml").succeeded();
 
     let rule = json!({"validations": [{"plugin": {"name": "tested"}}]});
-    desk.write("policy.yaml", documents(json!({"source": "./v1.wasm"}), rule));
-    let report = desk.run("check -p policy.yaml --state shop.yaml pod.yaml -o json").json();
+    dir.write("policy.yaml", documents(json!({"source": "./v1.wasm"}), rule));
+    let report = dir.run("check -p policy.yaml --state shop.yaml pod.yaml -o json").json();
     assert_eq!(report["results"][0]["outcome"], "error");
     assert!(report["results"][0]["message"].as_str().unwrap().contains("lookups"), "{report}");
 }
@@ -91,10 +91,10 @@ fn a_plugin_looks_up_only_what_its_document_lists() {
 #[test]
 #[cfg(target_os = "linux")]
 fn plugins_run_where_address_space_is_capped() {
-    let desk = Desk::new().with_frozen_guest();
-    desk.write("pod.yaml", pod("web", json!({})));
-    desk.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
+    let dir = TestDir::new().with_frozen_guest();
+    dir.write("pod.yaml", pod("web", json!({})));
+    dir.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
     let script = r#"ulimit -v 4000000 && exec "$0" check -p policy.yaml pod.yaml"#;
-    let capped = run(desk.command("sh").args(["-c", script]).arg(celgate().get_program()), "");
-    assert_ends(&capped, 1, "there is no shop");
+    let capped = run(dir.command("sh").args(["-c", script]).arg(celgate().get_program()), "");
+    assert_exit(&capped, 1, "there is no shop");
 }

@@ -4,67 +4,67 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::authoring::building;
-use super::{Desk, assert_ends, documents, pod};
+use super::authoring::run_build;
+use super::{TestDir, assert_exit, documents, pod};
 use crate::support::{Finished, celgate, root, run, tool};
 
-/// Judges a Pod by the desk's guest.wasm.
-fn judge(desk: &Desk, settings: Value, name: &str, labels: Value) -> Finished {
+/// Checks a Pod with the guest.wasm in `dir`.
+fn check_pod(dir: &TestDir, settings: Value, name: &str, labels: Value) -> Finished {
     let namespaces = json!([{"apiVersion": "v1", "kind": "Namespace"}]);
     let plugin =
         json!({"source": "guest.wasm", "lookups": namespaces, "limits": {"timeout": "30s"}});
     let policy = json!({"validations": [{"plugin": {"name": "tested", "settings": settings}}]});
     let namespace = |name: &str, labels: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}});
     let state = [namespace("bank", json!({})), namespace("shop", json!({"team": "a"}))];
-    desk.write(
+    dir.write(
         "state.json",
         json!({"apiVersion": "v1", "kind": "List", "items": state}).to_string(),
     );
-    desk.write("policy.yaml", documents(plugin, policy));
-    desk.write("pod.json", pod(name, labels));
-    // With the checkout's cache and not the desk's, since these modules are slow to compile.
+    dir.write("policy.yaml", documents(plugin, policy));
+    dir.write("pod.json", pod(name, labels));
+    // With the checkout's cache and not the test's own, since these modules are slow to compile.
     let arguments = ["check", "-p", "policy.yaml", "--state", "state.json", "pod.json"];
-    run(celgate().current_dir(desk.path("")).args(arguments), "")
+    run(celgate().current_dir(dir.path("")).args(arguments), "")
 }
 
 #[test]
 #[ignore = "needs a wasm32 toolchain; use tests/run"]
 fn a_policy_on_kubewardens_rust_sdk_runs() {
-    let desk = Desk::new();
-    let mut cargo = desk.command(env!("CARGO"));
+    let dir = TestDir::new();
+    let mut cargo = dir.command(env!("CARGO"));
     cargo.args(["build", "--locked", "--release", "--target=wasm32-unknown-unknown"]);
-    building(cargo.current_dir(root().join("tests/guests/kubewarden-rust"))).succeeded();
+    run_build(cargo.current_dir(root().join("tests/guests/kubewarden-rust"))).succeeded();
     let built = root().join("target/guests/wasm32-unknown-unknown/release/kubewarden_guest.wasm");
-    desk.write("guest.wasm", fs::read(built).unwrap());
+    dir.write("guest.wasm", fs::read(built).unwrap());
 
     let team = || json!({"label": "team"});
-    judge(&desk, team(), "web", json!({"team": "a"})).succeeded();
+    check_pod(&dir, team(), "web", json!({"team": "a"})).succeeded();
     for (name, words) in [
         ("web", "Pod lacks the label team"),
         ("list", r#""NamespaceList" starts with "shop""#),
         ("mutate", "it mutated the object"),
         ("resolve", "it uses the capability kubewarden/net/v1/dns_lookup_host"),
     ] {
-        assert_ends(&judge(&desk, team(), name, json!({})), 1, words);
+        assert_exit(&check_pod(&dir, team(), name, json!({})), 1, words);
     }
-    assert_ends(&judge(&desk, json!({"label": ""}), "web", json!({})), 2, "the label is empty");
-    assert_ends(&judge(&desk, json!({}), "web", json!({})), 2, "missing field `label`");
+    assert_exit(&check_pod(&dir, json!({"label": ""}), "web", json!({})), 2, "the label is empty");
+    assert_exit(&check_pod(&dir, json!({}), "web", json!({})), 2, "missing field `label`");
 }
 
 #[test]
 #[ignore = "needs Go; use tests/run"]
 fn a_go_policy_for_wasi_runs() {
-    let desk = Desk::new();
-    let mut go = desk.command(tool("go"));
-    go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-o"]).arg(desk.path("guest.wasm"));
+    let dir = TestDir::new();
+    let mut go = dir.command(tool("go"));
+    go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-o"]).arg(dir.path("guest.wasm"));
     go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("GOTOOLCHAIN", "local")]);
     run(go.current_dir(root().join("tests/guests/kubewarden-go")), "").succeeded();
 
-    let judged = |name| judge(&desk, json!({}), name, json!({}));
-    let inspected = run(celgate().args(["plugin", "inspect"]).arg(desk.path("guest.wasm")), "");
-    assert_ends(&inspected, 0, "Kubewarden v1 (waPC)");
+    let judged = |name| check_pod(&dir, json!({}), name, json!({}));
+    let inspected = run(celgate().args(["plugin", "inspect"]).arg(dir.path("guest.wasm")), "");
+    assert_exit(&inspected, 0, "Kubewarden v1 (waPC)");
     judged("web").succeeded();
     judged("explore").succeeded();
-    assert_ends(&judged("get"), 1, "Cannot find v1/Namespace named 'gone'");
-    assert_ends(&judged("panic"), 1, "its stderr: panic: deliberate");
+    assert_exit(&judged("get"), 1, "Cannot find v1/Namespace named 'gone'");
+    assert_exit(&judged("panic"), 1, "its stderr: panic: deliberate");
 }

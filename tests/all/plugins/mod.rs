@@ -16,11 +16,11 @@ use tempfile::TempDir;
 use crate::support::{Finished, celgate, root, run};
 
 /// An empty folder outside the checkout, with a cache and Docker settings of its own.
-struct Desk(TempDir);
+struct TestDir(TempDir);
 
-impl Desk {
-    fn new() -> Desk {
-        Desk(TempDir::new().unwrap())
+impl TestDir {
+    fn new() -> TestDir {
+        TestDir(TempDir::new().unwrap())
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -52,8 +52,8 @@ impl Desk {
         run(&mut self.celgate(arguments), "")
     }
 
-    /// Puts here the guest that passes only if the Namespace "shop" exists.
-    fn with_frozen_guest(self) -> Desk {
+    /// Copies in the guest that passes only if the Namespace "shop" exists.
+    fn with_frozen_guest(self) -> TestDir {
         fs::copy(root().join("engine/wasm/tests/guests/v1.wasm"), self.path("v1.wasm")).unwrap();
         self
     }
@@ -83,7 +83,7 @@ fn pod(name: &str, labels: Value) -> String {
 
 /// Asserts the exit code, and that stdout or stderr holds these words.
 #[track_caller]
-fn assert_ends(finished: &Finished, code: i32, words: &str) {
+fn assert_exit(finished: &Finished, code: i32, words: &str) {
     let output = format!("{}{}", finished.stdout, finished.stderr);
     assert!(
         finished.code == Some(code) && output.contains(words),

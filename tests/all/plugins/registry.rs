@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 
 use serde_json::json;
 
-use super::{Desk, assert_ends, pod, shop_policy};
+use super::{TestDir, assert_exit, pod, shop_policy};
 use crate::support::{Finished, eventually, tool};
 
 /// The user "author" with the password "open-sesame", as bcrypt and as Docker stores them.
@@ -21,24 +21,24 @@ struct Registry {
 }
 
 impl Registry {
-    fn start(desk: &Desk, needs_login: bool) -> Registry {
+    fn start(dir: &TestDir, needs_login: bool) -> Registry {
         let mut config = json!({
             "version": "0.1",
             "http": {"addr": "127.0.0.1:0"},
-            "storage": {"filesystem": {"rootdirectory": desk.path("storage")}},
+            "storage": {"filesystem": {"rootdirectory": dir.path("storage")}},
         });
         if needs_login {
-            desk.write("passwords", PASSWORD_FILE);
-            config["auth"] = json!({"htpasswd": {"realm": "test", "path": desk.path("passwords")}});
+            dir.write("passwords", PASSWORD_FILE);
+            config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.path("passwords")}});
         }
-        desk.write("registry.yaml", config.to_string());
-        let log = File::create(desk.path("registry.log")).unwrap();
+        dir.write("registry.yaml", config.to_string());
+        let log = File::create(dir.path("registry.log")).unwrap();
         let mut command = Command::new(tool("docker-registry"));
-        command.env_clear().arg("serve").arg(desk.path("registry.yaml"));
+        command.env_clear().arg("serve").arg(dir.path("registry.yaml"));
         let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut registry = Registry { process, address: String::new() };
         let address = || {
-            let log = fs::read_to_string(desk.path("registry.log")).unwrap();
+            let log = fs::read_to_string(dir.path("registry.log")).unwrap();
             Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
         };
         eventually("the registry listens", || address().is_some());
@@ -46,12 +46,12 @@ impl Registry {
         registry
     }
 
-    fn push(&self, desk: &Desk, file: &str) -> Finished {
-        desk.run(&format!("plugin push {file} {}/team/shop:v1", self.address))
+    fn push(&self, dir: &TestDir, file: &str) -> Finished {
+        dir.run(&format!("plugin push {file} {}/team/shop:v1", self.address))
     }
 
-    fn log_in(&self, desk: &Desk, login: &str) {
-        desk.write(
+    fn log_in(&self, dir: &TestDir, login: &str) {
+        dir.write(
             "docker/config.json",
             json!({"auths": {&self.address: {"auth": login}}}).to_string(),
         );
@@ -65,10 +65,10 @@ impl Drop for Registry {
     }
 }
 
-fn check(desk: &Desk, plugin: serde_json::Value) -> Finished {
-    desk.write("pod.yaml", pod("web", json!({})));
-    desk.write("policy.yaml", shop_policy(plugin));
-    desk.run("check -p policy.yaml pod.yaml")
+fn check(dir: &TestDir, plugin: serde_json::Value) -> Finished {
+    dir.write("pod.yaml", pod("web", json!({})));
+    dir.write("policy.yaml", shop_policy(plugin));
+    dir.run("check -p policy.yaml pod.yaml")
 }
 
 #[track_caller]
@@ -83,43 +83,43 @@ fn assert_not_loaded(finished: &Finished, reason: &str) {
 #[test]
 #[ignore = "needs docker-registry; use tests/run"]
 fn a_pushed_plugin_is_pulled_once_and_then_comes_from_the_cache() {
-    let desk = Desk::new().with_frozen_guest();
-    let registry = Registry::start(&desk, false);
-    let source = registry.push(&desk, "v1.wasm").succeeded().stdout.trim().to_owned();
+    let dir = TestDir::new().with_frozen_guest();
+    let registry = Registry::start(&dir, false);
+    let source = registry.push(&dir, "v1.wasm").succeeded().stdout.trim().to_owned();
     assert!(source.starts_with(&format!("oci://{}/team/shop:v1@sha256:", registry.address)));
-    assert_ends(&check(&desk, json!({"source": source})), 1, FINDING);
+    assert_exit(&check(&dir, json!({"source": source})), 1, FINDING);
 
-    for entry in fs::read_dir(desk.path("cache/plugins")).unwrap() {
+    for entry in fs::read_dir(dir.path("cache/plugins")).unwrap() {
         fs::write(entry.unwrap().path(), [7; 500]).unwrap();
     }
-    assert_ends(&check(&desk, json!({"source": source})), 1, FINDING);
+    assert_exit(&check(&dir, json!({"source": source})), 1, FINDING);
 
-    fs::remove_dir_all(desk.path("storage")).unwrap();
-    assert_ends(&check(&desk, json!({"source": source})), 1, FINDING);
-    fs::remove_dir_all(desk.path("cache")).unwrap();
-    assert_not_loaded(&check(&desk, json!({"source": source})), "cannot pull");
+    fs::remove_dir_all(dir.path("storage")).unwrap();
+    assert_exit(&check(&dir, json!({"source": source})), 1, FINDING);
+    fs::remove_dir_all(dir.path("cache")).unwrap();
+    assert_not_loaded(&check(&dir, json!({"source": source})), "cannot pull");
 }
 
 #[test]
 #[ignore = "needs docker-registry; use tests/run"]
 fn a_remote_plugin_must_match_its_pin() {
-    let desk = Desk::new().with_frozen_guest();
-    let registry = Registry::start(&desk, false);
-    let by_digest = registry.push(&desk, "v1.wasm").succeeded().stdout.trim().to_owned();
+    let dir = TestDir::new().with_frozen_guest();
+    let registry = Registry::start(&dir, false);
+    let by_digest = registry.push(&dir, "v1.wasm").succeeded().stdout.trim().to_owned();
     let by_tag = by_digest.split('@').next().unwrap();
-    let listing = desk.run(&format!("plugin inspect {by_tag}")).succeeded().stdout;
+    let listing = dir.run(&format!("plugin inspect {by_tag}")).succeeded().stdout;
     let sha256 = listing.split_whitespace().nth(1).unwrap();
 
-    assert_not_loaded(&check(&desk, json!({"source": by_tag})), "pinned");
+    assert_not_loaded(&check(&dir, json!({"source": by_tag})), "pinned");
     for source in [by_tag, &by_digest] {
-        let wrong = check(&desk, json!({"source": source, "sha256": "ab".repeat(32)}));
+        let wrong = check(&dir, json!({"source": source, "sha256": "ab".repeat(32)}));
         assert_not_loaded(&wrong, &format!("the module's sha256 is {sha256}"));
     }
-    assert_ends(&check(&desk, json!({"source": by_tag, "sha256": sha256})), 1, FINDING);
+    assert_exit(&check(&dir, json!({"source": by_tag, "sha256": sha256})), 1, FINDING);
 
     // The registry's disk now holds other bytes under each digest in turn.
     for digest in [sha256, by_digest.rsplit(':').next().unwrap()] {
-        let blob = desk.path(&format!(
+        let blob = dir.path(&format!(
             "storage/docker/registry/v2/blobs/sha256/{}/{digest}/data",
             &digest[..2]
         ));
@@ -129,7 +129,7 @@ fn a_remote_plugin_must_match_its_pin() {
             original.windows(4).position(|word| word == b"shop" || word == b"wasm").unwrap();
         changed[letter] = b'x';
         fs::write(&blob, changed).unwrap();
-        assert_not_loaded(&check(&desk, json!({"source": by_digest})), "Invalid digest");
+        assert_not_loaded(&check(&dir, json!({"source": by_digest})), "Invalid digest");
         fs::write(&blob, original).unwrap();
     }
 }
@@ -137,17 +137,15 @@ fn a_remote_plugin_must_match_its_pin() {
 #[test]
 #[ignore = "needs docker-registry; use tests/run"]
 fn dockers_credentials_are_used() {
-    let desk = Desk::new().with_frozen_guest();
-    let registry = Registry::start(&desk, true);
-    registry
-        .push(&desk, "v1.wasm")
-        .failed_with("the registry wants credentials: run `docker login");
-    registry.log_in(&desk, LOGIN);
-    registry.push(&desk, "passwords").failed_with("it is not a WebAssembly module");
-    let plugin = json!({"source": registry.push(&desk, "v1.wasm").succeeded().stdout.trim()});
+    let dir = TestDir::new().with_frozen_guest();
+    let registry = Registry::start(&dir, true);
+    registry.push(&dir, "v1.wasm").failed_with("the registry wants credentials: run `docker login");
+    registry.log_in(&dir, LOGIN);
+    registry.push(&dir, "passwords").failed_with("it is not a WebAssembly module");
+    let plugin = json!({"source": registry.push(&dir, "v1.wasm").succeeded().stdout.trim()});
 
-    registry.log_in(&desk, WRONG_LOGIN);
-    assert_not_loaded(&check(&desk, plugin.clone()), "refused Docker's stored credentials");
-    registry.log_in(&desk, LOGIN);
-    assert_ends(&check(&desk, plugin), 1, FINDING);
+    registry.log_in(&dir, WRONG_LOGIN);
+    assert_not_loaded(&check(&dir, plugin.clone()), "refused Docker's stored credentials");
+    registry.log_in(&dir, LOGIN);
+    assert_exit(&check(&dir, plugin), 1, FINDING);
 }

@@ -4,19 +4,19 @@ use std::fs;
 
 use serde_json::json;
 
-use super::authoring::building;
-use super::{Desk, assert_ends};
+use super::authoring::run_build;
+use super::{TestDir, assert_exit};
 use crate::support::{root, run};
 
 /// Builds a plugin and runs its tests. Only the ignored plugin.wasm is written to its folder.
-fn built_and_tested(name: &str) -> Desk {
-    let (desk, folder) = (Desk::new(), root().join("plugins").join(name));
-    building(desk.celgate("plugin build").arg(&folder)).succeeded();
-    run(desk.celgate("test --strict").arg(&folder), "").succeeded();
+fn built_and_tested(name: &str) -> TestDir {
+    let (dir, folder) = (TestDir::new(), root().join("plugins").join(name));
+    run_build(dir.celgate("plugin build").arg(&folder)).succeeded();
+    run(dir.celgate("test --strict").arg(&folder), "").succeeded();
     for file in ["plugin.wasm", "policy.yaml"] {
-        desk.write(file, fs::read(folder.join(file)).unwrap());
+        dir.write(file, fs::read(folder.join(file)).unwrap());
     }
-    desk
+    dir
 }
 
 #[test]
@@ -34,14 +34,14 @@ fn rbac_escalation_passes_its_tests() {
 #[test]
 #[ignore = "needs a wasm32 toolchain; use tests/run"]
 fn secret_scan_passes_its_tests_and_no_report_shows_what_it_finds() {
-    let desk = built_and_tested("secret-scan");
+    let dir = built_and_tested("secret-scan");
     let data = json!({"password": "opensesame", "app.env": "A=b\nDB_PASSWORD=opensesame\n"});
     let config =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data});
-    desk.write("config.json", format!("{config:#}"));
+    dir.write("config.json", format!("{config:#}"));
     for options in ["--explain", "-o json", "-o sarif", "-o junit"] {
-        let checked = desk.run(&format!("check -p policy.yaml config.json {options}"));
-        assert_ends(&checked, 1, "found a password on line 2");
+        let checked = dir.run(&format!("check -p policy.yaml config.json {options}"));
+        assert_exit(&checked, 1, "found a password on line 2");
         assert!(!format!("{checked:?}").contains("opensesame"), "{checked:?}");
     }
 }

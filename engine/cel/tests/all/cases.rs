@@ -33,7 +33,7 @@ fn holds(env: &Env, line: &str) -> Result<(), Outcome> {
         Outcome::Value(value, cost) => {
             value == expected
                 && match detail.strip_prefix('<') {
-                    Some(most) => *cost < most.parse().unwrap(),
+                    Some(max) => *cost < max.parse().unwrap(),
                     None => detail == "-" || detail == cost.to_string(),
                 }
         }

@@ -60,7 +60,7 @@ fn a_type_cannot_grow_without_bound() {
 /// The lengths are the largest at which kube-apiserver 1.34.3 finishes.
 #[test]
 fn loops_are_cut_where_the_api_server_cuts_them() {
-    for (source, most) in [
+    for (source, max) in [
         ("#.all(a, #.all(b, a + b >= 0))", 377),
         ("#.exists(a, #.exists(b, a + b < 0))", 353),
         ("#.map(a, #.filter(b, a < b)).size() > 0", 323),
@@ -73,11 +73,11 @@ fn loops_are_cut_where_the_api_server_cuts_them() {
     ] {
         let source = &source.replace('#', "object.numbers");
         assert!(
-            matches!(run_on(&kubernetes(), source, &numbers(most)), Outcome::Value(..)),
+            matches!(run_on(&kubernetes(), source, &numbers(max)), Outcome::Value(..)),
             "{source}"
         );
         assert_eq!(
-            run_on(&kubernetes(), source, &numbers(most + 1)),
+            run_on(&kubernetes(), source, &numbers(max + 1)),
             Outcome::Error(COST.into()),
             "{source}"
         );

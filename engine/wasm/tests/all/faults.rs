@@ -7,33 +7,33 @@ use std::time::{Duration, Instant};
 
 use celgate_wasm::Loader;
 
-use crate::support::{Host, LOADER, ONE_CHECK, PASS, guest, load, load_with, provoke};
+use crate::support::{Host, LOADER, ONE_CHECK, PASS, guest, load, load_with, run_faulty_check};
 
 const LOOK_UP: &str = "(call $list (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) \
                        (i32.const 0) (i32.const 0) (i32.const 16))";
 
-/// The error that a misdeed causes.
-fn reason_for(misdeed: &str, request: &str, host: impl Fn() -> Host) -> String {
-    let plugin = load(&guest(ONE_CHECK, misdeed)).unwrap();
-    let reason = provoke(&*plugin, request, &host()).unwrap_err();
+/// The error that running `code` in a guest causes.
+fn reason_for(code: &str, request: &str, host: impl Fn() -> Host) -> String {
+    let plugin = load(&guest(ONE_CHECK, code)).unwrap();
+    let reason = run_faulty_check(&*plugin, request, &host()).unwrap_err();
     assert_eq!(plugin.check("probe", "{}", PASS, &Host::default()), Ok(vec![]));
     reason
 }
 
-fn reason(misdeed: &str) -> String {
-    reason_for(misdeed, "{}", Host::default)
+fn reason(code: &str) -> String {
+    reason_for(code, "{}", Host::default)
 }
 
-fn hurried() -> Host {
+fn host_with_short_deadline() -> Host {
     Host { deadline: Instant::now() + Duration::from_millis(200), ..Host::default() }
 }
 
 #[test]
 fn a_loop_runs_out_of_time() {
-    for misdeed in
+    for code in
         ["(loop (br 0))", &format!("(loop {LOOK_UP} (global.set $heap (i32.const 1024)) (br 0))")]
     {
-        let reason = reason_for(misdeed, "{}", hurried);
+        let reason = reason_for(code, "{}", host_with_short_deadline);
         assert!(reason.starts_with("it ran out of time"), "{reason}");
     }
 }
@@ -45,7 +45,7 @@ fn nothing_starts_once_the_shared_deadline_has_passed() {
 }
 
 #[test]
-fn a_memory_hog_is_stopped_even_if_it_would_carry_on() {
+fn a_guest_over_its_memory_limit_is_stopped_even_if_it_would_carry_on() {
     let hog = "(loop (br_if 0 (i32.ne (memory.grow (i32.const 16)) (i32.const -1))))";
     assert_eq!(reason(hog), "it needs more memory than its limit of 64Mi");
     let table_hog = "(drop (table.grow $table (ref.null func) (i32.const 1000000)))";
@@ -56,7 +56,10 @@ fn a_memory_hog_is_stopped_even_if_it_would_carry_on() {
 fn the_memory_limit_is_the_documents() {
     let module = guest(ONE_CHECK, "(drop (memory.grow (i32.const 2000)))");
     let with_limit = |bytes| load_with(&LOADER, &module, |spec| spec.memory_bytes = bytes);
-    assert_eq!(provoke(&*with_limit(128 << 20).unwrap(), "{}", &Host::default()), Ok(vec![]));
+    assert_eq!(
+        run_faulty_check(&*with_limit(128 << 20).unwrap(), "{}", &Host::default()),
+        Ok(vec![])
+    );
     assert_eq!(with_limit(1 << 20).err().unwrap(), "it needs more memory than its limit of 1Mi");
 }
 
@@ -64,7 +67,7 @@ fn the_memory_limit_is_the_documents() {
 fn a_stack_overflow_is_caught_even_on_a_small_thread() {
     let plugin = load(&guest(ONE_CHECK, "(call $recurse)")).unwrap();
     let thread = thread::Builder::new().stack_size(128 << 10).spawn(move || {
-        let overflow = provoke(&*plugin, "{}", &Host::default());
+        let overflow = run_faulty_check(&*plugin, "{}", &Host::default());
         (overflow, plugin.check("probe", "{}", PASS, &Host::default()))
     });
     let expected = (Err("it overflowed its stack".to_owned()), Ok(vec![]));
@@ -79,12 +82,12 @@ fn a_trap_is_named() {
 }
 
 #[test]
-fn a_guests_own_words_are_kept_to_one_short_line() {
+fn a_guests_own_message_is_kept_to_one_short_line() {
     let abort = "(call $abort (local.get $text) (local.get $length))";
     let error = "(return (call $result (i32.const 1) (local.get $text) (local.get $length)))";
-    for misdeed in [abort, error] {
-        assert_eq!(reason_for(misdeed, "oh\n\x1b[2J", Host::default), r"oh\n\u{1b}[2J");
-        assert_eq!(reason_for(misdeed, &"é".repeat(5000), Host::default), "é".repeat(1024) + "…");
+    for code in [abort, error] {
+        assert_eq!(reason_for(code, "oh\n\x1b[2J", Host::default), r"oh\n\u{1b}[2J");
+        assert_eq!(reason_for(code, &"é".repeat(5000), Host::default), "é".repeat(1024) + "…");
     }
 }
 
@@ -137,10 +140,10 @@ fn nothing_passes_from_one_call_to_the_next() {
              (i32.store8 (i32.const {address}) (i32.const 1))"
         )
     });
-    let misdeed = format!("(drop (memory.grow (i32.const 32))) {}", marks.concat());
-    let plugin = load(&guest(ONE_CHECK, &misdeed)).unwrap();
+    let code = format!("(drop (memory.grow (i32.const 32))) {}", marks.concat());
+    let plugin = load(&guest(ONE_CHECK, &code)).unwrap();
     for _ in 0..200 {
-        assert_eq!(provoke(&*plugin, "{}", &Host::default()), Ok(vec![]));
+        assert_eq!(run_faulty_check(&*plugin, "{}", &Host::default()), Ok(vec![]));
     }
 }
 
@@ -158,7 +161,10 @@ fn more_calls_than_the_pool_holds_wait_their_turn() {
             inside.fetch_sub(1, Ordering::SeqCst);
         });
         start.wait();
-        assert_eq!(provoke(&*plugin, "{}", &Host { pause, ..Host::default() }), Ok(vec![]));
+        assert_eq!(
+            run_faulty_check(&*plugin, "{}", &Host { pause, ..Host::default() }),
+            Ok(vec![])
+        );
     };
     thread::scope(|scope| (0..CALLS).for_each(|_| drop(scope.spawn(call))));
     assert!((2..=64).contains(&counts[1].load(Ordering::SeqCst)), "{counts:?}");

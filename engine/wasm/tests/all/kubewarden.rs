@@ -53,15 +53,15 @@ fn guest(more: &str, body: &str, texts: &[&str]) -> Vec<u8> {
     module(r#""v1""#, more, body, texts)
 }
 
-fn judge(plugin: &dyn Plugin, host: &Host) -> Result<Vec<Finding>, String> {
+fn check_request(plugin: &dyn Plugin, host: &Host) -> Result<Vec<Finding>, String> {
     plugin.check("validate", r#"{"name": "web", "options": null}"#, r#"{"a":null}"#, host)
 }
 
 fn outcome(module: &[u8]) -> Result<Vec<Finding>, String> {
-    judge(&*load(module)?, &Host::default())
+    check_request(&*load(module)?, &Host::default())
 }
 
-fn answering(answer: &str) -> Vec<u8> {
+fn guest_answering(answer: &str) -> Vec<u8> {
     guest("", "(call $respond #0)", &[answer])
 }
 
@@ -79,7 +79,7 @@ fn a_rejection_is_a_finding() {
         (r#"{"accepted": false, "message": "no", "code": 400}"#, finding("no")),
         (r#"{"accepted": false}"#, finding("the policy rejected the request")),
     ] {
-        assert_eq!(outcome(&answering(answer)), expected);
+        assert_eq!(outcome(&guest_answering(answer)), expected);
     }
 }
 
@@ -92,7 +92,7 @@ fn only_a_plain_acceptance_passes() {
         ("[true, null, null]", "malformed: expected a JSON object"),
         ("", "malformed: expected a JSON object"),
     ] {
-        assert_fails(outcome(&answering(answer)), reason);
+        assert_fails(outcome(&guest_answering(answer)), reason);
     }
     for (after, reason) in [
         ("(return (i32.const 0))", "its validate failed without a reason"),
@@ -110,13 +110,14 @@ fn the_guest_gets_the_request_without_nulls_and_the_settings() {
     let plugin = load(&guest("", body, &[])).unwrap();
     assert_eq!(plugin.checks(), ["validate"]);
     let payload = r#"{"request":{"name":"web"},"settings":{"a":null}}"#;
-    assert_eq!(judge(&*plugin, &Host::default()).unwrap_err(), payload);
+    assert_eq!(check_request(&*plugin, &Host::default()).unwrap_err(), payload);
     assert_eq!(plugin.validate_settings("validate", r#"{"a":1}"#).unwrap_err(), r#"{"a":1}"#);
 }
 
 #[test]
 fn settings_are_refused_with_the_guests_reason() {
-    let validate = |answer| load(&answering(answer)).unwrap().validate_settings("validate", "{}");
+    let validate =
+        |answer| load(&guest_answering(answer)).unwrap().validate_settings("validate", "{}");
     assert_eq!(validate(r#"{"valid": true}"#), Ok(()));
     assert_eq!(validate(r#"{"valid": false, "message": "too few"}"#).unwrap_err(), "too few");
     assert_eq!(validate(r#"{"valid": false}"#).unwrap_err(), "it gave no reason");
@@ -149,7 +150,7 @@ fn each_call_has_a_fresh_instance_that_is_started_once() {
     let check = "(if (i32.eq (global.get $steps) (i32.const 1234)) (then (call $respond #0)))";
     let plugin = load(&guest(&more, &(step(4) + check), &[ACCEPTED])).unwrap();
     for _ in 0..2 {
-        assert_eq!(judge(&*plugin, &Host::default()), Ok(vec![]));
+        assert_eq!(check_request(&*plugin, &Host::default()), Ok(vec![]));
     }
 }
 
@@ -166,23 +167,23 @@ fn the_sandboxs_limits_hold() {
     ] {
         assert_fails(outcome(&guest("", body, &[])), reason);
     }
-    let small = load_with(&LOADER, &answering(ACCEPTED), |spec| spec.memory_bytes = 1 << 20);
+    let small = load_with(&LOADER, &guest_answering(ACCEPTED), |spec| spec.memory_bytes = 1 << 20);
     assert_fails(small, "more memory than its limit of 1Mi");
     let endless = load(&guest("", "(loop (br 0))", &[])).unwrap();
     let host = Host { deadline: Instant::now() + Duration::from_millis(50), ..Host::default() };
-    assert_fails(judge(&*endless, &host), "it ran out of time");
+    assert_fails(check_request(&*endless, &host), "it ran out of time");
 }
 
 /// A guest that makes one host call. Its error shows the host's reply.
-fn asking(name: &str, question: &Value, host: &Host) -> String {
+fn host_call_error(name: &str, lookup: &Value, host: &Host) -> String {
     let body = "(if (call $ask #0 #1 #2 #3)
       (then (call $response #free) (call $fail #free (call $response_length)))
       (else (call $error (i32.const 7))
         (call $fail (i32.const 0) (i32.add (call $error_length) (i32.const 7)))))";
     let mark = r#"(data (i32.const 0) "error: ")"#;
     let (namespace, operation) = name.split_once('/').unwrap();
-    let module = guest(mark, body, &["kubewarden", namespace, operation, &question.to_string()]);
-    judge(&*load(&module).unwrap(), host).unwrap_err()
+    let module = guest(mark, body, &["kubewarden", namespace, operation, &lookup.to_string()]);
+    check_request(&*load(&module).unwrap(), host).unwrap_err()
 }
 
 #[test]
@@ -190,10 +191,10 @@ fn a_guest_gets_and_lists_objects() {
     let pod = |name: &str| json!({"metadata": {"name": name, "labels": {"app": name}}});
     let host = Host { found: Ok(Some(pod("a").to_string())), ..Host::default() };
     let get = json!({"api_version": "v1", "kind": "Pod", "namespace": "shop", "name": "a"});
-    assert_eq!(asking("kubernetes/get_resource", &get, &host), pod("a").to_string());
+    assert_eq!(host_call_error("kubernetes/get_resource", &get, &host), pod("a").to_string());
     assert_eq!(host.asked.take(), ["v1/Pod/shop/a"]);
     assert_eq!(
-        asking("kubernetes/get_resource", &get, &Host::default()),
+        host_call_error("kubernetes/get_resource", &get, &Host::default()),
         "error: Cannot find v1/Pod named 'a' inside of namespace 'shop'"
     );
 
@@ -203,8 +204,9 @@ fn a_guest_gets_and_lists_objects() {
         ("all", "label_selector", "app in (b,c)", vec!["b"]),
         ("all", "field_selector", "metadata.name=c", vec![]),
     ] {
-        let question = json!({"api_version": "v1", "kind": "Pod", key: value});
-        let list = asking(&format!("kubernetes/list_resources_{operation}"), &question, &host);
+        let lookup = json!({"api_version": "v1", "kind": "Pod", key: value});
+        let list =
+            host_call_error(&format!("kubernetes/list_resources_{operation}"), &lookup, &host);
         let items = Value::from_iter(names.into_iter().map(pod));
         assert_eq!(
             serde_json::from_str::<Value>(&list).unwrap(),
@@ -215,11 +217,11 @@ fn a_guest_gets_and_lists_objects() {
 }
 
 #[test]
-fn any_other_trouble_ends_the_call_before_the_guest_hears_of_it() {
+fn any_other_lookup_error_ends_the_call_and_is_not_given_to_the_guest() {
     let host = Host { found: Err("it may not look up Pod".to_owned()), ..Host::default() };
     let pods = json!({"api_version": "v1", "kind": "Pod", "name": "a"});
     let odd = json!({"api_version": "v1", "kind": "Pod", "label_selector": "a b"});
-    for (name, question, reason) in [
+    for (name, lookup, reason) in [
         ("kubernetes/get_resource", &pods, "it may not look up Pod"),
         ("kubernetes/list_resources_all", &pods, "it may not look up Pod"),
         ("kubernetes/list_resources_all", &odd, "cannot read its label selector"),
@@ -228,7 +230,7 @@ fn any_other_trouble_ends_the_call_before_the_guest_hears_of_it() {
         ("kubernetes/can_i", &pods, "it uses the capability kubewarden/kubernetes/can_i,"),
         ("oci/v2/verify", &pods, "it uses the capability kubewarden/oci/v2/verify,"),
     ] {
-        let error = asking(name, question, &host);
+        let error = host_call_error(name, lookup, &host);
         assert!(error.starts_with(reason), "{error}");
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use tracing_subscriber::prelude::*;
 
-use crate::support::{Host, ONE_CHECK, guest, load, provoke};
+use crate::support::{Host, ONE_CHECK, guest, load, run_faulty_check};
 
 #[test]
 fn logs_are_bounded_and_never_follow_a_secret() {
@@ -15,8 +15,9 @@ fn logs_are_bounded_and_never_follow_a_secret() {
     let chatter = "(call $log (i32.const 2) (local.get $text) (local.get $length))".repeat(30);
     let plugin = load(&guest(ONE_CHECK, &chatter)).unwrap();
 
-    provoke(&*plugin, "hunter2", &Host { secret: true, ..Host::default() }).unwrap();
-    provoke(&*plugin, &format!("chatter\n{}", "x".repeat(5000)), &Host::default()).unwrap();
+    run_faulty_check(&*plugin, "hunter2", &Host { secret: true, ..Host::default() }).unwrap();
+    run_faulty_check(&*plugin, &format!("chatter\n{}", "x".repeat(5000)), &Host::default())
+        .unwrap();
 
     let log = fs::read_to_string(&file).unwrap();
     assert!(!log.contains("hunter2"), "{log}");

@@ -22,9 +22,9 @@ pub(crate) fn frozen_guest() -> PathBuf {
 }
 
 /// A guest that answers a check with its settings, and a function with its arguments. Before
-/// that, a check of any name but "probe" runs `misdeed`, where `$text` and `$length` are the request.
-pub(crate) fn guest(description: &str, misdeed: &str) -> Vec<u8> {
-    with_world(&guest_text(description, misdeed), WORLD)
+/// that, a check of any name but "probe" runs `code`, where `$text` and `$length` are the request.
+pub(crate) fn guest(description: &str, code: &str) -> Vec<u8> {
+    with_world(&guest_text(description, code), WORLD)
 }
 
 /// A guest as if built for another version of the ABI.
@@ -34,7 +34,7 @@ pub(crate) fn guest_of_version(version: &str) -> Vec<u8> {
     with_world(&text, &world)
 }
 
-fn guest_text(description: &str, misdeed: &str) -> String {
+fn guest_text(description: &str, code: &str) -> String {
     let length = description.len();
     format!(
         r#"(module
@@ -62,7 +62,7 @@ fn guest_text(description: &str, misdeed: &str) -> String {
     (call $result (i32.const 0) (i32.const 0) (i32.const 0)))
   (func (export "celgate:plugin/guest@1.0.0#check")
     (param $name i32) (param i32) (param $text i32) (param $length i32) (param i32 i32) (result i32)
-    (if (i32.ne (i32.load (local.get $name)) (i32.const 0x626f7270)) (then {misdeed}))
+    (if (i32.ne (i32.load (local.get $name)) (i32.const 0x626f7270)) (then {code}))
     (call $result (i32.const 0) (local.get 4) (local.get 5)))
   (func (export "celgate:plugin/guest@1.0.0#call") (param i32 i32 i32 i32) (result i32)
     (call $result (i32.const 0) (local.get 2) (local.get 3))))"#
@@ -99,13 +99,13 @@ pub(crate) fn load_with(
     loader.load(&spec)
 }
 
-/// Runs a [`guest`]'s misdeed.
-pub(crate) fn provoke(
+/// Calls the check that runs a [`guest`]'s `code`.
+pub(crate) fn run_faulty_check(
     plugin: &dyn Plugin,
     request: &str,
     host: &Host,
 ) -> Result<Vec<Finding>, String> {
-    plugin.check("misdeed", request, PASS, host)
+    plugin.check("faulty", request, PASS, host)
 }
 
 pub(crate) struct Host {
