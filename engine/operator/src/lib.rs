@@ -25,7 +25,6 @@ mod election;
 pub mod locks;
 mod logging;
 mod lookups;
-mod outbound;
 mod policies;
 mod registration;
 mod replica;

@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use crate::locks::prevention::LockWatcher;
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
-use crate::outbound::Outbound;
+use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::{CompiledPolicies, Compiler};
 
 /// Answers AdmissionReviews. The handlers block, so do not call them from an async task.

@@ -45,7 +45,7 @@ pub use self::{
 use crate::Settings;
 use crate::client::{self, Connection};
 use crate::lookups::cache::ClusterCache;
-use crate::outbound::Outbound;
+use crate::lookups::outbound::Outbound;
 use crate::policies::plugins::ClusterPluginLoader;
 
 /// Which cluster to audit, and how much of it. Start from [`Options::default`].

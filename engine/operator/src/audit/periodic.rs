@@ -14,7 +14,7 @@ use super::report_writer::{ReportWriter, Reports};
 use super::scan::Scan;
 use super::{AuditedObject, Observer, Options, policies};
 use crate::lookups::cache::ClusterCache;
-use crate::outbound::Outbound;
+use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::Compiler;
 
 /// Smaller than the pages of `celgate audit`, since this audit shares its memory limit with the

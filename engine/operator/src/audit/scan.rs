@@ -26,7 +26,7 @@ use crate::client::names::is_path_segment;
 use crate::client::{DynamicApi, resources};
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
-use crate::outbound::Outbound;
+use crate::lookups::outbound::Outbound;
 
 const PAGE_SIZE: u32 = 500;
 /// The time allowed for one object's lookups and plugins.

@@ -2,6 +2,7 @@
 //! checks, HTTP calls and image metadata.
 
 pub(crate) mod cache;
+pub(crate) mod outbound;
 
 use std::fmt::Display;
 use std::time::Instant;
@@ -12,8 +13,8 @@ use celgate::{
 use tokio::runtime::Handle;
 
 use self::cache::ClusterCache;
+use self::outbound::Outbound;
 use crate::client::authorization;
-use crate::outbound::Outbound;
 
 /// The live cluster as one request's rules see it. Lookups block, so do not make them from an async
 /// task.

@@ -29,7 +29,7 @@ use crate::certificates::{self, CertificateSettings, ServingCertificate};
 use crate::election::{RELEASE_TIMEOUT, lease};
 use crate::locks::prevention::{LOCKS_PATH, LockWatcher, RegistrationSync};
 use crate::lookups::cache::ClusterCache;
-use crate::outbound::Outbound;
+use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::Compiler;
 use crate::policies::documents::DocumentWatches;
 use crate::policies::local::LocalSnapshot;
