@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use celgate_types::names::is_dns_label;
 use celgate_webhook::ServeError;
 use hyper::Uri;
-
-use crate::client::names::is_dns_label;
 
 /// How celgate runs in a cluster. Start from [`Settings::default`] and set what differs.
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use celgate::internal::Role;
 use celgate::{Plugin, PluginLoader, PluginSpec};
 use celgate_webhook::components::{RequestError, ReviewResponse};
 use kube::api::DynamicObject;
@@ -15,7 +16,8 @@ use crate::client::DynamicApi;
 use crate::conditions::{Problem, Reason};
 use crate::locks::prevention::{self, LockError};
 use crate::policies::compiler::summarize;
-use crate::policies::documents::{Document, PLUGINS, Role, StoredDocument};
+use crate::policies::documents::{Document, StoredDocument};
+use crate::policies::kinds;
 
 #[derive(Deserialize)]
 struct AdmissionReview {
@@ -51,7 +53,7 @@ impl Admission {
         // document.
         let verdict = if old_spec == Some(document.spec()) {
             Verdict::Allow { warnings: Vec::new() }
-        } else if prevention::is_lock(&document) {
+        } else if document.is(Role::Lock) {
             let user = request.user_info.ok_or(RequestError::NotAPolicyDocument)?;
             match prevention::validate(
                 &user,
@@ -90,11 +92,14 @@ impl Admission {
         } else {
             // The watch may lag, and one `kubectl apply` can hold both a plugin and a policy that
             // uses it. So the plugins are listed from the API server.
-            let plugins = DynamicApi::new(&self.cache.client, PLUGINS.resource(), "");
-            let plugins = lookups.wait(plugins.list());
-            let plugins = plugins.map_err(|error| RequestError::Unavailable(error.to_string()))?;
-            documents
-                .extend(plugins.into_iter().map(|plugin| StoredDocument::new(plugin).document));
+            for kind in kinds::with_role(Role::Plugin) {
+                let plugins = DynamicApi::new(&self.cache.client, kinds::resource(kind), "");
+                let plugins = lookups.wait(plugins.list());
+                let plugins =
+                    plugins.map_err(|error| RequestError::Unavailable(error.to_string()))?;
+                documents
+                    .extend(plugins.into_iter().map(|plugin| StoredDocument::new(plugin).document));
+            }
         }
         if document.is(Role::Exception) {
             let stored = self.compiler.documents.all().unwrap_or_default();

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use celgate::internal::Role;
 use celgate::lint::Finding;
 use celgate::{Engine, Interest, PluginLoader, Source, State};
 
 use crate::client::{DynamicApi, resources};
 use crate::lookups::Lookups;
-use crate::policies::documents::{Document, Role};
+use crate::policies::documents::Document;
 
-/// Each CRD costs a call to the API server within the admission request's deadline.
+/// How many CRDs are fetched for one document. Each costs a call within the request's deadline.
 const MAX_CRDS: usize = 16;
-/// The API server cuts warnings short once they pass 4,096 characters in all.
+/// How many findings are returned. The API server truncates warnings beyond 4,096 characters in all.
 const MAX_FINDINGS: usize = 10;
 /// How many of the fields that a rule overlooks are named in one warning.
 const MAX_UNREAD_FIELDS: usize = 3;

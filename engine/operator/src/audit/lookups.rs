@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 
-use celgate::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource,
-};
+use celgate::LookupError;
+use celgate::internal::{Answer, Query, Resolver};
 
 use crate::lookups::Lookups;
 
@@ -16,7 +15,7 @@ use crate::lookups::Lookups;
 /// namespace to the next.
 const MAX_CACHED: usize = 1000;
 
-type LookupResult = Result<Vec<Object>, LookupError>;
+type LookupResult = Result<Answer, LookupError>;
 type Results = Mutex<HashMap<String, LookupResult>>;
 
 /// The results of lookups so far, keyed by the lookup's `Debug` text.
@@ -42,9 +41,17 @@ impl LookupCache {
     /// Call this between namespaces. Drops the cached objects if there are many.
     pub(super) fn trim(&self) {
         let mut other = lock(&self.other);
-        if other.values().flatten().map(Vec::len).sum::<usize>() > MAX_CACHED {
+        if other.values().flatten().map(object_count).sum::<usize>() > MAX_CACHED {
             other.clear();
         }
+    }
+}
+
+fn object_count(answer: &Answer) -> usize {
+    match answer {
+        Answer::List(objects) => objects.len(),
+        Answer::Get(Some(_)) | Answer::Object(_) | Answer::Http(..) => 1,
+        Answer::Get(None) | Answer::Resource(_) | Answer::Authorization(_) => 0,
     }
 }
 
@@ -55,69 +62,45 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl CachedLookups<'_> {
     /// Returns the cached result for `key`, or fetches it. Failures are cached too, or every object
     /// would wait for the same timeout.
-    fn cached(
-        &self,
-        cache: &Results,
-        key: String,
-        fetch: impl FnOnce() -> LookupResult,
-    ) -> LookupResult {
+    fn cached(&self, cache: &Results, key: String, query: Query<'_>) -> LookupResult {
         let mut results = lock(cache);
         if results.len() > MAX_CACHED {
             results.clear();
         }
-        self.note_failure(results.entry(key).or_insert_with(fetch).clone())
-    }
-
-    fn note_failure<T>(&self, result: Result<T, LookupError>) -> Result<T, LookupError> {
-        self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
-        result
+        results.entry(key).or_insert_with(|| self.lookups.resolve(query)).clone()
     }
 }
 
-impl Cluster for CachedLookups<'_> {
-    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
-        self.note_failure(self.lookups.resource(api_version, kind))
-    }
-
-    fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        let fetch = || self.lookups.get(collection, name).map(Vec::from_iter);
-        Ok(self.cached(&self.cache.other, format!("get {collection:?} {name:?}"), fetch)?.pop())
-    }
-
-    fn list(&self, collection: &Collection<'_>) -> LookupResult {
-        let fetch = || self.lookups.list(collection);
-        let cache = if collection.namespace.is_empty() {
-            &self.cache.cluster_wide
-        } else {
-            &self.cache.other
+impl Resolver for CachedLookups<'_> {
+    fn resolve(&self, query: Query<'_>) -> LookupResult {
+        let LookupCache { cluster_wide, other } = self.cache;
+        let result = match query {
+            Query::Get { collection, name } => {
+                self.cached(other, format!("get {collection:?} {name:?}"), query)
+            }
+            Query::List(collection) => {
+                let cache = if collection.namespace.is_empty() { cluster_wide } else { other };
+                self.cached(cache, format!("list {collection:?}"), query)
+            }
+            Query::ImageMetadata(reference) => {
+                self.cached(other, format!("image {reference:?}"), query)
+            }
+            Query::Resource { .. }
+            | Query::Create { .. }
+            | Query::Authorize(_)
+            | Query::Http(_) => self.lookups.resolve(query),
+            // This lookup fails in the webhook too, so its failure is no gap in the audit.
+            Query::GlobalContext { .. } => return self.lookups.resolve(query),
         };
-        self.cached(cache, format!("list {collection:?}"), fetch)
+        self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        result
     }
 
-    fn create(&self, collection: &Collection<'_>, body: &Object) -> Result<Object, LookupError> {
-        self.note_failure(self.lookups.create(collection, body))
+    fn request_deadline(&self) -> Option<Instant> {
+        self.lookups.request_deadline()
     }
 
-    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
-        self.note_failure(self.lookups.authorize(access))
-    }
-
-    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
-        self.note_failure(self.lookups.http(request))
-    }
-
-    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        let fetch = || self.lookups.image_metadata(reference).map(|metadata| vec![metadata]);
-        self.cached(&self.cache.other, format!("image {reference:?}"), fetch)?
-            .pop()
-            .ok_or(LookupError::Unanswered)
-    }
-
-    fn deadline(&self) -> Option<Instant> {
-        self.lookups.deadline()
-    }
-
-    fn now(&self) -> SystemTime {
+    fn current_time(&self) -> SystemTime {
         self.now
     }
 }

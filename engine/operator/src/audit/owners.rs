@@ -11,9 +11,9 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
 use celgate::{Decision, Field, Outcome, RuleResult, Subject};
+use celgate_types::LabelSelector;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ApiResource;
-use kube::core::{Selector, SelectorExt};
 
 use super::item::Item;
 use super::workloads::Workload;
@@ -44,7 +44,7 @@ struct Controller {
     /// An index into [`Owners::roots`].
     root: usize,
     /// `None` if the controller's selector is missing or invalid. It then selects nothing.
-    selector: Option<Selector>,
+    selector: Option<LabelSelector>,
     /// The fingerprints of this controller's results, and of the results of the controllers above
     /// it.
     reported: Vec<u64>,
@@ -145,7 +145,7 @@ impl<'e> Owners<'e> {
                 (Some(found), Some(owner)) => drop(self.add(owner, &found, &[], fetch)),
                 (Some(found), None) => {
                     // A custom controller's selector is unknown, so the reference alone counts.
-                    let selector = Some(Selector::default());
+                    let selector = Some(LabelSelector::default());
                     let root = self.roots.len();
                     self.roots.push(subject(&reference.api_version, &reference.kind, &found));
                     let controller = Controller { root, selector, reported: Vec::new() };
@@ -155,8 +155,8 @@ impl<'e> Owners<'e> {
             }
         }
         let controller = self.controllers.get(&key)?.as_ref()?;
-        let labels = item.metadata.labels.clone().unwrap_or_default();
-        controller.selector.as_ref()?.matches(&labels).then_some(controller)
+        let label = |key: &str| item.metadata.labels.as_ref()?.get(key).map(String::as_str);
+        controller.selector.as_ref()?.matches(label).then_some(controller)
     }
 
     /// Hashes a result, so that a finding in a Pod template equals the same finding in the objects

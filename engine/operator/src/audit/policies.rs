@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use celgate::internal::{Kind, Role};
 use celgate::{Diagnostic, DocumentStatus, Engine, EngineBuilder, Named};
 
 use super::error::ReadError;
@@ -9,11 +10,8 @@ use crate::Settings;
 use crate::client::DynamicApi;
 use crate::lookups::cache::ClusterCache;
 use crate::policies::compiler::reason_to_ignore;
-use crate::policies::documents::{Document, Kind, Role, StoredDocument};
-
-const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
-/// The API versions to try, in order of preference.
-const VERSIONS: [&str; 3] = ["v1", "v1beta1", "v1alpha1"];
+use crate::policies::documents::{Document, StoredDocument};
+use crate::policies::kinds;
 
 #[derive(Default)]
 pub(super) struct StoredPolicies {
@@ -24,8 +22,8 @@ pub(super) struct StoredPolicies {
 /// Reads the ValidatingAdmissionPolicies and their bindings.
 pub(super) async fn read_admission_policies(cache: &ClusterCache) -> StoredPolicies {
     let mut policies = StoredPolicies::default();
-    for plural in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
-        policies.add(list(cache, ADMISSION_GROUP, plural, "").await);
+    for kind in kinds::run_by_api_server() {
+        policies.add(list(cache, kind, "").await);
     }
     policies
 }
@@ -34,20 +32,20 @@ pub(super) async fn read_admission_policies(cache: &ClusterCache) -> StoredPolic
 /// enforce.
 pub(super) async fn read_all(cache: &ClusterCache, settings: &Settings) -> StoredPolicies {
     let mut policies = read_admission_policies(cache).await;
-    for kind in Kind::enabled(settings) {
-        let namespaces = match kind.role {
+    for kind in kinds::enabled(settings) {
+        let namespaces = match kind.role() {
             Role::Exception => &settings.exception_namespaces[..],
             _ if kind.namespaced => &settings.watch_namespaces,
             _ => &[],
         };
         for namespace in namespaces {
-            policies.add(list(cache, kind.group, kind.plural, namespace).await);
+            policies.add(list(cache, kind, namespace).await);
         }
         if namespaces.is_empty() {
-            let listed = list(cache, kind.group, kind.plural, "").await;
+            let listed = list(cache, kind, "").await;
             // With no exception namespaces, exceptions are read only to warn that they are ignored.
             // So a failure to read them is no error.
-            policies.add(if kind.role == Role::Exception {
+            policies.add(if kind.role() == Role::Exception {
                 listed.or(Ok(Vec::new()))
             } else {
                 listed
@@ -57,17 +55,17 @@ pub(super) async fn read_all(cache: &ClusterCache, settings: &Settings) -> Store
     policies
 }
 
-/// Lists a resource in the first version that the cluster serves. A resource that is not installed
+/// Lists a kind in the first version that the cluster serves. A kind that is not installed
 /// has no objects.
 async fn list(
     cache: &ClusterCache,
-    group: &str,
-    plural: &str,
+    kind: &Kind,
     namespace: &str,
 ) -> Result<Vec<Arc<Document>>, ReadError> {
+    let Kind { group, plural, versions, .. } = *kind;
     let failed = |source| ReadError::Policies { resource: format!("{plural}.{group}"), source };
     let named = Named::Plural(plural.to_owned());
-    for version in VERSIONS {
+    for version in versions {
         let found = cache.discovery.find(&format!("{group}/{version}"), &named).await;
         let Some(found) = found.map_err(failed)? else { continue };
         let api = DynamicApi::new(&cache.client, found.resource.clone(), namespace);

@@ -27,6 +27,7 @@ use crate::client::{DynamicApi, resources};
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
 use crate::lookups::outbound::Outbound;
+use crate::policies::compiler::failed_plugins;
 
 const PAGE_SIZE: u32 = 500;
 /// The time allowed for one object's lookups and plugins.
@@ -258,8 +259,7 @@ impl<'a> ScanState<'a> {
             BTreeSet::from_iter(unmatched).into_iter().map(str::to_owned).collect();
         // A plugin that did not load here may load in the webhook. Its rules' errors therefore say
         // nothing about the objects, and the audit is incomplete.
-        let plugins = scan.engine.documents().iter().filter(|status| status.kind == "Plugin");
-        let unloaded = plugins.filter(|plugin| !plugin.warnings.is_empty());
+        let unloaded = failed_plugins(scan.engine);
         coverage
             .errors
             .extend(unloaded.map(|plugin| format!("the Plugin '{}' did not load", plugin.name)));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
+use celgate_types::{LabelSelector, Operator, Requirement};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{self as meta, OwnerReference};
 use kube::api::ApiResource;
-use kube::core::Selector;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -53,17 +53,32 @@ impl Workload {
     }
 
     /// The selector of `item`. `None`, for a missing or invalid selector, selects nothing.
-    pub(super) fn selector(&self, item: &Item) -> Option<Selector> {
+    pub(super) fn selector(&self, item: &Item) -> Option<LabelSelector> {
         match self.kind {
             // A CronJob has no selector, and finds its Jobs by their owner references alone.
-            "CronJob" => Some(Selector::default()),
+            "CronJob" => Some(LabelSelector::default()),
             "ReplicationController" => {
                 let match_labels = Some(selector_field::<BTreeMap<_, _>>(item)?);
-                LabelSelector { match_labels, ..LabelSelector::default() }.try_into().ok()
+                to_selector(meta::LabelSelector { match_labels, match_expressions: None })
             }
-            _ => selector_field::<LabelSelector>(item)?.try_into().ok(),
+            _ => to_selector(selector_field(item)?),
         }
     }
+}
+
+/// `None` if the selector has an unknown operator, or an `In` or `NotIn` without `values`.
+fn to_selector(selector: meta::LabelSelector) -> Option<LabelSelector> {
+    let labels = selector.match_labels.into_iter().flatten();
+    let labels = labels.map(|(key, value)| Some(Requirement::equals(key, value)));
+    let expressions = selector.match_expressions.into_iter().flatten().map(|expression| {
+        let operator = expression.operator.parse().ok()?;
+        let values = match operator {
+            Operator::In | Operator::NotIn => expression.values?,
+            Operator::Exists | Operator::DoesNotExist => Vec::new(),
+        };
+        Some(Requirement { key: expression.key, operator, values })
+    });
+    labels.chain(expressions).collect()
 }
 
 fn selector_field<T: DeserializeOwned>(item: &Item) -> Option<T> {
@@ -76,4 +91,39 @@ fn selector_field<T: DeserializeOwned>(item: &Item) -> Option<T> {
         selector: T,
     }
     Some(serde_json::from_str::<WithSpec<T>>(&item.json).ok()?.spec.selector)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::client::resources;
+
+    /// Whether a workload with `selector` selects an object whose only label is `app=web`.
+    fn selects(api_version: &str, kind: &str, selector: Value) -> bool {
+        let text = json!({"metadata": {}, "spec": {"selector": selector}}).to_string();
+        let item = Item::parse(&text, &resources::new(api_version, kind, "")).unwrap();
+        let selector = Workload::of(api_version, kind).unwrap().selector(&item);
+        selector.is_some_and(|selector| selector.matches(|key| (key == "app").then_some("web")))
+    }
+
+    #[test]
+    fn a_workload_selects_by_labels_and_expressions_and_an_invalid_selector_selects_nothing() {
+        let expression = |operator: &str, values: Value| json!({"matchExpressions": [{"key": "app", "operator": operator, "values": values}]});
+        for (selector, expected) in [
+            (json!({"matchLabels": {"app": "web"}}), true),
+            (json!({"matchLabels": {"app": "web", "tier": "front"}}), false),
+            (expression("In", json!(["db", "web"])), true),
+            (expression("NotIn", json!(["web"])), false),
+            (expression("Exists", Value::Null), true),
+            (expression("NotIn", Value::Null), false),
+            (expression("Like", json!(["web"])), false),
+            (Value::Null, false),
+        ] {
+            assert_eq!(selects("apps/v1", "ReplicaSet", selector.clone()), expected, "{selector}");
+        }
+        assert!(selects("v1", "ReplicationController", json!({"app": "web"})));
+        assert!(!selects("v1", "ReplicationController", json!({"app": "db"})));
+    }
 }

@@ -1,11 +1,7 @@
 //! Checks text before it becomes part of a URL. A rule can build names from the request, so an
 //! unchecked name would let the requester choose which path celgate calls.
 
-/// Whether `name` is a DNS label, as the names of namespaces and Services must be.
-pub(crate) fn is_dns_label(name: &str) -> bool {
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
-}
+use celgate_types::names::is_dns_label;
 
 /// Whether `name` is safe as one segment of a path. Kubernetes requires that of every object's
 /// name.

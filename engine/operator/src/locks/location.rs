@@ -1,7 +1,7 @@
 //! Resolves an object that a lock names to its resource, namespace and name in the API.
 
 use celgate::Named;
-use celgate::lock::Reference;
+use celgate::internal::lock::Reference;
 use kube::api::ApiResource;
 use serde_json::{Value, json};
 

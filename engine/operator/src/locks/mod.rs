@@ -24,10 +24,10 @@ use kube::api::ApiResource;
 
 pub use self::controller::{ControllerSettings, run};
 use crate::client::resources;
-use crate::policies::documents::CELGATE_GROUP;
+use crate::policies::kinds::CELGATE_GROUP;
 
-pub(super) const KIND: &str = "ResourceLock";
-pub(super) const PLURAL: &str = "resourcelocks";
+const KIND: &str = "ResourceLock";
+const PLURAL: &str = "resourcelocks";
 
 fn resource() -> ApiResource {
     resources::new(&format!("{CELGATE_GROUP}/v1"), KIND, PLURAL)
@@ -44,4 +44,17 @@ fn scopes(watch_namespaces: &[String]) -> Vec<&str> {
     scopes.sort_unstable();
     scopes.dedup();
     if scopes.is_empty() { vec![""] } else { scopes }
+}
+
+#[cfg(test)]
+mod tests {
+    use celgate::internal::Role;
+
+    use crate::policies::kinds;
+
+    #[test]
+    fn the_watched_resource_is_the_only_kind_of_lock_that_the_engine_runs() {
+        let in_table = Vec::from_iter(kinds::with_role(Role::Lock).map(kinds::resource));
+        assert_eq!(in_table, [super::resource()]);
+    }
 }

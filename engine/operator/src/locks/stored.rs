@@ -1,6 +1,6 @@
 //! A ResourceLock as the cluster stores it, and its compiled form.
 
-use celgate::lock::{Hold as LockEntry, Lock};
+use celgate::internal::lock::{Lock, LockEntry};
 use celgate::{Severity, Source};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use celgate::{Collection, Named, Need, Object};
+use celgate_types::names::is_dns_label;
 use futures_util::future::join_all;
 use kube::Client;
-use kube::api::DynamicObject;
 
+use super::convert::{UnreadableObject, to_body, to_object};
 use crate::Settings;
 use crate::client::discovery::{DiscoveredResource, Discovery};
-use crate::client::names::{is_dns_label, is_path_segment};
+use crate::client::names::is_path_segment;
 use crate::client::watch_cache::{ObjectMap, WatchCache, WatchState, WatchTarget};
 use crate::client::{ApiError, DynamicApi, resources};
 
@@ -41,13 +42,7 @@ pub(crate) enum CacheError {
     Unreadable(#[from] UnreadableObject),
 }
 
-/// An object that rules cannot be given. The cache keeps this in the object's place, so that a
-/// lookup fails rather than reports the object as missing.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("an object from the API server could not be read")]
-pub(crate) struct UnreadableObject;
-
-type Parsed = Result<Object, UnreadableObject>;
+type CachedObject = Result<Object, UnreadableObject>;
 /// The API version, the plural, and the namespace, which is empty for all namespaces.
 type WatchKey = (String, String, String);
 
@@ -64,7 +59,7 @@ pub(crate) struct ClusterCache {
 struct Watch {
     /// The resource's name in metrics, such as `deployments.apps`.
     resource: String,
-    cache: WatchCache<Parsed>,
+    cache: WatchCache<CachedObject>,
     /// Whether a lookup has read this watch since the last eviction pass.
     was_used: AtomicBool,
     /// Whether a loaded document is known to need this watch, which protects it from eviction.
@@ -105,7 +100,9 @@ impl ClusterCache {
         let cached = self.read(&found, namespace, |objects| objects.get(&key).cloned());
         match cached.flatten() {
             Some(object) => Ok(Some(object?)),
-            None => Ok(self.api(&found, namespace).get_opt(name).await?.map(parse).transpose()?),
+            None => {
+                Ok(self.api(&found, namespace).get_opt(name).await?.map(to_object).transpose()?)
+            }
         }
     }
 
@@ -126,11 +123,12 @@ impl ClusterCache {
                 from_namespace.take_while(|(key, _)| namespace.is_empty() || key.0 == namespace);
             Vec::from_iter(within.map(|(_, object)| object.clone()))
         });
-        let objects: Result<_, UnreadableObject> =
-            match cached.filter(|objects| !objects.is_empty()) {
-                Some(objects) => objects.into_iter().collect(),
-                None => self.api(&found, namespace).list().await?.into_iter().map(parse).collect(),
-            };
+        let objects: Result<_, UnreadableObject> = match cached
+            .filter(|objects| !objects.is_empty())
+        {
+            Some(objects) => objects.into_iter().collect(),
+            None => self.api(&found, namespace).list().await?.into_iter().map(to_object).collect(),
+        };
         Ok(objects?)
     }
 
@@ -145,8 +143,8 @@ impl ClusterCache {
         if !is_namespace_or_empty(namespace) {
             return Err(CacheError::InvalidNamespace);
         }
-        let body = serde_json::from_str(&body.to_json()).map_err(|_| CacheError::BodyTooDeep)?;
-        Ok(parse(self.api(&found, namespace).create_dry_run(body).await?)?)
+        let body = to_body(body).ok_or(CacheError::BodyTooDeep)?;
+        Ok(to_object(self.api(&found, namespace).create_dry_run(body).await?)?)
     }
 
     /// Starts watches on Namespaces and on the resources in `needs`. Returns once each watch has
@@ -232,7 +230,7 @@ impl ClusterCache {
         &self,
         found: &DiscoveredResource,
         namespace: &str,
-        read: impl FnOnce(&ObjectMap<Parsed>) -> T,
+        read: impl FnOnce(&ObjectMap<CachedObject>) -> T,
     ) -> Option<T> {
         let namespaced = self.watches().get(&key(found, namespace)).cloned();
         // RBAC may allow only single namespaces: celgate's own, or those of `--watch-namespace`.
@@ -259,7 +257,7 @@ impl ClusterCache {
         let target = WatchTarget::new(found.resource.clone(), namespace);
         let watch = Arc::new(Watch {
             resource: resources::qualified_name(&found.resource),
-            cache: WatchCache::start(&self.client, target, parse, Arc::default()),
+            cache: WatchCache::start(&self.client, target, to_object, Arc::default()),
             was_used: AtomicBool::new(true),
             is_needed: AtomicBool::new(false),
         });
@@ -278,12 +276,6 @@ impl ClusterCache {
 
 fn key(found: &DiscoveredResource, namespace: &str) -> WatchKey {
     (found.resource.api_version.clone(), found.resource.plural.clone(), namespace.to_owned())
-}
-
-fn parse(object: DynamicObject) -> Parsed {
-    let text = serde_json::to_string(&object).ok();
-    let parsed = text.and_then(|text| Object::from_json(&text).ok());
-    parsed.ok_or(UnreadableObject)
 }
 
 fn is_namespace_or_empty(namespace: &str) -> bool {

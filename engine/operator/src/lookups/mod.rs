@@ -2,14 +2,14 @@
 //! checks, HTTP calls and image metadata.
 
 pub(crate) mod cache;
+mod convert;
 pub(crate) mod outbound;
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use celgate::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Named, Object, Resource,
-};
+use celgate::internal::{Answer, Query, Resolver};
+use celgate::{LookupError, Named, Resource};
 use tokio::runtime::Handle;
 
 use self::cache::ClusterCache;
@@ -47,38 +47,44 @@ impl Lookups<'_> {
     }
 }
 
-impl Cluster for Lookups<'_> {
-    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, LookupError> {
-        let kind = Named::Kind(kind.to_owned());
-        let found = self.wait(self.cache.discovery.find(api_version, &kind))?;
-        Ok(found.map(|found| Resource::new(&found.resource.plural, found.namespaced)))
+impl Resolver for Lookups<'_> {
+    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+        let Lookups { runtime, cache, outbound, deadline } = *self;
+        match query {
+            Query::Resource { api_version, kind } => {
+                let kind = Named::Kind(kind.to_owned());
+                let found = self.wait(cache.discovery.find(api_version, &kind))?;
+                let resource =
+                    found.map(|found| Resource::new(&found.resource.plural, found.namespaced));
+                Ok(Answer::Resource(resource))
+            }
+            Query::Get { collection, name } => {
+                self.wait(cache.get(collection, name)).map(Answer::Get)
+            }
+            Query::List(collection) => self.wait(cache.list(collection)).map(Answer::List),
+            Query::Create { collection, body } => {
+                self.wait(cache.create(collection, body)).map(Answer::Object)
+            }
+            Query::Authorize(access) => self
+                .wait(authorization::authorize(&cache.client, access))
+                .map(Answer::Authorization),
+            Query::Http(request) => {
+                let (status, body) = runtime.block_on(outbound.http(request, deadline))?;
+                Ok(Answer::Http(status, body))
+            }
+            Query::ImageMetadata(reference) => {
+                runtime.block_on(outbound.image_metadata(reference, deadline)).map(Answer::Object)
+            }
+            // celgate does not read Kyverno's GlobalContextEntries from a cluster.
+            Query::GlobalContext { .. } => Err(LookupError::Unanswered),
+        }
     }
 
-    fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        self.wait(self.cache.get(collection, name))
-    }
-
-    fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        self.wait(self.cache.list(collection))
-    }
-
-    fn create(&self, collection: &Collection<'_>, body: &Object) -> Result<Object, LookupError> {
-        self.wait(self.cache.create(collection, body))
-    }
-
-    fn authorize(&self, access: &Access<'_>) -> Result<Authorization, LookupError> {
-        self.wait(authorization::authorize(&self.cache.client, access))
-    }
-
-    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
-        self.runtime.block_on(self.outbound.http(request, self.deadline))
-    }
-
-    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        self.runtime.block_on(self.outbound.image_metadata(reference, self.deadline))
-    }
-
-    fn deadline(&self) -> Option<Instant> {
+    fn request_deadline(&self) -> Option<Instant> {
         Some(self.deadline)
+    }
+
+    fn current_time(&self) -> SystemTime {
+        SystemTime::now()
     }
 }

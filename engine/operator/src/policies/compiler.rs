@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use celgate::internal::Role;
 use celgate::{Diagnostic, DocumentStatus, Engine, PluginLoader};
 use celgate_webhook::components::{Metrics, ReloadResult};
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::documents::{Document, DocumentWatches, Role};
+use super::documents::{Document, DocumentWatches};
+use super::kinds::{self, group_of};
 use super::local::LocalSnapshot;
 use super::plugins::{ClusterPluginLoader, RETRY_DELAY};
 use crate::Settings;
@@ -67,8 +69,9 @@ impl Compiler {
                 self.metrics.count_reload(RELOAD_SOURCE, ReloadResult::Failure);
                 must_retry = true;
             } else {
-                must_retry =
-                    self.current().is_some_and(|current| current.failed_plugins().next().is_some());
+                must_retry = self
+                    .current()
+                    .is_some_and(|current| failed_plugins(&current.engine).next().is_some());
             }
         }
     }
@@ -118,7 +121,8 @@ impl Compiler {
         self.metrics.set_active_policies(compiled.engine.policy_names());
         self.compiled.send_replace(Some(compiled.clone()));
         if let Some(plugins) = &self.plugins {
-            plugins.retain(|name| compiled.plugins().any(|plugin| plugin.name == name));
+            plugins
+                .retain(|name| plugin_statuses(&compiled.engine).any(|plugin| plugin.name == name));
         }
         let logged =
             previous.as_ref().map(|previous| previous.warnings(&self.settings)).unwrap_or_default();
@@ -152,14 +156,6 @@ impl CompiledPolicies {
         }
     }
 
-    pub(crate) fn failed_plugins(&self) -> impl Iterator<Item = &DocumentStatus> {
-        self.plugins().filter(|plugin| !plugin.warnings.is_empty())
-    }
-
-    fn plugins(&self) -> impl Iterator<Item = &DocumentStatus> {
-        self.engine.documents().iter().filter(|status| status.kind == "Plugin")
-    }
-
     /// The warnings for the log: the engine's own, and one for each ignored document.
     fn warnings(&self, settings: &Settings) -> BTreeSet<String> {
         let ignored = self.documents.iter().filter_map(|document| {
@@ -169,6 +165,18 @@ impl CompiledPolicies {
         });
         self.engine.warnings().iter().map(Diagnostic::to_string).chain(ignored).collect()
     }
+}
+
+/// The Plugins whose code did not load, which the engine records as a warning on the document.
+pub(crate) fn failed_plugins(engine: &Engine) -> impl Iterator<Item = &DocumentStatus> {
+    plugin_statuses(engine).filter(|plugin| !plugin.warnings.is_empty())
+}
+
+fn plugin_statuses(engine: &Engine) -> impl Iterator<Item = &DocumentStatus> {
+    engine.documents().iter().filter(|status| {
+        let kind = kinds::find(group_of(&status.api_version), &status.kind);
+        kind.is_some_and(|kind| kind.role() == Role::Plugin)
+    })
 }
 
 /// Why `document` must not be passed to the engine, if it must not. `local` describes the documents

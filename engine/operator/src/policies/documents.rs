@@ -2,73 +2,18 @@
 
 use std::sync::Arc;
 
+use celgate::internal::{Kind, Role};
 use celgate::{DocumentStatus, Source};
 use kube::Client;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::DynamicObject;
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use super::kinds::{self, CELGATE_GROUP, group_of};
 use crate::Settings;
-use crate::client::resources;
 use crate::client::watch_cache::{OnForbidden, WatchCache, WatchState, WatchTarget};
 
-pub(crate) const CELGATE_GROUP: &str = "celgate.dev";
-pub(crate) const KYVERNO_GROUP: &str = "policies.kyverno.io";
-const KYVERNO_VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    Policy,
-    Exception,
-    Plugin,
-}
-
-/// A kind of policy, exception or plugin.
-pub(crate) struct Kind {
-    pub(crate) group: &'static str,
-    pub(crate) name: &'static str,
-    pub(crate) plural: &'static str,
-    pub(crate) role: Role,
-    pub(crate) namespaced: bool,
-}
-
-pub(crate) const PLUGINS: Kind = Kind::new(CELGATE_GROUP, "Plugin", "plugins", Role::Plugin, false);
-
-static KINDS: [Kind; 6] = [
-    Kind::new(CELGATE_GROUP, "ValidatingPolicy", "validatingpolicies", Role::Policy, false),
-    Kind::new(CELGATE_GROUP, "PolicyException", "policyexceptions", Role::Exception, true),
-    PLUGINS,
-    Kind::new(KYVERNO_GROUP, "ValidatingPolicy", "validatingpolicies", Role::Policy, false),
-    Kind::new(
-        KYVERNO_GROUP,
-        "NamespacedValidatingPolicy",
-        "namespacedvalidatingpolicies",
-        Role::Policy,
-        true,
-    ),
-    Kind::new(KYVERNO_GROUP, "PolicyException", "policyexceptions", Role::Exception, true),
-];
-
-impl Kind {
-    const fn new(
-        group: &'static str,
-        name: &'static str,
-        plural: &'static str,
-        role: Role,
-        namespaced: bool,
-    ) -> Self {
-        Kind { group, name, plural, role, namespaced }
-    }
-
-    pub(crate) fn enabled(settings: &Settings) -> impl Iterator<Item = &'static Kind> + Clone {
-        KINDS.iter().filter(|kind| kind.group == CELGATE_GROUP || settings.kyverno_policies)
-    }
-
-    pub(crate) fn resource(&self) -> ApiResource {
-        resources::new(&format!("{}/v1", self.group), self.name, self.plural)
-    }
-}
 
 /// A policy, exception or plugin, without its status and the metadata that changes on every write.
 /// Comparing two therefore shows whether a recompile is needed.
@@ -106,11 +51,11 @@ impl Document {
     }
 
     pub(crate) fn kind(&self) -> Option<&'static Kind> {
-        KINDS.iter().find(|kind| (kind.group, kind.name) == (self.group(), self.kind_name()))
+        kinds::find(self.group(), self.kind_name())
     }
 
     pub(crate) fn is(&self, role: Role) -> bool {
-        self.kind().is_some_and(|kind| kind.role == role)
+        self.kind().is_some_and(|kind| kind.role() == role)
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -152,24 +97,23 @@ impl Document {
     }
 }
 
-fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
 /// One watch for each enabled kind, or for each kind and namespace.
 pub(crate) struct DocumentWatches(Vec<WatchCache<StoredDocument>>);
 
 impl DocumentWatches {
     pub(crate) fn watch(client: &Client, settings: &Settings, changed: &Arc<Notify>) -> Self {
-        let caches = Kind::enabled(settings).flat_map(|kind| {
+        let caches = kinds::enabled(settings).flat_map(|kind| {
             namespaces_to_watch(kind, settings).into_iter().map(|namespace| {
+                // celgate's own CRDs must be installed. Another project's may come and go.
                 let optional_versions =
-                    if kind.group == CELGATE_GROUP { &[] } else { KYVERNO_VERSIONS };
-                let on_forbidden = match kind.role {
+                    if kind.group == CELGATE_GROUP { &[] } else { kind.versions };
+                let on_forbidden = match kind.role() {
                     Role::Exception => OnForbidden::Clear,
-                    Role::Policy | Role::Plugin => OnForbidden::ClearIfNamespaceDeleted,
+                    Role::Policy | Role::Binding | Role::Plugin | Role::Lock => {
+                        OnForbidden::ClearIfNamespaceDeleted
+                    }
                 };
-                let defaults = WatchTarget::new(kind.resource(), namespace);
+                let defaults = WatchTarget::new(kinds::resource(kind), namespace);
                 let target = WatchTarget { optional_versions, on_forbidden, ..defaults };
                 WatchCache::start(client, target, StoredDocument::new, changed.clone())
             })
@@ -199,7 +143,7 @@ fn namespaces_to_watch<'s>(kind: &Kind, settings: &'s Settings) -> Vec<&'s str> 
         return vec![""];
     }
     let for_exceptions =
-        settings.exception_namespaces.iter().filter(|_| kind.role == Role::Exception);
+        settings.exception_namespaces.iter().filter(|_| kind.role() == Role::Exception);
     let mut namespaces =
         Vec::from_iter(settings.watch_namespaces.iter().chain(for_exceptions).map(String::as_str));
     namespaces.sort_unstable();

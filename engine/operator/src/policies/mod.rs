@@ -8,6 +8,7 @@
 
 pub(crate) mod compiler;
 pub(crate) mod documents;
+pub(crate) mod kinds;
 pub(crate) mod local;
 pub(crate) mod permissions;
 pub(crate) mod plugins;

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate::{Plugin, PluginLoader, PluginSource, PluginSpec};
+use celgate_types::names::is_dns_label;
 use kube::Client;
 use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-use crate::client::names::is_dns_label;
 use crate::client::watch_cache::{WatchCache, WatchTarget};
 use crate::client::{ApiError, DynamicApi, resources};
 

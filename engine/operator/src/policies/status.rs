@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use celgate::DocumentStatus;
+use celgate::internal::Role;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::compiler::{CompiledPolicies, Compiler, summarize};
-use super::documents::{CELGATE_GROUP, Document, Role};
+use super::compiler::{CompiledPolicies, Compiler, failed_plugins, summarize};
+use super::documents::Document;
+use super::kinds::{self, CELGATE_GROUP};
 use super::permissions::PermissionChecker;
 use crate::client::{self, ApiError, DynamicApi};
 use crate::conditions::{IN_FORCE, Problem, Reason};
@@ -108,7 +110,7 @@ impl StatusWriter {
 
     async fn write(&self, document: &Document, status: Value) -> Result<(), ApiError> {
         let Some(kind) = document.kind() else { return Ok(()) };
-        let api = DynamicApi::new(&self.client, kind.resource(), document.namespace()).api;
+        let api = DynamicApi::new(&self.client, kinds::resource(kind), document.namespace()).api;
         // The uid keeps the patch from landing on a newer object of the same name.
         let patch = Patch::Merge(json!({"metadata": {"uid": document.uid()}, "status": status}));
         match client::call(api.patch_status(document.name(), &PatchParams::default(), &patch)).await
@@ -136,7 +138,7 @@ fn plugin_problem(
         validations.any(|validation| validation["plugin"]["name"] == name)
             || document.spec().to_string().contains(&prefix)
     };
-    let plugin = compiled.failed_plugins().find(|plugin| uses(&plugin.name))?;
+    let plugin = failed_plugins(&compiled.engine).find(|plugin| uses(&plugin.name))?;
     Some(problem(format!("the Plugin '{}' did not load; its status says why", plugin.name)))
 }
 

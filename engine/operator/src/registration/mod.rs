@@ -6,14 +6,15 @@ mod rules;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate::Interest;
+use celgate::internal::{Kind, Role};
 use kube::Client;
 use serde_json::{Value, json};
 
 use self::rules::Rules;
+use crate::Settings;
 use crate::client::{ApiError, DynamicApi, authorization, resources};
 use crate::locks::prevention::{LOCKS_PATH, LockWebhook, LockWebhooks};
-use crate::policies::documents::{CELGATE_GROUP, Kind, Role};
-use crate::{Settings, locks};
+use crate::policies::kinds::{self, CELGATE_GROUP};
 
 pub(crate) const OBJECTS_PATH: &str = "/validate";
 pub(crate) const DOCUMENTS_PATH: &str = "/validate-document";
@@ -193,8 +194,8 @@ impl Registration {
                 "request.resource.group == '{group}' && request.resource.resource == '{plural}'"
             )
         };
-        let policies = Kind::enabled(&self.settings)
-            .filter(|kind| kind.role == Role::Policy && !kind.namespaced)
+        let policies = kinds::enabled(&self.settings)
+            .filter(|kind| kind.role() == Role::Policy && !kind.namespaced)
             .map(|kind| is_resource(kind.group, kind.plural));
         let leases = is_resource("coordination.k8s.io", "leases");
         let exempt = [
@@ -224,16 +225,16 @@ impl Registration {
     /// The rules for celgate's own resources. They omit `DELETE`, so that a document can be removed
     /// even while celgate is down.
     fn document_rules(&self) -> Vec<Value> {
-        let rule = |(group, plural)| {
+        let rule = |kind: &Kind| {
             json!({
-                "apiGroups": [group],
+                "apiGroups": [kind.group],
                 "apiVersions": ["*"],
                 "operations": ["CREATE", "UPDATE"],
-                "resources": [plural],
+                "resources": [kind.plural],
                 "scope": "*",
             })
         };
-        let kinds = Kind::enabled(&self.settings).map(|kind| (kind.group, kind.plural));
-        kinds.chain([(CELGATE_GROUP, locks::PLURAL)]).map(rule).collect()
+        let kinds = kinds::enabled(&self.settings).chain(kinds::with_role(Role::Lock));
+        kinds.map(rule).collect()
     }
 }

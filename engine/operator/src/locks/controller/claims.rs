@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use celgate::lock::Demand as DesiredState;
+use celgate::internal::lock::DesiredState;
 use tokio::sync::Notify;
 
 /// The claims on each object, by [`Location::key`](crate::locks::location::Location::key).

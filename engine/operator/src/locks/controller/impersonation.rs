@@ -1,6 +1,6 @@
 //! Calls the API server as a lock's ServiceAccount, so that RBAC limits what the lock can do.
 
-use celgate::lock::Repair;
+use celgate::internal::lock::Repair;
 use hyper::Request;
 use hyper::header::HeaderValue;
 use kube::api::{DynamicObject, Patch, PatchParams, PostParams};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use celgate::lock::Lock;
+use celgate::internal::lock::Lock;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::block_in_place;
@@ -109,8 +109,9 @@ impl LockState {
         requeue_at: &mut Instant,
     ) -> Option<Problem> {
         if self.reconcilers.is_empty() {
-            self.reconcilers
-                .extend(lock.holds().iter().map(|entry| Reconciler::resume(shared, stored, entry)));
+            self.reconcilers.extend(
+                lock.entries().iter().map(|entry| Reconciler::resume(shared, stored, entry)),
+            );
         }
         let mut reader = match self.reader.take() {
             Some(reader) => Ok(reader),
@@ -119,7 +120,7 @@ impl LockState {
         };
         let mut problems = Vec::new();
         for (index, (entry, reconciler)) in
-            lock.holds().iter().zip(&mut self.reconcilers).enumerate()
+            lock.entries().iter().zip(&mut self.reconcilers).enumerate()
         {
             let context = Context { shared, stored, lock, entry, index, changed: &self.changed };
             let problem = match &mut reader {

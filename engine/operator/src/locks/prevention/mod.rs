@@ -16,13 +16,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use celgate::Engine;
-use celgate::lock::{Hold as LockEntry, Lock};
+use celgate::internal::lock::{Lock, LockEntry};
 use kube::Client;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 
 pub(crate) use self::registration_sync::RegistrationSync;
-pub(crate) use self::validation::{LockError, is_lock, validate};
+pub(crate) use self::validation::{LockError, validate};
 pub(crate) use self::webhooks::{LOCKS_PATH, LockWebhook, LockWebhooks};
 use super::proof::ProofKey;
 use super::stored::{CompiledLock, StoredLock, has_sources};
@@ -130,7 +130,7 @@ impl LockSet {
         let load = |stored: Arc<StoredLock>| {
             let unchanged = previous.get(&(stored.uid.clone(), stored.generation));
             let compiled = unchanged.map_or_else(|| stored.compile(), |lock| lock.compiled.clone());
-            let entries = compiled.iter().flat_map(|compiled| compiled.lock.holds());
+            let entries = compiled.iter().flat_map(|compiled| compiled.lock.entries());
             let entries = entries.map(|entry| verify_entry(&stored, entry, controller)).collect();
             LoadedLock { stored, compiled, entries }
         };
@@ -141,7 +141,7 @@ impl LockSet {
                     .as_ref()
                     .ok()?
                     .lock
-                    .with_holds(entries.iter().flatten().cloned().collect()),
+                    .with_entries(entries.iter().flatten().cloned().collect()),
             )
         });
         LockSet { engine: Lock::engine(enforced.collect()), locks }
@@ -178,6 +178,6 @@ fn verify_entry(
     }
     // The controller seals an empty proof for a patch that is too large to carry.
     (serde_json::from_slice(&content).ok())
-        .and_then(|patch| entry.with_patch(patch).ok())
+        .and_then(|patch| entry.with_computed_patch(patch).ok())
         .ok_or_else(|| Problem::new(Reason::TooLarge, "a patch over 128 KiB can only be repaired"))
 }

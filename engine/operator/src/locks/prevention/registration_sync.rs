@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use celgate::lock::{Hold as LockEntry, Lock, Reference};
+use celgate::internal::lock::{Lock, LockEntry, Reference};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -19,7 +19,7 @@ use crate::locks::stored::describe_entry;
 use crate::locks::{PLURAL, status};
 use crate::logging::LastError;
 use crate::lookups::cache::ClusterCache;
-use crate::policies::documents::CELGATE_GROUP;
+use crate::policies::kinds::CELGATE_GROUP;
 use crate::registration::Registration;
 
 const PREVENTING: &str = "Preventing";
@@ -137,7 +137,7 @@ impl RegistrationSync {
             Err(problem) => return Ok(Some(problem.clone())),
         };
         let mut problems = Vec::new();
-        for (entry, enforced) in lock.holds().iter().zip(&loaded.entries) {
+        for (entry, enforced) in lock.entries().iter().zip(&loaded.entries) {
             let check = self.check_cached(lock, entry).await.map_err(SyncError::AccessReview)?;
             match (check, enforced) {
                 (TargetCheck::Lockable(location), Ok(enforced)) => locked.push(LockedObject {

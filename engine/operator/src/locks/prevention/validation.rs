@@ -10,10 +10,8 @@ use serde_json::{Value, json};
 
 use crate::client::{ApiError, authorization};
 use crate::conditions::Problem;
-use crate::locks::KIND;
 use crate::locks::stored::StoredLock;
 use crate::lookups::Lookups;
-use crate::policies::documents::{CELGATE_GROUP, Document};
 
 /// Why a lock is not admitted.
 #[derive(Debug, thiserror::Error)]
@@ -27,10 +25,6 @@ pub(crate) enum LockError {
     /// The author's permissions could not be checked, so there is no verdict.
     #[error(transparent)]
     AccessReview(LookupError),
-}
-
-pub(crate) fn is_lock(document: &Document) -> bool {
-    (document.group(), document.kind_name()) == (CELGATE_GROUP, KIND)
 }
 
 /// Checks that the lock compiles, and that the author in `user_info` may write it. Moving a lock to

@@ -4,13 +4,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use celgate::lock::COLLECTORS;
+use celgate::internal::lock::COLLECTORS;
 use kube::api::ApiResource;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use crate::locks::location::Location;
-use crate::policies::documents::CELGATE_GROUP;
+use crate::policies::kinds::CELGATE_GROUP;
 use crate::registration::RegistrationError;
 
 pub(crate) const LOCKS_PATH: &str = "/validate-lock";

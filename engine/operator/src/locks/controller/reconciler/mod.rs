@@ -11,7 +11,7 @@ mod writes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use celgate::lock::{Demand as DesiredState, Hold as LockEntry, Lock, Reference};
+use celgate::internal::lock::{DesiredState, Lock, LockEntry, Reference};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::block_in_place;
@@ -221,7 +221,7 @@ impl Reconciler {
                 .and_then(|metadata| metadata.remove("managedFields"));
             sources.push(object);
         }
-        let desired = block_in_place(|| context.entry.demand(&Vec::from_iter(&sources)));
+        let desired = block_in_place(|| context.entry.desired_state(&Vec::from_iter(&sources)));
         let desired = desired.map_err(|error| Problem::new(Reason::PatchFailed, error))?;
         // A new desired state resets the backoff. Writing it undoes no other writer's change, and
         // may succeed where the last write failed.

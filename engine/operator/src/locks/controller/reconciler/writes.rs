@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use celgate::lock::Demand as DesiredState;
+use celgate::internal::lock::DesiredState;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -187,7 +187,7 @@ async fn write(
     );
     let mut rejection = None;
     for repair in
-        desired.repairs(object).map_err(|cause| Problem::new(Reason::PatchFailed, cause))?
+        desired.repair_patches(object).map_err(|cause| Problem::new(Reason::PatchFailed, cause))?
     {
         let still_drifted = match account.repair(location, object, repair, &apply_manager).await {
             Ok(repaired) => desired.drifted(&repaired),

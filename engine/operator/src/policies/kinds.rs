@@ -1,0 +1,73 @@
+//! Chooses, from the engine's table of kinds, the resources that each part of the operator reads.
+
+use celgate::internal::{KINDS, Kind, Role};
+use kube::api::ApiResource;
+
+use crate::Settings;
+use crate::client::resources;
+
+pub(crate) const CELGATE_GROUP: &str = "celgate.dev";
+/// The group that [`Settings::kyverno_policies`] enables.
+const KYVERNO_GROUP: &str = "policies.kyverno.io";
+
+/// The kinds whose objects make up the webhook's engine of policies, with celgate's own first.
+/// Locks are not among them, since they have an engine of their own.
+pub(crate) fn enabled(settings: &Settings) -> impl Iterator<Item = &'static Kind> {
+    let kyverno = in_group(KYVERNO_GROUP).filter(|_| settings.kyverno_policies);
+    in_group(CELGATE_GROUP).chain(kyverno).filter(|kind| kind.role() != Role::Lock)
+}
+
+/// The kinds that the API server enforces itself. The webhook ignores them, but an audit runs them.
+pub(crate) fn run_by_api_server() -> impl Iterator<Item = &'static Kind> {
+    KINDS.iter().copied().filter(|kind| kind.runs_in_api_server())
+}
+
+pub(crate) fn with_role(role: Role) -> impl Iterator<Item = &'static Kind> {
+    KINDS.iter().copied().filter(move |kind| kind.role() == role)
+}
+
+pub(crate) fn find(group: &str, name: &str) -> Option<&'static Kind> {
+    KINDS.iter().copied().find(|kind| kind.group == group && kind.name == name)
+}
+
+/// The resource of `kind`, in its preferred version.
+pub(crate) fn resource(kind: &Kind) -> ApiResource {
+    let version = kind.versions.first().unwrap_or(&"v1");
+    resources::new(&format!("{}/{version}", kind.group), kind.name, kind.plural)
+}
+
+/// The group of an `apiVersion`, which is empty for the core group.
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+fn in_group(group: &'static str) -> impl Iterator<Item = &'static Kind> {
+    KINDS.iter().copied().filter(move |kind| kind.group == group)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(kinds: impl Iterator<Item = &'static Kind>) -> Vec<String> {
+        kinds.map(|kind| resources::qualified_name(&resource(kind))).collect()
+    }
+
+    /// A new kind also needs a CRD and RBAC rules in the chart, so it must not appear unnoticed.
+    #[test]
+    fn the_webhook_watches_celgate_s_kinds_and_kyverno_s_on_request() {
+        let own = [
+            "validatingpolicies.celgate.dev",
+            "policyexceptions.celgate.dev",
+            "plugins.celgate.dev",
+        ];
+        let kyverno = [
+            "validatingpolicies.policies.kyverno.io",
+            "namespacedvalidatingpolicies.policies.kyverno.io",
+            "policyexceptions.policies.kyverno.io",
+        ];
+        assert_eq!(names(enabled(&Settings::default())), own);
+        let settings = Settings { kyverno_policies: true, ..Settings::default() };
+        assert_eq!(names(enabled(&settings)), [own, kyverno].concat());
+    }
+}
