@@ -1,4 +1,4 @@
-//! What becomes of a tree that is decoded into a Go type, defaulted and encoded again.
+//! Decodes a built-in kind as the API server does: into its Go type, with defaults, and back.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -88,9 +88,9 @@ fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch>
     complete_additions(node, of_type)
 }
 
-/// The API server drops every unknown field. One that is known elsewhere is misplaced, and goes
-/// so that it cannot satisfy a rule. Any other may belong to a later Kubernetes, and stays so
-/// that a rule can object to it.
+/// The API server drops every unknown field. Here, a name that another type has is taken to be
+/// misplaced, and is dropped so that it cannot satisfy a rule. Any other name may belong to a later
+/// Kubernetes, and is kept so that a rule can object to it.
 fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, TypeMismatch> {
     match field {
         _ if entry.value.is_null() => Ok(false),
@@ -115,7 +115,7 @@ fn complete_additions(node: &mut Node, of_type: &Struct) -> Result<(), TypeMisma
     Ok(())
 }
 
-/// `None` if it does not fit.
+/// Gives `None` if the scalar does not fit the type.
 fn conform_scalar(content: &mut Content, of_type: &Type) -> Option<()> {
     let text = match (of_type, &*content) {
         (Type::Bool, Content::Bool(_))

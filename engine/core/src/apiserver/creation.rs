@@ -82,7 +82,7 @@ pub(super) fn prepare_custom(object: &mut Node, definition: Option<&Definition>)
     }
 }
 
-/// Rules often pass over what is being deleted, which a new object cannot claim to be.
+/// Removes `deletionTimestamp`, since rules often skip objects that are being deleted.
 fn prepare_metadata(object: &mut Node, counts_generations: bool) {
     let metadata = object.reach(&["metadata"]);
     for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
@@ -165,7 +165,7 @@ fn mirror_data_source(spec: &mut Node) {
     }
 }
 
-/// As in a cluster with IPv4 only.
+/// A Service's IP families, as a cluster with only IPv4 sets them.
 fn address_families(spec: &mut Node) {
     if spec.text_at(&["type"]) == "ExternalName" {
         return;

@@ -58,7 +58,7 @@ impl Schema {
         }
     }
 
-    /// `None` once the defaults need more than `room`.
+    /// Gives `None` once the defaults need more than `room` bytes.
     fn add_defaults(&self, node: &mut Node, room: &mut usize) -> Option<()> {
         if node.is_null() && !self.nullable && self.default.is_some() {
             *node = self.default_within(room)?;

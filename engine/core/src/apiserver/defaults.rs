@@ -14,7 +14,7 @@ use crate::document::{Content, Node};
 
 pub(super) type Rule = fn(&mut Node);
 
-/// For a type such as `core.v1.PodSpec`.
+/// The defaulting rule of a type such as `core.v1.PodSpec`.
 pub(super) fn rule_for(type_name: &str) -> Option<Rule> {
     let group = type_name.split('.').next()?;
     let name = type_name.rsplit('.').next()?;
@@ -105,7 +105,7 @@ fn scaling_behavior(behavior: &mut Node) {
     down.put_if_absent("policies", json!([policy("Percent", 100)]));
 }
 
-/// A CronJob's template gets none of these.
+/// The defaults of a Job. A CronJob's job template does not get them.
 fn job(job: &mut Node) {
     inherit_template_labels(job, "metadata", "labels");
     let Some(spec) = job.at_mut(&["spec"]) else { return };

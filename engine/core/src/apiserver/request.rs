@@ -33,7 +33,7 @@ impl Request {
         Ok(Simulated { request, manifest: new.manifest, is_guess })
     }
 
-    /// No CRD can add to a group without a dot, so an unknown kind there is a slip, and no policy
+    /// No CRD can add to a group without a dot, so an unknown kind there is a typo, and no policy
     /// would match it. Other versions may be ones that older clusters serve.
     fn refuse_impossible_kind(&self) -> Result<(), Diagnostic> {
         let api_version = self.manifest.api_version();

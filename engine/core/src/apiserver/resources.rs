@@ -7,7 +7,7 @@ use crate::document::{Content, Node};
 
 const CPU_AND_MEMORY: [&str; 2] = ["cpu", "memory"];
 
-/// A Pod with limits of its own requests what its containers do, or else its limits.
+/// With Pod-level limits, the Pod-level requests default to the containers' sum, or else the limits.
 pub(super) fn default_pod_requests(spec: &mut Node) {
     if spec.at(&["resources", "limits"]).is_none() {
         return;

@@ -24,7 +24,8 @@ pub struct State {
     now: Option<SystemTime>,
 }
 
-/// By name and namespace. With none written, that is the default one, whatever the scope.
+/// By name and namespace. An object that names no namespace is filed under the default one, even
+/// if its kind is cluster-scoped.
 type Objects = BTreeMap<(String, String), Stored>;
 
 struct Stored {
@@ -160,7 +161,7 @@ impl State {
         Ok(Prepared { manifest: manifest.with_node(node), resource, is_guess: known.is_none() })
     }
 
-    /// The objects of a collection, of which only those named `name` if that is given.
+    /// The objects of a collection, or with `name` only those of that name.
     fn find(
         &self,
         collection: &Collection<'_>,

@@ -35,7 +35,7 @@ const POLICY_GROUPS: [&str; 9] = [
 ];
 
 /// Kinds of those groups that state no rule.
-const HARMLESS: [&str; 5] = [
+const NOT_POLICIES: [&str; 5] = [
     "Test",
     "ValidatingWebhookConfiguration",
     "MutatingWebhookConfiguration",
@@ -63,7 +63,7 @@ pub(super) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Dia
         let error = Diagnostic::error(format!("{kind} '{}' is unsupported", manifest.name()));
         return Err(error.at(manifest.locate_field(&Path::of_keys("kind"))).with_help(help));
     }
-    let is_policy = POLICY_GROUPS.contains(&group) && !HARMLESS.contains(&kind);
+    let is_policy = POLICY_GROUPS.contains(&group) && !NOT_POLICIES.contains(&kind);
     // Many operators have a kind named Plugin or ResourceLock.
     let is_meant = |role| role != Role::Plugin && (role != Role::Lock || group == LOCKER);
     if !is_policy && !named.clone().any(|known| is_meant(known.role())) {

@@ -52,12 +52,12 @@ impl Engine {
         }
     }
 
-    /// What loading found odd, such as a policy with no binding.
+    /// The warnings from loading, such as for a policy with no binding.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
 
-    /// What came of each policy, binding, exception, plugin and lock.
+    /// The outcome of loading each policy, binding, exception, plugin and lock.
     pub fn documents(&self) -> &[DocumentStatus] {
         &self.documents
     }

@@ -1,4 +1,4 @@
-//! What came of each document, and what an engine asks of the cluster that it runs in.
+//! The outcome of loading each document, and what an engine asks of the cluster that it runs in.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::document::{Diagnostic, Manifest, Severity};
 use crate::lookup::LoadedPlugin;
 use crate::policy::{Exception, Policy, Target, Test};
 
-/// What came of loading one policy, binding, exception or plugin.
+/// The outcome of loading one policy, binding, exception or plugin.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DocumentStatus {

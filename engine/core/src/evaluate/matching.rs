@@ -143,7 +143,7 @@ impl<'a> Matching<'a, '_> {
                 return Ok(selector.selects(namespace));
             }
         }
-        // The name label is known without a lookup, and often settles it.
+        // The name label is known without a lookup, and often decides the match.
         let mut by_name = selector.0.iter().filter(|requirement| requirement.key == NAME_LABEL);
         let mut by_others = selector.0.iter().filter(|requirement| requirement.key != NAME_LABEL);
         if !by_name.all(|requirement| requirement.holds(Some(admission.namespace))) {

@@ -86,7 +86,7 @@ impl<'a, 'r> ParamSource<'a, 'r> {
         Ok(found)
     }
 
-    /// The object of this name, or with no name all.
+    /// The object named `name`, or every object if `name` is empty.
     fn candidates(
         &self,
         collection: &Collection<'_>,

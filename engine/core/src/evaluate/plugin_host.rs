@@ -13,7 +13,7 @@ use crate::document::{Diagnostic, at, text};
 use crate::lookup::{Collection, LoadedPlugin, LookupError, Object, Plugin, PluginHost};
 
 const MAX_LOOKUP_BYTES: usize = 32 << 20;
-/// A shorter value would be found in any sentence.
+/// A Secret's values that are shorter than this are not scrubbed, since any sentence may contain them.
 const MIN_SCRUBBED_BYTES: usize = 4;
 
 /// Why a call of a plugin gave no result. The text may quote a Secret.

@@ -11,7 +11,7 @@ use crate::request::service_account_groups;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 
-/// Who asks, and for which policy.
+/// The request's user, and the policy's namespace.
 pub(super) struct Requester<'a> {
     pub(super) user_info: Value<'a>,
     /// Where a namespaced policy's lookups go.

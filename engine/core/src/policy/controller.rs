@@ -7,7 +7,7 @@ use crate::document::at;
 pub(crate) struct Controller {
     pub(crate) group: &'static str,
     pub(crate) plural: &'static str,
-    /// The way to its Pod template.
+    /// The keys that lead to its Pod template.
     template: &'static [&'static str],
 }
 

@@ -134,7 +134,8 @@ fn keys_of<'p>(bound: &'p BoundPolicy, plural: &str) -> Option<Vec<Key<'p>>> {
     if is_template || !is_for_usual_version(matcher) {
         return None;
     }
-    // Each of these can end in an error before any binding is looked at.
+    // A compile error, a paramKind or a Namespace lookup can give an error before any binding is
+    // tried, so then the bindings' keys cannot rule the policy out.
     let reaches_bindings = policy.compile_error.is_none()
         && !matches!(policy.params, Params::OfKind { .. })
         && matcher.namespaces.0.iter().all(|requirement| requirement.key == NAME_LABEL);
@@ -157,7 +158,7 @@ fn keys_in(matcher: &Matcher) -> Option<Vec<Key<'_>>> {
     Some(values.iter().map(|value| Key::Label(key, value)).collect())
 }
 
-/// The requirements that a label have one of some values.
+/// The requirements that only certain values of a label satisfy.
 fn choices(selector: &Selector) -> impl Iterator<Item = &Requirement> {
     selector.0.iter().filter(|requirement| requirement.wanted && !requirement.values.is_empty())
 }

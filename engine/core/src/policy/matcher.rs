@@ -25,20 +25,20 @@ pub(crate) struct Rule {
     pub(crate) versions: Vec<String>,
     /// Plurals with their subresources, which are empty for the resource itself.
     pub(crate) resources: Vec<(String, String)>,
-    /// With none, any name.
+    /// An empty list matches any name.
     pub(crate) names: Vec<String>,
     /// `None` for either scope.
     pub(crate) namespaced: Option<bool>,
 }
 
-/// Byte by byte, since these are often empty, and `memcmp` with AVX-512 then takes a hundred times
-/// as long: an empty string points at no page.
+/// Compares byte by byte. Groups and subresources are often empty, and `memcmp` with AVX-512 takes a
+/// hundred times as long on an empty string, which points at no page.
 fn covers(pattern: &str, value: &str) -> bool {
     pattern.bytes().eq(value.bytes()) || pattern == "*"
 }
 
 impl Rule {
-    /// Whether it covers the request, were that for `resource`, leaving aside the object's name.
+    /// Whether the rule would cover the request if that were for `resource`. Names are not compared.
     pub(crate) fn covers(
         &self,
         request: &AdmissionRequest<'_>,

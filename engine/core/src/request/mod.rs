@@ -13,7 +13,7 @@ pub(crate) use self::error::RequestError;
 pub use self::error::ReviewError;
 use crate::document::{Manifest, Node};
 
-/// Who asks, where nobody was named.
+/// The user of a request that names none.
 const DEFAULT_USER: &str = "celgate";
 
 /// What a request does.
