@@ -2,7 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use celgate_cel::{Path, Segment, canonical_quantity, canonical_resource_quantity};
+use celgate_cel::{Path, Segment};
+use celgate_types::{canonical_quantity, canonical_resource_quantity};
 use jiff::Timestamp;
 
 use super::{DecodeError, defaults};
@@ -79,10 +80,10 @@ fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch>
         rule(node);
     }
     for field in of_type.fields() {
-        if let Some(fallback) = &field.fallback
+        if let Some(default_value) = &field.default_value
             && !node.has(field.name)
         {
-            node.put_if_absent(field.name, fallback.clone());
+            node.put_if_absent(field.name, default_value.clone());
         }
     }
     complete_additions(node, of_type)
@@ -97,7 +98,7 @@ fn stays(entry: &mut Entry, field: Option<&Field>) -> Result<bool, TypeMismatch>
         None => Ok(!is_field_name(&entry.key)),
         Some(field) => {
             conform_entry(entry, &field.of_type)?;
-            Ok(!(field.drops_zero && is_zero(&entry.value.content)))
+            Ok(!(field.omits_empty && is_zero(&entry.value.content)))
         }
     }
 }

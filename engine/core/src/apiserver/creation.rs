@@ -49,25 +49,25 @@ pub(super) fn prepare(object: &mut Node, kind: &Kind) {
     match kind.name {
         "CustomResourceDefinition" => definition(object),
         "DaemonSet" => object
-            .reach(&["metadata", "annotations"])
+            .ensure_path(&["metadata", "annotations"])
             .put_if_absent("deprecated.daemonset.template.generation", "1"),
         "Job" => job(object),
         "Namespace" => {
-            object.reach(&["status"]).put("phase", "Active");
+            object.ensure_path(&["status"]).put("phase", "Active");
             add_finalizer(object, "spec", "kubernetes");
         }
-        "Node" => taint_not_ready(object.reach(&["spec"])),
+        "Node" => taint_not_ready(object.ensure_path(&["spec"])),
         "PersistentVolume" => {
-            object.reach(&["status"]).put("phase", "Pending");
+            object.ensure_path(&["status"]).put("phase", "Pending");
             add_finalizer(object, "metadata", "kubernetes.io/pv-protection");
         }
         "PersistentVolumeClaim" => {
-            mirror_data_source(object.reach(&["spec"]));
+            mirror_data_source(object.ensure_path(&["spec"]));
             add_finalizer(object, "metadata", "kubernetes.io/pvc-protection");
         }
         "Pod" => pod::prepare(object),
-        "Service" => address_families(object.reach(&["spec"])),
-        "ServiceAccount" => object.each("secrets").iter_mut().for_each(keep_only_name),
+        "Service" => address_families(object.ensure_path(&["spec"])),
+        "ServiceAccount" => object.items_mut("secrets").iter_mut().for_each(keep_only_name),
         "VolumeAttributesClass" => {
             add_finalizer(object, "metadata", "kubernetes.io/vac-protection")
         }
@@ -84,7 +84,7 @@ pub(super) fn prepare_custom(object: &mut Node, definition: Option<&Definition>)
 
 /// Removes `deletionTimestamp`, since rules often skip objects that are being deleted.
 fn prepare_metadata(object: &mut Node, counts_generations: bool) {
-    let metadata = object.reach(&["metadata"]);
+    let metadata = object.ensure_path(&["metadata"]);
     for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
         metadata.take(key);
     }
@@ -104,7 +104,7 @@ fn zero_struct(of_type: &Type) -> Node {
     let mut node = Node::from(Content::Map(Vec::new()));
     let Type::Struct(of_type) = of_type else { return node };
     for field in of_type.fields() {
-        match field.fallback.as_ref().map(|fallback| &fallback.content) {
+        match field.default_value.as_ref().map(|default| &default.content) {
             Some(Content::Map(_)) => node.put(field.name, zero_struct(&field.of_type)),
             Some(zero) if is_zero(zero) => node.put(field.name, Node::from(zero.clone())),
             _ => {}
@@ -114,36 +114,36 @@ fn zero_struct(of_type: &Type) -> Node {
 }
 
 fn add_finalizer(object: &mut Node, part: &str, name: &str) {
-    let part = object.reach(&[part]);
-    if !part.each("finalizers").iter().any(|finalizer| finalizer.as_str() == Some(name)) {
+    let part = object.ensure_path(&[part]);
+    if !part.items_mut("finalizers").iter().any(|finalizer| finalizer.as_str() == Some(name)) {
         part.append("finalizers", name);
     }
 }
 
 fn definition(crd: &mut Node) {
-    let versions = crd.reach(&["spec"]).each("versions");
+    let versions = crd.ensure_path(&["spec"]).items_mut("versions");
     let stored = versions.iter().find(|version| version.is_true("storage"));
     if let Some(name) = stored.and_then(|version| version.get("name")).map(copy) {
-        crd.reach(&["status"]).append("storedVersions", name);
+        crd.ensure_path(&["status"]).append("storedVersions", name);
     }
 }
 
 /// The selector and two more labels hold the Job's UID, which a file cannot know.
 fn job(job: &mut Node) {
     let Some(name) = job.at(&["metadata", "name"]).map(copy) else { return };
-    if job.reach(&["spec"]).is_true("manualSelector") {
+    if job.ensure_path(&["spec"]).is_true("manualSelector") {
         return;
     }
     let template_labels = ["spec", "template", "metadata", "labels"];
     // Labels that a Job took from its template are one map in Go, so both get the additions.
     let inherited = job.at(&["metadata", "labels"]).is_some_and(|own| own.position.is_none())
         && job.at(&template_labels).is_some_and(|labels| labels.position.is_some());
-    let labels = job.reach(&template_labels);
+    let labels = job.ensure_path(&template_labels);
     labels.put_if_absent("batch.kubernetes.io/job-name", name.clone());
     labels.put_if_absent("job-name", name);
     if inherited {
         let labels = copy(labels);
-        job.reach(&["metadata"]).put("labels", labels);
+        job.ensure_path(&["metadata"]).put("labels", labels);
     }
 }
 
@@ -152,7 +152,7 @@ fn taint_not_ready(spec: &mut Node) {
     let effect = "NoSchedule";
     let is_it =
         |taint: &Node| taint.text_at(&["key"]) == key && taint.text_at(&["effect"]) == effect;
-    if !spec.each("taints").iter().any(is_it) {
+    if !spec.items_mut("taints").iter().any(is_it) {
         spec.append("taints", json!({"key": key, "effect": effect}));
     }
 }

@@ -36,7 +36,7 @@ fn conform_metadata(object: &mut Node) -> Result<(), TypeMismatch> {
 
 impl Schema {
     fn of_key(&self, key: &str) -> Option<&Schema> {
-        self.properties.get(key).or(self.other_properties.as_deref())
+        self.properties.get(key).or(self.additional_properties.as_deref())
     }
 
     /// A list that keeps unknown fields passes that on to its items.

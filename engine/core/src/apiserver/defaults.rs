@@ -1,7 +1,7 @@
 //! The defaults that the generated table cannot hold: those that depend on other fields or on
 //! where a type is used, and those of admission's own kinds, which no webhook can observe.
 //!
-//! A rule runs once a struct's fields are done, and before the table's fallbacks.
+//! A rule runs once a struct's fields are done, and before the table's defaults.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -96,11 +96,11 @@ fn stateful_rolling_update(strategy: &mut Node) {
 
 fn scaling_behavior(behavior: &mut Node) {
     let policy = |unit, value| json!({"type": unit, "value": value, "periodSeconds": 15});
-    let up = behavior.reach(&["scaleUp"]);
+    let up = behavior.ensure_path(&["scaleUp"]);
     up.put_if_absent("stabilizationWindowSeconds", 0);
     up.put_if_absent("selectPolicy", "Max");
     up.put_if_absent("policies", json!([policy("Pods", 4), policy("Percent", 100)]));
-    let down = behavior.reach(&["scaleDown"]);
+    let down = behavior.ensure_path(&["scaleDown"]);
     down.put_if_absent("selectPolicy", "Max");
     down.put_if_absent("policies", json!([policy("Percent", 100)]));
 }
@@ -128,14 +128,14 @@ fn replication_controller(controller: &mut Node) {
 
 fn inherit_template_labels(controller: &mut Node, part: &str, key: &str) {
     if let Some(labels) = controller.at(&["spec", "template", "metadata", "labels"]).map(copy) {
-        controller.reach(&[part]).put_if_absent(key, labels);
+        controller.ensure_path(&[part]).put_if_absent(key, labels);
     }
 }
 
 /// The map under `key` gets what it lacks from the map under `source`.
 pub(super) fn fill_from(node: &mut Node, key: &str, source: &str) {
     if let Some(source) = node.get(source).cloned() {
-        node.fill(key, source.entries());
+        node.merge_missing(key, source.entries());
     }
 }
 
@@ -149,12 +149,12 @@ fn limit_range_item(item: &mut Node) {
 
 fn namespace(namespace: &mut Node) {
     if let Some(name) = namespace.at(&["metadata", "name"]).map(copy) {
-        namespace.reach(&["metadata", "labels"]).put("kubernetes.io/metadata.name", name);
+        namespace.ensure_path(&["metadata", "labels"]).put("kubernetes.io/metadata.name", name);
     }
 }
 
 fn persistent_volume(volume: &mut Node) {
-    let spec = volume.reach(&["spec"]);
+    let spec = volume.ensure_path(&["spec"]);
     spec.put_if_absent("persistentVolumeReclaimPolicy", "Retain");
     spec.put_if_absent("volumeMode", "Filesystem");
 }
@@ -184,7 +184,8 @@ fn service_port(port: &mut Node) {
 
 fn service_spec(spec: &mut Node) {
     if spec.text_at(&["sessionAffinity"]) == "ClientIP" {
-        spec.reach(&["sessionAffinityConfig", "clientIP"]).put_if_absent("timeoutSeconds", 10800);
+        spec.ensure_path(&["sessionAffinityConfig", "clientIP"])
+            .put_if_absent("timeoutSeconds", 10800);
     } else {
         spec.take("sessionAffinityConfig");
     }

@@ -28,8 +28,8 @@ pub(super) fn add_defaults(pod: &mut Node) {
     spec.put_if_absent("enableServiceLinks", true);
     let host_network = spec.is_true("hostNetwork");
     for_each_container(spec, |container| {
-        fill_from(container.reach(&["resources"]), "requests", "limits");
-        for port in container.each("ports").iter_mut().filter(|_| host_network) {
+        fill_from(container.ensure_path(&["resources"]), "requests", "limits");
+        for port in container.items_mut("ports").iter_mut().filter(|_| host_network) {
             if let Some(number) = port.get("containerPort").map(copy) {
                 port.put_if_absent("hostPort", number);
             }
@@ -40,7 +40,7 @@ pub(super) fn add_defaults(pod: &mut Node) {
 
 fn for_each_container(spec: &mut Node, mut change: impl FnMut(&mut Node)) {
     for list in CONTAINER_LISTS {
-        spec.each(list).iter_mut().for_each(&mut change);
+        spec.items_mut(list).iter_mut().for_each(&mut change);
     }
 }
 
@@ -55,7 +55,7 @@ pub(super) fn prepare(pod: &mut Node) {
     copy_app_armor_annotations(spec, &annotations);
     let gated = spec.has("schedulingGates");
     let class = resources::quality_of_service(spec);
-    let status = pod.reach(&["status"]);
+    let status = pod.ensure_path(&["status"]);
     status.put("phase", "Pending");
     status.put("qosClass", class);
     if gated {
@@ -92,7 +92,7 @@ fn tolerate(spec: &mut Node, taint: &str) {
         ["", taint].contains(&toleration.text_at(&["key"]))
             && ["", "NoExecute"].contains(&toleration.text_at(&["effect"]))
     };
-    if !spec.each("tolerations").iter().any(covers) {
+    if !spec.items_mut("tolerations").iter().any(covers) {
         let toleration = json!({
             "key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300
         });
@@ -104,7 +104,7 @@ fn tolerate(spec: &mut Node, taint: &str) {
 fn resolve_label_keys(spec: &mut Node, labels: &HashMap<String, String>) {
     let resolve = |term: &mut Node| {
         for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
-            let keys = term.each(list).iter().filter_map(Node::as_str);
+            let keys = term.items_mut(list).iter().filter_map(Node::as_str);
             let expressions = Vec::from_iter(keys.filter_map(|key| {
                 Some(json!({"key": key, "operator": operator, "values": [labels.get(key)?]}))
             }));
@@ -113,14 +113,15 @@ fn resolve_label_keys(spec: &mut Node, labels: &HashMap<String, String>) {
             }
         }
     };
-    spec.each("topologySpreadConstraints").iter_mut().for_each(resolve);
+    spec.items_mut("topologySpreadConstraints").iter_mut().for_each(resolve);
     for side in ["podAffinity", "podAntiAffinity"] {
         let Some(affinity) = spec.at_mut(&["affinity", side]) else { continue };
         affinity
-            .each("requiredDuringSchedulingIgnoredDuringExecution")
+            .items_mut("requiredDuringSchedulingIgnoredDuringExecution")
             .iter_mut()
             .for_each(resolve);
-        let preferred = affinity.each("preferredDuringSchedulingIgnoredDuringExecution").iter_mut();
+        let preferred =
+            affinity.items_mut("preferredDuringSchedulingIgnoredDuringExecution").iter_mut();
         preferred.filter_map(|weighted| weighted.at_mut(&["podAffinityTerm"])).for_each(resolve);
     }
 }
@@ -142,7 +143,7 @@ fn copy_app_armor_annotations(spec: &mut Node, annotations: &HashMap<String, Str
             },
         };
         if wanted != of_pod {
-            container.reach(&["securityContext"]).put_if_absent("appArmorProfile", wanted);
+            container.ensure_path(&["securityContext"]).put_if_absent("appArmorProfile", wanted);
         }
     });
 }

@@ -1,6 +1,6 @@
 //! What follows from a Pod's requests and limits.
 
-use celgate_cel::canonical_quantity;
+use celgate_types::canonical_quantity;
 
 use crate::document::edit::{Edit, copy};
 use crate::document::{Content, Node};
@@ -14,10 +14,10 @@ pub(super) fn default_pod_requests(spec: &mut Node) {
     }
     for name in CPU_AND_MEMORY {
         if let Some(total) = total_request(spec, name) {
-            spec.reach(&["resources", "requests"]).put_if_absent(name, total);
+            spec.ensure_path(&["resources", "requests"]).put_if_absent(name, total);
         }
     }
-    super::defaults::fill_from(spec.reach(&["resources"]), "requests", "limits");
+    super::defaults::fill_from(spec.ensure_path(&["resources"]), "requests", "limits");
 }
 
 /// Sidecars run beside the containers; any other init container runs before them.

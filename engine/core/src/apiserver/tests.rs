@@ -10,7 +10,7 @@ use crate::schema::{Kinds, Resource, guess_plural};
 
 fn normalized(kinds: &Kinds, text: &str) -> Node {
     let mut object = node(text);
-    create(&kinds, &mut object).unwrap();
+    create(kinds, &mut object).unwrap();
     object
 }
 

@@ -40,13 +40,13 @@ pub(crate) trait Edit {
     fn is_true(&self, key: &str) -> bool;
     fn at_mut(&mut self, keys: &[&str]) -> Option<&mut Node>;
     /// The items of the list under `key`.
-    fn each(&mut self, key: &str) -> &mut [Node];
+    fn items_mut(&mut self, key: &str) -> &mut [Node];
     /// The node at the path `keys`. Missing maps on the path are created.
-    fn reach(&mut self, keys: &[&str]) -> &mut Node;
+    fn ensure_path(&mut self, keys: &[&str]) -> &mut Node;
     fn put(&mut self, key: &str, value: impl IntoNode);
     fn put_if_absent(&mut self, key: &str, value: impl IntoNode);
     /// Copies into the map under `key` those of `entries` that it lacks.
-    fn fill(&mut self, key: &str, entries: &[Entry]);
+    fn merge_missing(&mut self, key: &str, entries: &[Entry]);
     /// Appends `item` to the list under `key`.
     fn append(&mut self, key: &str, item: impl IntoNode);
     fn take(&mut self, key: &str) -> Option<Entry>;
@@ -72,14 +72,14 @@ impl Edit for Node {
         })
     }
 
-    fn each(&mut self, key: &str) -> &mut [Node] {
+    fn items_mut(&mut self, key: &str) -> &mut [Node] {
         match self.at_mut(&[key]) {
             Some(Node { content: Content::List(items), .. }) => items,
             _ => &mut [],
         }
     }
 
-    fn reach(&mut self, keys: &[&str]) -> &mut Node {
+    fn ensure_path(&mut self, keys: &[&str]) -> &mut Node {
         keys.iter().fold(self, |node, key| {
             node.put_if_absent(key, Node::from(Content::Map(Vec::new())));
             let index = node.entries().iter().position(|entry| entry.key == *key);
@@ -105,11 +105,11 @@ impl Edit for Node {
         }
     }
 
-    fn fill(&mut self, key: &str, entries: &[Entry]) {
+    fn merge_missing(&mut self, key: &str, entries: &[Entry]) {
         if entries.is_empty() {
             return;
         }
-        let map = self.reach(&[key]);
+        let map = self.ensure_path(&[key]);
         if let Content::Map(own) = &mut map.content {
             map.content =
                 Content::map(entries.iter().map(copy_entry).chain(own.drain(..)).collect());

@@ -41,5 +41,5 @@ pub(crate) use node::{Content, Entry, Node, Position, RepeatedKeys};
 pub(crate) use packed::PackedNode;
 pub use source::Source;
 pub(crate) use unknown::{UnknownPathError, with_unknown};
-pub(crate) use value::{at, text};
+pub(crate) use value::{at, labels, text};
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

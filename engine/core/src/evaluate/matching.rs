@@ -1,11 +1,12 @@
 //! Whether a policy or binding applies to a request, and in what shape it sees the objects.
 
 use celgate_cel::{Arena, Error, Path, Value};
+use celgate_types::LabelSelector;
 
 use super::lookup_cache::LookupCache;
 use super::versions;
-use crate::document::at;
-use crate::policy::{Controller, Dialect, Matcher, NAME_LABEL, Rule, Selector};
+use crate::document::{at, labels};
+use crate::policy::{Controller, Dialect, Matcher, NAME_LABEL, Rule};
 use crate::request::{AdmissionRequest, Operation, ResourceName};
 
 const PODS: ResourceName<'static> = ResourceName { group: "", version: "v1", plural: "pods" };
@@ -117,12 +118,12 @@ impl<'a> Matching<'a, '_> {
             .then_some(View::Template(controller))
     }
 
-    fn selects_object(&self, selector: &Selector, view: View<'a>) -> Result<bool, Error> {
+    fn selects_object(&self, selector: &LabelSelector, view: View<'a>) -> Result<bool, Error> {
         let objects = [self.admission.object, self.admission.old_object];
         let selects = selector.is_empty()
             || objects.into_iter().any(|object| {
                 at(object, &["metadata"]).as_map().is_some()
-                    && selector.selects(view.show(object, self.arena))
+                    && selector.matches(labels(view.show(object, self.arena)))
             });
         if !selects {
             self.admission.object.known().and(self.admission.old_object.known())?;
@@ -130,7 +131,7 @@ impl<'a> Matching<'a, '_> {
         Ok(selects)
     }
 
-    fn selects_namespace(&self, selector: &Selector) -> Result<bool, Error> {
+    fn selects_namespace(&self, selector: &LabelSelector) -> Result<bool, Error> {
         let admission = self.admission;
         if selector.is_empty() || admission.namespace.is_empty() && !admission.is_for_namespace() {
             return Ok(true);
@@ -140,23 +141,23 @@ impl<'a> Matching<'a, '_> {
                 && admission.subresource.is_empty();
             let namespace = if is_written { admission.object } else { admission.old_object };
             if namespace.known()?.as_map().is_some() {
-                return Ok(selector.selects(namespace));
+                return Ok(selector.matches(labels(namespace)));
             }
         }
         // The name label is known without a lookup, and often decides the match.
-        let mut by_name = selector.0.iter().filter(|requirement| requirement.key == NAME_LABEL);
-        let mut by_others = selector.0.iter().filter(|requirement| requirement.key != NAME_LABEL);
-        if !by_name.all(|requirement| requirement.holds(Some(admission.namespace))) {
+        let mut by_name =
+            selector.requirements.iter().filter(|requirement| requirement.key == NAME_LABEL);
+        let mut by_others =
+            selector.requirements.iter().filter(|requirement| requirement.key != NAME_LABEL);
+        if !by_name.all(|requirement| requirement.matches(Some(admission.namespace))) {
             return Ok(false);
         } else if by_others.clone().next().is_none() {
             return Ok(true);
         }
         let namespace =
             self.lookups.namespace(admission.namespace, self.dialect.missing_namespace)?;
-        let labels = at(namespace.unwrap_or(Value::Null), &["metadata", "labels"]);
-        Ok(by_others.all(|requirement| {
-            requirement.holds(labels.field(&requirement.key).and_then(Value::as_str))
-        }))
+        let label = labels(namespace.unwrap_or(Value::Null));
+        Ok(by_others.all(|requirement| requirement.matches(label(&requirement.key))))
     }
 }
 

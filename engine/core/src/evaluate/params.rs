@@ -4,7 +4,7 @@ use celgate_cel::{Error, Value};
 
 use super::lookup_cache::LookupCache;
 use crate::apiserver::State;
-use crate::document::at;
+use crate::document::{at, labels};
 use crate::lookup::{Cluster, Collection, LookupError, Resource};
 use crate::policy::ParamRef;
 use crate::request::AdmissionRequest;
@@ -72,7 +72,7 @@ impl<'a, 'r> ParamSource<'a, 'r> {
                 )),
                 error => error.to_rule_error(format!("cannot look up its params: {error}")),
             })?;
-        found.retain(|object| reference.selector.selects(*object));
+        found.retain(|object| reference.selector.matches(labels(*object)));
         if found.is_empty() && reference.required {
             return Err(Error::new(
                 "no params found for policy binding with `Deny` parameterNotFoundAction",

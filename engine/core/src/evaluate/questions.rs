@@ -3,9 +3,10 @@
 use std::time::UNIX_EPOCH;
 
 use celgate_cel::{AccessCheck, Arena, Error, Question, Timestamp, Value, json};
+use celgate_types::{LabelSelector, Requirement};
 
 use super::lookup_cache::{CachedAnswer, LookupCache};
-use crate::document::{at, text};
+use crate::document::{at, labels, text};
 use crate::lookup::{Access, Collection, HttpRequest, LookupError, Object};
 use crate::request::service_account_groups;
 
@@ -184,23 +185,24 @@ fn within<'a>(
     )
 }
 
-fn with_labels<'r>(
+fn with_labels<'r, 'w>(
     objects: &'r [Value<'r>],
-    wanted: &[(Value<'_>, Value<'_>)],
+    wanted: &[(Value<'w>, Value<'w>)],
     arena: &'r Arena,
 ) -> Value<'r> {
     if wanted.is_empty() {
         return Value::List(objects);
     }
-    let has_all = |object: &Value<'r>| {
-        let labels = at(*object, &["metadata", "labels"]).as_map().unwrap_or_default();
-        wanted.iter().all(|(key, value)| {
-            key.as_str()
-                .and_then(|key| labels.field(key)?.as_str())
-                .is_some_and(|label| Some(label) == value.as_str())
-        })
+    let requirement = |(key, value): &(Value<'w>, Value<'w>)| {
+        Some(Requirement::equals(key.as_str()?, value.as_str()?))
     };
-    Value::List(arena.alloc_slice_copy(&Vec::from_iter(objects.iter().copied().filter(has_all))))
+    // No label has a key or a value that is not a string.
+    let Some(selector) = wanted.iter().map(requirement).collect::<Option<LabelSelector<_>>>()
+    else {
+        return Value::List(&[]);
+    };
+    let selected = objects.iter().copied().filter(|object| selector.matches(labels(*object)));
+    Value::List(arena.alloc_slice_copy(&Vec::from_iter(selected)))
 }
 
 fn strings(list: Value<'_>) -> Vec<&str> {

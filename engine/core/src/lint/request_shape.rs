@@ -5,9 +5,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use celgate_types::{LabelSelector, Operator};
+
 use super::Linter;
 use super::abstract_value::{Fact, Facts, FieldRef, Origin};
-use crate::policy::{BoundPolicy, Matcher, Rule, Selector, Target};
+use crate::policy::{BoundPolicy, Matcher, Rule, Target};
 use crate::request::Operation;
 use crate::schema::{Endpoint, NodeId, SchemaIndex, ServedResource};
 
@@ -201,13 +203,16 @@ impl<'p> RequestShape<'p> {
         schemas: &SchemaIndex,
         origin: Origin,
         root: Option<NodeId>,
-        selector: &'p Selector,
+        selector: &'p LabelSelector,
     ) {
         let at = |path| field_at(schemas, FieldRef { origin, node: root? }, path);
         let (Some(metadata), Some(labels)) = (at("metadata"), at("metadata.labels")) else {
             return;
         };
-        for required in selector.0.iter().filter(|requirement| requirement.wanted) {
+        let requirements = selector.requirements.iter();
+        for required in
+            requirements.filter(|it| matches!(it.operator, Operator::In | Operator::Exists))
+        {
             self.facts.extend([Fact::Has(metadata, "labels"), Fact::Has(labels, &required.key)]);
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::value::is_zero;
 use super::{PatchError, PatchType};
-use crate::schema::Shape;
+use crate::schema::FieldSchema;
 
 /// Fields where a zero value asks Kubernetes to choose the value, so a lock must not require the zero.
 const DEFAULTED_IF_ZERO: [&str; 9] = [
@@ -64,16 +64,16 @@ impl OtherFields {
 
 impl Expected {
     /// For a value as it is written in an object. A null field specifies nothing.
-    pub(crate) fn of_value(value: &Value, shape: Shape) -> Expected {
+    pub(crate) fn of_value(value: &Value, schema: FieldSchema) -> Expected {
         match value {
             Value::Object(fields) => {
-                let specified = fields.iter().filter(|(key, it)| is_specified(key, it, shape));
+                let specified = fields.iter().filter(|(key, it)| is_specified(key, it, schema));
                 let specified =
-                    specified.map(|(key, it)| (key.clone(), Expected::of_field(key, it, shape)));
+                    specified.map(|(key, it)| (key.clone(), Expected::of_field(key, it, schema)));
                 Expected::Fields(specified.collect(), OtherFields::Any)
             }
             Value::Array(items) => Expected::Items(
-                items.iter().map(|it| Expected::of_value(it, shape.item())).collect(),
+                items.iter().map(|it| Expected::of_value(it, schema.item())).collect(),
             ),
             Value::Null => Expected::Absent,
             scalar => Expected::Scalar(scalar.clone()),
@@ -82,9 +82,9 @@ impl Expected {
 
     /// For a value that replaces another. Extra keys count as drift only in a plain map, such as
     /// labels, since in a struct they may be the API server's defaults.
-    pub(crate) fn of_replacement(value: &Value, shape: Shape) -> Expected {
-        match Expected::of_value(value, shape) {
-            Expected::Fields(fields, _) if shape.is_plain_map() => {
+    pub(crate) fn of_replacement(value: &Value, schema: FieldSchema) -> Expected {
+        match Expected::of_value(value, schema) {
+            Expected::Fields(fields, _) if schema.is_plain_map() => {
                 Expected::Fields(fields, OtherFields::Only(Vec::new()))
             }
             expected => expected,
@@ -92,7 +92,7 @@ impl Expected {
     }
 
     /// An empty selector selects everything, so it must stay empty.
-    fn of_field(key: &str, value: &Value, parent: Shape) -> Expected {
+    fn of_field(key: &str, value: &Value, parent: FieldSchema) -> Expected {
         match value {
             Value::Object(fields) if fields.is_empty() && key.ends_with("elector") => {
                 Expected::Fields(Vec::new(), OtherFields::Only(Vec::new()))
@@ -104,21 +104,21 @@ impl Expected {
     /// For a merge, strategic merge or apply patch.
     pub(crate) fn of_patch(
         patch: &Value,
-        shape: Shape,
+        schema: FieldSchema,
         form: PatchType,
     ) -> Result<Expected, PatchError> {
         match patch {
-            Value::Object(fields) => Expected::of_patched_map(fields, shape, form),
+            Value::Object(fields) => Expected::of_patched_map(fields, schema, form),
             Value::Array(items) if form != PatchType::Merge => {
-                Expected::of_patched_list(items, shape, form)
+                Expected::of_patched_list(items, schema, form)
             }
-            _ => Ok(Expected::of_value(patch, shape)),
+            _ => Ok(Expected::of_value(patch, schema)),
         }
     }
 
     fn of_patched_map(
         patch: &Map<String, Value>,
-        shape: Shape,
+        schema: FieldSchema,
         form: PatchType,
     ) -> Result<Expected, PatchError> {
         let is_directive = |key: &str| form == PatchType::Strategic && key.starts_with('$');
@@ -126,9 +126,9 @@ impl Expected {
         let mut fields = Vec::new();
         let mut others = OtherFields::Any;
         for (key, value) in
-            plain.iter().filter(|it| it.1.is_null() || is_specified(it.0, it.1, shape))
+            plain.iter().filter(|it| it.1.is_null() || is_specified(it.0, it.1, schema))
         {
-            fields.push(((*key).clone(), Expected::of_patch(value, shape.key(key), form)?));
+            fields.push(((*key).clone(), Expected::of_patch(value, schema.key(key), form)?));
         }
         for (directive, value) in directives {
             let listed = value.as_array().into_iter().flatten();
@@ -136,7 +136,7 @@ impl Expected {
                 (("$patch", ""), Some("delete")) => return Ok(Expected::Absent),
                 (("$patch", ""), Some("replace")) => {
                     let whole = plain.iter().map(|(key, value)| ((*key).clone(), (*value).clone()));
-                    return Ok(Expected::of_replacement(&whole.collect(), shape));
+                    return Ok(Expected::of_replacement(&whole.collect(), schema));
                 }
                 (("$setElementOrder", _), _) => {}
                 (("$retainKeys", ""), None) => {
@@ -161,7 +161,7 @@ impl Expected {
 
     fn of_patched_list(
         items: &[Value],
-        shape: Shape,
+        schema: FieldSchema,
         form: PatchType,
     ) -> Result<Expected, PatchError> {
         let replaces = |item: &Value| {
@@ -169,11 +169,11 @@ impl Expected {
         };
         // A custom resource's schema is not known here, and most such lists merge by `name`.
         let all_named = !items.is_empty() && items.iter().all(|it| it["name"].is_string());
-        let guess = (form == PatchType::Apply && !shape.is_known() && all_named).then_some("name");
-        let Some(key) = shape.merge_key().or(guess).filter(|_| !items.iter().any(replaces)) else {
+        let guess = (form == PatchType::Apply && !schema.is_known() && all_named).then_some("name");
+        let Some(key) = schema.merge_key().or(guess).filter(|_| !items.iter().any(replaces)) else {
             let kept = items.iter().filter(|item| !replaces(item));
             return Ok(Expected::Items(
-                kept.map(|it| Expected::of_value(it, shape.item())).collect(),
+                kept.map(|it| Expected::of_value(it, schema.item())).collect(),
             ));
         };
         let member = |item: &Value| {
@@ -185,7 +185,7 @@ impl Expected {
                     .filter_map(|key| Some((key, item.get(key)?.clone())))
                     .collect(),
             };
-            Ok(Member { identity, expected: Expected::of_patch(item, shape.item(), form)? })
+            Ok(Member { identity, expected: Expected::of_patch(item, schema.item(), form)? })
         };
         items.iter().map(member).collect::<Result<_, _>>().map(Expected::Members)
     }
@@ -216,6 +216,6 @@ impl Expected {
     }
 }
 
-fn is_specified(key: &str, value: &Value, parent: Shape) -> bool {
+fn is_specified(key: &str, value: &Value, parent: FieldSchema) -> bool {
     !(value.is_null() || parent.is_known() && is_zero(value) && DEFAULTED_IF_ZERO.contains(&key))
 }

@@ -10,7 +10,7 @@ use super::PatchError;
 use super::drift::Drift;
 use super::expected::Expected;
 use super::value::{at, child, is_zero};
-use crate::schema::Shape;
+use crate::schema::FieldSchema;
 
 /// Each `copy` can double the size of the object.
 pub(super) const MAX_COPIES: usize = 4;
@@ -27,7 +27,7 @@ pub(crate) struct Applied {
 }
 
 impl JsonPatch {
-    pub(crate) fn parse(patch: &Value, root: Shape) -> Result<JsonPatch, PatchError> {
+    pub(crate) fn parse(patch: &Value, root: FieldSchema) -> Result<JsonPatch, PatchError> {
         let Patch(all) =
             serde_json::from_value(patch.clone()).map_err(|_| PatchError::NotAJsonPatch)?;
         if all.iter().filter(|it| matches!(it, PatchOperation::Copy(_))).count() > MAX_COPIES {
@@ -54,16 +54,16 @@ impl JsonPatch {
 
     /// A failed `test` is an error only if the patch would still change something, since an earlier
     /// run of the patch may have changed the tested field.
-    pub(crate) fn apply(&self, root: Shape, original: &Value) -> Applied {
+    pub(crate) fn apply(&self, root: FieldSchema, original: &Value) -> Applied {
         let mut patched = Applied { object: original.clone(), drift: Vec::new(), failed: None };
         let mut failed_test = None;
         for (index, operation) in self.0.iter().enumerate() {
-            let (path, shape) = resolve(operation.path(), &patched.object, root);
+            let (path, schema) = resolve(operation.path(), &patched.object, root);
             let mut step = Step { patched: &mut patched, original, root };
             let is_done = match operation {
                 PatchOperation::Test(test) => {
-                    if !Expected::of_value(&test.value, shape)
-                        .is_satisfied(shape, step.found(&path))
+                    if !Expected::of_value(&test.value, schema)
+                        .is_satisfied(schema, step.found(&path))
                     {
                         failed_test = failed_test.or(Some(index));
                     }
@@ -100,7 +100,7 @@ impl JsonPatch {
 struct Step<'a> {
     patched: &'a mut Applied,
     original: &'a Value,
-    root: Shape,
+    root: FieldSchema,
 }
 
 impl Step<'_> {
@@ -111,9 +111,9 @@ impl Step<'_> {
     /// Setting an empty map keeps any keys that are there, since patches add one only as a parent
     /// for later operations.
     fn set(&mut self, pointer: &Pointer, value: &Value) -> bool {
-        let (path, shape) = resolve(pointer, &self.patched.object, self.root);
+        let (path, schema) = resolve(pointer, &self.patched.object, self.root);
         let expected = if is_zero(value) { Expected::of_value } else { Expected::of_replacement };
-        let drift = expected(value, shape).drift(shape, self.found(&path), &path);
+        let drift = expected(value, schema).drift(schema, self.found(&path), &path);
         if drift.is_empty() {
             return true;
         }
@@ -129,11 +129,11 @@ impl Step<'_> {
     }
 
     fn insert(&mut self, pointer: &Pointer, value: &Value) -> bool {
-        let (mut list, shape) = resolve(pointer, &self.patched.object, self.root);
+        let (mut list, schema) = resolve(pointer, &self.patched.object, self.root);
         list.0.pop();
-        let expected = Expected::of_value(value, shape);
+        let expected = Expected::of_value(value, schema);
         let mut items = self.found(&list).and_then(Value::as_array).into_iter().flatten();
-        items.any(|item| expected.is_satisfied(shape, Some(item))) || {
+        items.any(|item| expected.is_satisfied(schema, Some(item))) || {
             self.patched.drift.push(Drift::missing_item(&list, value));
             self.add(pointer, value)
         }
@@ -148,8 +148,8 @@ impl Step<'_> {
     }
 
     fn remove(&mut self, pointer: &Pointer) -> bool {
-        let (path, shape) = resolve(pointer, &self.patched.object, self.root);
-        Expected::Absent.is_satisfied(shape, self.found(&path)) || {
+        let (path, schema) = resolve(pointer, &self.patched.object, self.root);
+        Expected::Absent.is_satisfied(schema, self.found(&path)) || {
             self.patched.drift.push(Drift::at(&path, at(self.original, &path)));
             self.run(PatchOperation::Remove(RemoveOperation { path: pointer.to_buf() }))
         }
@@ -179,21 +179,21 @@ fn is_item(path: &Path) -> bool {
 
 /// The path and schema that a JSON pointer names. Whether a number in it is an index or a key
 /// depends on the object or its type.
-fn resolve(pointer: &Pointer, object: &Value, mut shape: Shape) -> (Path, Shape) {
+fn resolve(pointer: &Pointer, object: &Value, mut schema: FieldSchema) -> (Path, FieldSchema) {
     let mut path = Path::default();
     let mut found = Some(object);
     for token in pointer.tokens() {
         let token = token.decoded();
         let end = found.and_then(Value::as_array).map_or(0, Vec::len);
         let index = if token == "-" { Some(end) } else { token.parse().ok() };
-        let is_map = shape.is_plain_map() || found.is_some_and(Value::is_object);
+        let is_map = schema.is_plain_map() || found.is_some_and(Value::is_object);
         let segment;
-        (segment, shape) = match index.filter(|_| !is_map) {
-            Some(index) => (Segment::Index(index), shape.item()),
-            None => (Segment::Key(token.to_string()), shape.key(&token)),
+        (segment, schema) = match index.filter(|_| !is_map) {
+            Some(index) => (Segment::Index(index), schema.item()),
+            None => (Segment::Key(token.to_string()), schema.key(&token)),
         };
         found = found.and_then(|value| child(value, &segment));
         path.0.push(segment);
     }
-    (path, shape)
+    (path, schema)
 }

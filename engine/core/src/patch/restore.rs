@@ -4,7 +4,7 @@ use celgate_cel::Path;
 use serde_json::{Map, Value};
 
 use super::expected::{Expected, Member, OtherFields};
-use crate::schema::Shape;
+use crate::schema::FieldSchema;
 
 /// Siblings are never cleared in the object itself or its `spec`, where most fields are unrelated.
 const MIN_CLEARED_DEPTH: usize = 2;
@@ -20,29 +20,29 @@ pub(crate) enum Siblings {
 /// The field that is being restored.
 #[derive(Clone, Copy)]
 pub(crate) struct RestoreContext {
-    shape: Shape,
+    schema: FieldSchema,
     depth: usize,
     siblings: Siblings,
 }
 
 impl RestoreContext {
-    pub(crate) fn root(shape: Shape, siblings: Siblings) -> RestoreContext {
-        RestoreContext { shape, depth: 0, siblings }
+    pub(crate) fn root(schema: FieldSchema, siblings: Siblings) -> RestoreContext {
+        RestoreContext { schema, depth: 0, siblings }
     }
 
-    fn within(self, shape: Shape) -> RestoreContext {
-        RestoreContext { shape, depth: self.depth + 1, ..self }
+    fn within(self, schema: FieldSchema) -> RestoreContext {
+        RestoreContext { schema, depth: self.depth + 1, ..self }
     }
 }
 
 impl Expected {
     /// The value with its drift undone. `None` means that the field is removed.
     pub(crate) fn restore(&self, context: RestoreContext, found: Option<&Value>) -> Option<Value> {
-        if found.is_some() && self.is_satisfied(context.shape, found) {
+        if found.is_some() && self.is_satisfied(context.schema, found) {
             return found.cloned();
         }
         let items = found.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let item = context.within(context.shape.item());
+        let item = context.within(context.schema.item());
         match self {
             Expected::Excluded(written) => written.clone(),
             Expected::Absent => None,
@@ -73,21 +73,21 @@ fn restore_fields(
     let before = found.and_then(Value::as_object);
     let mut fields = before.cloned().unwrap_or_default();
     let is_satisfied = |key: &str, expected: &Expected| {
-        expected.is_satisfied(context.shape.key(key), before.and_then(|fields| fields.get(key)))
+        expected.is_satisfied(context.schema.key(key), before.and_then(|fields| fields.get(key)))
     };
     let has_drifted_itself = specified.iter().any(|(key, expected)| {
         (matches!(expected, Expected::Scalar(_)) || !fields.contains_key(key))
             && !is_satisfied(key, expected)
     });
     let may_clear = context.siblings == Siblings::Clear && context.depth >= MIN_CLEARED_DEPTH;
-    if may_clear && has_drifted_itself && !context.shape.is_plain_map() {
+    if may_clear && has_drifted_itself && !context.schema.is_plain_map() {
         keep_specified(&mut fields, specified);
     }
     fields.retain(|key, _| others.allows(key, specified));
     for (key, expected) in
         specified.iter().filter(|(key, expected)| before.is_none() || !is_satisfied(key, expected))
     {
-        match expected.restore(context.within(context.shape.key(key)), fields.get(key)) {
+        match expected.restore(context.within(context.schema.key(key)), fields.get(key)) {
             Some(value) => fields.insert(key.clone(), value),
             None => fields.remove(key),
         };
@@ -111,7 +111,7 @@ fn restore_items(expected: &[Expected], context: RestoreContext, items: &[Value]
     let intact =
         Vec::from_iter(expected.iter().enumerate().map(|(index, expected)| match expected {
             Expected::Excluded(_) => None,
-            _ => take(index, &|item| expected.is_satisfied(context.shape, Some(item))),
+            _ => take(index, &|item| expected.is_satisfied(context.schema, Some(item))),
         }));
     let restore = |(index, (expected, intact)): (usize, (&Expected, Option<&Value>))| {
         let with_same_name =
@@ -120,7 +120,7 @@ fn restore_items(expected: &[Expected], context: RestoreContext, items: &[Value]
         // An item that lacks a specified field, such as `value`, may have a conflicting one, such
         // as `valueFrom`. So it keeps only the specified fields.
         let lacks_nothing = |item: &&Value| {
-            let drift = expected.drift(context.shape, Some(item), &Path::default());
+            let drift = expected.drift(context.schema, Some(item), &Path::default());
             drift.iter().all(|it| it.found.is_some() || it.path.0.len() > 1)
         };
         if let Some(item) = same.filter(lacks_nothing) {

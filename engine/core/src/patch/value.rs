@@ -1,20 +1,11 @@
 //! Reads and compares plain JSON values.
 
-use std::sync::LazyLock;
-
-use celgate_cel::{
-    Arena, Budget, Env, Library, Path, Program, Segment, Type, canonical_resource_quantity,
-};
+use celgate_cel::{Path, Segment};
+use celgate_types::{canonical_resource_quantity, quantities_equal};
 use serde_json::{Map, Value};
 
 use crate::document::decode_base64;
-use crate::schema::{Shape, Spelling};
-
-static SAME_QUANTITY: LazyLock<Option<Program>> = LazyLock::new(|| {
-    let env = Env::new(Library::kubernetes());
-    let env = env.with_global("left", 0, Type::String).with_global("right", 1, Type::String);
-    env.compile("quantity(left).compareTo(quantity(right)) == 0").ok()
-});
+use crate::schema::{FieldSchema, ScalarFormat};
 
 pub(crate) fn child<'v>(value: &'v Value, segment: &Segment) -> Option<&'v Value> {
     match segment {
@@ -39,13 +30,13 @@ pub(crate) fn is_zero(value: &Value) -> bool {
 }
 
 /// Whether the API server would store `value` if nothing were given.
-pub(crate) fn is_unset(shape: Shape, value: &Value) -> bool {
-    shape.drops_zero() && is_zero(value)
-        || shape.fallback().is_some_and(|it| it.to_json() == *value)
+pub(crate) fn is_unset(schema: FieldSchema, value: &Value) -> bool {
+    schema.omits_empty() && is_zero(value)
+        || schema.default_value().is_some_and(|it| it.to_json() == *value)
 }
 
-/// Whether two scalars mean the same in a field of this shape, as `1Gi` and `1024Mi` do.
-pub(crate) fn is_same(shape: Shape, left: &Value, right: &Value) -> bool {
+/// Whether two scalars mean the same in a field of this schema, as `1Gi` and `1024Mi` do.
+pub(crate) fn is_same(schema: FieldSchema, left: &Value, right: &Value) -> bool {
     fn same_as<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
         read(texts[0]).is_some_and(|left| read(texts[1]) == Some(left))
     }
@@ -54,28 +45,20 @@ pub(crate) fn is_same(shape: Shape, left: &Value, right: &Value) -> bool {
         return true;
     }
     let (Some(left), Some(right)) = (text_of(left), text_of(right)) else { return false };
-    match shape.spelling() {
-        Spelling::One => false,
-        Spelling::Quantity => is_same_quantity(left.trim(), right.trim()),
-        Spelling::Amount => {
+    match schema.scalar_format() {
+        ScalarFormat::Plain => false,
+        ScalarFormat::Quantity => quantities_equal(left.trim(), right.trim()),
+        ScalarFormat::Amount => {
             let [left, right] = [left, right].map(|it| canonical_resource_quantity(it.trim()));
-            left.zip(right).is_some_and(|(left, right)| is_same_quantity(&left, &right))
+            left.zip(right).is_some_and(|(left, right)| quantities_equal(&left, &right))
         }
-        Spelling::Base64 => same_as([&left, &right], decode_base64),
-        Spelling::Time => same_as([&left, &right], |text| text.parse::<jiff::Timestamp>().ok()),
+        ScalarFormat::Base64 => same_as([&left, &right], decode_base64),
+        ScalarFormat::Time => same_as([&left, &right], |text| text.parse::<jiff::Timestamp>().ok()),
     }
 }
 
 fn text_of(scalar: &Value) -> Option<String> {
     scalar.as_str().map(str::to_owned).or_else(|| scalar.as_number().map(ToString::to_string))
-}
-
-fn is_same_quantity(left: &str, right: &str) -> bool {
-    let arena = Arena::new();
-    let budget = Budget::new(u64::MAX);
-    let scope = [left, right].map(celgate_cel::Value::String);
-    let answer = SAME_QUANTITY.as_ref().map(|program| program.run(&scope, &arena, &budget));
-    matches!(answer, Some(Ok(celgate_cel::Value::Bool(true))))
 }
 
 /// The JSON merge patch that turns `old` into `new`.

@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use celgate_cel::Value;
+use celgate_types::{LabelSelector, Operator, Requirement};
 
-use super::{BoundPolicy, Matcher, NAME_LABEL, Params, Requirement, Selector, Target};
+use super::{BoundPolicy, Matcher, NAME_LABEL, Params, Target};
 use crate::document::at;
 use crate::request::AdmissionRequest;
 
@@ -138,7 +139,7 @@ fn keys_of<'p>(bound: &'p BoundPolicy, plural: &str) -> Option<Vec<Key<'p>>> {
     // tried, so then the bindings' keys cannot rule the policy out.
     let reaches_bindings = policy.compile_error.is_none()
         && !matches!(policy.params, Params::OfKind { .. })
-        && matcher.namespaces.0.iter().all(|requirement| requirement.key == NAME_LABEL);
+        && matcher.namespaces.requirements.iter().all(|requirement| requirement.key == NAME_LABEL);
     match keys_in(matcher) {
         None if reaches_bindings => {
             let each = bound.bindings.iter().map(|binding| {
@@ -159,8 +160,8 @@ fn keys_in(matcher: &Matcher) -> Option<Vec<Key<'_>>> {
 }
 
 /// The requirements that only certain values of a label satisfy.
-fn choices(selector: &Selector) -> impl Iterator<Item = &Requirement> {
-    selector.0.iter().filter(|requirement| requirement.wanted && !requirement.values.is_empty())
+fn choices(selector: &LabelSelector) -> impl Iterator<Item = &Requirement> {
+    selector.requirements.iter().filter(|requirement| requirement.operator == Operator::In)
 }
 
 fn is_for_usual_version(matcher: &Matcher) -> bool {

@@ -1,6 +1,7 @@
 //! Resource rules.
 
-use super::Selector;
+use celgate_types::LabelSelector;
+
 use crate::request::{AdmissionRequest, Operation, ResourceName};
 
 /// The label that the API server gives every Namespace, with its name as the value.
@@ -11,8 +12,8 @@ pub(crate) struct Matcher {
     /// In a binding, an empty list matches every resource.
     pub(crate) rules: Vec<Rule>,
     pub(crate) excluded: Vec<Rule>,
-    pub(crate) namespaces: Selector,
-    pub(crate) objects: Selector,
+    pub(crate) namespaces: LabelSelector,
+    pub(crate) objects: LabelSelector,
     /// Whether other versions of a listed resource match too.
     pub(crate) equivalent: bool,
 }

@@ -8,7 +8,6 @@ mod index;
 mod interest;
 mod matcher;
 mod native;
-mod selector;
 mod set;
 mod unread;
 
@@ -16,6 +15,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use celgate_cel::Program;
+use celgate_types::LabelSelector;
 
 pub use self::actions::Action;
 pub(crate) use self::actions::{Actions, FailurePolicy, Reason};
@@ -27,7 +27,6 @@ pub(crate) use self::dialect::{
 pub use self::interest::Interest;
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
-pub(crate) use self::selector::{Requirement, Selector};
 pub(crate) use self::set::PolicySet;
 use crate::document::Manifest;
 use crate::lookup::{LoadedPlugin, Object, Plugins};
@@ -158,7 +157,7 @@ impl Binding {
 pub(crate) struct ParamRef {
     /// Empty if `selector` chooses.
     pub(crate) name: String,
-    pub(crate) selector: Selector,
+    pub(crate) selector: LabelSelector,
     pub(crate) namespace: String,
     pub(crate) required: bool,
 }

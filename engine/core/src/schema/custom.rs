@@ -49,7 +49,7 @@ fn present(node: Option<&Node>) -> Option<&Node> {
 pub(crate) struct Schema {
     pub(crate) properties: BTreeMap<String, Schema>,
     /// `additionalProperties`.
-    pub(crate) other_properties: Option<Box<Schema>>,
+    pub(crate) additional_properties: Option<Box<Schema>>,
     pub(crate) items: Option<Box<Schema>>,
     /// The default value, and roughly the bytes that a copy of it takes.
     pub(crate) default: Option<(Node, usize)>,
@@ -77,7 +77,7 @@ impl Schema {
         let properties = properties.map(|entry| (entry.key.clone(), Schema::new(&entry.value)));
         Schema {
             properties: properties.collect(),
-            other_properties: inner("additionalProperties"),
+            additional_properties: inner("additionalProperties"),
             items: inner("items"),
             default: present(node.get("default")).map(|value| (copy(value), size(value))),
             nullable: node.is_true("nullable"),

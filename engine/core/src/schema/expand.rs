@@ -172,7 +172,7 @@ impl SchemaIndex {
                     let node = index.add_built_in(Some(id), field.name, &field.of_type, enclosing);
                     node.is_always_set = is_always_set(inner, field);
                     node.is_nullable = !field.is_required
-                        && field.fallback.as_ref().is_some_and(|value| value.is_null());
+                        && field.default_value.as_ref().is_some_and(|value| value.is_null());
                     node.enum_values = field.enum_values().map(str::to_owned).collect();
                 }
                 enclosing.pop();
@@ -192,7 +192,7 @@ impl SchemaIndex {
     ) -> &mut SchemaNode {
         let keeps_unknown = schema.keeps_unknown || list_keeps_unknown;
         let has_fields = !schema.properties.is_empty() || schema.is_resource;
-        let element = schema.items.as_ref().or(schema.other_properties.as_ref());
+        let element = schema.items.as_ref().or(schema.additional_properties.as_ref());
         let field_type = match schema.scalar {
             Some(field_type) => field_type,
             None if schema.items.is_some() => FieldType::List,
@@ -235,5 +235,5 @@ fn is_always_set(of_type: &Struct, field: &Field) -> bool {
     // zero.
     let is_omitted = of_type.name.strip_suffix("Spec") == Some(SCALE);
     !is_omitted
-        && (field.is_required || field.fallback.is_some() || ALWAYS_SET.iter().any(is_listed))
+        && (field.is_required || field.default_value.is_some() || ALWAYS_SET.iter().any(is_listed))
 }

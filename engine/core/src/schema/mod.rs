@@ -1,23 +1,23 @@
 //! The schemas of kinds: their names, scope, subresources and fields.
 //!
-//! Built-in kinds come from a generated `table`, and `custom` kinds from their CRDs. `shape`
+//! Built-in kinds come from a generated `table`, and `custom` kinds from their CRDs. `field_schema`
 //! describes one field, for comparing and patching. For lint, `served` lists the resources, and
 //! `expand` turns both sorts of schema into an `index` of paths.
 
 pub(crate) mod custom;
 mod expand;
+mod field_schema;
 mod index;
 mod served;
-mod shape;
 pub(crate) mod table;
 
 use std::sync::Arc;
 
 use crate::document::Node;
 use custom::Definition;
+pub(crate) use field_schema::{FieldSchema, ScalarFormat};
 pub(crate) use index::{FieldType, NodeId, SchemaIndex};
 pub(crate) use served::{Endpoint, ServedResource};
-pub(crate) use shape::{Shape, Spelling};
 use table::Kind;
 
 /// The built-in kinds, and those of the CustomResourceDefinitions that were added.

@@ -136,9 +136,9 @@ pub(crate) struct Field {
     pub(crate) name: &'static str,
     pub(crate) of_type: Type,
     /// Whether the zero value counts as absent, because the Go field is not a pointer.
-    pub(crate) drops_zero: bool,
+    pub(crate) omits_empty: bool,
     /// The value that an absent field gets: a default, or a zero value that Go always writes.
-    pub(crate) fallback: Option<Node>,
+    pub(crate) default_value: Option<Node>,
     pub(crate) is_required: bool,
     enum_values: Option<&'static str>,
 }
@@ -155,10 +155,10 @@ impl Field {
         Some(Field {
             name,
             of_type,
-            drops_zero: marks.starts_with("drop"),
+            omits_empty: marks.starts_with("drop"),
             is_required: marks.ends_with('!'),
             enum_values,
-            fallback: words
+            default_value: words
                 .next()
                 .and_then(|json| json.parse::<serde_json::Value>().ok())
                 .map(Node::from),

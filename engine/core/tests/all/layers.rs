@@ -1,5 +1,7 @@
 //! The crate's modules are layers: each imports only from those before it.
 
+#![allow(clippy::unwrap_used)]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

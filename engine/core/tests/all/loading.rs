@@ -285,3 +285,14 @@ fn an_engine_tells_what_it_matches_and_what_it_looks_up() {
         (&celgate::Named::Plural("configmaps".into()), "get", Some("shop"))
     );
 }
+
+#[test]
+fn a_selector_that_lacks_its_values_still_guards_what_has_the_label() {
+    let selector = "objectSelector: {matchExpressions: [{key: team, operator: In}]}";
+    let scope = format!("{}, {selector}}}", PODS.strip_suffix('}').unwrap());
+    let engine = builder(&ours(&format!("{scope}, {}", rules(&["true"])))).build_leniently();
+    let object = manifest("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {team: x}}}");
+    let decision = engine.check(&object, &State::default()).unwrap();
+    assert!(!decision.allowed());
+    assert!(decision.results()[0].message().ends_with("must be given for In and NotIn"));
+}

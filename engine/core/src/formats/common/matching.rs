@@ -1,12 +1,13 @@
 //! Resource rules and label selectors.
 
 use celgate_cel::Path;
+use celgate_types::{LabelSelector, Operator, Requirement};
 
 use super::spec::matching::{
-    LabelOperator, LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, Scope,
+    self as written, LabelOperator, MatchPolicy, MatchResources, ResourceRule, RuleOperation, Scope,
 };
 use super::{CompileContext, Syntax, names};
-use crate::policy::{Matcher, Requirement, Rule, Selector};
+use crate::policy::{Matcher, Rule};
 use crate::request::Operation;
 
 pub(crate) fn matcher(
@@ -91,21 +92,17 @@ fn rule(
 
 pub(crate) fn selector(
     context: &mut CompileContext<'_>,
-    written: Option<&LabelSelector>,
+    written: Option<&written::LabelSelector>,
     path: &Path,
-) -> Selector {
-    let Some(written) = written else { return Selector::default() };
+) -> LabelSelector {
+    let Some(written) = written else { return LabelSelector::default() };
     let mut requirements = Vec::new();
     for (key, value) in &written.match_labels {
         context.require(
             names::qualified(key).and(names::label_value(value)),
             &path.key("matchLabels").key(key),
         );
-        requirements.push(Requirement {
-            key: key.clone(),
-            values: vec![value.clone()],
-            wanted: true,
-        });
+        requirements.push(Requirement::equals(key.clone(), value.clone()));
     }
     for (index, requirement) in written.match_expressions.iter().enumerate() {
         let path = path.key("matchExpressions").index(index);
@@ -122,12 +119,19 @@ pub(crate) fn selector(
         for (index, value) in requirement.values.iter().enumerate() {
             context.require(names::label_value(value), &path.key("values").index(index));
         }
-        let wanted = matches!(requirement.operator, LabelOperator::In | LabelOperator::Exists);
+        // An invalid requirement still decides which requests its policy's error applies to, and
+        // there its values count for more than its operator.
+        let operator = match (requirement.operator, requirement.values.is_empty()) {
+            (LabelOperator::In | LabelOperator::Exists, false) => Operator::In,
+            (LabelOperator::In | LabelOperator::Exists, true) => Operator::Exists,
+            (LabelOperator::NotIn | LabelOperator::DoesNotExist, false) => Operator::NotIn,
+            (LabelOperator::NotIn | LabelOperator::DoesNotExist, true) => Operator::DoesNotExist,
+        };
         requirements.push(Requirement {
             key: requirement.key.clone(),
+            operator,
             values: requirement.values.clone(),
-            wanted,
         });
     }
-    Selector(requirements)
+    LabelSelector { requirements }
 }

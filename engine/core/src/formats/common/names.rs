@@ -1,4 +1,6 @@
-//! Kubernetes' rules for names. Each error completes a sentence about the field.
+//! Messages for names that break Kubernetes' rules. Each follows the path of the field at fault.
+
+use celgate_types::names;
 
 type Check = Result<(), &'static str>;
 
@@ -6,47 +8,31 @@ fn check(holds: bool, problem: &'static str) -> Check {
     if holds { Ok(()) } else { Err(problem) }
 }
 
-/// Starts and ends with a letter or digit, and has only those and `inner` in between.
-fn is_word(text: &str, inner: &[char]) -> bool {
-    let is_plain = |character: char| character.is_ascii_alphanumeric();
-    text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || inner.contains(&c))
-}
-
-fn is_lower_word(text: &str) -> bool {
-    is_word(text, &['-']) && !text.contains(|character: char| character.is_ascii_uppercase())
-}
-
 pub(crate) fn subdomain(text: &str) -> Check {
     check(
-        text.len() <= 253 && text.split('.').all(is_lower_word),
+        names::is_dns_subdomain(text),
         "must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end",
     )
 }
 
-/// As versions and, in lower case, kinds are named.
+/// The rule for API versions, and for kinds in lower case.
 pub(crate) fn dns1035_label(text: &str) -> Check {
-    let holds = text.len() <= 63
-        && is_lower_word(text)
-        && !text.starts_with(|first: char| first.is_ascii_digit());
-    check(holds, "must be at most 63 letters, digits and '-', starting with a letter")
+    check(
+        names::is_dns1035_label(text),
+        "must be at most 63 letters, digits and '-', starting with a letter",
+    )
 }
 
 pub(crate) fn qualified(text: &str) -> Check {
-    let (prefix, name) =
-        text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     check(
-        prefix.is_none_or(|prefix| subdomain(prefix).is_ok())
-            && !name.is_empty()
-            && label_value(name).is_ok(),
+        names::is_qualified_name(text),
         "must be at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end, after an optional `domain/`",
     )
 }
 
 pub(crate) fn label_value(text: &str) -> Check {
     check(
-        text.is_empty() || text.len() <= 63 && is_word(text, &['-', '_', '.']),
+        names::is_label_value(text),
         "must be at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end",
     )
 }

@@ -10,7 +10,7 @@ use crate::patch::{
     Drift, Expected, JsonPatch, JsonPath, PatchError, PatchType, RestoreContext, Siblings,
     merge_patch_between,
 };
-use crate::schema::Shape;
+use crate::schema::FieldSchema;
 
 const ALWAYS_EXCLUDED: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "spec.replicas"];
 
@@ -21,7 +21,7 @@ const STORED_METADATA: [&str; 6] =
 /// What one locked resource, or one computed patch, requires of its target.
 pub struct DesiredState {
     body: Value,
-    shape: Shape,
+    schema: FieldSchema,
     form: Form,
 }
 
@@ -46,9 +46,9 @@ impl DesiredState {
         mut body: Value,
         excluded: &[JsonPath],
     ) -> DesiredState {
-        let shape = Shape::of_kind(&target.api_version, &target.kind);
+        let schema = FieldSchema::of_kind(&target.api_version, &target.kind);
         let stored = as_stored(target, &body);
-        let mut expected = Expected::of_value(&stored, shape);
+        let mut expected = Expected::of_value(&stored, schema);
         let listed = excluded.iter().flat_map(|it| [it.excluded(&body), it.excluded(&stored)]);
         for mut path in listed.flatten().chain(ALWAYS_EXCLUDED.map(Path::of_keys)) {
             if let Some(Segment::Key(first)) = path.0.first_mut()
@@ -62,7 +62,7 @@ impl DesiredState {
         if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
             metadata.retain(|key, _| !STORED_METADATA.contains(&key.as_str()));
         }
-        DesiredState { body, shape, form: Form::Object(expected) }
+        DesiredState { body, schema, form: Form::Object(expected) }
     }
 
     pub(crate) fn of_patch(
@@ -70,22 +70,22 @@ impl DesiredState {
         patch_type: PatchType,
         body: Value,
     ) -> Result<DesiredState, PatchError> {
-        let shape = Shape::of_kind(&target.api_version, &target.kind);
+        let schema = FieldSchema::of_kind(&target.api_version, &target.kind);
         if patch_type == PatchType::Json {
-            let form = Form::JsonPatch(JsonPatch::parse(&body, shape)?);
-            return Ok(DesiredState { body, shape, form });
+            let form = Form::JsonPatch(JsonPatch::parse(&body, schema)?);
+            return Ok(DesiredState { body, schema, form });
         } else if body.is_array() {
             return Err(PatchError::UnexpectedList);
         } else if !body.is_object() || !(body["metadata"].is_object() || body["metadata"].is_null())
         {
             return Err(PatchError::NotAMap);
         }
-        let mut expected = Expected::of_patch(&as_stored(target, &body), shape, patch_type)?;
+        let mut expected = Expected::of_patch(&as_stored(target, &body), schema, patch_type)?;
         if !matches!(expected, Expected::Fields(..)) {
             return Err(PatchError::DeletesTarget);
         }
         expected.exclude(&Path::of_keys("apiVersion").0, None);
-        Ok(DesiredState { body, shape, form: Form::Patch(patch_type, expected) })
+        Ok(DesiredState { body, schema, form: Form::Patch(patch_type, expected) })
     }
 
     /// The object to create, or the patch.
@@ -105,7 +105,7 @@ impl DesiredState {
         let mut all = match self.form {
             Form::Patch(PatchType::Merge, _) => vec![Repair::Merge(body)],
             // The API server takes no strategic patch for a custom resource.
-            Form::Patch(PatchType::Strategic, _) if self.shape.is_known() => {
+            Form::Patch(PatchType::Strategic, _) if self.schema.is_known() => {
                 vec![Repair::Strategic(body)]
             }
             Form::Patch(PatchType::Apply, _) => {
@@ -157,19 +157,19 @@ impl DesiredState {
     fn drift(&self, object: &Value) -> Vec<Drift> {
         match &self.form {
             Form::Object(expected) | Form::Patch(_, expected) => {
-                expected.drift(self.shape, Some(object), &Path::default())
+                expected.drift(self.schema, Some(object), &Path::default())
             }
-            Form::JsonPatch(operations) => operations.apply(self.shape, object).drift,
+            Form::JsonPatch(operations) => operations.apply(self.schema, object).drift,
         }
     }
 
     fn restored(&self, object: &Value, siblings: Siblings) -> Result<Value, PatchError> {
         match &self.form {
             Form::Object(expected) | Form::Patch(_, expected) => Ok(expected
-                .restore(RestoreContext::root(self.shape, siblings), Some(object))
+                .restore(RestoreContext::root(self.schema, siblings), Some(object))
                 .unwrap_or_default()),
             Form::JsonPatch(operations) => {
-                let patched = operations.apply(self.shape, object);
+                let patched = operations.apply(self.schema, object);
                 let failure = |operation| Err(PatchError::OperationFails { operation });
                 patched.failed.map_or(Ok(patched.object), failure)
             }

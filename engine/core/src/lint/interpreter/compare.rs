@@ -1,7 +1,8 @@
 //! Comparisons: the facts that they prove, and findings for those that can never be true.
 
 use celgate_cel::view::Term;
-use celgate_cel::{Value, canonical_quantity, did_you_mean};
+use celgate_cel::{Value, did_you_mean};
+use celgate_types::canonical_quantity;
 
 use super::Interpreter;
 use crate::lint::abstract_value::{

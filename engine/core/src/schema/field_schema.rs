@@ -44,7 +44,7 @@ const MERGED_LISTS: [(&str, &str, &str); 30] = [
 const QUANTITY_MAPS: [&str; 3] = ["hard", "limits", "requests"];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Shape {
+pub(crate) struct FieldSchema {
     shape_type: ShapeType,
     field: Option<&'static Field>,
     merge_key: Option<&'static str>,
@@ -62,8 +62,8 @@ enum ShapeType {
 
 /// The format of a scalar, which decides whether two different strings are the same value, as `1Gi`
 /// and `1024Mi` are.
-pub(crate) enum Spelling {
-    One,
+pub(crate) enum ScalarFormat {
+    Plain,
     Quantity,
     /// A quantity that the API server rounds up to thousandths.
     Amount,
@@ -71,37 +71,41 @@ pub(crate) enum Spelling {
     Time,
 }
 
-impl Shape {
-    pub(crate) fn of_kind(api_version: &str, kind: &str) -> Shape {
+impl FieldSchema {
+    pub(crate) fn of_kind(api_version: &str, kind: &str) -> FieldSchema {
         let known = Kind::find(api_version, kind).and_then(|kind| Struct::find(kind.type_name));
-        Shape::plain(known.map_or(ShapeType::CustomResource, ShapeType::Struct))
+        FieldSchema::plain(known.map_or(ShapeType::CustomResource, ShapeType::Struct))
     }
 
-    pub(crate) fn key(self, key: &str) -> Shape {
+    pub(crate) fn key(self, key: &str) -> FieldSchema {
         match self.shape_type {
             ShapeType::Struct(parent) => {
-                parent.field(key).map_or(Shape::plain(ShapeType::Unknown), |field| {
+                parent.field(key).map_or(FieldSchema::plain(ShapeType::Unknown), |field| {
                     let is_parent = |name| Struct::find(name).is_some_and(|it| ptr::eq(it, parent));
                     let merged =
                         MERGED_LISTS.iter().find(|list| list.1 == key && is_parent(list.0));
                     let merge_key = merged.map(|list| list.2);
-                    Shape { field: Some(field), merge_key, ..Shape::of_type(&field.of_type) }
+                    FieldSchema {
+                        field: Some(field),
+                        merge_key,
+                        ..FieldSchema::of_type(&field.of_type)
+                    }
                 })
             }
-            ShapeType::Other(Type::Map(value)) => Shape::of_type(value),
-            ShapeType::CustomResource if key == "metadata" => Shape::plain(
+            ShapeType::Other(Type::Map(value)) => FieldSchema::of_type(value),
+            ShapeType::CustomResource if key == "metadata" => FieldSchema::plain(
                 Struct::find("meta.v1.ObjectMeta").map_or(ShapeType::Unknown, ShapeType::Struct),
             ),
-            ShapeType::CustomQuantities => Shape::plain(ShapeType::CustomQuantity),
-            _ if QUANTITY_MAPS.contains(&key) => Shape::plain(ShapeType::CustomQuantities),
-            _ => Shape::plain(ShapeType::Unknown),
+            ShapeType::CustomQuantities => FieldSchema::plain(ShapeType::CustomQuantity),
+            _ if QUANTITY_MAPS.contains(&key) => FieldSchema::plain(ShapeType::CustomQuantities),
+            _ => FieldSchema::plain(ShapeType::Unknown),
         }
     }
 
-    pub(crate) fn item(self) -> Shape {
+    pub(crate) fn item(self) -> FieldSchema {
         match self.shape_type {
-            ShapeType::Other(Type::List(item)) => Shape::of_type(item),
-            _ => Shape::plain(ShapeType::Unknown),
+            ShapeType::Other(Type::List(item)) => FieldSchema::of_type(item),
+            _ => FieldSchema::plain(ShapeType::Unknown),
         }
     }
 
@@ -116,13 +120,13 @@ impl Shape {
     }
 
     /// Whether the API server omits the field when it has its zero value.
-    pub(crate) fn drops_zero(self) -> bool {
-        self.field.is_some_and(|field| field.drops_zero)
+    pub(crate) fn omits_empty(self) -> bool {
+        self.field.is_some_and(|field| field.omits_empty)
     }
 
     /// The value that the API server gives the field when it is absent.
-    pub(crate) fn fallback(self) -> Option<&'static Node> {
-        self.field?.fallback.as_ref()
+    pub(crate) fn default_value(self) -> Option<&'static Node> {
+        self.field?.default_value.as_ref()
     }
 
     /// For a list that a strategic merge patch merges: the key that identifies an item, or "" if
@@ -131,26 +135,26 @@ impl Shape {
         self.merge_key
     }
 
-    pub(crate) fn spelling(self) -> Spelling {
+    pub(crate) fn scalar_format(self) -> ScalarFormat {
         match self.shape_type {
-            ShapeType::Other(Type::Quantity) | ShapeType::CustomQuantity => Spelling::Quantity,
-            ShapeType::Other(Type::Amount) => Spelling::Amount,
-            ShapeType::Other(Type::Bytes) => Spelling::Base64,
-            ShapeType::Other(Type::Time | Type::MicroTime) => Spelling::Time,
-            _ => Spelling::One,
+            ShapeType::Other(Type::Quantity) | ShapeType::CustomQuantity => ScalarFormat::Quantity,
+            ShapeType::Other(Type::Amount) => ScalarFormat::Amount,
+            ShapeType::Other(Type::Bytes) => ScalarFormat::Base64,
+            ShapeType::Other(Type::Time | Type::MicroTime) => ScalarFormat::Time,
+            _ => ScalarFormat::Plain,
         }
     }
 
-    fn of_type(of_type: &'static Type) -> Shape {
-        Shape::plain(match of_type {
+    fn of_type(of_type: &'static Type) -> FieldSchema {
+        FieldSchema::plain(match of_type {
             Type::Any => ShapeType::Unknown,
             Type::Struct(inner) => ShapeType::Struct(inner),
             other => ShapeType::Other(other),
         })
     }
 
-    fn plain(shape_type: ShapeType) -> Shape {
-        Shape { shape_type, field: None, merge_key: None }
+    fn plain(shape_type: ShapeType) -> FieldSchema {
+        FieldSchema { shape_type, field: None, merge_key: None }
     }
 }
 
@@ -161,8 +165,8 @@ mod tests {
     #[test]
     fn every_merged_list_is_a_list_whose_items_have_its_key() {
         for (parent, field, key) in MERGED_LISTS {
-            let list =
-                Shape::plain(ShapeType::Struct(Struct::find(parent).expect(parent))).key(field);
+            let list = FieldSchema::plain(ShapeType::Struct(Struct::find(parent).expect(parent)))
+                .key(field);
             assert_eq!(list.merge_key(), Some(key), "{parent}.{field}");
             let known = if key.is_empty() { list.item() } else { list.item().key(key) };
             assert!(known.is_known(), "{parent}.{field}");
