@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 const SECOND: u128 = 1_000_000_000;
-const MOST_FRACTION_DIGITS: usize = 18;
+const MAX_FRACTION_DIGITS: usize = 18;
 
 /// The interval is cut to whole seconds, and is at least one, even for a negative duration.
 pub(crate) fn parse(text: &str) -> Result<Duration, String> {
@@ -34,7 +34,7 @@ fn times(number: &str, unit: u128) -> Option<u128> {
     if fraction.contains('.') {
         return None;
     }
-    let fraction = fraction.get(..MOST_FRACTION_DIGITS).unwrap_or(fraction);
+    let fraction = fraction.get(..MAX_FRACTION_DIGITS).unwrap_or(fraction);
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
     Some(digits.checked_mul(unit)? / 10u128.pow(fraction.len() as u32))
 }

@@ -14,7 +14,7 @@ use crate::rule::{Rule, Target};
 
 celgate_sdk::export!(Plugin::new().check("within-allow-list", within_allow_list));
 
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,12 +88,12 @@ fn excess<'a>(roles: &'a [Role], allowed: &[Rule], is_cluster_wide: bool) -> Exc
 }
 
 fn summary(excess: &Excess<'_>, bound_role: &str) -> String {
-    let named = excess.iter().take(MOST_NAMED).map(|((target, role), verbs)| {
+    let named = excess.iter().take(MAX_NAMED).map(|((target, role), verbs)| {
         let verbs = Vec::from_iter(verbs.iter().copied()).join(", ");
         let origin = if *role == bound_role { String::new() } else { format!(" (from '{role}')") };
         format!("{verbs} on {target}{origin}")
     });
-    let unnamed = excess.len().saturating_sub(MOST_NAMED);
+    let unnamed = excess.len().saturating_sub(MAX_NAMED);
     Vec::from_iter(named.chain((unnamed > 0).then(|| format!("and {unnamed} more")))).join("; ")
 }
 

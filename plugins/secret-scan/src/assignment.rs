@@ -49,7 +49,7 @@ const PUBLIC_PREFIXES: &[&str] =
     &["sha1-", "sha256-", "sha256/", "sha256:", "sha384-", "sha512-", "sha512:", "h1:", "pk_"];
 const SWITCHES: &[&str] =
     &["true", "false", "none", "null", "enabled", "disabled", "required", "optional"];
-const LONGEST_VALUE: usize = 512;
+const MAX_VALUE_CHARACTERS: usize = 512;
 
 pub(crate) struct Assignment<'a> {
     pub(crate) name: &'a str,
@@ -119,7 +119,7 @@ fn first_value(text: &str) -> Option<&str> {
         Some(quoted) => (quoted, "\"'\n"),
         None => (text, "\"' \t\r\n,;&"),
     };
-    let mut characters = text.char_indices().chain([(text.len(), '\n')]).take(LONGEST_VALUE);
+    let mut characters = text.char_indices().chain([(text.len(), '\n')]).take(MAX_VALUE_CHARACTERS);
     characters.find(|(_, character)| ends.contains(*character)).map(|(end, _)| &text[..end])
 }
 

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use super::{MIB, REVIEW_LIMIT, Server, cheap_policy, head, review, review_of_length};
 use crate::support::eventually;
 
-const MOST_CONNECTIONS: usize = 1024;
+const MAX_CONNECTIONS: usize = 1024;
 
 #[test]
 fn three_times_too_many_idle_slow_and_half_sent_requests() {
@@ -24,7 +24,7 @@ fn three_times_too_many_idle_slow_and_half_sent_requests() {
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_owned(),
     ];
     let (mut regular, mut held) = (server.connect(), Vec::new());
-    for (count, beginning) in beginnings.iter().cycle().take(3 * MOST_CONNECTIONS).enumerate() {
+    for (count, beginning) in beginnings.iter().cycle().take(3 * MAX_CONNECTIONS).enumerate() {
         let mut client = server.connect();
         client.write(beginning);
         held.push(client);
@@ -35,7 +35,7 @@ fn three_times_too_many_idle_slow_and_half_sent_requests() {
     }
     server.assert_judges();
     let files = || std::fs::read_dir(format!("/proc/{}/fd", server.webhook.id())).unwrap().count();
-    eventually("the surplus is closed", || files() < MOST_CONNECTIONS + 50);
+    eventually("the surplus is closed", || files() < MAX_CONNECTIONS + 50);
     assert!(!server.webhook.probe("/metrics").contains("celgate_connections_shed_total 0\n"));
     server.assert_peak_under(350 * MIB);
 }

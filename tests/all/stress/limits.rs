@@ -9,9 +9,9 @@ use tempfile::TempDir;
 use super::{MIB, REVIEW_LIMIT, cheap_policy, guest, policy_on, review, review_of_length};
 use crate::support::{Finished, celgate, run};
 
-const MOST_MEMORY_KIB: usize = 1 << 20;
+const MAX_MEMORY_KIB: usize = 1 << 20;
 /// Generous, since a debug build is some twenty times slower.
-const MOST_SECONDS: usize = 60;
+const MAX_SECONDS: usize = 60;
 const ALLOWED: &str = r#""allowed":true"#;
 const COST: &str = "actual cost limit exceeded";
 
@@ -19,7 +19,7 @@ const COST: &str = "actual cost limit exceeded";
 fn capped(arguments: &str, files: &[(&str, &[u8])], stdin: &str) -> Finished {
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    let caps = format!("ulimit -c 0 && ulimit -d {MOST_MEMORY_KIB} && ulimit -t {MOST_SECONDS}");
+    let caps = format!("ulimit -c 0 && ulimit -d {MAX_MEMORY_KIB} && ulimit -t {MAX_SECONDS}");
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("{caps} && exec \"$0\" {arguments}")]).arg(celgate().get_program());
     shell.env("CELGATE_CACHE_DIR", folder.path()).env("RAYON_NUM_THREADS", "2");
