@@ -1,7 +1,7 @@
 //! One expression on its own, outside any policy.
 
 use celgate_cel::{
-    Arena, Budget, Error, Inquiry, Question, REDACTED, Scope, Timestamp, Value, json,
+    Arena, Budget, Error, ExplainOptions, Question, REDACTED, Scope, Timestamp, Value, json,
 };
 
 use crate::document::{Diagnostic, Manifest, Position, Source};
@@ -45,12 +45,16 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
         now: Timestamp::from_unix_nanos(jiff::Timestamp::now().as_nanosecond()),
     };
     let outcome = program.run(&scope, &arena, &budget);
-    let inquiry =
-        Inquiry { scope: &scope, variables: &[], subject: global::OBJECT, with_steps: false };
+    let options = ExplainOptions {
+        scope: &scope,
+        variables: &[],
+        subject: global::OBJECT,
+        with_steps: false,
+    };
     let may_reveal = object.is_some_and(Manifest::holds_secret)
         && !outcome.as_ref().is_err_and(|error| error.is_cancellation());
     let explanation = may_reveal
-        .then(|| program.explain(&inquiry))
+        .then(|| program.explain(&options))
         .filter(|explanation| explanation.reveals_secret);
     match (outcome, explanation) {
         (Ok(_), Some(explanation)) => {

@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 
 use celgate_cel::{
-    AccessCheck, Arena, Budget, Error, Explanation, Inquiry, Map, Program, Question, Scope, Value,
+    AccessCheck, Arena, Budget, Error, ExplainOptions, Explanation, Map, Program, Question, Scope,
+    Value,
 };
 
 use super::lookup_cache::LookupCache;
@@ -109,7 +110,7 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
         };
         let variables = &self.activation.policy.expressions.variables;
         self.activation.lookups.cached_only(|| {
-            program.explain(&Inquiry { scope: &self, variables, subject, with_steps })
+            program.explain(&ExplainOptions { scope: &self, variables, subject, with_steps })
         })
     }
 

@@ -63,6 +63,11 @@ impl Object {
     pub fn from_partial_json(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {
         Object::parse_with_unknown(text, unknown)
     }
+
+    /// The object as rules read it.
+    pub fn as_cel_value(&self) -> celgate_cel::Value<'_> {
+        self.value()
+    }
 }
 
 #[doc(hidden)]

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use celgate_cel::view::Term;
+use celgate_cel::internal::view::Term;
 use celgate_cel::{Path, Program};
 
 use super::abstract_value::{Facts, FieldRef, Origin};

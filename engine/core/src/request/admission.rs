@@ -1,6 +1,7 @@
 //! The parts of an AdmissionRequest that matching needs, borrowed from its parsed form.
 
-use celgate_cel::{Arena, Value, json};
+use celgate_cel::internal::parse_skipping;
+use celgate_cel::{Arena, Value};
 
 use super::{Operation, RequestError};
 use crate::document::{at, text};
@@ -53,7 +54,7 @@ impl<'a> AdmissionRequest<'a> {
         }
         let body = simdutf8::compat::from_utf8(body)
             .map_err(|error| RequestError::NotUtf8 { offset: error.valid_up_to() })?;
-        let review = json::parse_skipping(body, skipped.0, arena)?;
+        let review = parse_skipping(body, skipped.0, arena)?;
         let is_beta = match (text(review, "apiVersion"), text(review, "kind")) {
             ("admission.k8s.io/v1", "AdmissionReview") => false,
             ("admission.k8s.io/v1beta1", "AdmissionReview") => true,

@@ -96,11 +96,9 @@ impl LookupEncoder<'_> {
     }
 
     fn redact(&mut self, object: &Object, kind: Option<&'static str>) -> Option<RedactedJson> {
-        // The limit is on the size of the JSON text, so the text is needed before redaction.
-        let text = object.to_json();
-        let arena = Arena::new();
-        self.bytes += text.len();
-        let text = (self.bytes <= MAX_LOOKUP_BYTES).then_some(&text)?;
-        self.redactor.object(json::parse(text, &arena).ok()?, kind)
+        let value = object.as_cel_value();
+        // The limit is on the size of the JSON text before redaction.
+        self.bytes += object.to_json().len();
+        (self.bytes <= MAX_LOOKUP_BYTES).then(|| self.redactor.object(value, kind))?
     }
 }

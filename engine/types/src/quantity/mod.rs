@@ -73,6 +73,18 @@ impl<'a> Quantity<'a> {
         self.0.in_units(0)
     }
 
+    /// The value in thousandths, rounded away from zero, or the nearest end of `i128`'s range.
+    pub fn saturating_millis(self) -> i128 {
+        let arena = Bump::new();
+        let mut buffer = Buffer::default();
+        let number = self.0.decimal(&mut buffer).round_up(-3, &arena);
+        let exact = || {
+            let factor = 10i128.checked_pow((number.exponent + 3).try_into().ok()?)?;
+            number.mantissa().parse::<i128>().ok()?.checked_mul(factor)
+        };
+        exact().unwrap_or(if number.sign() < 0 { i128::MIN } else { i128::MAX })
+    }
+
     /// The value as a double, rounded as Kubernetes rounds it.
     pub fn as_approximate_float(self) -> f64 {
         let double = |text: String| text.parse().unwrap_or(f64::NAN);

@@ -34,3 +34,20 @@ fn only_a_large_sum_asks_for_memory_and_may_be_refused() {
     let large = parse("1e999999999").try_add(Quantity::from(1), &arena, Err);
     assert_eq!(large.err(), Some(1_000_000_001));
 }
+
+#[test]
+fn thousandths_are_rounded_away_from_zero_and_saturate() {
+    let arena = Bump::new();
+    for (text, millis) in [
+        ("0", 0),
+        ("250m", 250),
+        ("1.5Gi", 1_610_612_736_000),
+        ("1n", 1),
+        ("-1500u", -2),
+        ("1e30", 10i128.pow(33)),
+        ("1e999999999", i128::MAX),
+        ("-1e40", i128::MIN),
+    ] {
+        assert_eq!(Quantity::parse(text, &arena).unwrap().saturating_millis(), millis, "{text}");
+    }
+}

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use celgate_cel::view::{Access, Key, Mode, Term};
+use celgate_cel::internal::view::{Access, Key, Mode, Term};
 use celgate_cel::{Value, did_you_mean};
 
 use super::Interpreter;

@@ -1,7 +1,7 @@
 //! Function calls. Only the functions that pass fields through or can decide a branch are modelled.
 //! Any other function returns an unknown value.
 
-use celgate_cel::view::Term;
+use celgate_cel::internal::view::Term;
 use celgate_cel::{Value, did_you_mean};
 
 use super::Interpreter;

@@ -1,7 +1,7 @@
 //! List and map literals, and comprehensions such as `all`, `exists`, `filter` and `map`.
 
 use celgate_cel::Value;
-use celgate_cel::view::{Loop, LoopKind, Term};
+use celgate_cel::internal::view::{Loop, LoopKind, Term};
 
 use super::{Interpreter, Logic};
 use crate::lint::abstract_value::{AbstractValue, Candidate, FieldRef};

@@ -1,6 +1,6 @@
 //! Comparisons: the facts that they prove, and findings for those that can never be true.
 
-use celgate_cel::view::Term;
+use celgate_cel::internal::view::Term;
 use celgate_cel::{Value, did_you_mean};
 use celgate_types::canonical_quantity;
 

@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use celgate_cel::Value;
-use celgate_cel::view::{Form, Term};
+use celgate_cel::internal::view::{Form, Term};
 
 use super::abstract_value::{AbstractValue, Candidate, Facts, FieldRef, Optionality, Origin};
 use super::access_log::{AccessLog, Event, LogEntry, SourceExpression, SourceSpan};
