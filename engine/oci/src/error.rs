@@ -11,6 +11,9 @@ pub enum Error {
     /// The URL cannot be parsed.
     #[error("the URL is malformed")]
     MalformedUrl,
+    /// The URL's path would be rewritten before it is sent.
+    #[error("the URL's path must have no `.` or `..` segment, and no backslash")]
+    AmbiguousPath,
     /// The URL has no host, or a scheme other than HTTP's.
     #[error("the URL must start with https:// or http://")]
     UnsupportedScheme,

@@ -172,8 +172,7 @@ impl<'a> Repository<'a> {
     }
 
     fn url(&self, section: &str, identifier: &str) -> Result<Url, Error> {
-        let url = format!("{}{}/{section}/{identifier}", self.api, self.name);
-        Url::parse(&url).map_err(|_| Error::MalformedUrl)
+        parse_url(&format!("{}{}/{section}/{identifier}", self.api, self.name))
     }
 
     /// Sends `request`, and once more with a token if the registry asks for one.

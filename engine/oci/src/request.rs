@@ -111,6 +111,13 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, Error> {
     let (Some("http" | "https"), Some(host)) = (strict.scheme_str(), strict.host()) else {
         return Err(Error::UnsupportedScheme);
     };
+    // `Url` would resolve these, so text from a reviewed object could lead to another endpoint.
+    let is_dots = |segment: &str| {
+        matches!(segment.to_ascii_lowercase().replace("%2e", ".").as_str(), "." | "..")
+    };
+    if strict.path().contains('\\') || strict.path().split('/').any(is_dots) {
+        return Err(Error::AmbiguousPath);
+    }
     Url::parse(text)
         .ok()
         .filter(|url| url.host_str().is_some_and(|found| found.eq_ignore_ascii_case(host)))

@@ -134,3 +134,14 @@ async fn only_plugin_transfers_use_the_environments_proxy() {
     assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
     assert_eq!(proxy.seen().len(), 1);
 }
+
+#[tokio::test]
+async fn a_path_is_sent_as_written_or_not_at_all() {
+    let server = Mock::start(|_, _| reply(200, "ok")).await;
+    for path in ["/users/../admin", "/users/%2E%2e/admin", "/users/.", r"/users/..\admin"] {
+        let error = Request::get(&server.url(path)).err().unwrap();
+        assert!(error.to_string().starts_with("the URL's path must have no"), "{path}: {error}");
+    }
+    assert_eq!(get(&client_for(&[&server]), &server.url("/a..b/.c//d%2Fe")).await, "ok");
+    assert_eq!(server.seen(), ["GET /a..b/.c//d%2Fe"]);
+}
