@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use celgate::{HttpRequest, LookupError, Object};
 use celgate_oci::{AllowList, Client, Request};
+use serde::Deserialize;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -58,7 +59,8 @@ impl Outbound {
         deadline: Instant,
     ) -> Result<Object, LookupError> {
         with_deadline(deadline, async {
-            parse_json(registry::metadata(&self.client, reference).await?.to_string().as_bytes())
+            Object::deserialize(registry::metadata(&self.client, reference).await?)
+                .map_err(|error| OutboundError::NotJson { reason: error.to_string() })
         })
         .await
     }
