@@ -41,6 +41,8 @@ struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     binding: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     validation: Option<usize>,
     outcome: &'static str,
     action: String,
@@ -159,6 +161,7 @@ fn entry<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) -> E
     Entry {
         policy: result.policy(),
         binding: result.binding(),
+        rule: result.rule(),
         validation: result.validation(),
         outcome: Verdict::of(result).outcome(),
         action: result.action().to_string(),

@@ -205,3 +205,24 @@ fn completions_know_the_commands() {
         Folder::with(&[]).run(&format!("completions {shell}")).ends(0, &["as-written"]);
     }
 }
+
+#[test]
+fn json_names_the_rule_of_a_result_that_has_one() {
+    let lock =
+        "{apiVersion: celgate.dev/v1, kind: ResourceLock, metadata: {name: held, namespace: shop},
+        spec: {patches: [{id: mode, targetObjectRef: {apiVersion: v1, kind: ConfigMap, name: a},
+        patchTemplate: 'data: {mode: safe}'}]}}";
+    let settings = |mode: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a, namespace: shop}}, data: {{mode: {mode}}}}}"
+        )
+    };
+    let folder = Folder::with(&[
+        ("lock.yaml", lock),
+        ("old.yaml", &settings("safe")),
+        ("new.yaml", &settings("fast")),
+    ]);
+    let run = folder.run("check -p lock.yaml --old old.yaml -o json new.yaml");
+    let report = run.ends(1, &[]).json();
+    assert_eq!(report["results"][0]["rule"], "mode", "{report}");
+}
