@@ -37,7 +37,7 @@ fn build_says_what_is_missing() {
     dir.run("plugin build rule").failed_with("`celgate plugin new DIR` writes");
     dir.run("plugin new rule").succeeded();
     let build = || run(dir.celgate("plugin build rule").env("RUSTC", "./rustc"), "");
-    build().failed_with("run_build a plugin needs Rust");
+    build().failed_with("building a plugin needs Rust");
     // Another process writes it, since a file that this one has open for writing cannot be run.
     run(dir.command("tee").arg("rustc"), "#!/bin/sh\necho /no/such/libraries\n").succeeded();
     fs::set_permissions(dir.path("rustc"), fs::Permissions::from_mode(0o700)).unwrap();
