@@ -2,11 +2,11 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --profile dist --package celgate-cli
+RUN cargo build --locked --release --package celgate-cli
 
 # glibc and CA certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /source/target/dist/celgate /usr/local/bin/celgate
+COPY --from=build /source/target/release/celgate /usr/local/bin/celgate
 COPY LICENSE /usr/share/doc/celgate/LICENSE
 # A number, so that the kubelet can verify runAsNonRoot. Any other works as well.
 USER 65532:65532

@@ -64,9 +64,9 @@ def tool(name: str) -> str:
     return output(ROOT / "tests/tools", name)
 
 
-def cargo(verb: str, profile: str, *arguments: str, **variables: str) -> dict[str, str]:
+def cargo(verb: str, *arguments: str, **variables: str) -> dict[str, str]:
     """The files that it builds, by the name of their target."""
-    command = ["cargo", verb, f"--profile={profile}", "--message-format=json-render-diagnostics", *arguments]
+    command = ["cargo", verb, "--release", "--message-format=json-render-diagnostics", *arguments]
     finished = subprocess.run(command, cwd=ROOT, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
     if finished.returncode != 0:
         raise Broken("the build failed")
@@ -94,7 +94,7 @@ class Programs:
 
     def _in_workspace(self, kind: str, name: str) -> Path:
         # With a benchmark always among the targets, the dependencies' features stay the same.
-        return self._built(name, lambda: cargo("build", "dist", "--workspace", "--bench=review", f"--{kind}={name}"))
+        return self._built(name, lambda: cargo("build", "--workspace", "--bench=review", f"--{kind}={name}"))
 
     @cached_property
     def celgate(self) -> Path:
@@ -116,6 +116,6 @@ class Programs:
     def guest(self) -> Path:
         """As `celgate plugin build` builds it."""
         return self._built("bench_guest", lambda: cargo(
-            "rustc", "release", "--target=wasm32-unknown-unknown", "--manifest-path=bench/guest/Cargo.toml",
+            "rustc", "--target=wasm32-unknown-unknown", "--manifest-path=bench/guest/Cargo.toml",
             "--", "-Clink-arg=--initial-heap=524288",
             RUSTC=tool("wasm32-rustc"), RUSTFLAGS="", CARGO_TARGET_DIR=str(TARGET / "guests")))
