@@ -76,7 +76,7 @@ fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch>
         });
     }
     outcome?;
-    if let Some(rule) = defaults::rule_for(of_type.name) {
+    if let Some(rule) = defaults::rule_for(of_type) {
         rule(node);
     }
     for field in of_type.fields() {

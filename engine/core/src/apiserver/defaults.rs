@@ -11,13 +11,13 @@ use super::built_in::is_zero;
 use super::{pod, pull_policy};
 use crate::document::edit::{Edit, copy};
 use crate::document::{Content, Node};
+use crate::schema::table::Struct;
 
 pub(super) type Rule = fn(&mut Node);
 
 /// The defaulting rule of a type such as `core.v1.PodSpec`.
-pub(super) fn rule_for(type_name: &str) -> Option<Rule> {
-    let group = type_name.split('.').next()?;
-    let name = type_name.rsplit('.').next()?;
+pub(super) fn rule_for(of_type: &Struct) -> Option<Rule> {
+    let (group, name) = of_type.group_and_name();
     Some(match (group, name) {
         ("admissionregistration", _) => return admission_rule(name),
         ("apiextensions", "CustomResourceDefinitionSpec") => definition_spec,

@@ -12,7 +12,12 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut paragraphs = TEXT.split("\n\n").skip(1);
     let kinds = paragraphs.next().unwrap_or("").lines().filter_map(Kind::parse).collect();
     let types = paragraphs.filter_map(|paragraph| paragraph.split_once('\n'));
-    let types = types.map(|(name, rows)| Struct { name, rows, parsed: OnceLock::new() });
+    let types = types.map(|(name, rows)| Struct {
+        name,
+        rows,
+        parsed: OnceLock::new(),
+        split_name: OnceLock::new(),
+    });
     Table { kinds, types: types.collect() }
 });
 
@@ -114,12 +119,22 @@ pub(crate) struct Struct {
     pub(crate) name: &'static str,
     rows: &'static str,
     parsed: OnceLock<Vec<Field>>,
+    split_name: OnceLock<(&'static str, &'static str)>,
 }
 
 impl Struct {
     pub(crate) fn find(name: &str) -> Option<&'static Struct> {
         let index = TABLE.types.binary_search_by(|other| other.name.cmp(name)).ok()?;
         TABLE.types.get(index)
+    }
+
+    /// The group and the bare name, such as `core` and `PodSpec`. They are cached, since defaulting
+    /// asks for them at every struct of every object.
+    pub(crate) fn group_and_name(&self) -> (&'static str, &'static str) {
+        *self.split_name.get_or_init(|| {
+            let mut parts = self.name.split('.');
+            (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default())
+        })
     }
 
     /// Sorted by name.
