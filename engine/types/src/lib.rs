@@ -22,5 +22,6 @@ mod selector;
 pub use image::{ImageGrammar, ImageRef, ImageRefError};
 pub use quantity::{
     Quantity, QuantityError, canonical_quantity, canonical_resource_quantity, quantities_equal,
+    size_in_bytes,
 };
 pub use selector::{FieldSelector, LabelSelector, Operator, Requirement, SelectorError};

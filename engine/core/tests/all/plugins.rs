@@ -227,6 +227,7 @@ fn mistakes_in_the_documents_are_refused() {
         ),
         ("sha256: abc", using("images"), "must be 64 hex digits"),
         ("limits: {memory: 2Gi}", using("images"), "must be from 1Mi to 1Gi"),
+        ("limits: {memory: 64m}", using("images"), "must be from 1Mi to 1Gi"),
         ("limits: {timeout: 1h}", using("images"), "at most 30s"),
         ("source: 'oci://registry.example/x:1'", using("images"), "must be pinned"),
     ] {

@@ -35,6 +35,12 @@ pub fn quantities_equal(left: &str, right: &str) -> bool {
     }
 }
 
+/// The bytes in a size such as `64Mi`. `None` unless it is a quantity of zero or more whole bytes.
+pub fn size_in_bytes(text: &str) -> Option<u64> {
+    let millis = Quantity::parse(text, &Bump::new()).ok()?.saturating_millis();
+    u64::try_from(millis / 1000).ok().filter(|_| millis % 1000 == 0)
+}
+
 impl<'a> Quantity<'a> {
     /// Reads a quantity as Kubernetes does.
     pub fn parse(text: &str, arena: &'a Bump) -> Result<Self, QuantityError> {

@@ -1,7 +1,7 @@
 //! `celgate-cel` tests the arithmetic and the canonical forms at length, through expressions.
 
 use bumpalo::Bump;
-use celgate_types::{Quantity, QuantityError, quantities_equal};
+use celgate_types::{Quantity, QuantityError, quantities_equal, size_in_bytes};
 
 #[test]
 fn quantities_are_equal_by_value() {
@@ -10,6 +10,16 @@ fn quantities_are_equal_by_value() {
     }
     for (left, right) in [("1G", "1Gi"), ("1", "-1"), ("1e30", "1e31"), ("one", "one"), ("", "")] {
         assert!(!quantities_equal(left, right), "{left} {right}");
+    }
+}
+
+#[test]
+fn a_size_is_a_whole_number_of_bytes() {
+    for (text, bytes) in [("64Mi", 64 << 20), ("1.5Gi", 3 << 29), ("2G", 2_000_000_000), ("7", 7)] {
+        assert_eq!(size_in_bytes(text), Some(bytes), "{text}");
+    }
+    for text in ["500m", "-1Mi", "1e30", "1e999999999", "1 Gi", "lots", ""] {
+        assert_eq!(size_in_bytes(text), None, "{text}");
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use celgate::Diagnostic;
 use celgate_journal::{Journal, Settings};
+use celgate_types::size_in_bytes;
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
@@ -42,18 +43,20 @@ impl JournalArgs {
     }
 }
 
+/// A Kubernetes quantity, which may also end in `B`, as in `500MB`.
 fn parse_size(text: &str) -> Result<u64, &'static str> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let factor: Option<u64> = match unit.strip_suffix('B').unwrap_or(unit) {
-        "" => Some(1),
-        "Ki" => Some(1 << 10),
-        "Mi" => Some(1 << 20),
-        "Gi" => Some(1 << 30),
-        "Ti" => Some(1 << 40),
-        "M" => Some(1_000_000),
-        "G" => Some(1_000_000_000),
-        _ => None,
-    };
-    let size = factor.and_then(|factor| number.parse::<u64>().ok()?.checked_mul(factor));
-    size.ok_or("expected a size such as 500Mi or 2Gi")
+    size_in_bytes(text.strip_suffix('B').unwrap_or(text))
+        .ok_or("expected a size such as 500Mi or 2Gi")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn a_size_may_end_in_b() {
+        for (text, bytes) in [("2Gi", 2 << 30), ("2GiB", 2 << 30), ("5MB", 5_000_000), ("9B", 9)] {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use celgate_cel::{Path, did_you_mean};
+use celgate_types::size_in_bytes;
 
 use super::spec::PluginDocumentSpec;
 use crate::formats::common::spec::PluginUse;
@@ -115,11 +116,7 @@ fn code_spec(
 }
 
 fn memory_bytes(text: &str) -> Option<usize> {
-    let units =
-        [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("M", 1_000_000), ("G", 1_000_000_000)];
-    let bytes = units.into_iter().find_map(|(suffix, unit)| {
-        text.strip_suffix(suffix)?.parse::<usize>().ok()?.checked_mul(unit)
-    });
+    let bytes = size_in_bytes(text).and_then(|bytes| usize::try_from(bytes).ok());
     bytes.filter(|bytes| (1 << 20..=1 << 30).contains(bytes))
 }
 
