@@ -28,8 +28,11 @@ pub struct Loader {
     cache: Cache,
     sandbox: OnceLock<Result<Arc<Sandbox>, Arc<SandboxError>>>,
     /// By the module's digest, the most recently loaded last.
-    compiled: Mutex<Vec<(String, Arc<dyn Program>)>>,
+    modules: Mutex<Vec<(String, Module)>>,
 }
+
+/// A module's compiled code. It is locked while the module compiles.
+type Module = Arc<Mutex<Option<Arc<dyn Program>>>>;
 
 /// What a module is, offers and needs.
 #[derive(Clone, Debug)]
@@ -66,7 +69,7 @@ impl Loader {
     /// A loader that caches in this folder, or not on disk at all. A folder that other users can
     /// write to is not used.
     pub fn with_cache(folder: Option<PathBuf>) -> Loader {
-        Loader { cache: Cache::new(folder), sandbox: OnceLock::new(), compiled: Mutex::default() }
+        Loader { cache: Cache::new(folder), sandbox: OnceLock::new(), modules: Mutex::default() }
     }
 
     /// Loads a module to describe it. A reference need not be pinned for this.
@@ -120,19 +123,32 @@ impl Loader {
         Ok(Loaded { sandbox, spec: spec.clone(), program, exports })
     }
 
+    /// Only the loads of one module wait for its compilation.
     fn compile(&self, sandbox: &Sandbox, wasm: &Wasm) -> Result<Arc<dyn Program>, LoadError> {
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        let program = match compiled.iter().position(|(sha256, _)| *sha256 == wasm.sha256) {
-            Some(position) => compiled.remove(position).1,
-            None => {
-                let compiler = Compiler { sandbox, cache: &self.cache, sha256: &wasm.sha256 };
-                on_own_thread(|| program::compile(&compiler, &wasm.bytes))?.into()
-            }
+        let module = self.module(&wasm.sha256);
+        let mut compiled = module.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = &*compiled {
+            return Ok(program.clone());
+        }
+        let compiler = Compiler { sandbox, cache: &self.cache, sha256: &wasm.sha256 };
+        let program = on_own_thread(|| program::compile(&compiler, &wasm.bytes))?;
+        Ok(compiled.insert(program.into()).clone())
+    }
+
+    /// Finds or adds a module's entry, and drops the older entries that nothing uses.
+    fn module(&self, sha256: &str) -> Module {
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let position = modules.iter().position(|(digest, _)| digest == sha256);
+        let module = position.map(|position| modules.remove(position).1).unwrap_or_default();
+        modules.push((sha256.to_owned(), module.clone()));
+        let is_unused = |(_, module): &mut (String, Module)| {
+            let compiled = Arc::get_mut(module).and_then(|module| module.get_mut().ok());
+            compiled
+                .is_some_and(|it| it.as_ref().is_none_or(|program| Arc::strong_count(program) == 1))
         };
-        compiled.push((wasm.sha256.clone(), program.clone()));
-        let older = ..compiled.len().saturating_sub(RECENT_MODULES);
-        compiled.extract_if(older, |(_, program)| Arc::strong_count(program) == 1).for_each(drop);
-        Ok(program)
+        let older = ..modules.len().saturating_sub(RECENT_MODULES);
+        modules.extract_if(older, is_unused).for_each(drop);
+        module
     }
 }
 
@@ -149,8 +165,8 @@ impl PluginLoader for Loader {
 }
 
 impl Loaded {
-    fn call_for<'a>(&'a self, host: &'a dyn PluginHost) -> Call<'a> {
-        Call { sandbox: &self.sandbox, spec: &self.spec, host }
+    fn call_for<'a>(&'a self, export: &'a str, host: &'a dyn PluginHost) -> Call<'a> {
+        Call { sandbox: &self.sandbox, spec: &self.spec, export, host }
     }
 }
 
@@ -177,7 +193,9 @@ impl Plugin for Loaded {
         settings_json: &str,
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
-        self.program.check(self.call_for(host), check, request_json, settings_json).map_err(message)
+        self.program
+            .check(self.call_for(check, host), check, request_json, settings_json)
+            .map_err(message)
     }
 
     fn call(
@@ -186,7 +204,7 @@ impl Plugin for Loaded {
         arguments_json: &str,
         host: &dyn PluginHost,
     ) -> Result<String, String> {
-        self.program.call(self.call_for(host), function, arguments_json).map_err(message)
+        self.program.call(self.call_for(function, host), function, arguments_json).map_err(message)
     }
 }
 
@@ -199,7 +217,12 @@ fn message(error: impl std::error::Error) -> String {
 fn while_loading<T>(sandbox: &Sandbox, spec: &PluginSpec, body: impl FnOnce(Call<'_>) -> T) -> T {
     let mut spec = spec.clone();
     spec.timeout = spec.timeout.max(MIN_LOAD_TIMEOUT);
-    body(Call { sandbox, spec: &spec, host: &LoadTimeHost(Instant::now() + spec.timeout) })
+    body(Call {
+        sandbox,
+        spec: &spec,
+        export: "",
+        host: &LoadTimeHost(Instant::now() + spec.timeout),
+    })
 }
 
 /// The host for calls during a load: it has a deadline, and answers no lookups.

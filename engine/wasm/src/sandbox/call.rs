@@ -1,10 +1,12 @@
 //! One call: a slot, a fresh store under the plugin's limits, and a plain reason if it goes wrong.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use celgate::{PluginHost, PluginSpec};
 use wasmtime::{Store, Trap, UpdateDeadline};
 
+use super::memory::MemoryLimit;
 use super::state::{CALLER, Caller};
 use super::{GUEST_STACK_BYTES, Sandbox, State};
 use crate::error::CallError;
@@ -17,6 +19,8 @@ const STACK_NEEDED_BYTES: usize = GUEST_STACK_BYTES + (512 << 10);
 pub(crate) struct Call<'a> {
     pub(crate) sandbox: &'a Sandbox,
     pub(crate) spec: &'a PluginSpec,
+    /// The check or function that is called. Empty during a load.
+    pub(crate) export: &'a str,
     pub(crate) host: &'a dyn PluginHost,
 }
 
@@ -28,13 +32,17 @@ impl Call<'_> {
         body: impl FnOnce(&mut Store<State<D>>) -> wasmtime::Result<T>,
     ) -> Result<T, CallError> {
         let deadline = self.host.deadline();
-        let Some(_slot) = self.sandbox.slots.acquire(deadline) else {
+        let holder = Arc::from([&self.spec.name, self.export].join("/"));
+        let Some(_slot) = self.sandbox.slots.acquire(&holder, 1, deadline) else {
             return Err(CallError::NoFreeSlot);
         };
         if Instant::now() >= deadline {
             return Err(CallError::DeadlinePassed);
         }
-        let mut store = Store::new(&self.sandbox.engine, State::new(data, self.spec.memory_bytes));
+        let _ticks = self.sandbox.ticker.start();
+        let memory =
+            MemoryLimit::new(self.spec.memory_bytes, self.sandbox.memory.clone(), holder, deadline);
+        let mut store = Store::new(&self.sandbox.engine, State::new(data, memory));
         store.limiter(|state| &mut state.memory);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| match Instant::now() < deadline {

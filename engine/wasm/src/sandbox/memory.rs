@@ -1,17 +1,72 @@
 //! The bound on a call's memory.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use wasmtime::{ResourceLimiter, Result};
 
+use super::pool::{Permit, Pool};
 use super::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::error::CallError;
 
+/// What any call may use.
+const SMALL_BYTES: usize = 4 << 20;
+/// What a call may use with a part of [`MemoryPools::medium`]. It is the default limit of a plugin.
+const MEDIUM_BYTES: usize = 64 << 20;
+
+/// Bounds the memory of all calls together. A call takes from each pool once, and in this order, so
+/// no two calls wait for each other.
+#[derive(Clone)]
+pub(super) struct MemoryPools {
+    /// In bytes.
+    medium: Arc<Pool>,
+    /// In calls.
+    large: Arc<Pool>,
+}
+
+impl MemoryPools {
+    /// One check can then run a medium call on each core.
+    pub(super) fn new(cores: usize) -> Self {
+        let cores = cores.max(2);
+        MemoryPools { medium: Pool::new(2 * cores * MEDIUM_BYTES), large: Pool::new(cores / 2) }
+    }
+}
+
 /// Ends a call that asks for too much. A mere refusal would let a guest carry on with half its work.
-pub(super) struct MemoryLimit(pub(super) usize);
+pub(super) struct MemoryLimit {
+    max_bytes: usize,
+    pools: MemoryPools,
+    holder: Arc<str>,
+    deadline: Instant,
+    medium: Option<Permit>,
+    large: Option<Permit>,
+}
+
+impl MemoryLimit {
+    pub(super) fn new(
+        max_bytes: usize,
+        pools: MemoryPools,
+        holder: Arc<str>,
+        deadline: Instant,
+    ) -> Self {
+        MemoryLimit { max_bytes, pools, holder, deadline, medium: None, large: None }
+    }
+
+    fn acquire(&self, pool: &Arc<Pool>, amount: usize) -> Result<Permit, CallError> {
+        pool.acquire(&self.holder, amount, self.deadline).ok_or(CallError::NoFreeSlot)
+    }
+}
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
-        if desired > self.0 {
-            return Err(CallError::MemoryLimit(self.0).into());
+        if desired > self.max_bytes {
+            return Err(CallError::MemoryLimit(self.max_bytes).into());
+        }
+        if desired > SMALL_BYTES && self.medium.is_none() {
+            self.medium = Some(self.acquire(&self.pools.medium, self.max_bytes.min(MEDIUM_BYTES))?);
+        }
+        if desired > MEDIUM_BYTES && self.large.is_none() {
+            self.large = Some(self.acquire(&self.pools.large, 1)?);
         }
         Ok(true)
     }

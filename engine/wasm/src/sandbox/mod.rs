@@ -4,16 +4,21 @@ mod call;
 mod compile;
 mod copies;
 mod memory;
-mod slots;
+mod pool;
 mod state;
+mod ticker;
+
+use std::sync::Arc;
 
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 pub(crate) use self::call::{Call, check_answer_size};
 pub(crate) use self::compile::Compiler;
 pub(crate) use self::copies::Copies;
-use self::slots::Slots;
+use self::memory::MemoryPools;
+use self::pool::Pool;
 pub(crate) use self::state::State;
+use self::ticker::Ticker;
 use crate::error::SandboxError;
 
 const GUEST_STACK_BYTES: usize = 512 << 10;
@@ -22,11 +27,13 @@ const MAX_TABLES: u32 = 4;
 const MAX_CORE_INSTANCES: u32 = 16;
 /// Each memory reserves 4 GiB of address space, which spares the guest's code its bounds checks.
 const POOLED_MEMORIES: u32 = 64;
-const MIN_SLOTS: usize = 16;
+const MIN_SLOTS: usize = 32;
 
 pub(crate) struct Sandbox {
     engine: Engine,
-    slots: Slots,
+    slots: Arc<Pool>,
+    memory: MemoryPools,
+    ticker: Ticker,
     cores: usize,
 }
 
@@ -39,7 +46,13 @@ impl Sandbox {
         let engine = engine.map_err(SandboxError::Wasmtime)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let count = (2 * cores).clamp(MIN_SLOTS, POOLED_MEMORIES as usize);
-        Ok(Sandbox { slots: Slots::new(count, engine.clone())?, engine, cores })
+        Ok(Sandbox {
+            slots: Pool::new(count),
+            memory: MemoryPools::new(cores),
+            ticker: Ticker::new(engine.clone())?,
+            engine,
+            cores,
+        })
     }
 }
 

@@ -25,8 +25,8 @@ pub(crate) struct State<D = ()> {
 }
 
 impl<D> State<D> {
-    pub(super) fn new(data: D, memory_bytes: usize) -> State<D> {
-        State { data, memory: MemoryLimit(memory_bytes), lines_logged: 0 }
+    pub(super) fn new(data: D, memory: MemoryLimit) -> State<D> {
+        State { data, memory, lines_logged: 0 }
     }
 
     /// A failed lookup ends the call, so that no guest can take it for "nothing there".

@@ -1,8 +1,8 @@
-//! Lets a bounded number of calls run at once, and interrupts them now and then while any do.
+//! Interrupts the running calls now and then, so that each can check its deadline.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasmtime::Engine;
 
@@ -12,31 +12,26 @@ use crate::error::ThreadError;
 /// so late or missed ones cannot cause a false timeout.
 const TICK: Duration = Duration::from_millis(10);
 
-pub(super) struct Slots {
-    count: usize,
-    shared: Arc<Shared>,
-}
+pub(super) struct Ticker(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
     usage: Mutex<Usage>,
-    freed: Condvar,
     ticker_needed: Condvar,
 }
 
 #[derive(Default)]
 struct Usage {
     running: usize,
-    waiting: usize,
     ticker_sleeps: bool,
     closed: bool,
 }
 
-/// The right to run one instance.
-pub(super) struct Slot<'a>(&'a Shared);
+/// Keeps the ticks going until it is dropped.
+pub(super) struct TickGuard<'a>(&'a Shared);
 
-impl Slots {
-    pub(super) fn new(count: usize, engine: Engine) -> Result<Slots, ThreadError> {
+impl Ticker {
+    pub(super) fn new(engine: Engine) -> Result<Ticker, ThreadError> {
         let shared = Arc::new(Shared::default());
         let watched = shared.clone();
         let tick = move || {
@@ -46,24 +41,16 @@ impl Slots {
             }
         };
         thread::Builder::new().name("plugin-clock".to_owned()).spawn(tick)?;
-        Ok(Slots { count, shared })
+        Ok(Ticker(shared))
     }
 
-    /// Waits for a free slot, but not past `deadline`.
-    pub(super) fn acquire(&self, deadline: Instant) -> Option<Slot<'_>> {
-        let mut usage = self.shared.lock();
-        while usage.running == self.count {
-            let remaining = deadline.checked_duration_since(Instant::now())?;
-            usage.waiting += 1;
-            let woken = self.shared.freed.wait_timeout(usage, remaining);
-            usage = woken.unwrap_or_else(PoisonError::into_inner).0;
-            usage.waiting -= 1;
-        }
+    pub(super) fn start(&self) -> TickGuard<'_> {
+        let mut usage = self.0.lock();
         usage.running += 1;
         if std::mem::take(&mut usage.ticker_sleeps) {
-            self.shared.ticker_needed.notify_one();
+            self.0.ticker_needed.notify_one();
         }
-        Some(Slot(&self.shared))
+        TickGuard(&self.0)
     }
 }
 
@@ -87,19 +74,15 @@ impl Shared {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for TickGuard<'_> {
     fn drop(&mut self) {
-        let mut usage = self.0.lock();
-        usage.running -= 1;
-        if usage.waiting > 0 {
-            self.0.freed.notify_one();
-        }
+        self.0.lock().running -= 1;
     }
 }
 
-impl Drop for Slots {
+impl Drop for Ticker {
     fn drop(&mut self) {
-        self.shared.lock().closed = true;
-        self.shared.ticker_needed.notify_one();
+        self.0.lock().closed = true;
+        self.0.ticker_needed.notify_one();
     }
 }
