@@ -941,7 +941,7 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: ["celgate"]
-  verbs: [get, update]
+  verbs: [get, create, update]
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: ["celgate-tls"]
@@ -1142,7 +1142,7 @@ spec:
         resources:
           limits:
             cpu: "2"
-            memory: 1Gi
+            memory: 2560Mi
           requests:
             cpu: 100m
             memory: 128Mi

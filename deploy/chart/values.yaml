@@ -28,6 +28,8 @@ kyvernoPolicies: false
 allowHosts: []
 # What rules may read, as in [{apiGroups: [""], resources: [services]}].
 lookups: []
+# The memory for the objects that they read, by default 320Mi. Raise resources.limits.memory with it.
+lookupMemory: ""
 
 # The leader judges what is already in the cluster. See docs/audit.md.
 audit:
@@ -104,7 +106,8 @@ hostNetwork: false
 
 resources:
   requests: {cpu: 100m, memory: 128Mi}
-  limits: {cpu: "2", memory: 1Gi}
+  # The memory limit holds the sum of celgate's own limits, which docs/webhook.md lists.
+  limits: {cpu: "2", memory: 2560Mi}
 # For downloaded and compiled plugins.
 cacheSizeLimit: 512Mi
 

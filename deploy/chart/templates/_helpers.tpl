@@ -48,6 +48,7 @@ metadata:
   "log-level" .Values.log.level
   "log-format" .Values.log.format
   "webhook-timeout" (int .Values.webhook.timeoutSeconds)
+  "lookup-memory" .Values.lookupMemory
   "webhook-url" .Values.webhook.url
   "audit-interval" (.Values.audit.enabled | ternary .Values.audit.interval "")
   "audit-as" (.Values.audit.enabled | ternary .Values.audit.as "")
@@ -58,12 +59,17 @@ metadata:
 }}
 {{- if $value }}{{ $all = append $all (print "--" $flag "=" $value) }}{{ end }}
 {{- end }}
+{{- $lockNamespaces := list }}
+{{- if .Values.locks.enabled }}
+{{- range .Values.locks.serviceAccounts }}{{ $lockNamespaces = append $lockNamespaces .namespace | uniq }}{{ end }}
+{{- end }}
 {{- /* With no --exclude-namespace at all, kube-system would be left out. */}}
 {{- range $flag, $values := dict
   "pack" .Values.packs
   "watch-namespace" .Values.watchNamespaces
   "exclude-namespace" (.Values.excludeNamespaces | default (list .Release.Namespace))
   "exception-namespace" .Values.exceptionNamespaces
+  "lock-namespace" $lockNamespaces
   "allow-host" .Values.allowHosts
 }}
 {{- range $values }}{{ $all = append $all (print "--" $flag "=" .) }}{{ end }}

@@ -1,6 +1,6 @@
 {{- /*
-RBAC cannot limit `create` by name, so these are created here. Their contents must go unmentioned,
-even as empty, or an upgrade would reset them.
+celgate may not create the Secret or the registration, and the Lease is here so that uninstalling removes it.
+Their contents must go unmentioned, even as empty, or an upgrade would reset them.
 */}}
 apiVersion: coordination.k8s.io/v1
 kind: Lease

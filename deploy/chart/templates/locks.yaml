@@ -28,7 +28,7 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [{{ quote $name }}]
-  verbs: [get, update]
+  verbs: [get, create, update]
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ quote $name }}]

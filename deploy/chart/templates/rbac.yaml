@@ -51,10 +51,11 @@ metadata:
   labels:
     {{- include "celgate.roleLabels" . | nindent 4 }}
 rules:
+{{- /* celgate makes a missing Lease through an update, for which RBAC checks `create` by name. */}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [{{ quote $name }}]
-  verbs: [get, update]
+  verbs: [get, create, update]
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ $foreignSecret | default (print $name "-tls") | quote }}]

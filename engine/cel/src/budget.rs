@@ -29,6 +29,8 @@ pub struct Budget {
     /// The cost of the expression that is running.
     running: Cell<u64>,
     work: Cell<u64>,
+    /// Memory that is in use outside the running expression's arenas.
+    held: Cell<usize>,
     exceeded: Cell<Option<Limit>>,
 }
 
@@ -36,7 +38,14 @@ impl Budget {
     /// A budget of `total` cost. Each expression is also held to 1,000,000.
     pub fn new(total: u64) -> Self {
         let zero = || Cell::new(0);
-        Budget { total, spent: zero(), running: zero(), work: zero(), exceeded: Cell::new(None) }
+        Budget {
+            total,
+            spent: zero(),
+            running: zero(),
+            work: zero(),
+            held: Cell::new(0),
+            exceeded: Cell::new(None),
+        }
     }
 
     /// The cost of the expressions that have finished.
@@ -104,9 +113,15 @@ impl Budget {
         self.work(key.as_str().map_or(0, str::len) / 8)
     }
 
+    /// Counts `bytes` in every later check of memory.
+    pub(crate) fn hold(&self, bytes: usize) {
+        self.held.set(self.held.get().saturating_add(bytes));
+    }
+
     /// Checks that the expression may use `bytes` of memory in all.
     #[inline]
     pub(crate) fn check_memory(&self, bytes: usize, scope: &dyn Scope) -> Result<(), Error> {
+        let bytes = bytes.saturating_add(self.held.get());
         if bytes > MAX_MEMORY {
             return Err(self.exceed(Limit::Memory));
         } else if bytes > LARGE_MEMORY_THRESHOLD {

@@ -32,6 +32,7 @@ mod path;
 mod program;
 mod run;
 mod scope;
+mod secrecy;
 mod stack;
 mod syntax;
 mod tree;
@@ -44,7 +45,7 @@ pub use bumpalo::Bump as Arena;
 pub use celgate_types::{canonical_quantity, canonical_resource_quantity};
 pub use env::{Env, Strictness};
 pub use error::{CompileError, Error, did_you_mean};
-pub use explain::{ExplainOptions, Explanation, Field, REDACTED, Step};
+pub use explain::{ExplainOptions, Explanation, Field, Step};
 pub use foreign::Foreign;
 #[doc(hidden)]
 pub use internal::view;
@@ -53,6 +54,7 @@ pub use library::kyverno::image::image_parts;
 pub use path::{Path, Segment};
 pub use program::Program;
 pub use scope::{AccessCheck, Collection, Question, Scope};
+pub use secrecy::REDACTED;
 pub use types::Type;
 pub use value::{Map, Opaque, OwnedValue, Timestamp, Value};
 

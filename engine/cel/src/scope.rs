@@ -20,6 +20,12 @@ pub trait Scope {
     /// Called whenever an expression is about to hold over 4 MiB of values. It may block.
     #[doc(hidden)]
     fn make_room(&self) {}
+
+    /// The memory that evaluation still holds. An explanation shares the limit with it.
+    #[doc(hidden)]
+    fn held_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// Globals by position, for an expression that needs nothing else.

@@ -1,13 +1,12 @@
 //! The options that choose policies and state, and reading the paths that they name.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use celgate::{
-    Diagnostic, Engine, EngineBuilder, Manifest, PluginLoader, Source, State, files_under,
-};
+use celgate::internal::walk_files;
+use celgate::{Diagnostic, Engine, EngineBuilder, Manifest, PluginLoader, Source, State};
 use clap::Args;
 
 use crate::exit::Failure;
@@ -100,7 +99,7 @@ impl PolicyArgs {
 pub(crate) fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Failure> {
     let mut errors = Vec::new();
     for path in paths {
-        for manifest in files_at(path)?.iter().flat_map(|file| manifests_in(file)) {
+        for manifest in files_at(path).into_iter().flat_map(manifests_in) {
             match manifest {
                 Ok(manifest) if state.add(&manifest) => {}
                 Ok(manifest) if path.is_dir() => errors.extend(manifest.incomplete()),
@@ -116,23 +115,17 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == STDIN
 }
 
-pub(crate) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    if is_stdin(path) { Ok(vec![path.to_owned()]) } else { files_under(path) }
+pub(crate) fn files_at(path: &Path) -> Vec<Result<PathBuf, Diagnostic>> {
+    if is_stdin(path) { vec![Ok(path.to_owned())] } else { walk_files(path) }
 }
 
 pub(crate) fn read(file: &Path) -> Result<Source, Diagnostic> {
-    if !is_stdin(file) {
-        return Source::read(file);
-    }
-    let mut bytes = Vec::new();
-    io::stdin()
-        .read_to_end(&mut bytes)
-        .map_err(|error| Diagnostic::error(format!("cannot read stdin: {error}")))?;
-    Source::from_bytes("<stdin>", bytes)
+    if is_stdin(file) { Source::from_reader("<stdin>", io::stdin()) } else { Source::read(file) }
 }
 
-pub(crate) fn manifests_in(file: &Path) -> Vec<Result<Manifest, Diagnostic>> {
-    read(file).map_or_else(|error| vec![Err(error)], Source::manifests)
+/// The documents of one of [`files_at`].
+pub(crate) fn manifests_in(file: Result<PathBuf, Diagnostic>) -> Vec<Result<Manifest, Diagnostic>> {
+    file.and_then(|file| read(&file)).map_or_else(|error| vec![Err(error)], Source::manifests)
 }
 
 /// A loader with an empty cache. `None` without the feature `plugins`.

@@ -1,10 +1,18 @@
 //! The log of the long-running commands, which goes to stderr.
 
+use std::time::Duration;
+use std::{io, thread};
+
 use clap::ValueEnum;
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+/// Further lines are dropped, so that a stalled reader of the log holds up no request.
+const MAX_QUEUED_LINES: usize = 8192;
+const LOSS_REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum LogFormat {
@@ -20,7 +28,8 @@ pub(crate) enum LogLevel {
     Debug,
 }
 
-pub(crate) fn init(format: LogFormat, level: LogLevel) {
+/// Starts the log. Dropping the guard writes the lines that are still queued.
+pub(crate) fn init(format: LogFormat, level: LogLevel) -> io::Result<WorkerGuard> {
     let own_level = match level {
         LogLevel::Error => Level::ERROR,
         LogLevel::Warn => Level::WARN,
@@ -35,7 +44,12 @@ pub(crate) fn init(format: LogFormat, level: LogLevel) {
     let filter = filter.with_target("kube", LevelFilter::OFF);
     // If stderr is closed, reporting a failed write to stderr would panic.
     let layer = tracing_subscriber::fmt::layer().log_internal_errors(false);
-    let layer = layer.with_writer(std::io::stderr).with_target(false);
+    let queue =
+        NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).thread_name("log");
+    let (writer, guard) = queue.finish(io::stderr());
+    let dropped = writer.error_counter();
+    thread::Builder::new().name("log-losses".into()).spawn(move || report_losses(&dropped))?;
+    let layer = layer.with_writer(writer).with_target(false);
     let layer = match format {
         LogFormat::Text => layer.boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
@@ -45,4 +59,18 @@ pub(crate) fn init(format: LogFormat, level: LogLevel) {
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(place = panic.location().map(ToString::to_string), "panic");
     }));
+    Ok(guard)
+}
+
+/// A report that is itself dropped raises the count, so it is repeated until the reader is back.
+fn report_losses(dropped: &ErrorCounter) {
+    let mut reported = 0;
+    loop {
+        thread::sleep(LOSS_REPORT_INTERVAL);
+        let total = dropped.dropped_lines();
+        if total > reported {
+            tracing::error!(total, "log lines were dropped, since they were not read in time");
+            reported = total;
+        }
+    }
 }

@@ -76,6 +76,9 @@ pub(super) struct RequestRecord {
     pub(super) allowed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) violations: Vec<Violation>,
+    /// The policies that got the request in another version, and so in another record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) elsewhere: Vec<String>,
     pub(super) request: RedactedJson,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) lookups: Vec<Lookup>,

@@ -20,15 +20,15 @@ pub(crate) enum Reason {
     // Policies and locks.
     Invalid,
     MissingPermissions,
+    NotJudged,
     NotRegistered,
+    Unavailable,
     UnknownResource,
     // Policies, exceptions and plugins.
     Expired,
     NamespaceNotListed,
     NameTaken,
     PluginNotLoaded,
-    // Both conditions of a lock.
-    Unavailable,
     // A lock's `Ready` condition.
     AccountNotAllowed,
     Conflict,
@@ -44,7 +44,6 @@ pub(crate) enum Reason {
     Terminating,
     // A lock's `Preventing` condition.
     NeedsController,
-    NotJudged,
     NotProven,
     RepairOnly,
     TooLarge,

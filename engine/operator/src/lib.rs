@@ -5,7 +5,7 @@
 //! client/        calls, discovery and watches against the API server
 //! policies/      watches the policy resources, compiles them, and writes their status
 //! lookups/       answers what rules ask: objects, authorization, HTTP, images
-//! admission/     the handlers of the webhook's three paths
+//! admission/     the handlers of the webhook's paths
 //! registration/  writes the ValidatingWebhookConfiguration
 //! certificates/  the serving certificate, shared through a Secret
 //! election/      leader election through a Lease

@@ -26,6 +26,12 @@ pub struct Settings {
     pub exclude_namespaces: Vec<String>,
     /// The namespaces whose PolicyExceptions count. By default none.
     pub exception_namespaces: Vec<String>,
+    /// The namespaces in which the lock controller has a Role, so that it can be repaired while
+    /// celgate is down. By default none.
+    pub lock_namespaces: Vec<String>,
+    /// The memory for the objects that rules look up, 320 MiB by default. Watches get four fifths of
+    /// it, and direct reads the rest.
+    pub lookup_memory_bytes: u64,
     /// Whether to enforce the cluster's `policies.kyverno.io` resources too.
     pub kyverno_policies: bool,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
@@ -75,6 +81,8 @@ impl Default for Settings {
             watch_namespaces: Vec::new(),
             exclude_namespaces: vec!["kube-system".to_owned()],
             exception_namespaces: Vec::new(),
+            lock_namespaces: Vec::new(),
+            lookup_memory_bytes: 320 << 20,
             kyverno_policies: false,
             allowed_hosts: Vec::new(),
             tls_secret: None,
@@ -91,7 +99,8 @@ impl Settings {
     /// refuses the webhook configuration.
     pub(crate) fn validate(&self) -> Result<(), SettingsError> {
         let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
-            .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces));
+            .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces))
+            .chain(&self.lock_namespaces);
         if let Some(name) = namespaces.find(|name| !is_dns_label(name)) {
             return Err(SettingsError::Namespace(name.clone()));
         }

@@ -20,9 +20,12 @@ impl Endpoint {
     /// Creates an endpoint whose function does no I/O, and so may run on an async worker.
     pub(super) fn non_blocking(
         path: &'static str,
-        review_fn: impl Fn(&[u8]) -> Result<ReviewResponse, RequestError> + Send + Sync + 'static,
+        review_fn: impl Fn(&[u8], Instant) -> Result<ReviewResponse, RequestError>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
-        Endpoint { path, review_fn: Arc::new(move |body, _| review_fn(body)), may_block: false }
+        Endpoint { path, review_fn: Arc::new(review_fn), may_block: false }
     }
 
     /// Creates an endpoint whose function may block on the network, and so never runs on an async

@@ -29,7 +29,7 @@ use super::runtime::BackgroundRuntime;
 
 const MAX_CORES: usize = 16;
 const MAX_OFFLOADED: usize = 64;
-const LARGE_BODY_BYTES: usize = 256 << 10;
+const LARGE_BODY_BYTES: usize = 64 << 10;
 const OFFLOAD_TIMEOUT: Duration = Duration::from_secs(1);
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(5);
 

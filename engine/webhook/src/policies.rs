@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
-use celgate::{Cluster, Diagnostic, Engine};
+use celgate::internal::{Answer, Conversion, Query, Resolver};
+use celgate::{Cluster, Diagnostic, Engine, LookupError};
 
 use super::endpoint::Endpoint;
 use super::metrics::Metrics;
@@ -35,10 +37,31 @@ pub(super) fn load_and_watch<C: Cluster + 'static>(
         Ok(PolicySet { engine, cluster: Box::new(cluster), reviewer, metrics: metrics.clone() })
     };
     let current = reloader.load_and_watch(watched, Box::new(load))?;
-    Ok(Endpoint::non_blocking("/validate", move |body| {
+    Ok(Endpoint::non_blocking("/validate", move |body, deadline| {
         let policies = current.load_full();
-        policies.reviewer.review(&policies.engine, &*policies.cluster, body)
+        let cluster = WithDeadline { cluster: &*policies.cluster, deadline };
+        policies.reviewer.review(&policies.engine, &cluster, body, Conversion::ByCelgate)
     }))
+}
+
+/// Gives a cluster the request's deadline, so that plugins end before the API server gives up.
+struct WithDeadline<'c> {
+    cluster: &'c dyn Cluster,
+    deadline: Instant,
+}
+
+impl Resolver for WithDeadline<'_> {
+    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+        query.ask(self.cluster)
+    }
+
+    fn request_deadline(&self) -> Option<Instant> {
+        Some(self.cluster.deadline().map_or(self.deadline, |own| own.min(self.deadline)))
+    }
+
+    fn current_time(&self) -> SystemTime {
+        self.cluster.now()
+    }
 }
 
 impl Reloadable for PolicySet {

@@ -167,6 +167,7 @@ impl<T: Reloadable> Poller<T> {
         if let Some(file) = self.polled.emptied_since(&self.loaded) {
             return Err(ReloadError::Emptied(file.to_owned()).into());
         }
+        self.paths.iter().try_for_each(|path| check_rereadable(path))?;
         let current = self.current.load_full();
         catch_unwind(AssertUnwindSafe(|| (self.load)(Some(&current))))
             .unwrap_or_else(|_| Err(ReloadError::Panicked.into()))

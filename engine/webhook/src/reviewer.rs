@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Once};
 
+use celgate::internal::Conversion;
 use celgate::{Cluster, Decision, Engine, Outcome};
 use celgate_journal::Journal;
 
@@ -36,10 +37,11 @@ impl Reviewer {
         engine: &Engine,
         cluster: &dyn Cluster,
         body: &[u8],
+        conversion: Conversion<'_>,
     ) -> Result<ReviewResponse, RequestError> {
         let decision = match &self.journal {
-            Some(journal) => journal.review(engine, body, cluster)?,
-            None => engine.review(body, cluster)?,
+            Some(journal) => journal.review_with(engine, body, conversion, cluster)?,
+            None => engine.review_with(body, &[], conversion, cluster)?,
         };
         log_decision(&decision);
         self.metrics.count_results(&decision);

@@ -1,11 +1,11 @@
 //! The walk through calls. A result comes from all its arguments, unless more is known.
 
 use super::origin::{Origin, Traced};
-use super::secrecy::Secrecy;
 use super::walk::{Context, Walk};
 use crate::Value;
 use crate::foreign::READS_SECRETS;
 use crate::run::invoke;
+use crate::secrecy::Secrecy;
 use crate::tree::Call;
 use crate::value::equal;
 

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::origin::{Origin, Traced};
-use super::secrecy::Secrecy;
 use super::terms::TermResults;
 use super::walk::{Context, Walk};
 use crate::run::{Range, truth};
+use crate::secrecy::Secrecy;
 use crate::tree::{Loop, LoopKind};
 use crate::{Error, Value};
 

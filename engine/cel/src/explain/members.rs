@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use super::origin::{Location, Origin, Traced};
-use super::secrecy::Secrecy;
 use super::walk::{Context, Walk};
 use crate::run::{access, checked_key, present, wrap};
+use crate::secrecy::Secrecy;
 use crate::tree::{Access, Expr, Key, Kind, Member, Mode};
 use crate::value::order;
 use crate::{Map, Value, stack};
@@ -66,7 +66,10 @@ impl<'a> Walk<'a> {
     ) -> Traced<'a> {
         let [whole, name] =
             [container, key].map(|traced| *traced.value.as_ref().unwrap_or(&Value::Null));
-        let secrecy = container.secrecy.of_member(whole, name);
+        let member = found.copied().unwrap_or(Value::Null);
+        // A string is searched for a Secret. Running out of work ends the walk at its next node.
+        let _ = self.budget.work_on_bytes(member.as_str().map_or(0, str::len));
+        let secrecy = container.secrecy.of_member(whole, name, member);
         let origin = match &container.origin {
             Origin::Built(built)
                 if let Some(member) =
@@ -88,7 +91,7 @@ impl<'a> Walk<'a> {
             }
             other => Origin::from([other.whole(), key.origin.whole()]),
         };
-        Traced { value: Ok(found.copied().unwrap_or(Value::Null)), origin, secrecy }
+        Traced { value: Ok(member), origin, secrecy }
     }
 
     pub(super) fn literal(

@@ -9,7 +9,6 @@ mod calls;
 mod loops;
 mod members;
 mod origin;
-mod secrecy;
 mod steps;
 mod terms;
 mod walk;
@@ -17,10 +16,9 @@ mod walk;
 use bumpalo::Bump;
 
 use self::origin::Found;
-pub use self::secrecy::REDACTED;
-use self::secrecy::Secrecy;
 pub use self::steps::Step;
 use self::walk::Walk;
+use crate::secrecy::Secrecy;
 use crate::{Budget, Error, Path, Program, Scope, Segment, Value};
 
 /// The most JSON that a field's value is shown with.
@@ -76,13 +74,14 @@ impl Field {
             path.0.iter().try_fold((subject, Secrecy::Open), |(container, secrecy), segment| {
                 let key =
                     if let Segment::Key(key) = segment { Value::String(key) } else { Value::Null };
-                Some((segment.find(container)?, secrecy.of_member(container, key)))
+                let member = segment.find(container)?;
+                Some((member, secrecy.of_member(container, key, member)))
             });
-        Field::new(path, found, &Bump::new())
+        Field::new(path, found)
     }
 
-    fn new<'a>(path: Path, found: Found<'a>, arena: &'a Bump) -> Field {
-        let value = found.and_then(|(value, secrecy)| secrecy.show(value, arena, MAX_FIELD_BYTES));
+    fn new(path: Path, found: Found<'_>) -> Field {
+        let value = found.and_then(|(value, secrecy)| secrecy.show(value, MAX_FIELD_BYTES));
         Field { path, missing: found.is_none(), value }
     }
 }
@@ -94,15 +93,12 @@ impl Program {
         let budget = Budget::new(COST_BUDGET);
         let mut walk = Walk::new(options, &arena, &budget);
         let traced = walk.program(self);
-        let locations = traced.origin.locations();
+        let locations = traced.origin.locations(&mut |bytes| walk.allocate(bytes));
         let complete = walk.is_within_limits() && locations.is_some();
-        let fields =
-            locations.into_iter().flatten().map(|(path, found)| Field::new(path, found, &arena));
+        let fields = locations.into_iter().flatten().map(|(path, found)| Field::new(path, found));
         let reveals_secret = !complete || traced.reveals_secret(&budget);
         let redacted = match traced.value {
-            Ok(value) if reveals_secret && complete => {
-                traced.secrecy.show(value, &arena, usize::MAX)
-            }
+            Ok(value) if reveals_secret && complete => traced.secrecy.show(value, usize::MAX),
             _ => None,
         };
         Explanation {

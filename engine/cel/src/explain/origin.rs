@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use super::secrecy::Secrecy;
+use crate::secrecy::Secrecy;
 use crate::{Budget, Error, Path, Segment, Value, stack};
 
 const MAX_VISITS: usize = 500_000;
@@ -105,10 +105,13 @@ impl<'a> Origin<'a> {
     }
 
     /// The fields behind it, in order, without those that only enclose another. `None` if
-    /// finding them takes too long.
-    pub(super) fn locations(&self) -> Option<Vec<(Path, Found<'a>)>> {
-        let mut visits_left = MAX_VISITS;
-        let mut locations = Vec::from_iter(LocationCollector::of(self, &mut visits_left)?);
+    /// finding them takes too long, or `allocate` refuses the memory for their paths.
+    pub(super) fn locations(
+        &self,
+        allocate: &mut dyn FnMut(usize) -> bool,
+    ) -> Option<Vec<(Path, Found<'a>)>> {
+        let mut limits = Limits { visits_left: MAX_VISITS, allocate };
+        let mut locations = Vec::from_iter(LocationCollector::of(self, &mut limits)?);
         // Sorted, a path is followed directly by those inside it.
         locations.dedup_by(|inner, outer| {
             let encloses = inner.0.0.starts_with(&outer.0.0);
@@ -121,26 +124,33 @@ impl<'a> Origin<'a> {
     }
 }
 
-struct LocationCollector<'a, 'v> {
+struct Limits<'f> {
+    visits_left: usize,
+    allocate: &'f mut dyn FnMut(usize) -> bool,
+}
+
+struct LocationCollector<'a, 'l, 'f> {
     found: BTreeMap<Path, Found<'a>>,
     /// Origins share their parts, and each need be seen only once.
     visited: HashSet<*const Origin<'a>>,
-    visits_left: &'v mut usize,
+    limits: &'l mut Limits<'f>,
 }
 
-impl<'a> LocationCollector<'a, '_> {
-    fn of(origin: &Origin<'a>, visits_left: &mut usize) -> Option<BTreeMap<Path, Found<'a>>> {
+impl<'a> LocationCollector<'a, '_, '_> {
+    fn of(origin: &Origin<'a>, limits: &mut Limits<'_>) -> Option<BTreeMap<Path, Found<'a>>> {
         let mut locations =
-            LocationCollector { found: BTreeMap::new(), visited: HashSet::new(), visits_left };
+            LocationCollector { found: BTreeMap::new(), visited: HashSet::new(), limits };
         locations.gather(origin).map(|()| locations.found)
     }
 
     fn gather(&mut self, origin: &Origin<'a>) -> Option<()> {
-        *self.visits_left = self.visits_left.checked_sub(1)?;
+        self.limits.visits_left = self.limits.visits_left.checked_sub(1)?;
         stack::deeper(|| match origin {
             Origin::At(location) => {
-                self.found.insert(location.path(), location.found);
-                Some(())
+                let path = location.path();
+                let bytes = heap_bytes(&path);
+                let is_new = self.found.insert(path, location.found).is_none();
+                (!is_new || (self.limits.allocate)(bytes)).then_some(())
             }
             Origin::Built(built) => self.gather(&built.whole),
             Origin::From(origins) if self.visited.insert(origins.as_ptr()) => {
@@ -163,8 +173,8 @@ impl<'a> LocationCollector<'a, '_> {
         [first, second]: &[Origin<'a>; 2],
         keep: fn(Option<&Found<'a>>) -> bool,
     ) -> Option<()> {
-        let first = LocationCollector::of(first, self.visits_left)?;
-        for (path, found) in LocationCollector::of(second, self.visits_left)? {
+        let first = LocationCollector::of(first, self.limits)?;
+        for (path, found) in LocationCollector::of(second, self.limits)? {
             let enclosing =
                 (0..=path.0.len()).find_map(|end| first.get(&Path(path.0[..end].to_vec())));
             if keep(enclosing) {
@@ -174,6 +184,12 @@ impl<'a> LocationCollector<'a, '_> {
         self.found.extend(first);
         Some(())
     }
+}
+
+/// Each path has its own copy of its parents' keys, which the object's author can make long.
+fn heap_bytes(path: &Path) -> usize {
+    let key_bytes = |segment: &Segment| if let Segment::Key(key) = segment { key.len() } else { 0 };
+    path.0.iter().map(|segment| size_of::<Segment>() + key_bytes(segment)).sum()
 }
 
 impl Location<'_> {

@@ -1,10 +1,8 @@
 //! The record of sub-expressions and their values.
 
-use bumpalo::Bump;
-
 use super::origin::Traced;
-use super::secrecy::{REDACTED, Secrecy};
 use crate::Value;
+use crate::secrecy::{REDACTED, Secrecy};
 
 const MAX_STEPS: usize = 400;
 const MAX_VALUE_BYTES: usize = 120;
@@ -43,9 +41,9 @@ impl Steps {
         Some(self.recorded.len() - 1)
     }
 
-    pub(super) fn close<'a>(&mut self, step: Option<usize>, traced: &Traced<'a>, arena: &'a Bump) {
+    pub(super) fn close(&mut self, step: Option<usize>, traced: &Traced<'_>) {
         if let Some(step) = step.and_then(|index| self.recorded.get_mut(index)) {
-            step.value = describe(traced, arena);
+            step.value = describe(traced);
             self.depth = step.depth;
         }
     }
@@ -65,13 +63,13 @@ impl Steps {
     }
 }
 
-fn describe<'a>(traced: &Traced<'a>, arena: &'a Bump) -> String {
+fn describe(traced: &Traced<'_>) -> String {
     match &traced.value {
         Err(_) if traced.secrecy != Secrecy::Open => format!("error: {REDACTED}"),
         Err(error) => format!("error: {error}"),
         Ok(Value::Optional(None)) => "optional.none()".to_owned(),
         Ok(value) => {
-            traced.secrecy.show(*value, arena, MAX_VALUE_BYTES).unwrap_or_else(|| summary(*value))
+            traced.secrecy.show(*value, MAX_VALUE_BYTES).unwrap_or_else(|| summary(*value))
         }
     }
 }

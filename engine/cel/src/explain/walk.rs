@@ -4,15 +4,17 @@ use bumpalo::Bump;
 
 use super::ExplainOptions;
 use super::origin::{Location, Origin, Traced};
-use super::secrecy::Secrecy;
 use super::steps::Steps;
 use super::terms::TermResults;
 use crate::run::{Frame, truth};
+use crate::secrecy::Secrecy;
 use crate::tree::{Expr, Kind};
 use crate::{Budget, Error, Map, Program, Value, stack};
 
 /// Bounds the walk's time and memory, since it does not stop where the evaluator does.
 const MAX_NODES: usize = 1_000_000;
+/// An estimate of what a node's origin takes outside the arena.
+const BYTES_PER_NODE: usize = 64;
 
 pub(super) struct Walk<'a> {
     options: &'a ExplainOptions<'a>,
@@ -39,6 +41,7 @@ impl<'a> Walk<'a> {
         budget: &'a Budget,
     ) -> Self {
         let subject = options.scope.global(options.subject).ok().and_then(Value::as_map);
+        budget.hold(options.scope.held_bytes());
         let variables = vec![None; options.variables.len()];
         Walk {
             options,
@@ -59,7 +62,13 @@ impl<'a> Walk<'a> {
     /// Counts `nodes` against the limit, and says whether the walk may go on.
     pub(super) fn visit(&mut self, nodes: usize) -> bool {
         self.nodes = self.nodes.saturating_add(nodes);
-        self.is_within_limits()
+        self.is_within_limits() && self.allocate(nodes * BYTES_PER_NODE)
+    }
+
+    /// Counts memory outside the arena against the evaluation's limit, and says whether it fits.
+    pub(super) fn allocate(&self, bytes: usize) -> bool {
+        self.budget.hold(bytes);
+        self.budget.check_memory(self.arena.allocated_bytes(), self.options.scope).is_ok()
     }
 
     pub(super) fn program(&mut self, program: &'a Program) -> Traced<'a> {
@@ -75,7 +84,7 @@ impl<'a> Walk<'a> {
             _ => self.steps.open(&context.source[expr.span.range()]),
         };
         let traced = self.expr_without_step(context, expr);
-        self.steps.close(step, &traced, self.arena);
+        self.steps.close(step, &traced);
         traced
     }
 

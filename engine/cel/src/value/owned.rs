@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use bumpalo::Bump;
 use self_cell::{MutBorrow, self_cell};
@@ -18,7 +19,12 @@ self_cell!(
 );
 
 /// A value that outlives a request, such as a parameter object. It is `Send` and `Sync`.
-pub struct OwnedValue(Cell);
+pub struct OwnedValue {
+    cell: Cell,
+    _guard: Option<Guard>,
+}
+
+type Guard = Box<dyn Send + Sync + RefUnwindSafe + UnwindSafe>;
 
 impl OwnedValue {
     /// Keeps what `build` makes in a new arena.
@@ -31,13 +37,24 @@ impl OwnedValue {
     pub fn try_new<E>(
         build: impl for<'a> FnOnce(&'a Bump) -> Result<Value<'a>, E>,
     ) -> Result<Self, E> {
-        Cell::try_new(MutBorrow::new(Bump::new()), |arena| build(arena.borrow_mut())).map(Self)
+        Self::try_new_in(Bump::new(), None, build)
+    }
+
+    /// [`OwnedValue::try_new`], in `arena`. `guard` is kept for as long as the value lives.
+    #[doc(hidden)]
+    pub fn try_new_in<E>(
+        arena: Bump,
+        guard: Option<Guard>,
+        build: impl for<'a> FnOnce(&'a Bump) -> Result<Value<'a>, E>,
+    ) -> Result<Self, E> {
+        let cell = Cell::try_new(MutBorrow::new(arena), |arena| build(arena.borrow_mut()))?;
+        Ok(OwnedValue { cell, _guard: guard })
     }
 
     /// The value.
     #[inline]
     pub fn get(&self) -> Value<'_> {
-        *self.0.borrow_dependent()
+        *self.cell.borrow_dependent()
     }
 }
 

@@ -171,17 +171,12 @@ impl Check {
     fn read(&self, progress: &Progress) -> (Vec<Input>, Vec<&PathBuf>) {
         let mut files = Vec::new();
         for path in &self.paths {
-            match inputs::files_at(path) {
-                Ok(found) => files.extend(found.into_iter().map(|file| (path, Ok(file)))),
-                Err(error) => files.push((path, Err(error))),
-            }
+            files.extend(inputs::files_at(path).into_iter().map(|file| (path, file)));
         }
         progress.begin("reading", files.len());
         let documents = files.into_par_iter().flat_map_iter(|(path, file)| {
-            let (documents, is_named) = match file {
-                Ok(file) => (inputs::manifests_in(&file), file == *path),
-                Err(error) => (vec![Err(error)], true),
-            };
+            let is_named = file.as_ref() == Ok(path);
+            let documents = inputs::manifests_in(file);
             progress.step();
             documents.into_iter().map(move |document| (Input { document, is_named }, path))
         });

@@ -39,7 +39,7 @@ pub(crate) struct Locks {
 
 impl Locks {
     pub(crate) fn run(self) -> Result<Status, Failure> {
-        logging::init(self.log_format, self.log_level);
+        let _log = logging::init(self.log_format, self.log_level)?;
         let mut settings = ControllerSettings::default();
         settings.namespace = self.namespace;
         settings.name = self.name;

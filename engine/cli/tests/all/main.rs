@@ -4,6 +4,8 @@
 mod audit;
 mod check;
 mod features;
+#[cfg(unix)]
+mod folders;
 mod html;
 mod layers;
 mod lint;

@@ -16,6 +16,8 @@ pub struct Decision<'e> {
     pub(crate) annotations: Vec<(&'e str, &'e str, String)>,
     pub(crate) assumptions: Vec<String>,
     pub(crate) failed_plugins: Vec<String>,
+    /// The policies that were left to another call of the API server.
+    pub(crate) in_other_version: Vec<&'e str>,
     pub(crate) explanations: Vec<Explanation<'e>>,
     pub(crate) is_beta_review: bool,
 }

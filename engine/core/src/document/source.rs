@@ -1,7 +1,6 @@
 //! The text of a file.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::OnceLock;
 
 use super::Position;
@@ -47,15 +46,6 @@ impl Source {
             return Err(source.error_at(source.position_of(offset), message));
         }
         Ok(source)
-    }
-
-    /// Reads a file, and names the source after `path`.
-    pub fn read(path: &Path) -> Result<Source, Diagnostic> {
-        let name = path.display().to_string();
-        match std::fs::read(path) {
-            Ok(bytes) => Source::from_bytes(name, bytes),
-            Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
-        }
     }
 
     /// The name that diagnostics give it.

@@ -8,7 +8,7 @@ use celgate_packs::PACKS;
 
 use super::link::{self, Document};
 use super::{DocumentStatus, Engine, settings};
-use crate::document::{Diagnostic, Manifest, Severity, Source, files_under};
+use crate::document::{Diagnostic, Manifest, Severity, Source, walk_files};
 use crate::evaluate::MemoryLimiter;
 use crate::formats::Role;
 use crate::lookup::PluginLoader;
@@ -37,7 +37,7 @@ enum Input {
 pub struct LoadError(Vec<Diagnostic>);
 
 impl EngineBuilder {
-    /// Adds a file, or the files that [`files_under`] finds in a folder.
+    /// Adds a file, or the files that [`files_under`](crate::files_under) finds in a folder.
     pub fn path(self, path: impl AsRef<Path>) -> Self {
         self.with(Input::Path(path.as_ref().to_owned()))
     }
@@ -151,14 +151,12 @@ impl Input {
     }
 
     fn read(self) -> Vec<Result<Manifest, Diagnostic>> {
-        let read_file = |file: &PathBuf| {
-            Source::read(file).map_or_else(|fault| vec![Err(fault)], Source::manifests)
+        let read_file = |file: Result<PathBuf, Diagnostic>| {
+            let source = file.and_then(|file| Source::read(&file));
+            source.map_or_else(|fault| vec![Err(fault)], Source::manifests)
         };
         match self {
-            Input::Path(path) => files_under(&path).map_or_else(
-                |fault| vec![Err(fault)],
-                |files| files.iter().flat_map(read_file).collect(),
-            ),
+            Input::Path(path) => walk_files(&path).into_iter().flat_map(read_file).collect(),
             Input::Pack(name) => read_pack(&name),
             Input::Source(source) => source.manifests(),
             Input::Manifest(manifest) => vec![Ok(manifest)],

@@ -8,6 +8,7 @@ use celgate_cel::{Path, did_you_mean};
 
 use super::Need;
 use super::kinds::classify;
+use super::status::NeverSent;
 use crate::apiserver::State;
 use crate::document::{Diagnostic, Manifest, Severity};
 use crate::formats::{
@@ -24,13 +25,20 @@ pub(super) struct Document {
     pub(super) manifest: Manifest,
     pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) needs: Vec<Need>,
+    pub(super) never_sent: NeverSent,
 }
 
 impl Document {
     pub(super) fn new(manifest: Manifest) -> Result<Document, Diagnostic> {
         let kind = classify(&manifest)?;
         let diagnostics = if kind.is_some() { manifest.repeated_keys() } else { Vec::new() };
-        Ok(Document { kind, manifest, diagnostics, needs: Vec::new() })
+        Ok(Document {
+            kind,
+            manifest,
+            diagnostics,
+            needs: Vec::new(),
+            never_sent: NeverSent::default(),
+        })
     }
 
     pub(super) fn role(&self) -> Option<Role> {
@@ -170,6 +178,7 @@ impl<'a> Linker<'a> {
             }
         };
         document.needs = Need::of_policies(&policies);
+        document.never_sent = NeverSent::of(&policies);
         if let Some(first) = policies.first().filter(|first| first.dialect.needs_binding) {
             let start = self.policies.len();
             let key = (document.manifest.kind().to_owned(), first.name.clone());

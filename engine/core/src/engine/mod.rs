@@ -7,6 +7,7 @@ mod link;
 mod settings;
 mod status;
 
+use std::collections::HashSet;
 use std::fmt;
 
 use celgate_cel::{Arena, Value};
@@ -14,12 +15,12 @@ use celgate_cel::{Arena, Value};
 pub use self::builder::{EngineBuilder, LoadError};
 pub use self::expression::evaluate;
 pub use self::kinds::KINDS;
-pub use self::status::{DocumentStatus, Named, Need};
+pub use self::status::{DocumentStatus, Named, Need, NeverSent};
 use crate::apiserver::State;
 use crate::decision::Decision;
 use crate::document::{Diagnostic, Manifest};
 use crate::evaluate::{
-    AnswerStore, ClusterKind, LookupCache, MemoryLimiter, Options, evaluate_request,
+    AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, Options, evaluate_request,
 };
 use crate::lookup::Cluster;
 use crate::policy::{Interest, PolicySet};
@@ -66,13 +67,9 @@ impl Engine {
     /// exclusions narrow them further.
     pub fn interests(&self) -> Vec<Interest> {
         let in_force = self.policies.all().iter().filter(|bound| !bound.bindings.is_empty());
-        let mut interests = Vec::new();
-        for interest in in_force.flat_map(|bound| Interest::of(&bound.policy)) {
-            if !interests.contains(&interest) {
-                interests.push(interest);
-            }
-        }
-        interests
+        let mut seen = HashSet::new();
+        let interests = in_force.flat_map(|bound| Interest::of(&bound.policy));
+        interests.filter(|interest| seen.insert(interest.clone())).collect()
     }
 
     /// The policies' names, in the order in which they were loaded, and then the locks'.
@@ -84,13 +81,14 @@ impl Engine {
 
     /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
     pub fn review(&self, body: &[u8], cluster: &dyn Cluster) -> Result<Decision<'_>, ReviewError> {
-        self.review_with_unknown(body, &[], cluster)
+        self.review_request(body, &[], Conversion::ByCelgate, cluster)
     }
 
-    pub(crate) fn review_with_unknown(
+    pub(crate) fn review_request(
         &self,
         body: &[u8],
         unknown: &[String],
+        conversion: Conversion<'_>,
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
         let arena = Arena::with_capacity((body.len() * 3).min(1 << 20));
@@ -101,7 +99,8 @@ impl Engine {
             AdmissionRequest::from_review(body, skipped, &arena).map_err(ReviewError)?;
         let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
         let lookups = LookupCache::new(cluster, ClusterKind::Live, &arena, &store, &self.limiter);
-        let decision = evaluate_request(&self.policies, &admission, lookups, Options::default());
+        let decision =
+            evaluate_request(&self.policies, &admission, lookups, conversion, Options::default());
         Ok(Decision { is_beta_review, ..decision })
     }
 
@@ -139,7 +138,13 @@ impl Engine {
             }
             let admission = payload(request.manifest.node().to_value(&arena));
             let options = options(request.manifest.clone());
-            return Ok(evaluate_request(&self.policies, &admission, lookups, options));
+            return Ok(evaluate_request(
+                &self.policies,
+                &admission,
+                lookups,
+                Conversion::ByCelgate,
+                options,
+            ));
         }
         let sent = request.simulate(state)?;
         let mut admission = AdmissionRequest::of(sent.request.get())
@@ -159,7 +164,8 @@ impl Engine {
                 admission.resource.plural,
             ));
         }
-        Ok(evaluate_request(&self.policies, &admission, lookups, options(sent.manifest.clone())))
+        let options = options(sent.manifest.clone());
+        Ok(evaluate_request(&self.policies, &admission, lookups, Conversion::ByCelgate, options))
     }
 }
 
@@ -174,6 +180,7 @@ fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
         namespace: "",
         object,
         old_object: Value::Null,
+        is_from_api_server: false,
         is_partial: false,
     }
 }

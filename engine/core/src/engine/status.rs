@@ -1,5 +1,6 @@
 //! The outcome of loading each document, and what an engine asks of the cluster that it runs in.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use celgate_cel::Program;
@@ -28,6 +29,25 @@ pub struct DocumentStatus {
     /// The lookups that are known without running it.
     pub needs: Vec<Need>,
     pub(crate) manifest: Manifest,
+    pub(crate) never_sent: NeverSent,
+}
+
+/// The resources that a policy lists, but that a cluster never puts to it.
+#[derive(Clone, Debug, Default)]
+pub struct NeverSent {
+    /// Their plurals.
+    pub resources: BTreeSet<String>,
+    /// Whether the policy lists others too.
+    pub has_others: bool,
+}
+
+impl NeverSent {
+    pub(super) fn of(policies: &[Arc<Policy>]) -> NeverSent {
+        let listed = policies.iter().flat_map(|policy| policy.listed_resources());
+        let (sent, kept): (Vec<_>, Vec<_>) = listed.partition(|resource| resource.is_sent);
+        let resources = kept.iter().map(|resource| resource.plural.to_owned()).collect();
+        NeverSent { resources, has_others: !sent.is_empty() }
+    }
 }
 
 /// Something that a document will ask the cluster for.
@@ -54,13 +74,23 @@ pub enum Named {
 }
 
 impl From<Document> for DocumentStatus {
-    fn from(Document { manifest, diagnostics, needs, .. }: Document) -> Self {
+    fn from(Document { manifest, diagnostics, needs, never_sent, .. }: Document) -> Self {
         let (errors, warnings) =
             diagnostics.into_iter().partition(|diagnostic| diagnostic.severity == Severity::Error);
         let [api_version, kind, namespace, name] =
             [manifest.api_version(), manifest.kind(), manifest.namespace(), manifest.name()]
                 .map(str::to_owned);
-        DocumentStatus { api_version, kind, namespace, name, errors, warnings, needs, manifest }
+        DocumentStatus {
+            api_version,
+            kind,
+            namespace,
+            name,
+            errors,
+            warnings,
+            needs,
+            manifest,
+            never_sent,
+        }
     }
 }
 

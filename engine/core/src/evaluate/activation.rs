@@ -1,6 +1,6 @@
 //! The values of `object`, `params`, `variables` and the other names in a policy's expressions.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use celgate_cel::{
     AccessCheck, Arena, Budget, Error, ExplainOptions, Explanation, Map, Program, Question, Scope,
@@ -10,7 +10,9 @@ use celgate_cel::{
 use super::lookup_cache::LookupCache;
 use super::questions::Requester;
 use crate::document::at;
-use crate::policy::{AbsentObject, Dialect, MissingNamespace, NAME_LABEL, Policy, Target, global};
+use crate::policy::{
+    AbsentObject, Dialect, Enforcement, MissingNamespace, NAME_LABEL, Policy, Target, global,
+};
 use crate::request::AdmissionRequest;
 
 /// The groups of expressions. Each has a budget of its own, and a dialect may hide names from one.
@@ -34,12 +36,15 @@ pub(super) struct Activation<'a, 'r> {
     pub(super) params: Value<'a>,
     pub(super) allowed_images: &'a [Value<'a>],
     pub(super) allowed_values: &'a [Value<'a>],
+    pub(super) enforcement: Enforcement,
 }
 
 /// An [`Activation`] for one phase, with its budget and the variables computed so far.
 pub(super) struct PhaseScope<'a, 'r> {
     pub(super) activation: Activation<'a, 'r>,
     pub(super) budget: Budget,
+    /// That of the expression that is running, since a validation may have an action of its own.
+    pub(super) enforcement: Cell<Enforcement>,
     phase: Phase,
     variables: Vec<OnceCell<Result<Value<'a>, Error>>>,
     request: OnceCell<Value<'a>>,
@@ -76,6 +81,7 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
         PhaseScope {
             activation,
             budget: Budget::new(if phase == Phase::Conditions { 2_500_000 } else { 10_000_000 }),
+            enforcement: Cell::new(activation.enforcement),
             phase,
             variables: activation
                 .policy
@@ -201,7 +207,11 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
     fn variable(&self, index: usize) -> Result<Value<'_>, Error> {
         let (name, program) = &self.activation.policy.expressions.variables[index];
         let compute = || {
-            self.run(program).map_err(|error| match error.is_unknown() {
+            // Any later validation may read the value.
+            let reader = self.enforcement.replace(self.activation.enforcement);
+            let value = self.run(program);
+            self.enforcement.set(reader);
+            value.map_err(|error| match error.is_unknown() {
                 true => error,
                 false => {
                     Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))
@@ -215,9 +225,14 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
         self.activation.lookups.wait_for_permit();
     }
 
+    fn held_bytes(&self) -> usize {
+        self.activation.arena.allocated_bytes()
+    }
+
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
         if let Question::Foreign { name, arguments } = question {
-            return self.activation.call_plugin(name, arguments);
+            let activation = Activation { enforcement: self.enforcement.get(), ..self.activation };
+            return activation.call_plugin(name, arguments);
         }
         let Activation { policy, admission, lookups, .. } = self.activation;
         let namespace = match &policy.target {

@@ -1,9 +1,11 @@
 //! Collects one request's results and explanations.
 
+use celgate_cel::Segment;
+
 use super::Options;
 use super::matching::View;
 use crate::decision::{Decision, Explanation, Outcome, RuleResult, Step};
-use crate::document::Field;
+use crate::document::{Field, FieldLocator};
 use crate::policy::{Actions, Binding, Policy};
 
 pub(super) struct DecisionBuilder<'e> {
@@ -55,27 +57,37 @@ impl<'e> DecisionBuilder<'e> {
         }
     }
 
-    /// Rules test `kind` and `apiVersion` to choose a branch, so those are never at fault.
+    /// For a request that comes from a file.
+    pub(super) fn locator(&self) -> Option<FieldLocator<'_>> {
+        self.options.manifest.as_ref().map(FieldLocator::new)
+    }
+
     pub(super) fn fields(&self, fields: Vec<celgate_cel::Field>, view: View<'_>) -> Vec<Field> {
-        let is_at_fault = |path: &String| {
-            !path.is_empty()
-                && (self.options.is_payload || !matches!(path.as_str(), "kind" | "apiVersion"))
-        };
-        let fields = fields.into_iter().filter(|field| is_at_fault(&field.path.to_string()));
-        let fields = fields.map(|field| {
-            let path = view.own_path(field.path);
-            let manifest = self.options.manifest.as_ref();
-            Field {
-                location: manifest.map(|manifest| manifest.locate_field(&path)),
-                defaulted: !field.missing
-                    && manifest.is_some_and(|manifest| {
-                        manifest.node_at(&path).is_none_or(|node| node.position.is_none())
-                    }),
-                path: path.to_string(),
-                missing: field.missing,
-                value: field.value,
-            }
-        });
-        fields.collect()
+        let mut locator = self.locator();
+        fields.into_iter().filter_map(|field| self.field(field, view, locator.as_mut())).collect()
+    }
+
+    /// Rules test `kind` and `apiVersion` to choose a branch, so those are never at fault.
+    pub(super) fn field(
+        &self,
+        field: celgate_cel::Field,
+        view: View<'_>,
+        locator: Option<&mut FieldLocator<'_>>,
+    ) -> Option<Field> {
+        let is_type = |key: &str| !self.options.is_payload && matches!(key, "kind" | "apiVersion");
+        if field.path.0.is_empty()
+            || matches!(&field.path.0[..], [Segment::Key(key)] if is_type(key))
+        {
+            return None;
+        }
+        let path = view.own_path(field.path);
+        let located = locator.map(|locator| locator.locate(&path));
+        Some(Field {
+            defaulted: !field.missing && located.as_ref().is_some_and(|it| !it.is_written),
+            location: located.map(|it| it.location),
+            path: path.to_string(),
+            missing: field.missing,
+            value: field.value,
+        })
     }
 }

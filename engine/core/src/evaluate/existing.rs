@@ -5,6 +5,19 @@ use std::collections::HashMap;
 use celgate_cel::{Error, Explanation, Path, Program, Segment, Value, json};
 
 use super::activation::{Activation, Phase, PhaseScope};
+use super::cleanup::is_cleanup;
+use super::matching::View;
+
+/// Whether this request may keep the violations that the old object has. An error means that the
+/// answer depends on an unknown value.
+pub(super) fn allows_existing(
+    activation: Activation<'_, '_>,
+    view: View<'_>,
+) -> Result<bool, Error> {
+    let policy = activation.policy;
+    Ok(policy.allows_existing_violations
+        || policy.dialect.allows_cleanup && is_cleanup(activation.admission, view)?)
+}
 
 /// The fields at which the old object broke a validation, with how often each occurs.
 pub(super) struct Existing(HashMap<Path, usize>);

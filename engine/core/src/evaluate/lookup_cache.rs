@@ -3,12 +3,13 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
 use super::memory_limiter::{MemoryLimiter, Permit};
+use super::plugin_time::PluginTime;
 use crate::document::text;
 use crate::lookup::{Assumptions, Cluster, Collection, LookupError, Object, Resource};
 use crate::policy::MissingNamespace;
@@ -39,9 +40,8 @@ pub(crate) struct LookupCache<'r> {
     is_cached_only: Cell<bool>,
     now: OnceCell<SystemTime>,
     limiter: &'r MemoryLimiter,
-    permit: OnceCell<Permit>,
-    /// Set by the first call of a plugin.
-    pub(super) plugin_deadline: OnceCell<Instant>,
+    permit: RefCell<Option<Permit>>,
+    pub(super) plugin_time: PluginTime,
     /// The plugin of each call that failed.
     pub(super) failed_plugins: RefCell<Vec<String>>,
     /// The Secrets among the answers.
@@ -66,8 +66,8 @@ impl<'r> LookupCache<'r> {
             is_cached_only: Cell::new(false),
             now: OnceCell::new(),
             limiter,
-            permit: OnceCell::new(),
-            plugin_deadline: OnceCell::new(),
+            permit: RefCell::default(),
+            plugin_time: PluginTime::default(),
             failed_plugins: RefCell::default(),
             secrets: RefCell::default(),
             assumptions: Assumptions::default(),
@@ -79,7 +79,11 @@ impl<'r> LookupCache<'r> {
     }
 
     pub(super) fn wait_for_permit(&self) {
-        self.permit.get_or_init(|| self.limiter.acquire());
+        self.permit.borrow_mut().get_or_insert_with(|| self.limiter.acquire());
+    }
+
+    pub(super) fn take_permit(&self) -> Option<Permit> {
+        self.permit.take()
     }
 
     pub(crate) fn assume(&self, assumption: String) {

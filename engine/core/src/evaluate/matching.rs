@@ -35,6 +35,7 @@ pub(super) enum Mismatch {
     ObjectLabels,
     NamespaceLabels,
     OtherNamespace,
+    OtherVersion,
     Exempt,
     Mode,
     Unbound,
@@ -75,6 +76,23 @@ impl<'a> Matching<'a, '_> {
         } else {
             Match::Yes(view)
         })
+    }
+
+    /// Whether the matcher's version of the request comes in another call. See
+    /// [`Conversion::ByApiServer`](super::Conversion::ByApiServer).
+    pub(super) fn is_for_another_call(
+        &self,
+        matcher: &'a Matcher,
+        controllers: &[&'static Controller],
+    ) -> bool {
+        let AdmissionRequest { resource, requested, .. } = *self.admission;
+        let lists_another = |rule| versions::alternatives(rule, self.admission).next().is_some();
+        if self.any_covers(&matcher.rules, requested) {
+            return resource != requested;
+        }
+        !self.any_covers(&matcher.rules, resource)
+            && matcher.rules.iter().any(lists_another)
+            && self.template(matcher, controllers).is_none()
     }
 
     fn find(&self, matcher: &Matcher, rules: &'a [Rule]) -> Result<Option<View<'a>>, Error> {
@@ -220,6 +238,7 @@ impl Mismatch {
             Mismatch::Exempt => {
                 "this resource is exempt, so that no policy can block its own repair"
             }
+            Mismatch::OtherVersion => "it gets the request in another version",
             Mismatch::Mode => "its evaluation.mode is for another kind of input",
             Mismatch::Unbound => "no binding names it",
             Mismatch::NoRule => "it is for other objects or operations",

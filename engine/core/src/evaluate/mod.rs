@@ -7,6 +7,7 @@
 
 mod activation;
 mod builder;
+mod cleanup;
 mod exceptions;
 mod existing;
 mod lookup_cache;
@@ -16,6 +17,7 @@ mod native;
 mod params;
 mod plugin_check;
 mod plugin_host;
+mod plugin_time;
 mod questions;
 mod undetermined;
 mod validation;
@@ -30,9 +32,10 @@ use self::matching::{Match, Matching, Mismatch, View};
 pub(crate) use self::memory_limiter::MemoryLimiter;
 use self::params::ParamSource;
 use self::validation::BindingEvaluator;
+pub use self::versions::Conversion;
 use crate::decision::{Decision, Outcome, Subject};
 use crate::document::Manifest;
-use crate::policy::{BoundPolicy, Params, Policy, PolicySet, Target};
+use crate::policy::{BoundPolicy, Enforcement, Params, Policy, PolicySet, Target};
 use crate::request::AdmissionRequest;
 
 /// Enough for most policies, so that the arena is allocated once for a request.
@@ -52,28 +55,62 @@ struct Evaluator<'a, 'r> {
     admission: &'a AdmissionRequest<'r>,
     lookups: &'a LookupCache<'r>,
     arena: &'a Arena,
+    conversion: Conversion<'a>,
+    /// That of the policy being evaluated.
+    enforcement: Enforcement,
 }
 
 pub(crate) fn evaluate_request<'e, 'r>(
     policies: &'e PolicySet,
     admission: &AdmissionRequest<'r>,
     lookups: LookupCache<'r>,
+    conversion: Conversion<'_>,
     options: Options,
 ) -> Decision<'e> {
-    let candidates = match options.explain || options.is_payload {
+    let mut candidates = match options.explain || options.is_payload {
         true => (0..policies.all().len()).collect(),
         false => policies.candidates(admission),
     };
+    // A slow lookup or plugin uses up the request's time. So the policies that an error would turn
+    // into a denial go first, and those that can deny nothing go last.
+    let enforcement = |position: &usize| policies.enforcement(*position);
+    let is_reordered =
+        !candidates.is_sorted_by_key(enforcement) && lookups.cluster.deadline().is_some();
+    if is_reordered {
+        candidates.to_mut().sort_by_key(enforcement);
+    }
     let results = Vec::with_capacity(candidates.len().min(64));
     let mut builder = DecisionBuilder {
         decision: Decision { subject: Subject::of(admission), results, ..Decision::default() },
         options,
     };
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
-    for index in candidates.iter() {
-        Evaluator { policies, admission, lookups: &lookups, arena: &arena }
-            .policy(&policies.all()[*index], &mut builder);
-        arena.reset();
+    let mut position_of_results = Vec::new();
+    for position in candidates.iter() {
+        let enforcement = enforcement(position);
+        Evaluator {
+            policies,
+            admission,
+            lookups: &lookups,
+            arena: &arena,
+            conversion,
+            enforcement,
+        }
+        .policy(&policies.all()[*position], &mut builder);
+        match lookups.take_permit() {
+            // A reset would keep the arena's largest chunk.
+            Some(_permit) => arena = Arena::with_capacity(SCRATCH_BYTES),
+            None => arena.reset(),
+        }
+        if is_reordered {
+            position_of_results.resize(builder.decision.results.len(), *position);
+        }
+    }
+    if is_reordered {
+        let results = &mut builder.decision.results;
+        let mut ordered = Vec::from_iter(position_of_results.into_iter().zip(results.drain(..)));
+        ordered.sort_by_key(|(position, _)| *position);
+        results.extend(ordered.into_iter().map(|(_, result)| result));
     }
     Decision {
         assumptions: lookups.assumptions.into_vec(),
@@ -85,6 +122,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
 impl<'a, 'r> Evaluator<'a, 'r> {
     fn policy<'e: 'a>(&self, bound: &'e BoundPolicy, builder: &mut DecisionBuilder<'e>) {
         let policy: &'e Policy = &bound.policy;
+        let is_spared = self.admission.is_from_api_server && !policy.dialect.judges_api_server;
         let matched = match &policy.target {
             _ if bound.bindings.is_empty() => Ok(Match::No(Mismatch::Unbound)),
             Target::Payloads if builder.options.is_payload => Ok(Match::Yes(View::AsSent)),
@@ -93,15 +131,29 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             _ if (policy.dialect.is_exempt)(self.admission.resource) => {
                 Ok(Match::No(Mismatch::Exempt))
             }
+            Target::Native(_) if is_spared => return,
             Target::Native(check) => return self.native(policy, &**check, builder),
             Target::Requests { namespace: Some(own), .. } if !self.is_in_namespace(own) => {
                 Ok(Match::No(Mismatch::OtherNamespace))
+            }
+            Target::Requests { matcher, controllers, .. }
+                if self.conversion.is_by_api_server(&policy.name)
+                    && self.matching(policy).is_for_another_call(matcher, controllers) =>
+            {
+                builder.decision.in_other_version.push(&policy.name);
+                Ok(Match::No(Mismatch::OtherVersion))
             }
             Target::Requests { matcher, controllers, .. } => {
                 self.matching(policy).apply(matcher, controllers)
             }
         };
         match matched {
+            Ok(Match::Yes(_)) | Err(_) if is_spared => {
+                for binding in &bound.bindings {
+                    BindingEvaluator { builder, policy, binding, view: View::AsSent }
+                        .record(Outcome::Skip, "the API server is exempt, so that it can start");
+                }
+            }
             Ok(matched) => {
                 builder.note(policy, || matched.describe(self.admission), Vec::new);
                 if let Match::Yes(view) = matched {
@@ -192,6 +244,7 @@ impl<'a, 'r> Evaluator<'a, 'r> {
                 params: *params,
                 allowed_images: &[],
                 allowed_values: &[],
+                enforcement: self.enforcement,
             };
             let activation = if bound.exceptions.is_empty() {
                 Some(activation)

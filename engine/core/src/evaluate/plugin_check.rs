@@ -1,9 +1,11 @@
 //! A plugin's check as a validation: its findings become results like any other.
 
+use std::collections::HashMap;
+
 use celgate_cel::{Error, Map, Path, Value, json};
 
 use super::activation::Activation;
-use super::existing::Existing;
+use super::existing::{Existing, allows_existing};
 use super::matching::View;
 use super::plugin_host::CallError;
 use super::validation::BindingEvaluator;
@@ -36,39 +38,36 @@ impl<'e> BindingEvaluator<'_, 'e> {
             Err(error) if error.is_unknown() => return vec![self.undetermined(&error, actions)],
             Err(error) => return vec![self.validation_error(&error.to_string(), actions)],
         };
-        let before = activation.of_old_object().ok().flatten();
-        let before = before.filter(|_| self.policy.allows_existing_violations && !found.is_empty());
+        let allows =
+            if found.is_empty() { Ok(false) } else { allows_existing(activation, self.view) };
+        let before = activation.of_old_object().ok().flatten().filter(|_| allows != Ok(false));
         let old = match before.map(|before| findings(before, self.view, check)) {
             Some(Err(error)) if error.is_unknown() => {
                 return vec![self.undetermined(&error, actions)];
             }
             old => old.and_then(Result::ok).unwrap_or_default(),
         };
+        if let (Err(unknown), false) = (&allows, old.is_empty()) {
+            return vec![self.undetermined(unknown, actions)];
+        }
         let mut existing = Existing::of(old.iter().map(|(_, path)| path), activation.old_object);
+        let separator = if validation.message.is_empty() { "" } else { ": " };
         let mut results: Vec<RuleResult<'e>> = Vec::new();
+        let mut positions = HashMap::new();
+        let mut locator = self.builder.locator();
         for (finding, path) in found {
-            let lead = if validation.message.is_empty() {
-                String::new()
-            } else {
-                format!("{}: ", validation.message)
-            };
-            let result = self.failure(
-                validation,
-                (lead + &finding.message).into(),
-                existing.take(&path, activation.object),
+            let is_tolerated = existing.take(&path, activation.object);
+            let position = *positions.entry((is_tolerated, finding.message)).or_insert_with_key(
+                |(_, message)| {
+                    let message = format!("{}{separator}{message}", validation.message);
+                    results.push(self.failure(validation, message.into(), is_tolerated));
+                    results.len() - 1
+                },
             );
-            let index = results.iter().position(|other| {
-                (other.outcome, &other.message) == (result.outcome, &result.message)
-            });
-            let result = match index {
-                Some(index) => &mut results[index],
-                None => results.push_mut(result),
-            };
-            let mut fields = self
-                .builder
-                .fields(vec![celgate_cel::Field::at(activation.subject(), path)], self.view);
-            fields.iter_mut().filter(|_| finding.sensitive).for_each(|field| field.redact());
-            result.fields.append(&mut fields);
+            let field = celgate_cel::Field::at(activation.subject(), path);
+            let mut field = self.builder.field(field, self.view, locator.as_mut());
+            field.iter_mut().filter(|_| finding.sensitive).for_each(|field| field.redact());
+            results[position].fields.extend(field);
         }
         results
     }

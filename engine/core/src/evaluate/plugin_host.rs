@@ -1,15 +1,17 @@
-//! Calls into plugins: the shared deadline, their lookups, and keeping Secrets out of what they say.
+//! Calls into plugins: their deadlines, their lookups, and keeping Secrets out of what they say.
 
 use std::cell::OnceCell;
 use std::fmt;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use celgate_cel::internal::Secrecy;
 use celgate_cel::{Error, REDACTED, Value, json};
 
 use super::activation::Activation;
-use crate::document::{Diagnostic, at, text};
+use super::plugin_time::Group;
+use crate::document::Diagnostic;
 use crate::lookup::{Collection, LoadedPlugin, LookupError, Object, Plugin, PluginHost};
 
 const MAX_LOOKUP_BYTES: usize = 32 << 20;
@@ -35,6 +37,7 @@ pub(super) struct Host<'h, 'a, 'r> {
     deadline: Instant,
     /// Set by a lookup whose answer is not known, even if the plugin ignores the error.
     unknown: OnceCell<Error>,
+    sent_secrets: OnceCell<Vec<&'a str>>,
 }
 
 impl<'a, 'r> Activation<'a, 'r> {
@@ -52,18 +55,25 @@ impl<'a, 'r> Activation<'a, 'r> {
         let code =
             plugin.code.as_ref().map_err(|error| fail(format_args!("did not load: {error}")))?;
         let now = Instant::now();
-        let shared = *self.lookups.plugin_deadline.get_or_init(|| {
-            let own = now + self.policy.plugins.shared_timeout();
-            self.lookups.cluster.deadline().map_or(own, |deadline| deadline.min(own))
-        });
-        if now >= shared {
+        let group = Group::of(self.enforcement, self.policy, name);
+        let request_left = (self.lookups.cluster.deadline())
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
+        let time = &self.lookups.plugin_time;
+        let left = time.left(&group, self.policy.plugins.shared_timeout(), request_left);
+        if left.is_zero() {
             return Err(fail(format_args!(
                 "was not run: this request's plugins are past their shared deadline"
             )));
         }
-        let deadline = shared.min(now + plugin.spec.timeout);
-        let host = Host { activation: self, plugin, deadline, unknown: OnceCell::new() };
+        let host = Host {
+            activation: self,
+            plugin,
+            deadline: now + left.min(plugin.spec.timeout),
+            unknown: OnceCell::new(),
+            sent_secrets: OnceCell::new(),
+        };
         let outcome = call(&**code, &host);
+        time.spend(group, now.elapsed());
         if let Some(unknown) = host.unknown.get() {
             return Err(unknown.clone());
         }
@@ -80,7 +90,9 @@ impl<'a, 'r> Activation<'a, 'r> {
             .plugins
             .function(dotted)
             .ok_or_else(|| Error::new(format!("there is no function {dotted}")))?;
-        let answer = self.lookups.get_or_ask(format!("{dotted} {arguments}"), || {
+        // A call that ran out of one group's time may succeed in another's.
+        let group = Group::of(self.enforcement, self.policy, &plugin.spec.name);
+        let answer = self.lookups.get_or_ask(format!("{group:?} {dotted} {arguments}"), || {
             let answer = self.with_plugin(plugin, |code, host| {
                 let answer = code.call(function, arguments, host).map_err(CallError::Plugin)?;
                 let gives_uints = (code.functions().iter())
@@ -99,19 +111,17 @@ impl<'a, 'r> Activation<'a, 'r> {
 }
 
 impl<'a> Host<'_, 'a, '_> {
-    fn secrets(&self) -> Vec<Value<'a>> {
-        let sent = [self.activation.object, self.activation.old_object]
-            .into_iter()
-            .filter(|object| text(*object, "kind") == "Secret");
-        sent.chain(self.activation.lookups.secrets.borrow().iter().copied()).collect()
+    /// The secret strings that the call may have seen, in the request or through lookups.
+    fn secrets(&self) -> Vec<&'a str> {
+        let Activation { object, old_object, lookups, .. } = *self.activation;
+        let looked_up = hidden_strings(lookups.secrets.borrow().iter().copied());
+        let sent = self.sent_secrets.get_or_init(|| hidden_strings([object, old_object]));
+        [&sent[..], &looked_up].concat()
     }
 
     /// `message` without the values of the Secrets that the call may have seen.
     pub(super) fn scrub(&self, mut message: String) -> String {
-        let maps = self.secrets().into_iter().flat_map(|secret| {
-            ["data", "stringData"].map(|key| at(secret, &[key]).as_map().unwrap_or_default())
-        });
-        for written in maps.flat_map(|map| map.entries()).filter_map(|(_, value)| value.as_str()) {
+        for written in self.secrets() {
             let decoded = STANDARD
                 .decode(written)
                 .ok()
@@ -175,6 +185,12 @@ impl<'a> Host<'_, 'a, '_> {
             .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
         }
     }
+}
+
+fn hidden_strings<'a>(objects: impl IntoIterator<Item = Value<'a>>) -> Vec<&'a str> {
+    let mut found = Vec::new();
+    objects.into_iter().for_each(|object| Secrecy::Open.collect_hidden(object, &mut found));
+    found
 }
 
 impl PluginHost for Host<'_, '_, '_> {

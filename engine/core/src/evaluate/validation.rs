@@ -6,7 +6,7 @@ use celgate_cel::{Error, Explanation, Program, REDACTED, Value};
 
 use super::activation::{Activation, Phase, PhaseScope};
 use super::builder::DecisionBuilder;
-use super::existing::is_existing;
+use super::existing::{allows_existing, is_existing};
 use super::matching::View;
 use crate::decision::{Outcome, RuleResult};
 use crate::policy::{
@@ -100,9 +100,13 @@ impl<'e> BindingEvaluator<'_, 'e> {
     fn validate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
         let scope = PhaseScope::new(activation, Phase::Validations);
         for (index, validation) in self.policy.expressions.validations.iter().enumerate() {
+            let enforcement =
+                self.policy.enforcement(validation.actions.unwrap_or(self.binding.actions));
+            scope.enforcement.set(enforcement);
             let program = match &validation.test {
                 Test::Expression(program) => program,
                 Test::Plugin(check) => {
+                    let activation = Activation { enforcement, ..activation };
                     let results = self.plugin_results(activation, validation, check).into_iter();
                     self.builder.decision.results.extend(
                         results.map(|result| RuleResult { validation: Some(index), ..result }),
@@ -122,7 +126,9 @@ impl<'e> BindingEvaluator<'_, 'e> {
             if scope.budget.is_exhausted() {
                 return Err(OutOfBudget::MessageExpression);
             }
-            let is_last = self.policy.dialect.stops_at_first_failure && !result.is_undetermined();
+            let is_last = self.policy.dialect.stops_at_first_failure
+                && result.is_violation()
+                && !result.is_undetermined();
             self.builder.decision.results.push(RuleResult { validation: Some(index), ..result });
             if is_last {
                 break;
@@ -152,9 +158,10 @@ impl<'e> BindingEvaluator<'_, 'e> {
             None => {
                 let explanation = scope.explain(program, false);
                 let message = self.message(scope, validation);
-                let is_tolerated = match self.policy.allows_existing_violations {
-                    true => is_existing(scope.activation, program, &explanation),
-                    false => Ok(false),
+                let is_tolerated = match allows_existing(scope.activation, self.view) {
+                    Ok(false) => Ok(false),
+                    allows => is_existing(scope.activation, program, &explanation)
+                        .and_then(|is_existing| Ok(is_existing && allows?)),
                 };
                 match is_tolerated {
                     Ok(is_tolerated) => {

@@ -13,30 +13,59 @@ use crate::schema::Kinds;
 const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
 const AUTOSCALERS: &str = "horizontalpodautoscalers";
 
+/// Who converts an object for a policy that lists another version than the requested one.
+#[derive(Clone, Copy, Default)]
+pub enum Conversion<'a> {
+    /// The API server makes one call, so celgate converts as well as it can.
+    #[default]
+    ByCelgate,
+    /// The API server makes one call with the requested version, and one for each other version that
+    /// a policy lists. Each policy is evaluated only in the call that has its version.
+    ByApiServer,
+    /// As [`Conversion::ByApiServer`] for the policies with these names, to replay such a call.
+    ByApiServerFor(&'a [String]),
+}
+
+impl Conversion<'_> {
+    pub(super) fn is_by_api_server(self, policy: &str) -> bool {
+        match self {
+            Conversion::ByCelgate => false,
+            Conversion::ByApiServer => true,
+            Conversion::ByApiServerFor(policies) => policies.iter().any(|name| name == policy),
+        }
+    }
+}
+
 /// Another served form of the request's resource that `rule` covers.
 pub(super) fn equivalent<'a, 'r: 'a>(
     rule: &'a Rule,
     admission: &AdmissionRequest<'r>,
     lookups: &LookupCache<'r>,
 ) -> Result<Option<ResourceName<'a>>, Error> {
+    for other in alternatives(rule, admission) {
+        if other == admission.requested || is_served(other, admission.resource, rule, lookups)? {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
+/// The other forms of the request's resource that `rule` covers, served or not.
+pub(super) fn alternatives<'a, 'r: 'a>(
+    rule: &'a Rule,
+    admission: &AdmissionRequest<'r>,
+) -> impl Iterator<Item = ResourceName<'a>> {
     let sent = admission.resource;
     let versions = rule
         .versions
         .iter()
         .filter(|version| *version != "*")
-        .map(|version| ResourceName { version, ..sent });
+        .map(move |version| ResourceName { version, ..sent });
     let groups = EVENT_GROUPS
         .into_iter()
-        .filter(|_| sent.plural == "events" && EVENT_GROUPS.contains(&sent.group));
-    for other in versions.chain(groups.map(|group| ResourceName { group, ..sent })) {
-        if other != sent
-            && rule.covers(admission, other)
-            && (other == admission.requested || is_served(other, sent, rule, lookups)?)
-        {
-            return Ok(Some(other));
-        }
-    }
-    Ok(None)
+        .filter(move |_| sent.plural == "events" && EVENT_GROUPS.contains(&sent.group));
+    let others = versions.chain(groups.map(move |group| ResourceName { group, ..sent }));
+    others.filter(move |other| *other != sent && rule.covers(admission, *other))
 }
 
 fn is_served<'r>(

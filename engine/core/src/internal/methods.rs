@@ -1,12 +1,16 @@
 //! Methods of the public types that only celgate's own commands need. They are inherent methods,
 //! because an extension trait would break the programs that already call them.
 
+use std::io::Read;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use crate::apiserver::State;
 use crate::decision::Decision;
 use crate::document::{Diagnostic, Manifest, Source};
-use crate::engine::Engine;
+use crate::engine::{DocumentStatus, Engine, NeverSent};
+use crate::evaluate::Conversion;
 use crate::lookup::{Cluster, Object};
-use crate::policy::Target;
+use crate::policy::{ScopedInterest, Target};
 use crate::request::{Operation, ReviewError};
 
 #[doc(hidden)]
@@ -19,7 +23,23 @@ impl Engine {
         unknown: &[String],
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
-        self.review_with_unknown(body, unknown, cluster)
+        self.review_request(body, unknown, Conversion::ByCelgate, cluster)
+    }
+
+    /// [`Engine::review_partial`], with a choice of who converts between versions.
+    pub fn review_with(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        conversion: Conversion<'_>,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.review_request(body, unknown, conversion, cluster)
+    }
+
+    /// [`Engine::interests`], for each policy and with its namespaces.
+    pub fn scoped_interests(&self) -> Vec<ScopedInterest> {
+        self.policies.all().iter().flat_map(ScopedInterest::of).collect()
     }
 
     /// Whether any policy or lock is for Kubernetes objects.
@@ -39,6 +59,19 @@ impl Decision<'_> {
     pub fn failed_plugins(&self) -> &[String] {
         &self.failed_plugins
     }
+
+    /// The policies that get this request in another call. See [`Conversion::ByApiServer`].
+    pub fn in_other_version(&self) -> &[&str] {
+        &self.in_other_version
+    }
+}
+
+#[doc(hidden)]
+impl DocumentStatus {
+    /// The resources that the policy lists in vain.
+    pub fn never_sent(&self) -> &NeverSent {
+        &self.never_sent
+    }
 }
 
 #[doc(hidden)]
@@ -46,6 +79,11 @@ impl Source {
     /// The documents in order, with a `List` left whole.
     pub fn whole_documents(self) -> Vec<Result<Manifest, Diagnostic>> {
         self.documents_with_lists()
+    }
+
+    /// [`Source::read`], from a stream.
+    pub fn from_reader(name: &str, reader: impl Read) -> Result<Source, Diagnostic> {
+        Source::read_stream(name.to_owned(), reader)
     }
 }
 
@@ -67,6 +105,16 @@ impl Object {
     /// The object as rules read it.
     pub fn as_cel_value(&self) -> celgate_cel::Value<'_> {
         self.value()
+    }
+
+    /// Converts `json` into exactly as much memory as it needs. `reserve` is called with that size
+    /// first, and what it returns is kept until the object's last clone is dropped. `None` if
+    /// `json` nests too deep.
+    pub fn from_value_reserving<R: Send + Sync + RefUnwindSafe + UnwindSafe + 'static, E>(
+        json: &serde_json::Value,
+        reserve: impl FnOnce(usize) -> Result<R, E>,
+    ) -> Result<Option<Object>, E> {
+        Object::compact(json, reserve)
     }
 }
 

@@ -3,6 +3,10 @@
 pub mod lock;
 mod methods;
 
-pub use crate::engine::KINDS;
+pub use crate::document::walk_files;
+pub use crate::engine::{KINDS, NeverSent};
+pub use crate::evaluate::Conversion;
 pub use crate::formats::{Kind, Role};
 pub use crate::lookup::{Answer, Query, Resolver};
+pub use crate::policy::{Namespaces, REVIEW_GROUPS, ScopedInterest};
+pub use crate::request::API_SERVER_USER;

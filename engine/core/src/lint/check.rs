@@ -11,6 +11,8 @@ pub(super) enum Check {
     BlindSpot,
     UncheckedKind,
     SubresourceBypass,
+    NeverSent,
+    BlocksCleanup,
     UnguardedRead,
     AbsentObject,
     ClosedOptional,
@@ -23,13 +25,15 @@ pub(super) enum Check {
 
 impl Check {
     /// All but [`Check::Invalid`].
-    pub(super) const CAN_BE_SILENCED: [Check; 14] = [
+    pub(super) const CAN_BE_SILENCED: [Check; 16] = [
         Check::UnknownField,
         Check::ImpossibleComparison,
         Check::UnknownResource,
         Check::BlindSpot,
         Check::UncheckedKind,
         Check::SubresourceBypass,
+        Check::NeverSent,
+        Check::BlocksCleanup,
         Check::UnguardedRead,
         Check::AbsentObject,
         Check::ClosedOptional,
@@ -49,6 +53,8 @@ impl Check {
             Check::BlindSpot => "blind-spot",
             Check::UncheckedKind => "unchecked-kind",
             Check::SubresourceBypass => "subresource-bypass",
+            Check::NeverSent => "never-sent",
+            Check::BlocksCleanup => "blocks-cleanup",
             Check::UnguardedRead => "unguarded-read",
             Check::AbsentObject => "absent-object",
             Check::ClosedOptional => "closed-optional",

@@ -33,6 +33,7 @@
 // 4. `blind_spots` and `bypass` look for ways to evade the policy, given the fields that it reads.
 //    They use `simulator` to drop the harmless ones.
 //
+// `cluster` checks which requests reach the policy in a cluster.
 // `resources` and `documents` hold the checks that need no expression, and `documents` applies the
 // annotations that silence findings.
 
@@ -41,6 +42,7 @@ mod access_log;
 mod blind_spots;
 mod bypass;
 mod check;
+mod cluster;
 mod documents;
 mod interpreter;
 mod policy;

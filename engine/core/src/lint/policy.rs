@@ -13,7 +13,7 @@ use super::interpreter::Interpreter;
 use super::request_shape::RequestShape;
 use super::resources::{NameType, ResourceMismatch};
 use super::simulator::Simulator;
-use super::{Check, Linter, RawFinding, blind_spots, bypass};
+use super::{Check, Linter, RawFinding, blind_spots, bypass, cluster};
 use crate::document::Manifest;
 use crate::engine::DocumentStatus;
 use crate::policy::{BoundPolicy, Params, Target, Test};
@@ -150,7 +150,9 @@ impl<'e> Linter<'e> {
         let others = expressions
             .unused_variables()
             .into_iter()
-            .chain(bypass::find_eviction_bypass(bound, &shapes));
+            .chain(bypass::find_eviction_bypass(bound, &shapes))
+            .chain(cluster::find_never_sent(policy))
+            .chain(cluster::find_blocked_cleanup(&expressions, &shapes));
         findings.extend(others.map(|finding| (&policy.manifest, finding)));
         findings
     }

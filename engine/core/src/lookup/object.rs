@@ -1,13 +1,17 @@
 //! A JSON value in the form that rules read.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use celgate_cel::{OwnedValue, Value, json};
+use celgate_cel::{Arena, OwnedValue, Value, json};
 use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::document::{Diagnostic, Integers, Node, SerializeValue, ValueSeed, with_unknown};
+
+/// An arena's own bookkeeping, and that of an object around it.
+const ARENA_OVERHEAD_BYTES: usize = 256;
 
 /// A parsed JSON value, usually a Kubernetes object, that a [`Cluster`](crate::Cluster) hands to
 /// rules. It is cheap to clone, so keep it rather than parse it again.
@@ -58,12 +62,42 @@ impl Object {
         Ok(Object(Arc::new(value?)))
     }
 
+    /// An arena that grows by itself can take three times what it holds, so this one is sized first.
+    pub(crate) fn compact<R: Send + Sync + RefUnwindSafe + UnwindSafe + 'static, E>(
+        json: &serde_json::Value,
+        reserve: impl FnOnce(usize) -> Result<R, E>,
+    ) -> Result<Option<Object>, E> {
+        let bytes = arena_bytes(json);
+        // Small arenas are rounded up to a power of two, and others to whole pages.
+        let rounded = (bytes + ARENA_OVERHEAD_BYTES).next_power_of_two().min(bytes + 4096);
+        let reservation = Box::new(reserve(rounded + ARENA_OVERHEAD_BYTES)?);
+        let value =
+            OwnedValue::try_new_in(Arena::with_capacity(bytes), Some(reservation), |arena| {
+                ValueSeed { arena, integers: Integers::Signed }.deserialize(json)
+            });
+        Ok(value.ok().map(|value| Object(Arc::new(value))))
+    }
+
     pub(crate) fn from_node(node: &Node) -> Object {
         Object(Arc::new(OwnedValue::new(|arena| node.to_value(arena))))
     }
 
     pub(crate) fn value(&self) -> Value<'_> {
         self.0.get()
+    }
+}
+
+/// What the members of `json` take in an arena.
+fn arena_bytes(json: &serde_json::Value) -> usize {
+    const SLOT: usize = size_of::<Value<'_>>();
+    let text = |text: &str| text.len().next_multiple_of(align_of::<Value<'_>>());
+    match json {
+        serde_json::Value::String(string) => text(string),
+        serde_json::Value::Array(items) => items.iter().map(|item| SLOT + arena_bytes(item)).sum(),
+        serde_json::Value::Object(fields) => {
+            fields.iter().map(|(key, value)| 2 * SLOT + text(key) + arena_bytes(value)).sum()
+        }
+        _ => 0,
     }
 }
 

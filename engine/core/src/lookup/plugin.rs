@@ -138,7 +138,7 @@ impl Finding {
 
 /// What a plugin may ask for during one call.
 pub trait PluginHost {
-    /// When the call must end. A request's calls share one deadline.
+    /// When the call must end. A request's calls share their time.
     fn deadline(&self) -> Instant;
 
     /// One object as JSON, if it exists. It refuses a kind that the document does not list.

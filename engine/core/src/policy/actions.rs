@@ -49,6 +49,17 @@ impl Actions {
     }
 }
 
+/// What a rule can do to a request. Rules are given their time in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Enforcement {
+    /// A failure denies, and so does an error.
+    FailClosed,
+    /// A failure denies, and an error does not.
+    FailOpen,
+    /// It only warns or audits.
+    Advisory,
+}
+
 // No doc comments below, since they would become descriptions in the published schemas.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -30,12 +30,16 @@ pub(crate) static CONTROLLERS: [Controller; 6] = [
 const IDENTITY: [&str; 2] = ["name", "namespace"];
 
 impl Controller {
+    pub(crate) fn template<'a>(&self, controller: Value<'a>) -> Value<'a> {
+        at(controller, self.template)
+    }
+
     /// The template of `controller` as a Pod. Null stays null.
     pub(crate) fn as_pod<'a>(&self, controller: Value<'a>, arena: &'a Arena) -> Value<'a> {
         if controller.as_map().is_none() {
             return controller;
         }
-        let template = at(controller, self.template);
+        let template = self.template(controller);
         let mut metadata =
             at(template, &["metadata"]).as_map().unwrap_or_default().entries().to_vec();
         let identity = |key| Some((Value::String(key), at(controller, &["metadata"]).field(key)?));

@@ -11,6 +11,8 @@ pub(crate) struct Dialect {
 
     /// The resources that a policy never sees, so that it cannot block its own repair.
     pub(crate) is_exempt: fn(ResourceName<'_>) -> bool,
+    /// Whether a policy sees the API server's own requests.
+    pub(crate) judges_api_server: bool,
     /// Without `matchPolicy`, resource rules are compared with the version that was sent.
     pub(crate) has_match_policy: bool,
     /// Whether `resourceNames` also match the start of a nameless object's `generateName`.
@@ -27,6 +29,9 @@ pub(crate) struct Dialect {
 
     /// Whether the validations after a failed one are left out.
     pub(crate) stops_at_first_failure: bool,
+    /// Whether the updates that remove an offender, such as scaling it down or dropping its
+    /// finalizer, may keep its existing violations.
+    pub(crate) allows_cleanup: bool,
     pub(crate) message_expression: MessageExpression,
 
     pub(crate) failure_policy_covers: FailurePolicyScope,

@@ -1,10 +1,12 @@
 //! The requests that a webhook must be sent.
 
-use super::{FailurePolicy, Policy, Rule, Target};
+use celgate_types::LabelSelector;
+
+use super::{Binding, BoundPolicy, FailurePolicy, Policy, Rule, Target};
 use crate::request::Operation;
 
 /// Requests that a policy may match, as in a rule of a webhook's registration. `*` stands for all.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Interest {
     /// Whether the policy's `failurePolicy` is Ignore, or it could deny nothing anyway.
@@ -19,6 +21,45 @@ pub struct Interest {
     pub operations: Vec<Operation>,
     /// `None` for either scope.
     pub namespaced: Option<bool>,
+}
+
+/// One policy's [`Interest`]s, with what narrows them in a registration.
+pub struct ScopedInterest {
+    /// The resources and operations.
+    pub interests: Vec<Interest>,
+    /// Where they apply.
+    pub namespaces: Namespaces,
+}
+
+/// The namespaces in which a policy applies.
+pub enum Namespaces {
+    /// Those that the selector selects. Cluster-scoped objects other than Namespaces always match.
+    Selected(LabelSelector),
+    /// A namespaced policy's own. No cluster-scoped object matches.
+    Own(String),
+}
+
+impl ScopedInterest {
+    /// One for each binding.
+    pub(crate) fn of(bound: &BoundPolicy) -> impl Iterator<Item = ScopedInterest> {
+        let policy = &*bound.policy;
+        let (matcher, own) = match &policy.target {
+            Target::Requests { matcher, namespace, .. } => (Some(matcher), namespace.as_deref()),
+            Target::Native(_) | Target::Payloads => (None, None),
+        };
+        let namespaces = move |binding: &Binding| match own.filter(|own| !own.is_empty()) {
+            Some(own) => Namespaces::Own(own.to_owned()),
+            None => {
+                let matchers = matcher.into_iter().chain(&binding.matcher);
+                let requirements = matchers.flat_map(|it| &it.namespaces.requirements);
+                Namespaces::Selected(requirements.cloned().collect())
+            }
+        };
+        bound.bindings.iter().map(move |binding| ScopedInterest {
+            interests: Interest::of(policy),
+            namespaces: namespaces(binding),
+        })
+    }
 }
 
 impl Interest {

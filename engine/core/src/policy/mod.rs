@@ -8,6 +8,7 @@ mod index;
 mod interest;
 mod matcher;
 mod native;
+mod never_sent;
 mod set;
 mod unread;
 
@@ -18,15 +19,16 @@ use celgate_cel::Program;
 use celgate_types::LabelSelector;
 
 pub use self::actions::Action;
-pub(crate) use self::actions::{Actions, FailurePolicy, Reason};
+pub(crate) use self::actions::{Actions, Enforcement, FailurePolicy, Reason};
 pub(crate) use self::controller::{CONTROLLERS, Controller};
 pub(crate) use self::dialect::{
     AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
     Violation, Wording,
 };
-pub use self::interest::Interest;
+pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
+pub use self::never_sent::REVIEW_GROUPS;
 pub(crate) use self::set::PolicySet;
 use crate::document::Manifest;
 use crate::lookup::{LoadedPlugin, Object, Plugins};
@@ -74,6 +76,28 @@ impl Policy {
             FailurePolicy::Fail => actions,
             FailurePolicy::Ignore => Actions::NONE,
         }
+    }
+
+    /// The enforcement of a rule whose failure leads to `actions`.
+    pub(crate) fn enforcement(&self, actions: Actions) -> Enforcement {
+        if self.is_audit_only || !actions.deny {
+            Enforcement::Advisory
+        } else if self.failure_policy == FailurePolicy::Fail {
+            Enforcement::FailClosed
+        } else {
+            Enforcement::FailOpen
+        }
+    }
+
+    /// Every action that a failure can lead to under `bindings`.
+    pub(crate) fn possible_actions(&self, bindings: &[Binding]) -> Actions {
+        let own = self.expressions.validations.iter().filter_map(|validation| validation.actions);
+        let all = own.chain(bindings.iter().map(|binding| binding.actions));
+        all.fold(Actions::NONE, |so_far, more| Actions {
+            deny: so_far.deny || more.deny,
+            warn: so_far.warn || more.warn,
+            audit: so_far.audit || more.audit,
+        })
     }
 
     /// [`Policy::on_error`] for an error in a rule, which not every format's `failurePolicy` covers.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::index::Index;
 use super::unread::unread_fields;
-use super::{Actions, Binding, BoundPolicy, Target};
+use super::{Actions, Binding, BoundPolicy, Enforcement, Target};
 use crate::apiserver::State;
 use crate::request::{AdmissionRequest, SkippedFields};
 
@@ -13,6 +13,7 @@ pub(crate) struct PolicySet {
     policies: Vec<BoundPolicy>,
     parameters: State,
     index: Index,
+    enforcements: Vec<Enforcement>,
     unread: SkippedFields,
 }
 
@@ -20,6 +21,7 @@ impl PolicySet {
     pub(crate) fn new(policies: Vec<BoundPolicy>, parameters: State) -> PolicySet {
         PolicySet {
             index: Index::of(&policies),
+            enforcements: enforcements(&policies),
             unread: unread_fields(&policies),
             policies,
             parameters,
@@ -39,6 +41,11 @@ impl PolicySet {
     /// The positions in [`PolicySet::all`] of the policies that may match a request.
     pub(crate) fn candidates(&self, admission: &AdmissionRequest<'_>) -> Cow<'_, [usize]> {
         self.index.candidates(admission)
+    }
+
+    /// The strongest enforcement among the rules of the policy at `position`.
+    pub(crate) fn enforcement(&self, position: usize) -> Enforcement {
+        self.enforcements[position]
     }
 
     /// The same plural, if some policy lists it.
@@ -62,5 +69,13 @@ impl PolicySet {
             unbound.bindings.push(Binding::implied(Actions::DENY));
         }
         self.index = Index::of(&self.policies);
+        self.enforcements = enforcements(&self.policies);
     }
+}
+
+fn enforcements(policies: &[BoundPolicy]) -> Vec<Enforcement> {
+    let of = |BoundPolicy { policy, bindings, .. }: &BoundPolicy| {
+        policy.enforcement(policy.possible_actions(bindings))
+    };
+    policies.iter().map(of).collect()
 }

@@ -9,6 +9,9 @@ use crate::document::{at, text};
 /// The most bytes that an AdmissionReview may have: 16 MiB.
 pub const MAX_REVIEW_BYTES: usize = 16 << 20;
 
+/// The user as which the API server makes its own requests. It exits if one is refused at its start.
+pub const API_SERVER_USER: &str = "system:apiserver";
+
 /// Fields of a review that are only checked to be JSON, and are unknown to rules. Each step lists
 /// the keys that lead on from the review's root. By default there are none.
 #[derive(Clone, Copy, Default)]
@@ -35,6 +38,7 @@ pub(crate) struct AdmissionRequest<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) object: Value<'a>,
     pub(crate) old_object: Value<'a>,
+    pub(crate) is_from_api_server: bool,
     /// Whether some part of it is unknown.
     pub(crate) is_partial: bool,
 }
@@ -93,6 +97,7 @@ impl<'a> AdmissionRequest<'a> {
             namespace: string("namespace")?,
             object: object("object", matches!(operation, Operation::Create | Operation::Update))?,
             old_object: object("oldObject", false)?,
+            is_from_api_server: text(at(request, &["userInfo"]), "username") == API_SERVER_USER,
             is_partial: false,
         })
     }

@@ -7,7 +7,7 @@ mod unknown;
 use std::fmt;
 use std::str::FromStr;
 
-pub use self::admission::MAX_REVIEW_BYTES;
+pub use self::admission::{API_SERVER_USER, MAX_REVIEW_BYTES};
 pub(crate) use self::admission::{AdmissionRequest, ResourceName, SkippedFields};
 pub(crate) use self::error::RequestError;
 pub use self::error::ReviewError;
@@ -17,7 +17,7 @@ use crate::document::{Manifest, Node};
 const DEFAULT_USER: &str = "celgate";
 
 /// What a request does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "Kubernetes' own names")]
 pub enum Operation {

@@ -27,6 +27,15 @@ impl<'a> AdmissionRequest<'a> {
             (is_string || path.0.len() == 1).then(|| format!("{prefix}{path}"))
         })?;
         let (object, old_object) = (at(request, &["object"]), at(request, &["oldObject"]));
-        Ok(AdmissionRequest { request, object, old_object, is_partial: true, ..self })
+        let is_from_api_server =
+            self.is_from_api_server && at(request, &["userInfo"]).known().is_ok();
+        Ok(AdmissionRequest {
+            request,
+            object,
+            old_object,
+            is_from_api_server,
+            is_partial: true,
+            ..self
+        })
     }
 }

@@ -7,7 +7,8 @@ use celgate_cel::{Path as Field, did_you_mean};
 use serde::de::DeserializeOwned;
 
 use crate::document::{
-    Content, Diagnostic, Location, Manifest, Node, Source, files_under, from_node,
+    Content, Diagnostic, Location, Manifest, Node, Source, files_under, from_node, require_regular,
+    unreadable,
 };
 use crate::engine::LoadError;
 
@@ -71,7 +72,8 @@ impl TestFile {
             return Err(error_here("a test reads no URL; save the file beside it"));
         }
         let path = normalize(self.folder.join(written));
-        fs::metadata(&path).map_err(|error| unreadable(&path, &error).at(self.location()))?;
+        let found = fs::metadata(&path).and_then(|found| require_regular(&found));
+        found.map_err(|error| unreadable(&path, &error).at(self.location()))?;
         Ok(path)
     }
 
@@ -138,10 +140,6 @@ pub(super) fn entries_of(folder: &Path) -> io::Result<Vec<PathBuf>> {
 pub(super) fn is_data_file(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot read {}: {error}", path.display()))
 }
 
 /// A message such as "there is no policy 'x'; did you mean `y`?".

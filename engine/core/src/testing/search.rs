@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::file::{TestFile, entries_of, is_data_file, unreadable};
-use crate::document::{Diagnostic, Manifest, Source};
+use super::file::{TestFile, entries_of, is_data_file};
+use crate::document::{Diagnostic, Manifest, Source, require_regular, unreadable};
 use crate::engine::KINDS;
 use crate::formats::Role;
 
@@ -63,11 +63,15 @@ impl Search {
         let mut has_test = false;
         if path.is_dir() {
             for entry in entries_of(path)? {
-                if entry.is_dir() || is_data_file(&entry) {
+                // A link that leads nowhere may stand for a folder of tests.
+                if entry.is_dir() || is_data_file(&entry) || !entry.exists() {
                     has_test |= self.visit(&entry, PathOrigin::FolderEntry);
                 }
             }
         } else {
+            if origin == PathOrigin::FolderEntry {
+                require_regular(&fs::metadata(path)?)?;
+            }
             has_test = self.read(path, origin);
         }
         self.visited.insert(canonical, has_test);

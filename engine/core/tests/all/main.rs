@@ -1,6 +1,7 @@
 //! The library, through its public API.
 
 mod admission_policy;
+mod cleanup;
 mod cluster;
 mod exceptions;
 mod fields;
@@ -14,4 +15,5 @@ mod plugins;
 mod reviews;
 mod secrets;
 mod support;
+mod undecodable;
 mod unknown;

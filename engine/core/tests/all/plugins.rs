@@ -278,3 +278,24 @@ fn a_finding_cannot_repeat_a_secrets_data() {
     assert_eq!(told(&decision), [r#"fail deny: saw {"a.b":"[redacted]"} or [redacted]"#]);
     assert_eq!(decision.results()[0].fields()[0].value.as_deref(), Some("\"[redacted]\""));
 }
+
+#[test]
+fn a_plugin_that_hangs_where_it_cannot_deny_leaves_the_time_of_one_that_can() {
+    let plugin =
+        document("celgate.dev/v1", "Plugin", "my-fake", "source: x.wasm, limits: {timeout: 100ms}");
+    let deciding = document("celgate.dev/v1", "ValidatingPolicy", "z", &using("images"));
+    for harmless in
+        ["validationActions: [Audit]", "validationActions: [Warn]", "failurePolicy: Ignore"]
+    {
+        let hanging = ours(&format!("{}, {harmless}", using("slow")));
+        let engine = builder(&format!("{plugin}{hanging}{deciding}"))
+            .plugins(Arc::new(Fake))
+            .build()
+            .unwrap();
+        let decision =
+            engine.check(&pod("containers: [{name: a, image: fine}]"), &State::default()).unwrap();
+        let told = told(&decision);
+        assert!(told[0].ends_with("out of time") && told[1] == "pass deny", "{told:?}");
+        assert!(decision.allowed());
+    }
+}

@@ -107,3 +107,38 @@ fn an_expression_on_its_own_redacts_them_too() {
         );
     }
 }
+
+#[test]
+fn a_copy_of_the_data_is_hidden_wherever_it_is_kept() {
+    let secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"a": "hunter2"},
+    });
+    let annotated = |mut object: serde_json::Value, key: &str, value: &str| {
+        object["metadata"]["annotations"] = json!({key: value});
+        object
+    };
+    let lock = json!({
+        "apiVersion": "celgate.dev/v1", "kind": "ResourceLock", "metadata": {"name": "db"},
+        "spec": {"resources": [{"object": secret}]},
+    });
+    let last_applied = "kubectl.kubernetes.io/last-applied-configuration";
+    for object in [
+        annotated(secret.clone(), "openshift.io/token-secret.value", "hunter2"),
+        annotated(secret.clone(), "kapp.k14s.io/original", "eyJhHUNTER"),
+        annotated(lock.clone(), last_applied, &lock.to_string()),
+        json!({"apiVersion": "v1", "kind": "SecretList", "metadata": {}, "items": [{"data": {"a": "aHVudGVyMg=="}}]}),
+    ] {
+        let body = review(json!({"object": object}));
+        for leak in [
+            "json.marshal(object)",
+            "dyn(object).metadata.annotations.transformList(k, v, v).join()",
+            "dyn(object).items[0].data.a",
+        ] {
+            let rule = json!([{"expression": format!("{leak} == ''"), "messageExpression": leak}]);
+            let engine = engine(&ours(&format!("{ANYTHING}, validations: {rule}")));
+            let decision = engine.review(&body, &State::default()).unwrap();
+            assert!(!decision.allowed());
+            assert_hidden(&format!("{decision:?} {}", decision.to_admission_review()), leak);
+        }
+    }
+}

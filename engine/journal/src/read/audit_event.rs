@@ -86,6 +86,7 @@ impl Event {
         };
         let (request, assumption) = self.request()?;
         let record = RequestRecord {
+            elsewhere: Vec::new(),
             time: self.stage_timestamp,
             clock: self.request_received_timestamp,
             allowed: violations.is_empty(),

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use celgate::internal::Conversion;
 use celgate::{Decision, Engine, ReviewError, State};
 use celgate_cel::{Arena, Value, json};
 
@@ -97,13 +98,15 @@ impl Entry {
         state: &State,
         now: Option<SystemTime>,
     ) -> Result<(Decision<'e>, Vec<&'static str>), ReviewError> {
-        let RequestRecord { request, lookups, clock, .. } = &self.record;
+        let RequestRecord { request, lookups, clock, elsewhere, .. } = &self.record;
         let body = format!(
             r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{}}}"#,
             request.value.get()
         );
         let playback = Playback::new(lookups, state, now.unwrap_or((*clock).into()));
-        let decision = engine.review_partial(body.as_bytes(), &request.redacted, &playback)?;
+        let conversion = Conversion::ByApiServerFor(elsewhere);
+        let decision =
+            engine.review_with(body.as_bytes(), &request.redacted, conversion, &playback)?;
         let assumption = self.assumption.filter(|_| !decision.results().is_empty());
         Ok((decision, assumption.into_iter().chain(playback.assumption()).collect()))
     }

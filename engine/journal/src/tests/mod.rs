@@ -2,6 +2,7 @@ mod coverage;
 mod damage;
 mod lookups;
 mod redaction;
+mod versions;
 
 use std::fs;
 use std::path::{Path, PathBuf};

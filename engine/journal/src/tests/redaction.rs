@@ -32,6 +32,7 @@ fn annotated(key: &str, text: &str) -> Value {
 fn a_secret_s_values_are_never_written() {
     let secret = json!({"kind": "Secret", "data": {"k": ENCODED}});
     let copy = json!({"data": {"old": PLAINTEXT}}).to_string();
+    let patch = json!({"targetObjectRef": {"kind": "Secret"}, "patchTemplate": PLAINTEXT});
     for (kind, fields, path) in [
         ("Secret", json!({"data": {"a.'b\n": ENCODED}}), r#"data["a.'b\n"]"#),
         ("Secret", json!({"stringData": {"k": PLAINTEXT}}), "stringData.k"),
@@ -46,6 +47,9 @@ fn a_secret_s_values_are_never_written() {
         ("Secret", annotated("copy", &copy), "metadata.annotations.copy"),
         ("Secret", annotated("token", &format!("is {PLAINTEXT}")), "metadata.annotations.token"),
         ("Secret", annotated("token", ENCODED), "metadata.annotations.token"),
+        ("Secret", annotated("upper", &PLAINTEXT.to_uppercase()), "metadata.annotations.upper"),
+        ("ResourceLock", json!({"spec": {"patches": [patch]}}), "spec.patches[0].patchTemplate"),
+        ("Bundle", json!({"spec": {"texts": [secret.to_string()]}}), "spec.texts[0]"),
         ("Bundle", json!({"spec": {"manifests": [secret]}}), "spec.manifests[0].data.k"),
         ("SecretList", json!({"items": [{"data": {"k": ENCODED}}]}), "items[0].data.k"),
         ("TokenReview", json!({"spec": {"token": PLAINTEXT}}), "spec.token"),
@@ -89,7 +93,8 @@ fn all_else_is_judged_as_it_was() {
     let pod = json!({"metadata": {"labels": labels}, "spec": spec});
     for (kind, fields, rule) in [
         ("Secret", &annotated("note", "plain"), "object.data.all(k, k == 'k')"),
-        ("Secret", &annotated("copy", "{}"), "object.metadata.annotations.owner == 'team'"),
+        ("Secret", &annotated("note", "plain"), "'owner' in object.metadata.annotations"),
+        ("Bundle", &annotated(LAST_APPLIED, "{}"), "object.metadata.annotations.owner == 'team'"),
         ("Pod", &pod, "object.spec.env.map(e, has(e.value)) == [true, false]"),
         ("Pod", &pod, "object.spec.env[1].valueFrom.x == 'y' && object.spec.none == null"),
         ("Pod", &pod, "type(object.spec.whole) == int && type(object.spec.real) == double"),

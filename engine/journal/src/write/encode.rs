@@ -20,6 +20,7 @@ pub(super) struct PendingRequest {
     pub(super) clock: Time,
     pub(super) allowed: bool,
     pub(super) violations: Vec<Violation>,
+    pub(super) elsewhere: Vec<String>,
     pub(super) lookups: Vec<PendingLookup>,
 }
 
@@ -34,7 +35,7 @@ impl PendingRequest {
 
     /// Returns `None` if the request is too large to record.
     pub(super) fn encode(self, time: Time, settings: &Settings) -> Option<RequestRecord> {
-        let PendingRequest { body, clock, allowed, violations, lookups } = self;
+        let PendingRequest { body, clock, allowed, violations, elsewhere, lookups } = self;
         let arena = Arena::new();
         let mut redactor = Redactor::new(settings);
         let request = json::parse(str::from_utf8(&body).ok()?, &arena).ok()?.field("request")?;
@@ -42,7 +43,7 @@ impl PendingRequest {
         let request = redactor.request(request)?;
         let mut encoder = LookupEncoder { redactor, namespace, bytes: 0 };
         let lookups = lookups.into_iter().filter_map(|lookup| encoder.encode(lookup)).collect();
-        Some(RequestRecord { time, clock, allowed, violations, request, lookups })
+        Some(RequestRecord { time, clock, allowed, violations, elsewhere, request, lookups })
     }
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
+use celgate::internal::Conversion;
 use celgate::{Cluster, Decision, Engine, ReviewError};
 use prometheus_client::registry::Registry;
 
@@ -106,8 +107,20 @@ impl Journal {
         body: &[u8],
         cluster: &dyn Cluster,
     ) -> Result<Decision<'e>, ReviewError> {
+        self.review_with(engine, body, Conversion::ByCelgate, cluster)
+    }
+
+    /// [`Journal::review`], with a choice of who converts between versions.
+    #[doc(hidden)]
+    pub fn review_with<'e>(
+        &self,
+        engine: &'e Engine,
+        body: &[u8],
+        conversion: Conversion<'_>,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'e>, ReviewError> {
         let recording_cluster = RecordingCluster::new(cluster);
-        let decision = engine.review(body, &recording_cluster)?;
+        let decision = engine.review_with(body, &[], conversion, &recording_cluster)?;
         let violations = decision.results().iter().filter(|result| result.is_violation());
         let mut violations = Vec::from_iter(violations.map(|result| Violation {
             policy: result.policy().to_owned(),
@@ -123,6 +136,7 @@ impl Journal {
             clock,
             allowed,
             violations,
+            elsewhere: decision.in_other_version().iter().map(|name| (*name).to_owned()).collect(),
             lookups,
         });
         Ok(decision)

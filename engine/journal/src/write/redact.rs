@@ -1,10 +1,10 @@
 //! Writes JSON with placeholders in place of sensitive values, and lists the placeholders' paths.
 //!
-//! An object is recognised by its `kind` at any depth, so a Secret that is embedded in another
-//! object is redacted too.
+//! [`Secrecy`] says which values are secret, as it does for explanations. The journal also redacts
+//! what often holds credentials: the values of ConfigMaps and environment variables, and the
+//! annotations that repeat them.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use celgate_cel::internal::Secrecy;
 use celgate_cel::{Path, REDACTED, Segment, Value, json};
 use serde_json::value::RawValue;
 
@@ -14,12 +14,6 @@ use crate::format::RedactedJson;
 /// The limit on the total length of the paths. Each path repeats its parents' keys, so many
 /// placeholders under one long key could otherwise take far more memory than the request.
 const MAX_PATH_BYTES: usize = 8 << 20;
-/// A Secret's annotation is searched for the Secret's values only within these two limits. Beyond
-/// them it is redacted without a search.
-const MAX_SEARCHED_BYTES: usize = 256;
-const MAX_SEARCHED_ENTRIES: usize = 64;
-/// A shorter value would be found inside almost any text, so it counts only as a whole annotation.
-const MIN_SUBSTRING_BYTES: usize = 4;
 
 pub(super) struct Redactor {
     keep_config_maps: bool,
@@ -35,14 +29,14 @@ enum Context<'a> {
     Request(Option<&'a str>),
     /// A value with no special treatment. Holds its kind, or its items' kind, if that is known.
     Plain(Option<&'a str>),
-    /// An object's `metadata`. Holds the object if it is a Secret.
-    Metadata(Option<Value<'a>>),
-    /// An object's annotations. Holds the object if it is a Secret.
-    Annotations(Option<Value<'a>>),
+    /// A value with secret parts.
+    Secret(Secrecy),
+    Metadata,
+    Annotations,
     /// An object's labels, in which a key named `kind` or `data` has no special meaning.
     Labels,
-    /// A map, or a list of maps, in which the named field is redacted.
-    RedactField(&'static str),
+    /// A list of environment variables, or one of them.
+    Env,
     /// A map whose keys are kept and whose values are redacted.
     RedactValues,
     /// A value that is redacted as a whole.
@@ -64,6 +58,12 @@ pub(super) fn kind_of(plural: &str) -> Option<&'static str> {
         "secrets" => Some("Secret"),
         "configmaps" => Some("ConfigMap"),
         _ => None,
+    }
+}
+
+impl<'a> Context<'a> {
+    fn of_kind(kind: Option<&'a str>) -> Self {
+        if kind == Some("Secret") { Context::Secret(Secrecy::Secret) } else { Context::Plain(kind) }
     }
 }
 
@@ -90,7 +90,7 @@ impl Redactor {
         object: Value<'a>,
         kind: Option<&'a str>,
     ) -> Option<RedactedJson> {
-        self.redact(object, Context::Plain(kind))
+        self.redact(object, Context::of_kind(kind))
     }
 
     fn redact<'a>(&mut self, value: Value<'a>, context: Context<'a>) -> Option<RedactedJson> {
@@ -108,93 +108,62 @@ impl Redactor {
         })
     }
 
-    /// Returns the context of `member`, which is the value under `key` in `map`.
+    /// Returns the context of `member`, which `container` holds under `key`. In a list, the key is
+    /// an index.
     fn member_context<'a>(
         &mut self,
-        (map, context): (Value<'a>, Context<'a>),
-        key: &str,
+        (container, context): (Value<'a>, Context<'a>),
+        key: Value<'a>,
         member: Value<'a>,
     ) -> Context<'a> {
-        match (context, key) {
-            (Context::RedactValues, _) => Context::Redact,
-            (Context::RedactField(field), _) if key == field => Context::Redact,
-            (Context::Request(kind), "object" | "oldObject") => Context::Plain(kind),
-            (Context::Metadata(secret), "annotations") => Context::Annotations(secret),
-            (Context::Metadata(_), "labels") => Context::Labels,
-            (Context::Annotations(secret), _)
-                if must_redact_annotation(map, key, member, secret) =>
-            {
-                self.saw_secret |= secret.is_some();
+        let secrecy = match context {
+            Context::Labels => Secrecy::Open,
+            Context::Secret(secrecy) => secrecy.of_member(container, key, member),
+            _ => Secrecy::Open.of_member(container, key, member),
+        };
+        if secrecy != Secrecy::Open {
+            self.saw_secret |= matches!(secrecy, Secrecy::Values | Secrecy::Hidden);
+            return if secrecy == Secrecy::Hidden {
                 Context::Redact
-            }
+            } else {
+                Context::Secret(secrecy)
+            };
+        }
+        let Some(key) = key.as_str() else { return context };
+        match (context, key) {
+            (Context::RedactValues, _) | (Context::Env, "value") => Context::Redact,
+            (Context::Request(kind), "object" | "oldObject") => Context::of_kind(kind),
+            (Context::Metadata, "annotations") => Context::Annotations,
+            (Context::Metadata, "labels") => Context::Labels,
+            (Context::Annotations, _) if is_copy_of_object(key, member) => Context::Redact,
             (Context::Labels, _) => Context::Plain(None),
-            (Context::Plain(Some(kind)), _) => self.field_context(map, kind, key, member),
+            (Context::Plain(Some(kind)), _) => self.field_context(kind, key, member),
             _ => {
-                let kind = map.field("kind").and_then(Value::as_str).unwrap_or_default();
-                self.field_context(map, kind, key, member)
+                let kind = container.field("kind").and_then(Value::as_str).unwrap_or_default();
+                self.field_context(kind, key, member)
             }
         }
     }
 
-    fn field_context<'a>(
-        &mut self,
-        object: Value<'a>,
-        kind: &'a str,
-        key: &str,
-        member: Value<'a>,
-    ) -> Context<'a> {
+    fn field_context<'a>(&self, kind: &str, key: &str, member: Value<'a>) -> Context<'a> {
         let is_env = || key.as_bytes().windows(3).any(|part| part.eq_ignore_ascii_case(b"env"));
         match (kind, key) {
-            ("Secret", "data" | "stringData") => {
-                self.saw_secret = true;
-                Context::RedactValues
-            }
             ("ConfigMap", "data" | "binaryData") if !self.keep_config_maps => Context::RedactValues,
-            ("SecretList" | "ConfigMapList", "items") => Context::Plain(kind.strip_suffix("List")),
-            ("TokenReview", "spec") | ("TokenRequest", "status") => Context::RedactField("token"),
-            (_, "metadata") => Context::Metadata((kind == "Secret").then_some(object)),
-            _ if !self.keep_env && member.as_list().is_some() && is_env() => {
-                Context::RedactField("value")
-            }
+            ("ConfigMapList", "items") => Context::Plain(Some("ConfigMap")),
+            (_, "metadata") => Context::Metadata,
+            _ if !self.keep_env && member.as_list().is_some() && is_env() => Context::Env,
             _ => Context::Plain(None),
         }
     }
 }
 
-/// Returns whether the annotation `key` may repeat a value that is redacted elsewhere.
-///
-/// kubectl, kapp and others keep a copy of the whole object in an annotation, and some controllers
-/// copy a Secret's value into one. `secret` is the annotated object, if it is a Secret.
-fn must_redact_annotation(
-    annotations: Value<'_>,
-    key: &str,
-    text: Value<'_>,
-    secret: Option<Value<'_>>,
-) -> bool {
-    let Some(text) = text.as_str() else { return secret.is_some() };
-    let is_copy = key.contains("last-applied")
+/// Returns whether the annotation `key` is one in which kubectl, kapp or another tool keeps a copy of
+/// the whole object, with the values that are redacted elsewhere.
+fn is_copy_of_object(key: &str, text: Value<'_>) -> bool {
+    let Some(text) = text.as_str() else { return false };
+    key.contains("last-applied")
         || ["/applied", "/original", "/original-diff"].iter().any(|end| key.ends_with(end))
-        || text.starts_with('{') && text.contains("\"apiVersion\"");
-    let Some(secret) = secret else { return is_copy };
-    let entries = |map: Value<'_>| map.as_map().unwrap_or_default().entries().len();
-    let data = ["data", "stringData"].map(|key| secret.field(key).unwrap_or(Value::Null));
-    if is_copy
-        || text.starts_with('{')
-        || text.len() > MAX_SEARCHED_BYTES
-        || entries(annotations) + entries(data[0]) + entries(data[1]) > MAX_SEARCHED_ENTRIES
-    {
-        return true;
-    }
-    let repeats = |value: &str| {
-        let value = value.trim();
-        value.len() >= MIN_SUBSTRING_BYTES && text.contains(value) || text.trim() == value
-    };
-    let values = data.iter().flat_map(|map| map.as_map().unwrap_or_default().entries());
-    let values = values.filter_map(|(_, value)| value.as_str());
-    values.filter(|written| written.len() <= 2 * MAX_SEARCHED_BYTES).any(|written| {
-        let decoded = BASE64_STANDARD.decode(written);
-        repeats(written) || decoded.is_ok_and(|bytes| repeats(&String::from_utf8_lossy(&bytes)))
-    })
+        || text.starts_with('{') && text.contains("\"apiVersion\"")
 }
 
 impl<'a> RedactingWriter<'a, '_> {
@@ -209,17 +178,18 @@ impl<'a> RedactingWriter<'a, '_> {
                     self.text.push_str(if index == 0 { "" } else { "," });
                     json::write_string(key, &mut self.text);
                     self.text.push(':');
-                    let context = self.redactor.member_context((value, context), key, *member);
-                    self.write_child(*name, *member, context)?;
+                    self.write_child((value, context), *name, *member)?;
                 }
                 self.text.push('}');
             }
-            (_, Context::RedactValues) => self.write_placeholder()?,
+            (_, Context::RedactValues | Context::Secret(Secrecy::Values)) => {
+                self.write_placeholder()?;
+            }
             (Value::List(items), _) => {
                 self.text.push('[');
                 for (index, item) in items.iter().enumerate() {
                     self.text.push_str(if index == 0 { "" } else { "," });
-                    self.write_child(Value::Uint(index as u64), *item, context)?;
+                    self.write_child((value, context), Value::Uint(index as u64), *item)?;
                 }
                 self.text.push(']');
             }
@@ -231,10 +201,11 @@ impl<'a> RedactingWriter<'a, '_> {
 
     fn write_child(
         &mut self,
+        parent: (Value<'a>, Context<'a>),
         step: Value<'a>,
         member: Value<'a>,
-        context: Context<'a>,
     ) -> Option<()> {
+        let context = self.redactor.member_context(parent, step, member);
         self.path.push(step);
         self.write(member, context)?;
         self.path.pop().map(drop)

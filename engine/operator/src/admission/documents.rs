@@ -18,6 +18,7 @@ use crate::locks::prevention::{self, LockError};
 use crate::policies::compiler::summarize;
 use crate::policies::documents::{Document, StoredDocument};
 use crate::policies::kinds;
+use crate::policies::plugins::AdmissionLoader;
 
 #[derive(Deserialize)]
 struct AdmissionReview {
@@ -84,7 +85,12 @@ impl Admission {
         self.policies()?;
         let lookups = self.lookups(deadline);
         let mut documents = vec![document.clone()];
-        let mut loader = self.compiler.loader();
+        // Half of the time is left for the rest. A plugin that is still loading accepts any use.
+        let half_time = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
+        let mut loader = self.compiler.plugins.clone().map(|loader| {
+            Arc::new(AdmissionLoader { loader, document: document.clone(), deadline: half_time })
+                as Arc<dyn PluginLoader>
+        });
         if document.is(Role::Plugin) {
             // Fetching a plugin's code can outlast the API server's timeout, so the code is not
             // loaded here. A failure to load shows in the plugin's status.

@@ -13,6 +13,8 @@ use crate::policies::documents::Document;
 
 /// How many CRDs are fetched for one document. Each costs a call within the request's deadline.
 const MAX_CRDS: usize = 16;
+/// How many pairs of a group and a resource are considered. Their number is quadratic in a rule's size.
+const MAX_CRD_NAMES: usize = 1024;
 /// How many findings are returned. The API server truncates warnings beyond 4,096 characters in all.
 const MAX_FINDINGS: usize = 10;
 /// How many of the fields that a rule overlooks are named in one warning.
@@ -66,7 +68,9 @@ fn fetch_crds(interests: &[Interest], lookups: &Lookups<'_>) -> State {
     };
     let crds = DynamicApi::new(&lookups.cache.client, resources::custom_resource_definitions(), "");
     let mut state = State::default();
-    for name in BTreeSet::from_iter(names.filter(is_name)).into_iter().take(MAX_CRDS) {
+    for name in
+        BTreeSet::from_iter(names.take(MAX_CRD_NAMES).filter(is_name)).into_iter().take(MAX_CRDS)
+    {
         let found = lookups.wait(crds.get_opt(&name)).ok().flatten();
         let text = found.and_then(|crd| serde_json::to_string(&crd).ok());
         for manifest in

@@ -1,4 +1,4 @@
-//! The handlers of the webhook's three paths: objects against the policies, objects against the
+//! The handlers of the webhook's paths: objects against the policies, objects against the
 //! locks, and celgate's own resources against the compiler.
 
 mod documents;
@@ -7,6 +7,7 @@ mod lint;
 use std::sync::Arc;
 use std::time::Instant;
 
+use celgate::internal::Conversion;
 use celgate_webhook::components::{RequestError, ReviewResponse, Reviewer};
 use tokio::runtime::Handle;
 
@@ -35,7 +36,30 @@ impl Admission {
         body: &[u8],
         deadline: Instant,
     ) -> Result<ReviewResponse, RequestError> {
-        self.policy_reviewer.review(&self.policies()?.engine, &self.lookups(deadline), body)
+        self.review(body, deadline, Conversion::ByCelgate)
+    }
+
+    /// Evaluates a request against the policies that list the version in which it was sent.
+    pub(crate) fn validate_object_version(
+        &self,
+        body: &[u8],
+        deadline: Instant,
+    ) -> Result<ReviewResponse, RequestError> {
+        self.review(body, deadline, Conversion::ByApiServer)
+    }
+
+    fn review(
+        &self,
+        body: &[u8],
+        deadline: Instant,
+        conversion: Conversion<'_>,
+    ) -> Result<ReviewResponse, RequestError> {
+        self.policy_reviewer.review(
+            &self.policies()?.engine,
+            &self.lookups(deadline),
+            body,
+            conversion,
+        )
     }
 
     /// Evaluates a request against the locks.
@@ -47,7 +71,7 @@ impl Admission {
         let lookups = self.lookups(deadline);
         let not_loaded = || RequestError::Unavailable("the locks have not loaded yet".to_owned());
         let locks = lookups.block_on(self.locks.loaded()).flatten().ok_or_else(not_loaded)?;
-        self.lock_reviewer.review(&locks.engine, &lookups, body)
+        self.lock_reviewer.review(&locks.engine, &lookups, body, Conversion::ByCelgate)
     }
 
     fn policies(&self) -> Result<Arc<CompiledPolicies>, RequestError> {

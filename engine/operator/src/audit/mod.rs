@@ -46,7 +46,7 @@ use crate::Settings;
 use crate::client::{self, Connection};
 use crate::lookups::cache::ClusterCache;
 use crate::lookups::outbound::Outbound;
-use crate::policies::plugins::ClusterPluginLoader;
+use crate::policies::plugins::{ClusterPluginLoader, WaitingLoader};
 
 /// Which cluster to audit, and how much of it. Start from [`Options::default`].
 #[derive(Clone, Debug, Default)]
@@ -143,7 +143,11 @@ impl Auditor {
         };
         settings.validate()?;
         let runtime = BackgroundRuntime::start("audit", 2)?;
-        let connecting = client::connect(options.kubeconfig.as_deref(), options.context.as_deref());
+        let connecting = client::connect(
+            options.kubeconfig.as_deref(),
+            options.context.as_deref(),
+            client::Retries::Patient,
+        );
         let Connection { client, address } = runtime.handle().block_on(connecting)?;
         if let Err(source) =
             runtime.handle().block_on(client::call(client.list_core_api_versions()))
@@ -174,11 +178,8 @@ impl Auditor {
         let runtime = self.runtime.handle();
         let _runtime_guard = runtime.enter();
         let builder = loader.into_iter().fold(builder, |builder, inner| {
-            builder.plugins(Arc::new(ClusterPluginLoader::new(
-                inner,
-                &self.cache.client,
-                Arc::default(),
-            )))
+            let loader = ClusterPluginLoader::new(inner, &self.cache.client, Arc::default());
+            builder.plugins(Arc::new(WaitingLoader(loader)))
         });
         let stored = runtime.block_on(policies::read_all(&self.cache, &self.settings));
         stored.compile(builder, local, &self.settings)

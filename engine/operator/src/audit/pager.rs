@@ -182,7 +182,7 @@ impl Lister {
 
 fn is_transient(error: &ApiError) -> bool {
     match error {
-        ApiError::OtherStatus(status) => matches!(status.code, 429 | 500 | 502),
+        ApiError::OtherStatus(status) => matches!(status.code, 429 | 500 | 502..=504),
         ApiError::Connection(_) => true,
         _ => false,
     }

@@ -9,6 +9,8 @@ use crate::client::ApiError;
 pub(super) enum CertificateError {
     #[error("it does not exist")]
     NoSecret,
+    #[error("the watch of the Secret is stale")]
+    StaleSecret,
     #[error("it is empty")]
     EmptySecret,
     #[error("{} holds no certificate in PEM form", .0.certificate)]

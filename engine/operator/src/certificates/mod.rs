@@ -11,24 +11,22 @@ mod secret;
 #[cfg(test)]
 mod tests;
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::PostParams;
-use kube::runtime::watcher::watch_object;
+use kube::api::{DynamicObject, PostParams};
 use kube::{Api, Client};
 use rustls::sign::CertifiedKey;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::error::{CertificateError, RenewalError};
 use self::renewal::Step;
 use self::secret::Bundle;
-use crate::client::{self, ApiError};
+use crate::client::watch_cache::{WatchCache, WatchTarget};
+use crate::client::{self, ApiError, resources};
 use crate::logging::LastError;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -67,48 +65,54 @@ enum Observed {
     /// The API server has not answered yet.
     Unknown,
     Missing,
+    Stale,
     Found(Box<Secret>),
 }
 
 /// Watches the Secret, and renews its certificate while this replica leads. The channel holds
 /// `None` until the Secret first has a usable certificate, and from then on the last usable one.
+///
+/// `is_stale` is set while the Secret is missing, unusable or out of sight.
 pub(crate) fn watch(
     client: Client,
     settings: CertificateSettings,
     leading: watch::Receiver<bool>,
+    is_stale: watch::Sender<bool>,
     stop: CancellationToken,
 ) -> watch::Receiver<Option<Arc<ServingCertificate>>> {
     let (serving, receiver) = watch::channel(None);
     tokio::spawn(stop.run_until_cancelled_owned(async move {
-        let secrets = Api::namespaced(client, &settings.namespace);
+        let secrets = Api::namespaced(client.clone(), &settings.namespace);
         let (sender, observed) = watch::channel(Observed::Unknown);
         tokio::join!(
-            watch_secret(&secrets, &settings.secret, sender),
-            load_certificates(&settings, observed.clone(), serving),
+            watch_secret(&client, &settings, sender),
+            load_certificates(&settings, observed.clone(), serving, is_stale),
             renew_while_leading(&secrets, &settings, observed, leading),
         )
     }));
     receiver
 }
 
-async fn watch_secret(secrets: &Api<Secret>, name: &str, observed: watch::Sender<Observed>) {
-    let mut versions = pin!(watch_object(secrets.clone(), name));
-    let mut failing = false;
-    while let Some(version) = versions.next().await {
-        let failed_before = std::mem::replace(&mut failing, version.is_err());
-        match version {
-            Ok(secret) => {
-                observed
-                    .send_replace(secret.map(Box::new).map_or(Observed::Missing, Observed::Found));
-            }
-            Err(error) => {
-                if !failed_before {
-                    let problem = error.to_string();
-                    tracing::warn!(secret = name, problem, "cannot watch the certificate's Secret");
-                }
-                sleep(RETRY_DELAY).await;
-            }
-        }
+async fn watch_secret(
+    client: &Client,
+    settings: &CertificateSettings,
+    observed: watch::Sender<Observed>,
+) {
+    let changed = Arc::new(Notify::new());
+    let only_name = Some(settings.secret.clone());
+    let target =
+        WatchTarget { only_name, ..WatchTarget::new(resources::secrets(), &settings.namespace) };
+    let parse = |secret: DynamicObject| secret.try_parse::<Secret>().ok();
+    let cache = WatchCache::start(client, target, parse, changed.clone());
+    loop {
+        changed.notified().await;
+        let contents = cache.contents.borrow();
+        let secret = contents.objects.iter().flat_map(|it| it.values().flatten()).next();
+        observed.send_replace(match secret {
+            _ if contents.is_stale() => Observed::Stale,
+            Some(secret) => Observed::Found(Box::new(secret.clone())),
+            None => Observed::Missing,
+        });
     }
 }
 
@@ -117,14 +121,17 @@ async fn load_certificates(
     settings: &CertificateSettings,
     mut observed: watch::Receiver<Observed>,
     serving: watch::Sender<Option<Arc<ServingCertificate>>>,
+    is_stale: watch::Sender<bool>,
 ) {
     let mut last_error = LastError::default();
     loop {
         let loaded = match &*observed.borrow_and_update() {
             Observed::Unknown => None,
             Observed::Missing => Some(Err(CertificateError::NoSecret)),
+            Observed::Stale => Some(Err(CertificateError::StaleSecret)),
             Observed::Found(found) => Some(secret::load(found, settings, SystemTime::now())),
         };
+        is_stale.send_replace(!matches!(loaded, Some(Ok(_))));
         if let Some(problem) = loaded.as_ref().and_then(|loaded| last_error.track(loaded)) {
             let secret = &settings.secret;
             if serving.borrow().is_some() {
@@ -198,7 +205,7 @@ async fn renew_while_leading(
         let secret = observed.borrow_and_update().clone();
         let wait = match secret {
             Observed::Found(secret) => renew_if_due(secrets, settings, *secret).await,
-            Observed::Unknown | Observed::Missing => Ok(RECHECK_INTERVAL),
+            Observed::Unknown | Observed::Missing | Observed::Stale => Ok(RECHECK_INTERVAL),
         };
         let wait = wait.unwrap_or_else(|error| {
             let problem = error.to_string();

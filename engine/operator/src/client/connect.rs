@@ -2,10 +2,29 @@
 
 use std::env;
 use std::path::Path;
+use std::time::Duration;
 
 use celgate_webhook::ServeError;
+use hyper::{Request, Response, StatusCode};
+use kube::client::Body;
+use kube::client::retry::RetryPolicy;
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use tower::BoxError;
+use tower::retry::{Policy, Retry};
+
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRIES: u32 = 5;
+
+/// How long the client repeats a call that the API server turns away.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Retries {
+    /// As kube does: after a 429, 503 or 504, for minutes.
+    Patient,
+    /// After a 429, for about three seconds. A server's own loops retry, and must see what fails.
+    Brief,
+}
 
 pub(crate) struct Connection {
     pub(crate) client: Client,
@@ -35,10 +54,11 @@ pub(crate) enum ConnectError {
 pub(crate) async fn connect(
     kubeconfig: Option<&Path>,
     context: Option<&str>,
+    retries: Retries,
 ) -> Result<Connection, ConnectError> {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let is_chosen = kubeconfig.is_some() || context.is_some() || is_set("KUBECONFIG");
-    let config = if is_set("KUBERNETES_SERVICE_HOST") && !is_chosen {
+    let mut config = if is_set("KUBERNETES_SERVICE_HOST") && !is_chosen {
         Config::incluster()?
     } else {
         let options =
@@ -48,7 +68,43 @@ pub(crate) async fn connect(
     };
     let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
     let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
-    Ok(Connection { client: Client::try_from(config)?, address })
+    config.default_retry = retries == Retries::Patient;
+    let client = Client::try_from(config)?;
+    let client = if retries == Retries::Brief { with_brief_retries(client) } else { client };
+    Ok(Connection { client, address })
+}
+
+pub(super) fn with_brief_retries(base: Client) -> Client {
+    let namespace = base.default_namespace().to_owned();
+    let send = move |request| {
+        let base = base.clone();
+        async move { base.send(request).await.map_err(BoxError::from) }
+    };
+    // The delays are constants, and valid.
+    let policy = RetryPolicy::new(MIN_RETRY_DELAY, MAX_RETRY_DELAY, MAX_RETRIES, false);
+    let policy = WhenThrottled(policy.unwrap_or_default());
+    Client::new(Retry::new(policy, tower::service_fn(send)), namespace)
+}
+
+/// Narrows kube's policy to the status 429. A 503 comes from a broken APIService, and lasts.
+#[derive(Clone)]
+struct WhenThrottled(RetryPolicy);
+
+impl Policy<Request<Body>, Response<Body>, BoxError> for WhenThrottled {
+    type Future = tokio::time::Sleep;
+
+    fn retry(
+        &mut self,
+        request: &mut Request<Body>,
+        result: &mut Result<Response<Body>, BoxError>,
+    ) -> Option<Self::Future> {
+        let is_throttled = result.as_ref().ok()?.status() == StatusCode::TOO_MANY_REQUESTS;
+        is_throttled.then(|| self.0.retry(request, result))?
+    }
+
+    fn clone_request(&mut self, request: &Request<Body>) -> Option<Request<Body>> {
+        Policy::<_, Response<Body>, BoxError>::clone_request(&mut self.0, request)
+    }
 }
 
 impl From<KubeconfigError> for ConnectError {

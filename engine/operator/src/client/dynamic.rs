@@ -1,18 +1,17 @@
 //! Reads and writes objects of any kind, with a timeout on every call.
 
-use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
+use kube::api::{ApiResource, DynamicObject, PostParams, TypeMeta};
 use kube::{Api, Client};
 use serde_json::Value;
 
 use super::{ApiError, call};
-
-const PAGE_SIZE: u32 = 500;
 
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub(crate) struct DynamicApi {
     /// For the verbs that have no method here. Wrap each use in [`call`].
     pub(crate) api: Api<DynamicObject>,
+    pub(super) client: Client,
     resource: ApiResource,
 }
 
@@ -24,7 +23,7 @@ impl DynamicApi {
             "" => Api::all_with(client.clone(), &resource),
             _ => Api::namespaced_with(client.clone(), namespace, &resource),
         };
-        DynamicApi { api, resource }
+        DynamicApi { api, client: client.clone(), resource }
     }
 
     /// Returns `None` only if the API server says that this object is missing. Any other 404 is an
@@ -34,20 +33,6 @@ impl DynamicApi {
             Ok(object) => Ok(Some(self.normalize(object))),
             Err(error) if error.is_missing_object(name) => Ok(None),
             Err(error) => Err(error),
-        }
-    }
-
-    /// Reads every page.
-    pub(crate) async fn list(&self) -> Result<Vec<DynamicObject>, ApiError> {
-        let mut objects = Vec::new();
-        let mut params = ListParams::default().limit(PAGE_SIZE);
-        loop {
-            let page = call(self.api.list(&params)).await?;
-            objects.extend(page.items.into_iter().map(|object| self.normalize(object)));
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => params = params.continue_token(&token),
-                None => return Ok(objects),
-            }
         }
     }
 

@@ -42,6 +42,11 @@ pub(crate) enum ApiError {
     /// The body to send is not a Kubernetes object.
     #[error("the body is not an object")]
     InvalidBody,
+    /// The objects would take more than their [budget](super::memory::MemoryBudget).
+    #[error(
+        "the objects do not fit in the memory for lookups; narrow the lookup, or raise --lookup-memory"
+    )]
+    OverBudget,
 }
 
 impl ApiError {
@@ -58,7 +63,8 @@ impl ApiError {
             | ApiError::Client(_)
             | ApiError::InvalidResponse
             | ApiError::IncompleteReview
-            | ApiError::InvalidBody => None,
+            | ApiError::InvalidBody
+            | ApiError::OverBudget => None,
         }
     }
 

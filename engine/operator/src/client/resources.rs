@@ -29,10 +29,6 @@ pub(crate) fn events() -> ApiResource {
     new("v1", "Event", "events")
 }
 
-pub(crate) fn leases() -> ApiResource {
-    new("coordination.k8s.io/v1", "Lease", "leases")
-}
-
 pub(crate) fn namespaces() -> ApiResource {
     new("v1", "Namespace", "namespaces")
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PostParams;
 use kube::{Api, Client};
@@ -34,23 +34,33 @@ enum ElectionError {
     Timeout,
 }
 
-/// Joins the election, and returns a channel that says whether this replica leads. The Lease must
-/// exist.
+/// What one replica knows of the election.
+pub(crate) struct Election {
+    /// Whether this replica leads.
+    pub(crate) leading: watch::Receiver<bool>,
+    /// When this replica last saw any replica renew the Lease.
+    pub(crate) renewed: watch::Receiver<Instant>,
+}
+
+/// Joins the election, and creates the Lease whenever it is missing.
 ///
-/// On `stop` the Lease is released, and then the channel closes. Wait for that before exiting.
+/// On `stop` the Lease is released, and then the channels close. Wait for that before exiting.
 pub(crate) fn elect(
     client: Client,
     namespace: &str,
     lease: &str,
     stop: CancellationToken,
-) -> watch::Receiver<bool> {
-    let (leading, receiver) = watch::channel(false);
+) -> Election {
+    let leading = watch::Sender::new(false);
+    let renewed = watch::Sender::new(Instant::now());
+    let election = Election { leading: leading.subscribe(), renewed: renewed.subscribe() };
     // The identity has a random suffix, because a restarted container keeps its Pod's name and must
     // not take itself for the leader.
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "celgate".into());
     let mut elector = Elector {
         leases: Api::namespaced(client, namespace),
         name: lease.into(),
+        renewed,
         candidate: Candidate::new(format!("{host}_{:016x}", fastrand::u64(..))),
     };
     tokio::spawn(async move {
@@ -63,7 +73,7 @@ pub(crate) fn elect(
             tracing::warn!(lease = elector.name, "cannot give the Lease up; it will run out");
         }
     });
-    receiver
+    election
 }
 
 /// Sets `leading` while the term lasts. This runs apart from the renewals, so that a request that
@@ -91,6 +101,7 @@ struct Elector {
     leases: Api<Lease>,
     name: String,
     candidate: Candidate,
+    renewed: watch::Sender<Instant>,
 }
 
 impl Elector {
@@ -103,6 +114,11 @@ impl Elector {
             let outcome = attempt.unwrap_or(Err(ElectionError::Timeout));
             if let Ok(is_held) = outcome {
                 term_end.send_replace(is_held.then_some(started + RENEW_DEADLINE));
+                self.renewed.send_replace(if is_held {
+                    started
+                } else {
+                    self.candidate.unchanged_since
+                });
             }
             if let Some(problem) = last_error.track(&outcome) {
                 tracing::warn!(lease = self.name, problem, "cannot take part in the election");
@@ -114,17 +130,30 @@ impl Elector {
     /// Returns whether this replica holds the Lease afterwards.
     async fn try_acquire_or_renew(&mut self) -> Result<bool, ElectionError> {
         loop {
-            let mut lease = client::call(self.leases.get(&self.name)).await?;
-            let found = lease.spec.take().unwrap_or_default();
-            lease.spec = self.candidate.claim(found, Instant::now());
+            let (metadata, found) = match client::call(self.leases.get(&self.name)).await {
+                Ok(lease) => (lease.metadata, lease.spec.unwrap_or_default()),
+                // A deleted Lease counts as unchanged, so its holder makes the next one, and the
+                // others wait their turn.
+                Err(error) if error.is_missing_object(&self.name) => {
+                    let name = Some(self.name.clone());
+                    (ObjectMeta { name, ..ObjectMeta::default() }, self.candidate.observed.clone())
+                }
+                Err(error) => return Err(error.into()),
+            };
+            let lease = Lease { metadata, spec: self.candidate.claim(found, Instant::now()) };
             if lease.spec.is_none() {
                 return Ok(false);
             }
-            // The resourceVersion that was read lets only one of several candidates succeed.
+            // The resourceVersion that was read lets only one of several candidates succeed. With
+            // none, the update creates the Lease. RBAC can limit that by name, unlike a POST.
             match client::call(self.leases.replace(&self.name, &PostParams::default(), &lease))
                 .await
             {
-                Ok(_) => return Ok(true),
+                Ok(written) => {
+                    self.candidate.observed = written.spec.unwrap_or_default();
+                    self.candidate.unchanged_since = Instant::now();
+                    return Ok(true);
+                }
                 Err(ApiError::Conflict(_)) => {}
                 Err(error) => return Err(error.into()),
             }

@@ -2,9 +2,10 @@
 
 use celgate::Object;
 use kube::api::DynamicObject;
-use serde::Deserialize;
-use serde::de::value::MapDeserializer;
 use serde_json::Value;
+
+use crate::client::ApiError;
+use crate::client::memory::MemoryBudget;
 
 /// The deepest nesting that `serde_json` reads, and so the deepest that kube's client can get back
 /// from the API server.
@@ -16,20 +17,26 @@ const MAX_BODY_DEPTH: usize = 127;
 #[error("an object from the API server could not be read")]
 pub(crate) struct UnreadableObject;
 
-/// Converts an object from the API server into one that rules can read.
-pub(super) fn to_object(object: DynamicObject) -> Result<Object, UnreadableObject> {
-    let DynamicObject { types, metadata, data } = object;
-    let types = types
-        .into_iter()
-        .flat_map(|types| [("apiVersion", types.api_version), ("kind", types.kind)]);
-    let metadata = serde_json::to_value(metadata).map_err(|_| UnreadableObject)?;
-    let Value::Object(data) = data else { return Err(UnreadableObject) };
-    // Chaining the fields avoids the copy of `data` that serializing the whole object would make.
-    let fields = types
-        .map(|(key, text)| (key.to_owned(), Value::String(text)))
-        .chain([("metadata".to_owned(), metadata)])
-        .chain(data);
-    Object::deserialize(MapDeserializer::new(fields)).map_err(|_| UnreadableObject)
+pub(super) type Converted = Result<Object, UnreadableObject>;
+
+/// Converts an object from the API server into one that rules can read. Fails if it does not fit in
+/// `budget`.
+pub(super) fn to_object(
+    object: DynamicObject,
+    budget: &MemoryBudget,
+) -> Result<Converted, ApiError> {
+    let DynamicObject { types, metadata, mut data } = object;
+    // Adding to `data` avoids the copy of it that serializing the whole object would make.
+    let (Some(fields), Ok(metadata)) = (data.as_object_mut(), serde_json::to_value(metadata))
+    else {
+        return Ok(Err(UnreadableObject));
+    };
+    fields.insert("metadata".to_owned(), metadata);
+    if let Some(types) = types {
+        fields.insert("apiVersion".to_owned(), types.api_version.into());
+        fields.insert("kind".to_owned(), types.kind.into());
+    }
+    Ok(Object::from_value_reserving(&data, |bytes| budget.reserve(bytes))?.ok_or(UnreadableObject))
 }
 
 /// Converts a rule's object into the body of a request. `None` if the object nests too deep.
@@ -59,8 +66,20 @@ mod tests {
         for object in [bare, full] {
             let dynamic: DynamicObject = serde_json::from_value(object).unwrap();
             let from_text = Object::from_json(&serde_json::to_string(&dynamic).unwrap()).unwrap();
-            assert_eq!(to_object(dynamic).unwrap().to_json(), from_text.to_json());
+            let converted = to_object(dynamic, &MemoryBudget::unlimited()).unwrap().unwrap();
+            assert_eq!(json!(converted), json!(from_text));
         }
+    }
+
+    #[test]
+    fn an_object_holds_its_memory_until_its_last_clone_is_dropped() {
+        let budget = MemoryBudget::new(150_000);
+        let large = json!({"metadata": {}, "data": {"key": "x".repeat(100_000)}});
+        let convert = || to_object(serde_json::from_value(large.clone()).unwrap(), &budget);
+        let clone = convert().unwrap().unwrap().clone();
+        assert_eq!(convert().unwrap_err(), ApiError::OverBudget);
+        drop(clone);
+        assert_eq!(budget.used(), 0);
     }
 
     #[test]

@@ -3,7 +3,11 @@
 
 pub(crate) mod cache;
 mod convert;
+mod direct;
 pub(crate) mod outbound;
+#[cfg(test)]
+mod tests;
+mod watches;
 
 use std::fmt::Display;
 use std::time::{Instant, SystemTime};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use celgate::internal::Role;
@@ -14,7 +15,7 @@ use tokio::time::sleep;
 use super::documents::{Document, DocumentWatches};
 use super::kinds::{self, group_of};
 use super::local::LocalSnapshot;
-use super::plugins::{ClusterPluginLoader, RETRY_DELAY};
+use super::plugins::{ClusterPluginLoader, PendingPlugin, RETRY_DELAY, RecordingLoader};
 use crate::Settings;
 use crate::conditions::{Problem, Reason};
 
@@ -49,7 +50,7 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     /// Runs for ever. `documents_changed` signals a change in a document or a local file, and
-    /// `modules_changed` a change in a ConfigMap that holds a plugin's code.
+    /// `modules_changed` a change in a plugin's code, or in whether it has loaded.
     pub(crate) async fn run(
         self: Arc<Self>,
         documents_changed: Arc<Notify>,
@@ -64,14 +65,10 @@ impl Compiler {
                 () = sleep(RETRY_DELAY), if must_retry => Rebuild::Always,
             };
             let compiler = self.clone();
-            if spawn_blocking(move || compiler.update(rebuild)).await.is_err() {
+            must_retry = spawn_blocking(move || compiler.update(rebuild)).await.is_err();
+            if must_retry {
                 tracing::error!("celgate failed while loading policies, which is a bug");
                 self.metrics.count_reload(RELOAD_SOURCE, ReloadResult::Failure);
-                must_retry = true;
-            } else {
-                must_retry = self
-                    .current()
-                    .is_some_and(|current| failed_plugins(&current.engine).next().is_some());
             }
         }
     }
@@ -111,19 +108,36 @@ impl Compiler {
         let Some(stored) = self.documents.all() else { return };
         let documents = Vec::from_iter(stored.into_iter().map(|stored| stored.document));
         let previous = self.current();
-        let is_same = |previous: &Arc<CompiledPolicies>| {
-            previous.documents == documents && Arc::ptr_eq(&previous.local, &self.local.load())
+        let is_in_use = |documents: &[Arc<Document>]| {
+            let previous = previous.as_ref().filter(|_| rebuild == Rebuild::IfDocumentsChanged);
+            previous.is_some_and(|it| {
+                it.documents == documents && Arc::ptr_eq(&it.local, &self.local.load())
+            })
         };
-        if rebuild == Rebuild::IfDocumentsChanged && previous.as_ref().is_some_and(is_same) {
+        if is_in_use(&documents) {
             return;
         }
-        let compiled = Arc::new(self.compile(documents, self.loader()));
+        let started = Instant::now();
+        let loader = self.plugins.as_ref().map(RecordingLoader::new);
+        let mut compiled = self.compile(documents, loader.clone().map(|loader| loader as _));
+        let pending = loader.map(|loader| loader.take_pending()).unwrap_or_default();
+        if let Some(previous) = &previous {
+            let ready = without_waiting(&compiled.documents, &previous.documents, &pending);
+            if is_in_use(&ready) {
+                return;
+            } else if ready != compiled.documents {
+                compiled = self.compile(ready, self.loader());
+            }
+        } else if pending
+            .iter()
+            .any(|plugin| plugin.is_in_grace && compiled.uses_plugin(&plugin.name))
+        {
+            return;
+        }
+        let compiled = Arc::new(compiled);
         self.metrics.set_active_policies(compiled.engine.policy_names());
         self.compiled.send_replace(Some(compiled.clone()));
-        if let Some(plugins) = &self.plugins {
-            plugins
-                .retain(|name| plugin_statuses(&compiled.engine).any(|plugin| plugin.name == name));
-        }
+        self.plugins.iter().for_each(|plugins| plugins.drop_unused(started));
         let logged =
             previous.as_ref().map(|previous| previous.warnings(&self.settings)).unwrap_or_default();
         for problem in compiled.warnings(&self.settings).difference(&logged) {
@@ -136,7 +150,36 @@ impl Compiler {
     }
 }
 
+/// The documents to put in force while the `pending` plugins load. Until then such a plugin keeps its
+/// `previous` version. So do its users, but only during its grace.
+fn without_waiting(
+    documents: &[Arc<Document>],
+    previous: &[Arc<Document>],
+    pending: &[PendingPlugin],
+) -> Vec<Arc<Document>> {
+    let version_to_use = |document: &Arc<Document>| {
+        let earlier = || previous.iter().find(|it| it.uid() == document.uid()).cloned();
+        let is_itself =
+            |plugin: &PendingPlugin| document.is(Role::Plugin) && plugin.name == document.name();
+        let mut in_grace = pending.iter().filter(|plugin| plugin.is_in_grace);
+        if in_grace.any(|plugin| is_itself(plugin) || document.uses_plugin(&plugin.name)) {
+            earlier()
+        } else if pending.iter().any(is_itself) {
+            earlier().or_else(|| Some(document.clone()))
+        } else {
+            Some(document.clone())
+        }
+    };
+    documents.iter().filter_map(version_to_use).collect()
+}
+
 impl CompiledPolicies {
+    /// A plugin from a local file counts as used.
+    fn uses_plugin(&self, name: &str) -> bool {
+        self.documents.iter().any(|document| document.uses_plugin(name))
+            || self.local.documents.iter().any(|status| is_plugin(status) && status.name == name)
+    }
+
     /// The engine's status for one of `documents`. Fails if the document is ignored or invalid.
     pub(crate) fn status_of(
         &self,
@@ -169,14 +212,12 @@ impl CompiledPolicies {
 
 /// The Plugins whose code did not load, which the engine records as a warning on the document.
 pub(crate) fn failed_plugins(engine: &Engine) -> impl Iterator<Item = &DocumentStatus> {
-    plugin_statuses(engine).filter(|plugin| !plugin.warnings.is_empty())
+    engine.documents().iter().filter(|status| is_plugin(status) && !status.warnings.is_empty())
 }
 
-fn plugin_statuses(engine: &Engine) -> impl Iterator<Item = &DocumentStatus> {
-    engine.documents().iter().filter(|status| {
-        let kind = kinds::find(group_of(&status.api_version), &status.kind);
-        kind.is_some_and(|kind| kind.role() == Role::Plugin)
-    })
+fn is_plugin(status: &DocumentStatus) -> bool {
+    let kind = kinds::find(group_of(&status.api_version), &status.kind);
+    kind.is_some_and(|kind| kind.role() == Role::Plugin)
 }
 
 /// Why `document` must not be passed to the engine, if it must not. `local` describes the documents

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::kinds::{self, CELGATE_GROUP, group_of};
 use crate::Settings;
-use crate::client::watch_cache::{OnForbidden, WatchCache, WatchState, WatchTarget};
+use crate::client::watch_cache::{OnForbidden, WatchCache, WatchTarget};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -78,6 +78,15 @@ impl Document {
         &self.0.data["spec"]
     }
 
+    /// Whether a validation names the plugin, or an expression seems to call one of its functions.
+    pub(crate) fn uses_plugin(&self, name: &str) -> bool {
+        let mut validations = self.spec()["validations"].as_array().into_iter().flatten();
+        let prefix = format!("plugins.{}.", name.replace(['-', '.'], "_"));
+        self.group() == CELGATE_GROUP
+            && (validations.any(|validation| validation["plugin"]["name"] == name)
+                || self.spec().to_string().contains(&prefix))
+    }
+
     /// Whether the engine's `status` describes a document with this group, kind, namespace and
     /// name.
     pub(crate) fn is_described_by(&self, status: &DocumentStatus) -> bool {
@@ -121,16 +130,20 @@ impl DocumentWatches {
         DocumentWatches(caches.collect())
     }
 
-    pub(crate) fn are_synced(&self) -> bool {
-        self.0.iter().all(|cache| cache.contents.borrow().state == WatchState::Synced)
+    pub(crate) fn are_current(&self) -> bool {
+        self.0.iter().all(|cache| cache.contents.borrow().current().is_some())
     }
 
     /// Every document, or `None` until each watch has listed once. A failed watch contributes the
-    /// documents that it saw last.
+    /// documents that it saw last. A stale one contributes no exception, which may have been withdrawn.
     pub(crate) fn all(&self) -> Option<Vec<StoredDocument>> {
         let mut all = Vec::new();
         for cache in &self.0 {
-            all.extend(cache.contents.borrow().objects.as_ref()?.values().cloned());
+            let contents = cache.contents.borrow();
+            let is_stale = contents.is_stale();
+            let counts =
+                |stored: &&StoredDocument| !(is_stale && stored.document.is(Role::Exception));
+            all.extend(contents.objects.as_ref()?.values().filter(counts).cloned());
         }
         Some(all)
     }

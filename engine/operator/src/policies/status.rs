@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use celgate::DocumentStatus;
-use celgate::internal::Role;
+use celgate::internal::{NeverSent, Role};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use kube::api::{Patch, PatchParams};
@@ -45,34 +45,41 @@ impl StatusWriter {
     /// if the webhook configuration could not be written. Kyverno's resources are skipped, since
     /// Kyverno owns their status.
     ///
-    /// Stops early once a newer engine exists, so that registering that engine does not wait for
-    /// hundreds of writes.
+    /// Stops early once a newer engine exists, since the remaining statuses may be out of date.
     pub(crate) async fn reconcile(
         &mut self,
         compiled: &Arc<CompiledPolicies>,
         unregistered: Option<&Problem>,
     ) -> Result<(), StatusError> {
+        let own = compiled.documents.iter().filter(|document| document.group() == CELGATE_GROUP);
+        let own =
+            Vec::from_iter(own.map(|it| (it, compiled.status_of(it, &self.compiler.settings))));
+        let needs = own.iter().flat_map(|(_, loaded)| loaded.iter().flat_map(|it| &it.needs));
+        self.permissions.refresh(&Vec::from_iter(needs)).await;
         let stored = self.compiler.documents.all().unwrap_or_default();
         let statuses: HashMap<&str, &Value> =
             stored.iter().map(|stored| (stored.document.uid(), &*stored.status)).collect();
         let mut outcome = Ok(());
-        for document in
-            compiled.documents.iter().filter(|document| document.group() == CELGATE_GROUP)
-        {
+        for (document, loaded) in own {
             if !self.compiler.current().is_some_and(|current| Arc::ptr_eq(&current, compiled)) {
                 break;
             }
             let Some(stored) = statuses.get(document.uid()) else { continue };
+            let readiness = match loaded {
+                Ok(loaded) => self.readiness(document, loaded, compiled, unregistered),
+                Err(problem) => Some(Ok(Readiness::NotReady(problem))),
+            };
+            let Some(readiness) = readiness else { continue };
             let written = async {
-                let readiness =
-                    self.readiness(document, compiled, unregistered).await.map_err(|source| {
-                        StatusError::CheckPermissions { document: document.display_name(), source }
-                    })?;
+                let readiness = readiness.map_err(|source| StatusError::CheckPermissions {
+                    document: document.display_name(),
+                    source,
+                })?;
                 let desired = status(document.generation(), readiness, stored, Timestamp::now());
                 if desired == **stored {
                     return Ok(());
                 }
-                let written = self.write(document, desired).await;
+                let written = client::promptly(self.write(document, desired)).await;
                 written.map_err(|source| StatusError::Write {
                     document: document.display_name(),
                     source,
@@ -83,29 +90,36 @@ impl StatusWriter {
         outcome
     }
 
-    /// Fails if celgate's permissions could not be checked.
-    async fn readiness(
-        &mut self,
+    /// `None` while celgate's permissions are being checked, and an error if they could not be.
+    fn readiness(
+        &self,
         document: &Document,
+        loaded: &DocumentStatus,
         compiled: &CompiledPolicies,
         unregistered: Option<&Problem>,
-    ) -> Result<Readiness, ApiError> {
-        let loaded = match compiled.status_of(document, &self.compiler.settings) {
-            Ok(loaded) => loaded,
-            Err(problem) => return Ok(Readiness::NotReady(problem)),
-        };
+    ) -> Option<Result<Readiness, ApiError>> {
+        let never_sent = describe_never_sent(loaded.never_sent());
+        let is_never_judged = !loaded.never_sent().has_others;
         let problem = plugin_problem(document, loaded, compiled)
             .or_else(|| expiry_problem(document))
+            .or_else(|| {
+                Some(Problem::new(
+                    Reason::NotJudged,
+                    never_sent.as_ref().filter(|_| is_never_judged)?,
+                ))
+            })
             .or_else(|| unregistered.filter(|_| document.is(Role::Policy)).cloned());
         if let Some(problem) = problem {
-            return Ok(Readiness::NotReady(problem));
+            return Some(Ok(Readiness::NotReady(problem)));
         }
-        Ok(match self.permissions.check(&loaded.needs).await? {
+        Some(self.permissions.outcome(&loaded.needs)?.map(|problem| match problem {
             Some(problem) => Readiness::NotReady(problem),
-            None => Readiness::Ready {
-                warnings: summarize(&loaded.warnings, document.kind_name(), document.name()),
-            },
-        })
+            None => {
+                let warnings = summarize(&loaded.warnings, document.kind_name(), document.name());
+                let all = never_sent.into_iter().chain((!warnings.is_empty()).then_some(warnings));
+                Readiness::Ready { warnings: Vec::from_iter(all).join("; ") }
+            }
+        }))
     }
 
     async fn write(&self, document: &Document, status: Value) -> Result<(), ApiError> {
@@ -132,14 +146,15 @@ fn plugin_problem(
         return (!loaded.warnings.is_empty())
             .then(|| problem(summarize(&loaded.warnings, document.kind_name(), document.name())));
     }
-    let uses = |name: &str| {
-        let mut validations = document.spec()["validations"].as_array().into_iter().flatten();
-        let prefix = format!("plugins.{}.", name.replace(['-', '.'], "_"));
-        validations.any(|validation| validation["plugin"]["name"] == name)
-            || document.spec().to_string().contains(&prefix)
-    };
-    let plugin = failed_plugins(&compiled.engine).find(|plugin| uses(&plugin.name))?;
+    let plugin =
+        failed_plugins(&compiled.engine).find(|plugin| document.uses_plugin(&plugin.name))?;
     Some(problem(format!("the Plugin '{}' did not load; its status says why", plugin.name)))
+}
+
+fn describe_never_sent(never_sent: &NeverSent) -> Option<String> {
+    let resources = Vec::from_iter(never_sent.resources.iter().map(String::as_str)).join(", ");
+    (!resources.is_empty())
+        .then(|| format!("the API server never sends it a request for {resources}"))
 }
 
 fn expiry_problem(document: &Document) -> Option<Problem> {

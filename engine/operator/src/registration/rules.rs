@@ -1,172 +1,177 @@
-//! Turns what the policies match into the `rules` of the webhook configuration.
+//! The `rules` of one webhook.
 //!
-//! The API server rejects a rule whose items overlap, and with it the whole configuration. So the
-//! policies' rules are expanded into single combinations, those that a wildcard covers are dropped,
-//! and the rest are grouped again.
+//! The API server rejects a rule whose items overlap, and with it the whole configuration. So what a
+//! wildcard covers is dropped. A rule's groups and versions are never multiplied out, which keeps the
+//! work linear in the size of a policy.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use celgate::Interest;
 use serde_json::{Value, json};
 
-const ANY: &str = "*";
+pub(super) const ANY: &str = "*";
 
-/// One combination of a rule's group, version, resource, operation and scope.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Combination<'a> {
-    group: &'a str,
-    version: &'a str,
-    resource: &'a str,
-    operation: &'static str,
-    scope: &'static str,
+/// A rule without its resources and operations.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Apis {
+    groups: Vec<String>,
+    versions: Vec<String>,
+    scope: Scope,
 }
 
-/// The rules of the two webhooks for policies, named by their `failurePolicy`.
-pub(super) struct Rules {
-    pub(super) fail: Vec<Value>,
-    /// Leaves out what `fail` already sends, since a call to either webhook runs every policy.
-    pub(super) ignore: Vec<Value>,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    Any,
+    Cluster,
+    Namespaced,
+}
+
+/// The operations on each resource, such as `pods` or `pods/exec`.
+type Operations = BTreeMap<String, BTreeSet<&'static str>>;
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rules(BTreeMap<Apis, Operations>);
+
+impl Apis {
+    pub(super) fn new(groups: &[&str], versions: &[&str], scope: Scope) -> Apis {
+        let normalize = |listed: &[&str]| {
+            let distinct = BTreeSet::from_iter(if listed.contains(&ANY) { &[ANY] } else { listed });
+            distinct.into_iter().map(|item| (*item).to_owned()).collect()
+        };
+        Apis { groups: normalize(groups), versions: normalize(versions), scope }
+    }
+
+    /// These, and each way of replacing some of their parts with a wildcard.
+    fn generalizations(&self) -> BTreeSet<Apis> {
+        let any = vec![ANY.to_owned()];
+        let mut all = BTreeSet::new();
+        for groups in [&self.groups, &any] {
+            for versions in [&self.versions, &any] {
+                let with_scope =
+                    |scope| Apis { groups: groups.clone(), versions: versions.clone(), scope };
+                all.extend([self.scope, Scope::Any].map(with_scope));
+            }
+        }
+        all
+    }
 }
 
 impl Rules {
-    pub(super) fn new(interests: &[Interest]) -> Self {
-        let (ignore, fail): (Vec<_>, Vec<_>) =
-            interests.iter().partition(|interest| interest.ignores_errors);
-        let fail = BTreeSet::from_iter(fail.into_iter().flat_map(expand));
-        let ignore = BTreeSet::from_iter(ignore.into_iter().flat_map(expand));
-        Rules { fail: regroup(&fail, &BTreeSet::new()), ignore: regroup(&ignore, &fail) }
+    pub(super) fn insert(&mut self, apis: Apis, resources: &[&str], operations: &[&'static str]) {
+        if apis.groups.is_empty()
+            || apis.versions.is_empty()
+            || resources.is_empty()
+            || operations.is_empty()
+        {
+            return;
+        }
+        let listed = self.0.entry(apis).or_default();
+        for resource in resources {
+            listed.entry((*resource).to_owned()).or_default().extend(operations);
+        }
     }
-}
 
-fn expand(interest: &Interest) -> Vec<Combination<'_>> {
-    let scope = match interest.namespaced {
-        Some(true) => "Namespaced",
-        Some(false) => "Cluster",
-        None => ANY,
-    };
-    let mut combinations = Vec::new();
-    // An invalid policy can list an empty version or resource, which matches nothing.
-    let is_set = |text: &&String| !text.is_empty();
-    for group in &interest.groups {
-        for version in interest.versions.iter().filter(is_set) {
-            for resource in interest.resources.iter().filter(is_set) {
-                let operations = interest.operations.iter().map(|operation| operation.as_str());
-                let combination =
-                    |operation| Combination { group, version, resource, operation, scope };
-                combinations.extend(operations.map(combination));
+    pub(super) fn merge(&mut self, other: Rules) {
+        for (apis, more) in other.0 {
+            let listed = self.0.entry(apis).or_default();
+            for (resource, operations) in more {
+                listed.entry(resource).or_default().extend(operations);
             }
         }
     }
-    combinations
-}
 
-/// Groups `combinations` into rules, without those that another combination or `already_sent`
-/// covers.
-fn regroup(
-    combinations: &BTreeSet<Combination<'_>>,
-    already_sent: &BTreeSet<Combination<'_>>,
-) -> Vec<Value> {
-    let is_needed = |combination: &&Combination<'_>| {
-        let others = combinations.iter().filter(|other| other != combination);
-        !others.chain(already_sent).any(|other| other.covers(combination))
-    };
-    let mut operations: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for Combination { group, version, resource, operation, scope } in
-        combinations.iter().filter(is_needed)
-    {
-        operations.entry((group, version, scope, resource)).or_default().push(operation);
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
-    let mut resources: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for ((group, version, scope, resource), operations) in operations {
-        resources.entry((group, version, scope, operations)).or_default().push(resource);
+
+    pub(super) fn versions(&self) -> BTreeSet<&str> {
+        self.0.keys().flat_map(|apis| &apis.versions).map(String::as_str).collect()
     }
-    let rule = |((group, version, scope, operations), resources)| {
-        json!({
-            "apiGroups": [group],
-            "apiVersions": [version],
-            "operations": operations,
-            "resources": resources,
-            "scope": scope,
+
+    /// The resources without their subresources.
+    pub(super) fn plurals(&self) -> BTreeSet<&str> {
+        self.0.values().flat_map(BTreeMap::keys).map(|resource| split(resource).0).collect()
+    }
+
+    /// Whether some version of a resource in `scope` is sent for `operation`.
+    pub(super) fn sends(&self, group: &str, resource: &str, scope: Scope, operation: &str) -> bool {
+        self.0.iter().any(|(apis, listed)| {
+            [scope, Scope::Any].contains(&apis.scope)
+                && apis.groups.iter().any(|it| it == group || it == ANY)
+                && patterns(resource).iter().any(|pattern| has(listed, pattern, operation))
         })
-    };
-    resources.into_iter().map(rule).collect()
-}
-
-impl Combination<'_> {
-    fn covers(&self, other: &Combination<'_>) -> bool {
-        let covers = |pattern: &str, value: &str| pattern == ANY || pattern == value;
-        let (resource, subresource) = self.resource_parts();
-        let (other_resource, other_subresource) = other.resource_parts();
-        self.operation == other.operation
-            && covers(self.group, other.group)
-            && covers(self.version, other.version)
-            && covers(self.scope, other.scope)
-            && covers(resource, other_resource)
-            && covers(subresource, other_subresource)
     }
 
-    fn resource_parts(&self) -> (&str, &str) {
-        self.resource.split_once('/').unwrap_or((self.resource, ""))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use celgate::{Engine, Source};
-
-    use super::*;
-
-    /// Each policy is its `failurePolicy`, group, resources and operations.
-    fn registered(policies: &[[&str; 4]]) -> [Vec<String>; 2] {
-        let mut builder = Engine::builder();
-        for (index, [failure, group, resources, operations]) in policies.iter().enumerate() {
-            let rule = format!(
-                "{{apiGroups: ['{group}'], apiVersions: [v1], resources: {resources}, operations: {operations}}}"
+    /// These rules without what another of them covers, or one of `others`.
+    pub(super) fn without_covered(&self, others: &[&Rules]) -> Rules {
+        let mut needed = Rules::default();
+        for (apis, own) in &self.0 {
+            let general = apis.generalizations();
+            let all = [self].into_iter().chain(others.iter().copied());
+            let covering = Vec::from_iter(
+                all.flat_map(|rules| general.iter().filter_map(|it| rules.0.get(it))),
             );
-            let policy = format!(
-                "{{apiVersion: celgate.dev/v1, kind: ValidatingPolicy, metadata: {{name: p{index}}},
-                   spec: {{failurePolicy: {failure}, autogen: {{podControllers: {{controllers: []}}}},
-                           matchConstraints: {{resourceRules: [{rule}]}},
-                           validations: [{{expression: 'true'}}]}}}}"
-            );
-            builder = builder.source(Source::new("policy", policy));
+            let uncovered = own.iter().filter_map(|(resource, operations)| {
+                let patterns = patterns(resource);
+                let covers = |listed: &&Operations, operation| {
+                    let is_itself =
+                        |pattern: &String| std::ptr::eq(*listed, own) && pattern == resource;
+                    patterns.iter().any(|it| !is_itself(it) && has(listed, it, operation))
+                };
+                let operations = operations
+                    .iter()
+                    .filter(|it| !covering.iter().any(|listed| covers(listed, it)));
+                let operations = BTreeSet::from_iter(operations.copied());
+                (!operations.is_empty()).then(|| (resource.clone(), operations))
+            });
+            let uncovered = Operations::from_iter(uncovered);
+            needed.0.extend((!uncovered.is_empty()).then(|| (apis.clone(), uncovered)));
         }
-        let Rules { fail, ignore } = Rules::new(&builder.build().unwrap().interests());
-        let line = |rule: &Value| {
-            format!("{} {} {}", rule["apiGroups"][0], rule["resources"], rule["operations"])
-                .replace('"', "")
-        };
-        [fail, ignore].map(|rules| rules.iter().map(line).collect())
+        needed
     }
 
-    #[test]
-    fn overlapping_rules_become_ones_that_the_api_server_accepts() {
-        let [fail, ignore] = registered(&[
-            ["Fail", "", "[pods, secrets]", "[CREATE]"],
-            ["Fail", "", "['*']", "[CREATE]"],
-            ["Fail", "", "[pods/exec]", "[CONNECT]"],
-            ["Fail", "", "['pods/*']", "[CONNECT]"],
-            ["Fail", "", "[secrets]", "[UPDATE]"],
-        ]);
-        assert_eq!(fail, [" [pods/*] [CONNECT]", " [*] [CREATE]", " [secrets] [UPDATE]"]);
-        assert!(ignore.is_empty());
+    pub(super) fn to_json(&self) -> Vec<Value> {
+        let mut rules = Vec::new();
+        for (Apis { groups, versions, scope }, listed) in &self.without_covered(&[]).0 {
+            let mut by_operations: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for (resource, operations) in listed {
+                by_operations.entry(operations).or_default().push(resource);
+            }
+            rules.extend(by_operations.into_iter().map(|(operations, resources)| {
+                json!({
+                    "apiGroups": groups,
+                    "apiVersions": versions,
+                    "operations": operations,
+                    "resources": resources,
+                    "scope": scope.as_str(),
+                })
+            }));
+        }
+        rules
     }
+}
 
-    #[test]
-    fn a_request_fails_open_only_if_no_fail_policy_matches_it() {
-        let [fail, ignore] = registered(&[
-            ["Fail", "apps", "[deployments]", "[CREATE]"],
-            ["Ignore", "apps", "[deployments]", "[CREATE, UPDATE]"],
-        ]);
-        assert_eq!(fail, ["apps [deployments] [CREATE]"]);
-        assert_eq!(ignore, ["apps [deployments] [UPDATE]"]);
+impl Scope {
+    fn as_str(self) -> &'static str {
+        match self {
+            Scope::Any => ANY,
+            Scope::Cluster => "Cluster",
+            Scope::Namespaced => "Namespaced",
+        }
     }
+}
 
-    #[test]
-    fn a_wildcard_that_fails_open_does_not_replace_a_rule_that_fails_closed() {
-        let [fail, ignore] =
-            registered(&[["Ignore", "*", "['*']", "[CREATE]"], ["Fail", "", "[pods]", "[CREATE]"]]);
-        assert_eq!(fail, [" [pods] [CREATE]"]);
-        assert_eq!(ignore, ["* [*] [CREATE]"]);
-    }
+/// The plural and the subresource, which is empty for the resource itself.
+pub(super) fn split(resource: &str) -> (&str, &str) {
+    resource.split_once('/').unwrap_or((resource, ""))
+}
+
+/// The items of `resources` that cover `resource`. `pods/*` covers `pods` too.
+fn patterns(resource: &str) -> [String; 4] {
+    let (plural, subresource) = split(resource);
+    let of_any = if subresource.is_empty() { ANY.to_owned() } else { format!("*/{subresource}") };
+    [resource.to_owned(), format!("{plural}/*"), of_any, "*/*".to_owned()]
+}
+
+fn has(listed: &Operations, resource: &str, operation: &str) -> bool {
+    listed.get(resource).is_some_and(|operations| operations.contains(operation))
 }

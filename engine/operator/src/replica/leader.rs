@@ -1,62 +1,110 @@
-//! The leader's loop. It writes the webhook configuration before the statuses, so that a policy
-//! that says `Ready` is already being sent its requests.
+//! The leader's two loops. One writes the webhook configuration. The other writes the statuses of the
+//! policies that the first has registered, so a policy that says `Ready` is already being sent its
+//! requests. Nothing that a status needs can delay the configuration.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use crate::certificates::ServingCertificate;
 use crate::conditions::Problem;
 use crate::logging::LastError;
+use crate::policies::compiler::CompiledPolicies;
 use crate::policies::status::StatusWriter;
-use crate::registration::Registration;
+use crate::registration::{Plan, Registration};
 
 /// How soon the leader notices changes that it does not watch: an edited webhook configuration, a
 /// new permission, an expired exception.
 const RESYNC_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) struct Leader {
-    pub(super) leading: watch::Receiver<bool>,
-    pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
-    pub(super) registration: Arc<Registration>,
-    pub(super) statuses: StatusWriter,
+/// The last attempt to register some policies.
+#[derive(Clone)]
+pub(super) struct Attempt {
+    compiled: Arc<CompiledPolicies>,
+    problem: Option<Problem>,
 }
 
-impl Leader {
-    /// Runs for ever, and does nothing while another replica leads.
+pub(super) struct Registrar {
+    pub(super) leading: watch::Receiver<bool>,
+    pub(super) policies: watch::Receiver<Option<Arc<CompiledPolicies>>>,
+    pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
+    pub(super) registration: Arc<Registration>,
+    /// `None` while another replica leads.
+    pub(super) attempt: watch::Sender<Option<Attempt>>,
+    /// Set while the configuration is missing or empty, or cannot be read or written.
+    pub(super) is_stale: watch::Sender<bool>,
+}
+
+impl Registrar {
+    /// Runs for ever. While another replica leads, this only checks that the configuration is there.
     pub(super) async fn run(mut self) {
-        let mut policies = self.statuses.compiler.compiled.subscribe();
-        let mut registration_error = LastError::default();
-        let mut status_error = LastError::default();
+        let mut last_error = LastError::default();
+        let mut plan = None;
         loop {
             let is_leading = *self.leading.borrow_and_update();
-            let compiled = policies.borrow_and_update().clone();
+            let compiled = self.policies.borrow_and_update().clone().filter(|_| is_leading);
             let certificate = self.certificate.borrow_and_update().clone();
-            if is_leading
-                && let Some(compiled) = compiled
+            if let Some(compiled) = compiled
                 && let Some(certificate) = certificate
+                && let Some(plan) = plan_for(&compiled, &mut plan).await
             {
-                let interests = compiled.engine.interests();
-                let registered =
-                    self.registration.reconcile(&interests, &certificate.ca_bundle).await;
-                if let Some(cause) = registration_error.track(&registered) {
+                let registered = self.registration.reconcile(plan, &certificate.ca_bundle).await;
+                if let Some(cause) = last_error.track(&registered) {
                     tracing::error!(cause, "cannot write the registration; trying again");
                 }
-                let unregistered = registered.err().map(Problem::not_registered);
-                let written = self.statuses.reconcile(&compiled, unregistered.as_ref()).await;
-                if let Some(cause) = status_error.track(&written) {
-                    tracing::error!(cause, "cannot write a status; trying again");
-                }
+                self.is_stale.send_replace(registered.is_err());
+                let problem = registered.err().map(Problem::not_registered);
+                self.attempt.send_replace(Some(Attempt { compiled, problem }));
+            } else {
+                self.attempt.send_replace(None);
+                self.is_stale.send_replace(self.registration.is_filled().await != Ok(true));
             }
             tokio::select! {
                 Ok(()) = self.leading.changed() => {}
-                Ok(()) = policies.changed() => {}
+                Ok(()) = self.policies.changed() => {}
                 Ok(()) = self.certificate.changed() => {}
                 () = self.registration.locks.changed() => {}
                 () = sleep(RESYNC_INTERVAL) => {}
             }
+        }
+    }
+}
+
+/// The plan for `compiled`, which is made only if `last` is for other policies.
+async fn plan_for<'p>(
+    compiled: &Arc<CompiledPolicies>,
+    last: &'p mut Option<(Weak<CompiledPolicies>, Plan)>,
+) -> Option<&'p Plan> {
+    let policies = Arc::downgrade(compiled);
+    if last.as_ref().is_none_or(|(planned, _)| !planned.ptr_eq(&policies)) {
+        let compiled = compiled.clone();
+        let plan = spawn_blocking(move || Plan::new(&compiled.engine.scoped_interests())).await;
+        *last = plan.ok().map(|plan| (policies, plan));
+    }
+    last.as_ref().map(|(_, plan)| plan)
+}
+
+/// Runs for ever, and makes a pass over the statuses after each of the [`Registrar`]'s attempts.
+pub(super) async fn write_statuses(
+    mut statuses: StatusWriter,
+    mut attempts: watch::Receiver<Option<Attempt>>,
+) {
+    let mut last_error = LastError::default();
+    while attempts.changed().await.is_ok() {
+        let Some(Attempt { compiled, problem }) = attempts.borrow_and_update().clone() else {
+            continue;
+        };
+        let mut leadership = attempts.clone();
+        tokio::select! {
+            written = statuses.reconcile(&compiled, problem.as_ref()) => {
+                if let Some(cause) = last_error.track(&written) {
+                    tracing::error!(cause, "cannot write a status; trying again");
+                }
+            }
+            _ = leadership.wait_for(Option::is_none) => {}
         }
     }
 }

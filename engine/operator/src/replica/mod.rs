@@ -4,6 +4,7 @@ mod bootstrap;
 mod leader;
 mod metrics;
 mod readiness;
+mod staleness;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,9 +21,10 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use self::leader::Leader;
+use self::leader::{Registrar, write_statuses};
 use self::metrics::ClusterMetrics;
 use self::readiness::Readiness;
+use self::staleness::Staleness;
 use crate::admission::Admission;
 use crate::audit::PeriodicAudit;
 use crate::certificates::{self, CertificateSettings, ServingCertificate};
@@ -36,7 +38,7 @@ use crate::policies::local::LocalSnapshot;
 use crate::policies::permissions::PermissionChecker;
 use crate::policies::plugins::ClusterPluginLoader;
 use crate::policies::status::StatusWriter;
-use crate::registration::{DOCUMENTS_PATH, OBJECTS_PATH, Registration};
+use crate::registration::{DOCUMENTS_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Registration};
 use crate::{LocalPolicies, Settings, client};
 
 /// One webhook replica. It only reads the cluster until [`Replica::start`], so a replica that fails
@@ -50,6 +52,7 @@ pub(crate) struct Replica {
     cluster_metrics: ClusterMetrics,
     leading: watch::Sender<bool>,
     certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
+    is_certificate_stale: watch::Receiver<bool>,
     waiting_for: watch::Sender<Option<&'static str>>,
 }
 
@@ -61,7 +64,8 @@ impl Replica {
         settings: &Settings,
         local: LocalPolicies,
     ) -> Result<(Replica, ServerComponents), ServeError> {
-        let client = Handle::current().block_on(client::connect(None, None))?.client;
+        let client =
+            Handle::current().block_on(client::connect(None, None, client::Retries::Brief))?.client;
         let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
         let cluster_metrics = ClusterMetrics::default();
         let metrics = Arc::new(Metrics::new(config, |registry| cluster_metrics.register(registry)));
@@ -76,10 +80,12 @@ impl Replica {
         }
         let cache = Arc::new(ClusterCache::new(&client, namespace, settings));
         let leading = watch::Sender::new(false);
+        let (certificate_staleness, is_certificate_stale) = watch::channel(true);
         let certificate = certificates::watch(
             client.clone(),
             certificate_settings(settings, namespace),
             leading.subscribe(),
+            certificate_staleness,
             // Never cancelled, since connections need the certificate until the end of a drain.
             CancellationToken::new(),
         );
@@ -113,6 +119,7 @@ impl Replica {
             cluster_metrics,
             leading,
             certificate,
+            is_certificate_stale,
             waiting_for,
         };
         Ok((replica, components))
@@ -129,45 +136,60 @@ impl Replica {
             cluster_metrics,
             leading,
             certificate,
+            is_certificate_stale,
             waiting_for,
         } = self;
         let registration = Arc::new(Registration::new(&client, &namespace, &compiler.settings));
-        let permissions = PermissionChecker::new(cache.clone());
-        let leader = Leader {
+        let (attempt, attempts) = watch::channel(None);
+        let (registration_staleness, is_registration_stale) = watch::channel(true);
+        let registrar = Registrar {
             leading: leading.subscribe(),
+            policies: compiler.compiled.subscribe(),
             certificate: certificate.clone(),
             registration: registration.clone(),
-            statuses: StatusWriter {
-                client: client.clone(),
-                compiler: compiler.clone(),
-                permissions,
-            },
+            attempt,
+            is_stale: registration_staleness,
         };
-        tokio::spawn(leader.run());
-        let lock_sync = RegistrationSync::new(locks, cache.clone(), registration.clone());
+        tokio::spawn(registrar.run());
+        let permissions = PermissionChecker::new(cache.clone());
+        let statuses =
+            StatusWriter { client: client.clone(), compiler: compiler.clone(), permissions };
+        tokio::spawn(write_statuses(statuses, attempts));
+        let (renewals, lease_renewed) = watch::channel(tokio::time::Instant::now());
+        let staleness = Staleness {
+            compiler: compiler.clone(),
+            cache: cache.clone(),
+            locks: locks.clone(),
+            lease_renewed,
+            registration: is_registration_stale,
+            certificate: is_certificate_stale,
+        };
+        tokio::spawn(staleness.run());
+        let lock_sync = RegistrationSync::new(locks.clone(), cache.clone(), registration.clone());
         tokio::spawn(lock_sync.run(leading.subscribe()));
         if let Some(interval) = compiler.settings.audit_interval {
             let audit = PeriodicAudit {
                 own_namespace: namespace.clone(),
                 compiler: compiler.clone(),
-                cache: cache.clone(),
+                cache: Arc::new(cache.for_audit()),
                 leading: leading.subscribe(),
                 metrics: cluster_metrics.audit.clone(),
             };
             tokio::spawn(audit.run(interval));
         }
         tokio::spawn(cache.clone().evict_idle_watches());
-        tokio::spawn(cluster_metrics.run(
-            compiler.clone(),
-            cache.clone(),
-            leading.subscribe(),
-            certificate.clone(),
-        ));
+        tokio::spawn(cluster_metrics.run(cache.clone(), leading.subscribe(), certificate.clone()));
         let policies = compiler.compiled.subscribe();
         tokio::spawn(Readiness { policies, cache, certificate, registration, waiting_for }.run());
         let stop = CancellationToken::new();
-        let election =
-            tokio::spawn(run_election(client, namespace, compiler, leading, stop.clone()));
+        let election = tokio::spawn(run_election(
+            client,
+            namespace,
+            compiler,
+            leading,
+            renewals,
+            stop.clone(),
+        ));
         async move {
             stop.cancel();
             let _ = tokio::time::timeout(RELEASE_TIMEOUT, election).await;
@@ -217,6 +239,7 @@ fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
         };
     vec![
         endpoint(OBJECTS_PATH, Admission::validate_object),
+        endpoint(OBJECT_VERSION_PATH, Admission::validate_object_version),
         endpoint(DOCUMENTS_PATH, Admission::validate_document),
         endpoint(LOCKS_PATH, Admission::validate_locked_object),
     ]
@@ -229,19 +252,23 @@ async fn run_election(
     namespace: String,
     compiler: Arc<Compiler>,
     leading: watch::Sender<bool>,
+    renewals: watch::Sender<tokio::time::Instant>,
     stop: CancellationToken,
 ) {
     let mut compiled = compiler.compiled.subscribe();
     let loaded = async {
         drop(compiled.wait_for(Option::is_some).await);
-        bootstrap::create_missing(&client, &namespace, &compiler.settings).await;
+        bootstrap::create_missing_secret(&client, &namespace, &compiler.settings).await;
     };
     if stop.run_until_cancelled(loaded).await.is_some() {
-        let mut elected = lease::elect(client, &namespace, &compiler.settings.name, stop);
+        let mut election = lease::elect(client, &namespace, &compiler.settings.name, stop);
         loop {
-            leading.send_replace(*elected.borrow_and_update());
-            if elected.changed().await.is_err() {
-                break;
+            leading.send_replace(*election.leading.borrow_and_update());
+            renewals.send_replace(*election.renewed.borrow_and_update());
+            tokio::select! {
+                Ok(()) = election.leading.changed() => {}
+                Ok(()) = election.renewed.changed() => {}
+                else => break,
             }
         }
     }

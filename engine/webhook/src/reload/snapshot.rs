@@ -5,9 +5,16 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use celgate::Diagnostic;
+use celgate::internal::walk_files;
+
 /// The contents of the files under some paths, at one moment.
 #[derive(Clone, PartialEq)]
-pub(super) struct Snapshot(BTreeMap<PathBuf, Content>);
+pub(super) struct Snapshot {
+    contents: BTreeMap<PathBuf, Content>,
+    /// The entries that could not be listed.
+    errors: Vec<Diagnostic>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
@@ -19,19 +26,25 @@ enum Content {
 impl Snapshot {
     pub(super) fn take(paths: &[PathBuf]) -> Self {
         let mut contents = BTreeMap::new();
+        let mut errors = Vec::new();
         for path in paths {
-            for file in celgate::files_under(path).unwrap_or_else(|_| vec![path.clone()]) {
-                let content = Content::of(&file).unwrap_or(Content::Unreadable);
-                contents.insert(file, content);
+            for found in walk_files(path) {
+                match found {
+                    Ok(file) => {
+                        let content = Content::of(&file).unwrap_or(Content::Unreadable);
+                        contents.insert(file, content);
+                    }
+                    Err(error) => errors.push(error),
+                }
             }
         }
-        Snapshot(contents)
+        Snapshot { contents, errors }
     }
 
     /// Returns a file that had content in `earlier` and is empty in this snapshot.
     pub(super) fn emptied_since(&self, earlier: &Snapshot) -> Option<&Path> {
-        let had_content = |file| matches!(earlier.0.get(file), Some(Content::Hash(_)));
-        let mut empty = self.0.iter().filter(|(_, content)| **content == Content::Empty);
+        let had_content = |file| matches!(earlier.contents.get(file), Some(Content::Hash(_)));
+        let mut empty = self.contents.iter().filter(|(_, content)| **content == Content::Empty);
         empty.find_map(|(file, _)| had_content(file).then_some(file.as_path()))
     }
 }

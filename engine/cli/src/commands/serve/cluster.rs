@@ -10,7 +10,7 @@ use celgate_operator::{LocalPolicies, Settings};
 use celgate_webhook::{Config, ServeError};
 use clap::{ArgGroup, Args};
 
-use super::parse_duration;
+use super::{parse_duration, parse_size};
 #[cfg(feature = "cluster")]
 use crate::inputs::{self, PolicyArgs};
 
@@ -50,6 +50,14 @@ pub(super) struct ClusterArgs {
     /// Apply the PolicyExceptions in these namespaces [default: none]
     #[arg(long = "exception-namespace", value_name = "NS", group = "in_cluster")]
     exception_namespaces: Vec<String>,
+
+    /// A namespace in which the lock controller has a Role, which can then be repaired while celgate is down
+    #[arg(long = "lock-namespace", value_name = "NS", group = "in_cluster")]
+    lock_namespaces: Vec<String>,
+
+    /// The memory for the objects that rules look up, four fifths of it for watches [default: 320Mi]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, group = "in_cluster")]
+    lookup_memory: Option<u64>,
 
     /// Also enforce the cluster's policies.kyverno.io resources
     #[arg(long, group = "in_cluster")]
@@ -104,6 +112,8 @@ impl ClusterArgs {
             settings.exclude_namespaces.retain(|name| !name.is_empty());
         }
         settings.exception_namespaces = self.exception_namespaces;
+        settings.lock_namespaces = self.lock_namespaces;
+        settings.lookup_memory_bytes = self.lookup_memory.unwrap_or(settings.lookup_memory_bytes);
         settings.kyverno_policies = self.kyverno_policies;
         settings.allowed_hosts = self.allowed_hosts;
         settings.tls_secret = self.tls_secret;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use celgate::Diagnostic;
 use celgate_journal::{Journal, Settings};
-use celgate_types::size_in_bytes;
 use clap::{Args, ValueEnum};
+
+use super::parse_size;
 
 #[derive(Args)]
 #[command(next_help_heading = "Journal")]
@@ -40,23 +41,5 @@ impl JournalArgs {
         Journal::open(&settings).map(Some).map_err(|error| {
             Diagnostic::error(format!("cannot keep a journal in {}: {error}", folder.display()))
         })
-    }
-}
-
-/// A Kubernetes quantity, which may also end in `B`, as in `500MB`.
-fn parse_size(text: &str) -> Result<u64, &'static str> {
-    size_in_bytes(text.strip_suffix('B').unwrap_or(text))
-        .ok_or("expected a size such as 500Mi or 2Gi")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_size;
-
-    #[test]
-    fn a_size_may_end_in_b() {
-        for (text, bytes) in [("2Gi", 2 << 30), ("2GiB", 2 << 30), ("5MB", 5_000_000), ("9B", 9)] {
-            assert_eq!(parse_size(text), Ok(bytes), "{text}");
-        }
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use celgate::{Diagnostic, Engine, State};
 use celgate_journal::Journal;
+use celgate_types::size_in_bytes;
 use celgate_webhook::{Config, ServeError, Tls, serve};
 use clap::Args;
 
@@ -81,7 +82,7 @@ impl Serve {
         if self.cluster.enabled {
             return Err(crate::features::missing("cluster", "serve --cluster"));
         }
-        logging::init(self.log_format, self.log_level);
+        let _log = logging::init(self.log_format, self.log_level)?;
         let config = self.config()?;
         let served = match self.cluster {
             #[cfg(feature = "cluster")]
@@ -133,6 +134,12 @@ pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or("expected an address such as 127.0.0.1:8443")
 }
 
+/// A Kubernetes quantity, which may also end in `B`, as in `500MB`.
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    size_in_bytes(text.strip_suffix('B').unwrap_or(text))
+        .ok_or("expected a size such as 500Mi or 2Gi")
+}
+
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<jiff::SignedDuration>().and_then(Duration::try_from);
     duration.map_err(|_| "expected a length of time such as 5s or 500ms")
@@ -141,6 +148,13 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_size_may_end_in_b() {
+        for (text, bytes) in [("2Gi", 2 << 30), ("2GiB", 2 << 30), ("5MB", 5_000_000), ("9B", 9)] {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+    }
 
     #[test]
     fn an_address_may_leave_out_its_host() {

@@ -13,7 +13,8 @@ use std::sync::Arc;
 use celgate_cel::Path;
 
 use self::lists::unwrap_lists;
-use self::locate::find_secrets;
+pub(crate) use self::locate::FieldLocator;
+use self::locate::{find_secrets, merge_ranges};
 use self::tree::{Identity, Tree};
 use crate::document::{Diagnostic, Location, Node, Position, RepeatedKeys, Source};
 
@@ -30,7 +31,7 @@ pub struct Manifest {
 
 struct File {
     source: Source,
-    /// The lines of Secrets, which diagnostics never quote.
+    /// The lines of Secrets, which diagnostics never quote. The ranges are sorted and disjoint.
     secret_lines: Vec<RangeInclusive<u32>>,
     repeated_keys: RepeatedKeys,
 }
@@ -60,6 +61,7 @@ impl Source {
             }),
             Err(error) => trees.push(Err(error)),
         });
+        merge_ranges(&mut secret_lines);
         let file = Arc::new(File { source: self, secret_lines, repeated_keys });
         let manifest = |tree| Manifest { file: Arc::clone(&file), tree };
         trees.into_iter().map(|tree| tree.map(manifest)).collect()

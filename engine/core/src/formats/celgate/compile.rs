@@ -24,6 +24,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     conditions_see_variables: true,
     empty_policy: Severity::Error,
     message: |validation, _| message(validation),
+    has_reason: true,
     has_validation_action: true,
     plugin_check: Some(plugin_check),
     validator: Some(&UniqueVariables),
@@ -61,7 +62,7 @@ pub(super) fn policy(context: &mut CompileContext<'_>, environments: &Environmen
         covers_controllers: |matcher| matcher.rules.iter().any(Rule::lists_pods),
         unknown_controller: Severity::Error,
     };
-    compile_or_scope(context, |context| {
+    compile_or_scope(context, &DIALECT, |context| {
         let document = context.document()?;
         Some(validating_policy::compile(context, environments, &variant, document))
     })

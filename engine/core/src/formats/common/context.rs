@@ -26,6 +26,16 @@ impl<'a> CompileContext<'a> {
         Some(document)
     }
 
+    /// Decodes a field whose type depends on the format.
+    pub(crate) fn field<T: DeserializeOwned>(&mut self, path: &Path) -> Option<T> {
+        let decoded = from_node(self.manifest.node_at(path)?, self.manifest.source());
+        let name_field = |error: Diagnostic| Diagnostic {
+            message: format!("`{path}`: {}", error.message),
+            ..error
+        };
+        decoded.map_err(|error| self.report(name_field(error))).ok()
+    }
+
     /// Reports `problem`, such as "must not be empty", of the field at `path`.
     pub(crate) fn error(&mut self, path: &Path, problem: &str) {
         self.report_as(Severity::Error, path, problem);

@@ -119,15 +119,14 @@ impl ExpressionCompiler<'_, '_> {
                 self.program(messages, source, &path.key("messageExpression"), &[Type::String])
             }
         };
+        let has_reason = self.syntax.has_reason && rule.reason.is_some();
+        let reason = has_reason
+            .then(|| self.context.field(&path.key("reason")))
+            .flatten()
+            .unwrap_or_default();
         let message = (self.syntax.message)(rule, index);
         let actions = rule.action.map(|action| Action::to_set(&[action]));
-        Some(Validation {
-            test: test?,
-            message,
-            message_program,
-            reason: rule.reason.unwrap_or_default(),
-            actions,
-        })
+        Some(Validation { test: test?, message, message_program, reason, actions })
     }
 
     fn test(&mut self, env: &Env, rule: &written::Validation, path: &Path) -> Option<Test> {

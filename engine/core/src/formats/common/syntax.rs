@@ -22,6 +22,8 @@ pub(crate) struct Syntax {
     pub(crate) empty_policy: Severity,
     /// The message of the validation at an index, for when no `messageExpression` gives one.
     pub(crate) message: fn(&Validation, usize) -> String,
+    /// Whether a validation's `reason` has an effect. If not, it may be any text.
+    pub(crate) has_reason: bool,
     /// Whether a validation may have an `action` of its own.
     pub(crate) has_validation_action: bool,
     /// Compiles a validation's `plugin`, in a format that has that field.

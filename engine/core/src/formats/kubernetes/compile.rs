@@ -25,6 +25,7 @@ static SYNTAX: Syntax = Syntax {
     conditions_see_variables: false,
     empty_policy: Severity::Error,
     message: |validation, _| message(validation),
+    has_reason: true,
     has_validation_action: false,
     plugin_check: None,
     validator: Some(&ApiServerValidator),
@@ -38,7 +39,7 @@ pub(crate) fn message(validation: &Validation) -> String {
 }
 
 pub(super) fn policy(context: &mut CompileContext<'_>, environments: &Environments) -> Vec<Policy> {
-    compile_or_scope(context, |context| decoded_policy(context, environments))
+    compile_or_scope(context, &DIALECT, |context| decoded_policy(context, environments))
 }
 
 fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments) -> Option<Policy> {

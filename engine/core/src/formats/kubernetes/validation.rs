@@ -5,7 +5,6 @@ use celgate_cel::Path;
 use crate::formats::common::spec::matching::{ResourceRule, RuleOperation};
 use crate::formats::common::spec::{AuditAnnotation, Named, Validation};
 use crate::formats::common::{CompileContext, SpecValidator, first_repeat, names, spec_path};
-use crate::policy::Reason;
 
 const MAX_CONDITIONS: usize = 64;
 const MAX_ANNOTATIONS: usize = 20;
@@ -95,7 +94,7 @@ impl SpecValidator for ApiServerValidator {
         if trimmed.contains(['\n', '\r']) || trimmed.is_empty() != rule.message.is_empty() {
             context.error(&path.key("message"), "must be one line, and not blank");
         }
-        if rule.reason == Some(Reason::Unauthorized) {
+        if rule.reason.as_deref() == Some("Unauthorized") {
             context
                 .error(&path.key("reason"), "must be Forbidden, Invalid or RequestEntityTooLarge");
         }

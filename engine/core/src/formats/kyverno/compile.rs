@@ -1,9 +1,9 @@
 //! Compiles Kyverno's policies and exceptions.
 
-use celgate_cel::{Env, Library};
+use celgate_cel::{Env, Library, Path};
 
 use super::DIALECT;
-use crate::document::{Severity, parse_yaml_value};
+use crate::document::{Node, Severity, parse_yaml_value};
 use crate::formats::CompiledException;
 use crate::formats::common::spec::exception::ExceptionSpec;
 use crate::formats::common::spec::validating::PolicySpec;
@@ -24,6 +24,7 @@ static SYNTAX: Syntax = Syntax {
         "" => format!("CEL expression validation failed at index {index}"),
         written => written.to_owned(),
     },
+    has_reason: false,
     has_validation_action: false,
     plugin_check: None,
     validator: None,
@@ -38,14 +39,38 @@ pub(super) fn cluster_scoped_policy(
     context: &mut CompileContext<'_>,
     environments: &Environments,
 ) -> Vec<Policy> {
-    compile_or_scope(context, |context| policy(context, environments, PolicyScope::Cluster))
+    policies(context, environments, PolicyScope::Cluster)
 }
 
 pub(super) fn namespaced_policy(
     context: &mut CompileContext<'_>,
     environments: &Environments,
 ) -> Vec<Policy> {
-    compile_or_scope(context, |context| policy(context, environments, PolicyScope::Namespaced))
+    policies(context, environments, PolicyScope::Namespaced)
+}
+
+fn policies(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    scope: PolicyScope,
+) -> Vec<Policy> {
+    if is_for_authorization_server(context, "spec.evaluation.mode") {
+        return Vec::new();
+    }
+    compile_or_scope(context, &DIALECT, |context| policy(context, environments, scope))
+}
+
+/// Whether the mode in `field` is one of Kyverno's authorization server, which sees no Kubernetes
+/// requests. If so, this warns that the document is passed over.
+fn is_for_authorization_server(context: &mut CompileContext<'_>, field: &str) -> bool {
+    let path = Path::of_keys(field);
+    let mode = context.manifest.node_at(&path).and_then(Node::as_str);
+    let Some(mode @ ("Envoy" | "HTTP")) = mode else { return false };
+    context.warn(
+        &path,
+        &format!("is {mode}, which is not for Kubernetes requests, so the document is passed over"),
+    );
+    true
 }
 
 fn policy(
@@ -84,6 +109,9 @@ pub(super) fn exception(
     context: &mut CompileContext<'_>,
     environments: &Environments,
 ) -> Option<CompiledException> {
+    if is_for_authorization_server(context, "spec.evaluationMode") {
+        return None;
+    }
     let document = context.document::<ExceptionSpec>()?;
     if document.spec.reason.is_some() {
         context.celgate_only_field(&spec_path("reason"));

@@ -4,7 +4,7 @@ use celgate_cel::{Error, REDACTED};
 use serde_json::{Value, json};
 
 use super::{Content, Lock, LockEntry, Reference};
-use crate::document::{Field, Manifest, SerializeValue, at, split_api_version, text};
+use crate::document::{Field, FieldLocator, Manifest, SerializeValue, at, split_api_version, text};
 use crate::lookup::{Access, Assumptions, Cluster, Collection, LookupError};
 use crate::patch::Drift;
 use crate::policy::{CheckInput, CheckOutcome, CheckResult, Interest, NativeCheck, Reason};
@@ -149,7 +149,8 @@ impl EntryCheck<'_, '_> {
             Some(id) => format!("the patch '{id}' of ResourceLock {lock} holds {what}"),
             None => format!("ResourceLock {lock} holds {what}"),
         };
-        let fields = drift.iter().map(|drift| self.field(drift)).collect();
+        let mut locator = self.manifest.map(FieldLocator::new);
+        let fields = drift.iter().map(|drift| self.field(drift, locator.as_mut())).collect();
         Ok(CheckOutcome::Fail { message, fields })
     }
 
@@ -265,19 +266,24 @@ impl EntryCheck<'_, '_> {
         }
     }
 
-    fn field(&self, Drift { path, found, missing_item }: &Drift) -> Field {
+    fn field(
+        &self,
+        Drift { path, found, missing_item }: &Drift,
+        locator: Option<&mut FieldLocator<'_>>,
+    ) -> Field {
+        let located = locator.map(|locator| locator.locate(path));
         // Only scalars are shown, since a map or a list could contain a Secret.
         let scalar = found.as_ref().filter(|it| !it.is_object() && !it.is_array());
         let mut field = Field {
             path: path.to_string(),
             missing: found.is_none() && missing_item.is_none(),
             value: scalar.map(Value::to_string).filter(|text| text.len() <= MAX_VALUE_BYTES),
-            location: self.manifest.map(|manifest| manifest.locate_field(path)),
-            defaulted: found.is_some()
-                && (self.manifest)
-                    .is_some_and(|it| it.node_at(path).is_none_or(|node| node.position.is_none())),
+            defaulted: found.is_some() && located.as_ref().is_some_and(|it| !it.is_written),
+            location: located.map(|it| it.location),
         };
-        if self.entry.target.is_secret() || self.entry.reads_secret() {
+        let shown = celgate_cel::Field::at(self.admission.object, path.clone()).value;
+        let is_embedded_secret = shown.is_some_and(|shown| shown.trim_matches('"') == REDACTED);
+        if self.entry.target.is_secret() || self.entry.reads_secret() || is_embedded_secret {
             field.redact();
         }
         // A key that is in neither of the request's objects may have been computed from a Secret.

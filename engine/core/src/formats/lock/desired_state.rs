@@ -1,5 +1,7 @@
 //! The state that a lock requires of an object, and the patches that bring the object back to it.
 
+use std::collections::HashMap;
+
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate_cel::{Path, Segment};
@@ -138,9 +140,12 @@ impl DesiredState {
 
     /// The drift of `new` that `old` did not already have.
     pub(super) fn added_drift(&self, old: &Value, new: &Value) -> Vec<Drift> {
-        let before = self.drift(old);
+        let mut before: HashMap<Path, Vec<Drift>> = HashMap::new();
+        for drift in self.drift(old) {
+            before.entry(drift.path.clone()).or_default().push(drift);
+        }
         let mut drift = self.drift(new);
-        drift.retain(|it| !before.contains(it));
+        drift.retain(|it| before.get(&it.path).is_none_or(|before| !before.contains(it)));
         drift.sort_by(|left, right| left.path.cmp(&right.path));
         drift.dedup_by(|left, right| left.path == right.path);
         drift

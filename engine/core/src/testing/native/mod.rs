@@ -11,11 +11,9 @@ use serde_json::Value;
 pub(crate) use self::spec::TestSpec;
 use self::spec::{Case, Expected};
 use super::actual::ActualResults;
-use super::file::{
-    SetupErrors, TestFile, entries_of, is_data_file, not_found_message, title, unreadable,
-};
+use super::file::{SetupErrors, TestFile, entries_of, is_data_file, not_found_message, title};
 use super::{Runner, Verdict};
-use crate::document::{Content, Diagnostic, Node};
+use crate::document::{Content, Diagnostic, Node, require_regular, unreadable};
 use crate::engine::{Engine, EngineBuilder};
 
 /// The fields of a case that may name files.
@@ -72,6 +70,10 @@ fn files_beside(file: &TestFile, cases: &[TestFile]) -> Result<Vec<PathBuf>, Dia
             && !path.is_dir()
             && !path.canonicalize().is_ok_and(|real| named.contains(&real))
     });
+    for path in &files {
+        let found = path.metadata().and_then(|found| require_regular(&found));
+        found.map_err(|error| unreadable(path, &error))?;
+    }
     Ok(files)
 }
 

@@ -58,7 +58,7 @@ fn a_policy_needs_a_binding_and_is_linted_within_it() {
         "metadata": {"name": "rule"},
         "spec": {"policyName": "rule", "validationActions": ["Deny"], "matchResources": {"resourceRules": [pods]}},
     });
-    assert_eq!(lint(&[policy, binding]).findings, []);
+    assert_eq!(checks(lint(&[policy, binding])), ["blocks-cleanup"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod blind_spots;
+mod cluster;
 mod documents;
 mod fields;
 mod guards;

@@ -35,7 +35,7 @@ use self::claims::Claims;
 use super::proof::{self, ProofKey};
 use crate::Settings;
 use crate::client::watch_cache::Contents;
-use crate::client::{self, ApiError, DynamicApi, resources};
+use crate::client::{self, ApiError, DynamicApi, Retries, resources};
 use crate::election::{RELEASE_TIMEOUT, lease};
 use crate::logging::LastError;
 
@@ -109,7 +109,7 @@ pub fn run(settings: &ControllerSettings) -> Result<(), ServeError> {
     let settings = Settings { namespace, name, watch_namespaces, ..Settings::default() };
     settings.validate()?;
     let runtime = BackgroundRuntime::start("locks", 2)?;
-    let client = runtime.handle().block_on(client::connect(None, None))?.client;
+    let client = runtime.handle().block_on(client::connect(None, None, Retries::Brief))?.client;
     let controller = Controller {
         namespace: settings.namespace.unwrap_or_else(|| client.default_namespace().to_owned()),
         name: super::controller_name(&settings.name),
@@ -127,20 +127,9 @@ pub fn run(settings: &ControllerSettings) -> Result<(), ServeError> {
 impl Controller {
     /// Takes part in the election until `stop`. Returns when the Lease has been released.
     async fn run_election(&self, stop: CancellationToken) {
-        let leases = DynamicApi::new(&self.client, resources::leases(), &self.namespace);
-        // Without a Helm chart, nothing else creates the Lease. If this fails, the election logs
-        // that the Lease is missing.
-        let create_lease = async {
-            if leases.get_opt(&self.name).await == Ok(None) {
-                let _ = leases.create(json!({"metadata": {"name": self.name}})).await;
-            }
-        };
-        if stop.run_until_cancelled(create_lease).await.is_none() {
-            return;
-        }
         let release = CancellationToken::new();
         let mut leading =
-            lease::elect(self.client.clone(), &self.namespace, &self.name, release.clone());
+            lease::elect(self.client.clone(), &self.namespace, &self.name, release.clone()).leading;
         stop.run_until_cancelled(self.lead_when_elected(leading.clone())).await;
         release.cancel();
         let _ = timeout(RELEASE_TIMEOUT, leading.wait_for(|_| false)).await;

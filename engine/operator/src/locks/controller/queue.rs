@@ -18,8 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::SharedState;
 use super::lock_state::LockState;
-use crate::client::DynamicApi;
-use crate::client::watch_cache::WatchError;
+use crate::client::{DynamicApi, WatchError};
 use crate::locks::stored::StoredLock;
 use crate::logging::LastError;
 

@@ -48,9 +48,8 @@ impl ObjectReader {
         let mut is_starting = false;
         if let Some(Watch { cache, .. }) = self.watches.get(&location) {
             let contents = cache.contents.borrow();
-            if contents.state == WatchState::Synced {
-                let object =
-                    contents.objects.iter().flat_map(|objects| objects.values()).next().cloned();
+            if let Some(objects) = contents.current() {
+                let object = objects.values().next().cloned();
                 return Ok(Observed { location, object, is_watched: true, unwatchable: None });
             }
             is_starting = contents.state == WatchState::Starting;

@@ -35,6 +35,7 @@ use crate::conditions::{Problem, Reason};
 pub(crate) struct LockWatcher {
     /// `None` until the locks have been listed once.
     current: watch::Receiver<Option<Arc<LockSet>>>,
+    watches: Arc<[WatchCache<Arc<StoredLock>>]>,
 }
 
 /// Every lock at one moment, and the engine that enforces them.
@@ -68,8 +69,9 @@ impl LockWatcher {
             let target = WatchTarget { on_forbidden, ..WatchTarget::new(super::resource(), scope) };
             WatchCache::start(client, target, convert, changed.clone())
         };
-        let locks =
-            Vec::from_iter(super::scopes(&settings.watch_namespaces).into_iter().map(watch));
+        let watches =
+            Arc::from_iter(super::scopes(&settings.watch_namespaces).into_iter().map(watch));
+        let locks: Arc<[_]> = watches.clone();
         let name = super::controller_name(&settings.name);
         let secret = ProofKey::watch(client, namespace, &name, changed.clone());
         let (sender, current) = watch::channel(None);
@@ -86,7 +88,11 @@ impl LockWatcher {
                 }
             }
         });
-        LockWatcher { current }
+        LockWatcher { current, watches }
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.watches.iter().all(|cache| cache.contents.borrow().current().is_some())
     }
 
     /// Waits until the locks have been listed. `None` if the background task ended before that.

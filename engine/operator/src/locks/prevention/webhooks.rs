@@ -11,13 +11,10 @@ use tokio::sync::{Notify, watch};
 
 use crate::locks::location::Location;
 use crate::policies::kinds::CELGATE_GROUP;
-use crate::registration::RegistrationError;
+use crate::registration::{MAX_EXPRESSION_LENGTH, RegistrationError};
 
 pub(crate) const LOCKS_PATH: &str = "/validate-lock";
 const NAME_SUFFIX: &str = "locks";
-
-/// Kubernetes accepts a CEL expression of up to 100,000 characters.
-const MAX_EXPRESSION_LENGTH: usize = 90_000;
 
 /// CEL that computes [`Location::key`] for a request. It reads `oldObject`, because the request has
 /// no name when a whole collection is deleted.

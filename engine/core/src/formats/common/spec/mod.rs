@@ -77,7 +77,8 @@ pub(crate) struct Validation {
     #[serde(default)]
     pub(crate) message_expression: String,
     /// The status of a denial. The default is Invalid.
-    pub(crate) reason: Option<Reason>,
+    #[schemars(with = "Option<Reason>")]
+    pub(crate) reason: Option<String>,
     /// Replaces the policy's `validationActions` for this rule.
     pub(crate) action: Option<Action>,
 }

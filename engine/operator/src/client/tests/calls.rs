@@ -1,4 +1,4 @@
-//! How calls fail, against an API server that is mocked in memory.
+//! How single calls fail.
 
 use std::future::{pending, ready};
 use std::io;
@@ -9,7 +9,7 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use super::{ApiError, DynamicApi, call_within, resources};
+use crate::client::{ApiError, DynamicApi, call_within, resources};
 
 fn secrets(client: &Client) -> DynamicApi {
     DynamicApi::new(client, resources::secrets(), "shop")
