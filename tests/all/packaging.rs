@@ -61,6 +61,11 @@ fn install(scratch: TempDir, arguments: &[&str]) -> TempDir {
     let _guard = ONE_AT_A_TIME.lock();
     let home = TempDir::new().unwrap();
     let mut cargo = cargo(scratch.path(), &["install", "--locked", "--debug"]);
+    // Cargo takes a git checkout for unchanged, and would reuse an earlier run's crates. A wrapper's
+    // path is part of their hash, so this one, which does nothing, has them built again.
+    let wrapper = scratch.path().join("env");
+    std::os::unix::fs::symlink("/usr/bin/env", &wrapper).unwrap();
+    cargo.env("RUSTC_WORKSPACE_WRAPPER", wrapper);
     succeed(cargo.arg("--root").arg(home.path()).args(arguments));
     home
 }
