@@ -3,8 +3,11 @@
 mod certificates;
 mod chart;
 mod chart_values;
+mod faults;
 mod lint;
 mod locks;
+mod memory;
+mod outage;
 mod packs;
 mod permissions;
 mod policies;
@@ -12,7 +15,9 @@ mod registration;
 mod resilience;
 mod start;
 mod state;
+mod versions;
 mod watched;
+mod workloads;
 
 use serde_json::{Value, json};
 
@@ -36,6 +41,37 @@ fn policy(name: &str, resource: &str, expression: &str, more: Value) -> Value {
 /// Denies the Pods whose names start with `prefix`.
 fn policy_against(name: &str, prefix: &str) -> Value {
     policy(name, "pods", &format!("!object.metadata.name.startsWith('{prefix}')"), Value::Null)
+}
+
+/// A policy for every operation on `resources` in one version of a group.
+fn policy_for(name: &str, [group, version, resources]: [&str; 3], expression: &str) -> Value {
+    let rule = json!({
+        "apiGroups": [group], "apiVersions": [version], "operations": ["*"], "resources": [resources],
+    });
+    policy(name, "", expression, json!({"matchConstraints": {"resourceRules": [rule]}}))
+}
+
+/// Applies a policy, and waits until it is in force.
+#[track_caller]
+fn enforce(plane: &ControlPlane, policy: &Value) {
+    apply(plane, policy).succeeded();
+    let name = policy["metadata"]["name"].as_str().unwrap();
+    await_reason(plane, &format!("validatingpolicy/{name}"), "InForce");
+}
+
+/// Holds if there is a ConfigMap of the object's name.
+const HAS_TICKET: &str =
+    "resource.Get('v1', 'configmaps', object.metadata.namespace, object.metadata.name) != null";
+const MAY_READ_CONFIG_MAPS: &str = "lookups: [{apiGroups: [''], resources: [configmaps]}]";
+
+fn config_map(namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}})
+}
+
+/// In one call of kubectl, so that each is made a moment after the one before.
+fn create_all(plane: &ControlPlane, objects: impl IntoIterator<Item = Value>) -> Finished {
+    let lines = Vec::from_iter(objects.into_iter().map(|object| object.to_string()));
+    plane.kubectl(&["create", "--validate=false", "--filename=-"], &lines.join("\n"))
 }
 
 fn document(kind: &str, name: &str, spec: Value) -> Value {

@@ -124,3 +124,15 @@ fn what_the_chart_has_not_made_is_made_by_an_account_that_may() {
     assert!(registered(&release)["Fail"].as_array().unwrap().contains(&json!("pods")));
     await_allowed(&plane, "default", "web");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_policy_for_what_is_never_sent_says_so() {
+    let plane = ControlPlane::start(&[]);
+    let release = Release::install(&plane, "");
+    let _replica = release.start_replica();
+    let resource = "validatingwebhookconfigurations";
+    apply(&plane, &policy_for("hooks", ["admissionregistration.k8s.io", "v1", resource], "false"))
+        .succeeded();
+    assert_says(&await_reason(&plane, "validatingpolicy/hooks", "NotJudged"), resource);
+}

@@ -79,9 +79,8 @@ fn send(plane: &ControlPlane, prefix: &str, dry_run: &str) -> Finished {
     plane.kubectl(&["create", "--validate=false", dry_run, "--filename=-"], &pods)
 }
 
-fn enforce(plane: &ControlPlane, name: &str, prefix: &str) {
-    apply(plane, &policy_against(name, prefix)).succeeded();
-    await_reason(plane, &format!("validatingpolicy/{name}"), "InForce");
+fn forbid(plane: &ControlPlane, name: &str, prefix: &str) {
+    enforce(plane, &policy_against(name, prefix));
     await_denied(plane, "default", prefix, &format!("Policy {name} failed"));
 }
 
@@ -91,7 +90,7 @@ fn no_bad_pod_gets_in_while_replicas_die_and_start() {
     let plane = ControlPlane::start(&[]);
     let release = Release::install(&plane, "");
     let leader = release.start_replica();
-    enforce(&plane, "no-bad", "bad");
+    forbid(&plane, "no-bad", "bad");
     Traffic::during(&plane, |traffic| {
         let follower = release.start_replica();
         traffic.await_verdicts();
@@ -100,7 +99,7 @@ fn no_bad_pod_gets_in_while_replicas_die_and_start() {
         drop(leader);
         traffic.await_verdicts();
         eventually("the other replica leads", || follower.leads());
-        enforce(&plane, "no-odd", "odd");
+        forbid(&plane, "no-odd", "odd");
 
         drop(follower);
         traffic.await_outage();
@@ -117,12 +116,12 @@ fn no_bad_pod_gets_in_while_the_api_server_restarts() {
     let plane = ControlPlane::start(&[]);
     let release = Release::install(&plane, "");
     let replicas = [release.start_replica(), release.start_replica()];
-    enforce(&plane, "no-bad", "bad");
+    forbid(&plane, "no-bad", "bad");
     Traffic::during(&plane, |traffic| {
         traffic.await_verdicts();
         plane.restart_api_server();
         traffic.await_verdicts();
-        enforce(&plane, "no-odd", "odd");
+        forbid(&plane, "no-odd", "odd");
         replicas.iter().for_each(|replica| drop(replica.await_line(r#""count":2"#)));
     });
     assert!(replicas.iter().all(|replica| replica.log().contains("a watch failed")));
@@ -136,7 +135,7 @@ fn renewing_the_certificate_costs_no_good_pod_and_admits_no_bad_one() {
     let plane = ControlPlane::start(&[]);
     let release = Release::install(&plane, "tls: {lifetime: 45s}");
     let replicas = [release.start_replica(), release.start_replica()];
-    enforce(&plane, "no-bad", "bad");
+    forbid(&plane, "no-bad", "bad");
     replicas.iter().for_each(|replica| drop(replica.await_line(r#""count":1"#)));
     let traffic = Traffic::during(&plane, |traffic| {
         for _ in 0..2 {

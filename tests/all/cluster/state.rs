@@ -5,9 +5,6 @@ use std::net::{Ipv4Addr, TcpListener};
 use super::*;
 use crate::support::Release;
 
-const HAS_TICKET: &str =
-    "resource.Get('v1', 'configmaps', object.metadata.namespace, object.metadata.name) != null";
-
 fn grant(plane: &ControlPlane, resource: &str, verbs: &[&str]) {
     let role = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -16,16 +13,6 @@ fn grant(plane: &ControlPlane, resource: &str, verbs: &[&str]) {
         "rules": [{"apiGroups": [""], "resources": [resource], "verbs": verbs}],
     });
     apply(plane, &role).succeeded();
-}
-
-fn config_map(namespace: &str, name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}})
-}
-
-/// In one call of kubectl, so that each is made a moment after the one before.
-fn create_all(plane: &ControlPlane, objects: impl IntoIterator<Item = Value>) -> Finished {
-    let lines = Vec::from_iter(objects.into_iter().map(|object| object.to_string()));
-    plane.kubectl(&["create", "--validate=false", "--filename=-"], &lines.join("\n"))
 }
 
 #[test]
@@ -64,7 +51,7 @@ fn a_missing_permission_is_an_error_and_is_named_until_it_is_granted() {
 #[ignore = "needs a control plane"]
 fn what_was_made_a_moment_ago_is_found_and_lists_are_whole() {
     let plane = ControlPlane::start(&[]);
-    let release = Release::install(&plane, "lookups: [{apiGroups: [''], resources: [configmaps]}]");
+    let release = Release::install(&plane, MAY_READ_CONFIG_MAPS);
     let more_than_a_page = (0..520).map(|index| config_map("default", &format!("old-{index}")));
     create_all(&plane, more_than_a_page).succeeded();
     let replica = release.start_replica();

@@ -47,3 +47,15 @@ fn a_namespace_that_is_deleted_or_closed_holds_up_no_other() {
         deleted.stderr.contains("keeps this object from deletion")
     });
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn every_namespace_object_is_judged() {
+    let plane = ControlPlane::start(&[]);
+    let release = Release::install(&plane, "watchNamespaces: [default]");
+    let _replica = release.start_replica();
+    enforce(&plane, &policy_for("no-bad", ["", "v1", "*"], "request.name != 'bad'"));
+    await_denied(&plane, "default", "bad", "Policy no-bad failed");
+    plane.kubectl(&["create", "namespace", "bad"], "").failed_with("Policy no-bad failed");
+    try_pod(&plane, "kube-public", "bad").succeeded();
+}

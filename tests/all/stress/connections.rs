@@ -37,7 +37,7 @@ fn three_times_too_many_idle_slow_and_half_sent_requests() {
     let files = || std::fs::read_dir(format!("/proc/{}/fd", server.webhook.id())).unwrap().count();
     eventually("the surplus is closed", || files() < MAX_CONNECTIONS + 50);
     assert!(!server.webhook.probe("/metrics").contains("celgate_connections_shed_total 0\n"));
-    server.assert_peak_under(350 * MIB);
+    server.webhook.assert_peak_under(350 * MIB);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn many_bodies_at_the_size_limit_at_once() {
     }
     assert!(answers.iter().any(|(status, _)| *status == 200));
     assert_eq!(server.connect().judge(&review_of_length(REVIEW_LIMIT))["allowed"], false);
-    server.assert_peak_under(350 * MIB);
+    server.webhook.assert_peak_under(350 * MIB);
 }
 
 /// A list of zeros is what takes the most memory once it is parsed.
@@ -98,5 +98,5 @@ fn the_densest_bodies_at_the_size_limit_at_once() {
     for (status, body) in clients.each_mut().map(|client| client.receive()) {
         assert!(status > 500 || body.contains(r#""allowed":false"#), "{status} {body}");
     }
-    server.assert_peak_under(900 * MIB);
+    server.webhook.assert_peak_under(900 * MIB);
 }

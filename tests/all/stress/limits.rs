@@ -6,7 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{MIB, REVIEW_LIMIT, cheap_policy, guest, policy_on, review, review_of_length};
+use super::{
+    MIB, REVIEW_LIMIT, cheap_policy, guest, plugin_policies, policy_on, review, review_of_length,
+};
 use crate::support::{Finished, celgate, run};
 
 const MAX_MEMORY_KIB: usize = 1 << 20;
@@ -161,8 +163,19 @@ fn a_huge_exponent_is_compared_but_not_multiplied_out() {
     assert_ends(judge(sum, json!("1e2000000000")), 0, "more than 256 MiB of memory");
 }
 
+/// A search of the map for each key would pass the cap on processor time.
+#[test]
+fn each_of_many_offending_keys_is_located() {
+    let rule = json!([{"expression": "object.data.all(key, object.data[key] == '')"}]);
+    let policy = policy_on("configmaps", "rule", rule);
+    let keys = String::from_iter((0..100_000).map(|index| format!("  k{index}: a\n")));
+    let object = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata:\n{keys}");
+    let checked = capped("check -p p.yaml -o json -", &[("p.yaml", policy.as_bytes())], &object);
+    assert_ends(checked, 1, "100004");
+}
+
 fn call_plugin(module: &[u8], limits: Value, kind: &str) -> Finished {
-    let policies = guest::policies(limits);
+    let policies = plugin_policies(limits);
     let files = [("p.yaml", policies.as_bytes()), ("guest.wasm", module)];
     capped("review -p p.yaml", &files, &review(kind, "web"))
 }

@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod connections;
-mod guest;
+mod isolation;
 mod limits;
 mod reloading;
 mod slow;
@@ -15,9 +15,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::Webhook;
+use crate::support::{MIB, Webhook, guest};
 
-const MIB: usize = 1 << 20;
 const REVIEW_LIMIT: usize = 16 * MIB;
 
 fn document(kind: &str, name: &str, spec: Value) -> String {
@@ -36,6 +35,15 @@ fn policy_on(resource: &str, name: &str, validations: Value) -> String {
 /// Denies the Pod named `bad`.
 fn cheap_policy() -> String {
     policy_on("pods", "cheap", json!([{"expression": "object.metadata.name != 'bad'"}]))
+}
+
+/// The Plugin in `guest.wasm`. It passes Pods, and spins on Services.
+fn plugin_policies(limits: Value) -> String {
+    let using = |resource, check| {
+        policy_on(resource, check, json!([{"plugin": {"name": "guest", "check": check}}]))
+    };
+    let plugin = document("Plugin", "guest", json!({"source": "guest.wasm", "limits": limits}));
+    plugin + &using("pods", "pass") + &using("services", "spin")
 }
 
 /// Creates an object of a kind such as `Pod`.
@@ -79,9 +87,7 @@ impl Server {
     }
 
     fn connect(&self) -> Client {
-        let socket = TcpStream::connect(self.address).unwrap();
-        socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        Client(BufReader::new(socket))
+        Client::connect(self.address)
     }
 
     /// Each on a new connection.
@@ -90,26 +96,18 @@ impl Server {
         assert_eq!(self.connect().judge(&review("Pod", "good"))["allowed"], true);
         assert_eq!(self.connect().judge(&review("Pod", "bad"))["allowed"], false);
     }
-
-    /// `VmRSS` is the memory in use now, and `VmHWM` the most so far.
-    fn bytes_of(&self, field: &str) -> usize {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.webhook.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
-    }
-
-    #[track_caller]
-    fn assert_peak_under(&self, most: usize) {
-        let peak = self.bytes_of("VmHWM");
-        println!("the server's peak: {} MiB", peak / MIB);
-        assert!(peak < most, "it took {} MiB", peak / MIB);
-    }
 }
 
 /// One HTTP/1.1 connection.
 struct Client(BufReader<TcpStream>);
 
 impl Client {
+    fn connect(address: SocketAddr) -> Client {
+        let socket = TcpStream::connect(address).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        Client(BufReader::new(socket))
+    }
+
     fn write(&mut self, text: &str) {
         self.0.get_mut().write_all(text.as_bytes()).unwrap();
     }

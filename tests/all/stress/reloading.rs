@@ -59,7 +59,7 @@ fn every_answer_is_from_one_whole_set_and_memory_stays_flat() {
             fs::write(&draft, set(number)).unwrap();
             fs::rename(draft, file).unwrap();
             eventually("the new set answers", || newest.load(Relaxed) == number || has_ended());
-            memory.push(server.bytes_of("VmRSS"));
+            memory.push(server.webhook.bytes_of("VmRSS"));
         }
     });
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Client, MIB, Server, cheap_policy, guest, policy_on, review};
+use super::{Client, MIB, Server, cheap_policy, plugin_policies, policy_on, review};
 use crate::support::eventually;
 
 /// The threads that are on a core or waiting for one.
@@ -22,7 +22,7 @@ fn assert_cheap_requests_overtake(server: &Server) {
     (0..10).for_each(|_| server.assert_judges());
     assert!(server.webhook.probe("/readyz").contains(" 200 "));
     assert!(slow.iter().all(Client::is_waiting));
-    server.assert_peak_under(350 * MIB);
+    server.webhook.assert_peak_under(350 * MIB);
 }
 
 #[test]
@@ -53,12 +53,12 @@ fn rules_that_need_much_memory_take_turns() {
         let (status, body) = client.receive();
         assert!(status == 200 && body.contains("more than 256 MiB of memory"), "{status} {body}");
     }
-    server.assert_peak_under(800 * MIB);
+    server.webhook.assert_peak_under(800 * MIB);
 }
 
 /// The cheap requests call the same plugin.
 #[test]
 fn plugins_that_spin() {
-    let policies = cheap_policy() + &guest::policies(json!({"timeout": "30s"}));
+    let policies = cheap_policy() + &plugin_policies(json!({"timeout": "30s"}));
     assert_cheap_requests_overtake(&Server::start(&policies));
 }

@@ -40,6 +40,15 @@ impl Finished {
     }
 }
 
+pub(crate) struct KillOnDrop(pub(crate) Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 /// Runs a command to its end.
 pub(crate) fn run(command: &mut Command, stdin: &str) -> Finished {
     // A file, since a pipe would fill up while the program waits for its output to be read.

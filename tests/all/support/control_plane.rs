@@ -1,5 +1,6 @@
 //! A real etcd and kube-apiserver of the test's own.
 
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -7,7 +8,7 @@ use std::sync::Mutex;
 
 use tempfile::TempDir;
 
-use super::{Finished, root, run, signal, tool};
+use super::{ApiProxy, Finished, KillOnDrop, root, run, signal, tool};
 
 /// Stops when dropped. See `tests/control-plane` for what it lacks.
 pub(crate) struct ControlPlane {
@@ -53,6 +54,22 @@ impl ControlPlane {
         command.env_clear().env("HOME", self.folder());
         command.env("KUBECONFIG", self.folder().join("kubeconfig"));
         run(command.args(arguments), stdin)
+    }
+
+    /// Runs kube-controller-manager with only these controllers, which are separated by commas.
+    pub(crate) fn start_controllers(&self, controllers: &str) -> KillOnDrop {
+        let log = self.folder().join("kube-controller-manager.log");
+        let mut command = Command::new(tool("kube-controller-manager"));
+        command.arg(format!("--kubeconfig={}", self.folder().join("kubeconfig").display()));
+        command.arg(format!("--controllers={controllers}"));
+        command.args(["--leader-elect=false", "--secure-port=0"]).stdout(Stdio::null());
+        command.stderr(File::options().create(true).append(true).open(log).unwrap());
+        KillOnDrop(command.spawn().unwrap())
+    }
+
+    /// A way to the API server for an administrator's plain HTTP requests.
+    pub(crate) fn start_proxy(&self) -> ApiProxy {
+        ApiProxy::start(&fs::read_to_string(self.folder().join("kubeconfig")).unwrap())
     }
 
     /// `kubectl apply` of YAML or JSON.

@@ -2,6 +2,8 @@
 
 mod command;
 mod control_plane;
+pub(crate) mod guest;
+mod proxy;
 mod release;
 mod service;
 mod webhook;
@@ -10,8 +12,9 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub(crate) use command::{Finished, celgate, run, signal, tool};
+pub(crate) use command::{Finished, KillOnDrop, celgate, run, signal, tool};
 pub(crate) use control_plane::ControlPlane;
+pub(crate) use proxy::{ApiProxy, NetworkFault};
 pub(crate) use release::{Release, Replica, helm};
 pub(crate) use webhook::{Webhook, exchange};
 
@@ -19,6 +22,8 @@ pub(crate) use webhook::{Webhook, exchange};
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
+
+pub(crate) const MIB: usize = 1 << 20;
 
 /// Waits for what happens in the background. The limit only keeps a broken test from hanging.
 #[track_caller]

@@ -1,16 +1,18 @@
 //! The Helm chart on a [`ControlPlane`], with processes where its Pods would be.
 
-use std::fs::{self, File};
+use std::fs;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::service::{Endpoint, Service};
-use super::{ControlPlane, Finished, Webhook, celgate, eventually, root, run, tool};
+use super::{
+    ApiProxy, ControlPlane, Finished, KillOnDrop, Webhook, celgate, eventually, root, run, tool,
+};
 
 /// The name of the release, of its namespace and of its ServiceAccount.
 const NAME: &str = "celgate";
@@ -19,8 +21,7 @@ const NAME: &str = "celgate";
 pub(crate) struct Release<'p> {
     plane: &'p ControlPlane,
     service: Service,
-    /// kube-controller-manager, which does nothing but aggregate ClusterRoles.
-    aggregator: Child,
+    _aggregator: KillOnDrop,
 }
 
 impl<'p> Release<'p> {
@@ -33,16 +34,8 @@ impl<'p> Release<'p> {
 
     /// For one that was installed in another way.
     pub(crate) fn installed(plane: &'p ControlPlane) -> Self {
-        let log = File::create(plane.folder().join("kube-controller-manager.log")).unwrap();
-        let aggregator = Command::new(tool("kube-controller-manager"))
-            .arg(format!("--kubeconfig={}", plane.folder().join("kubeconfig").display()))
-            .args(["--controllers=clusterrole-aggregation-controller", "--leader-elect=false"])
-            .args(["--secure-port=0"])
-            .stdout(Stdio::null())
-            .stderr(log)
-            .spawn()
-            .unwrap();
-        let release = Release { plane, service: Service::start(), aggregator };
+        let aggregator = plane.start_controllers("clusterrole-aggregation-controller");
+        let release = Release { plane, service: Service::start(), _aggregator: aggregator };
         let host = release.service.address.ip();
         let patch = json!({"spec": {"type": "ExternalName", "externalName": host}}).to_string();
         release.kubectl(&["patch", "service", NAME, "--patch", &patch]).succeeded();
@@ -81,7 +74,22 @@ impl<'p> Release<'p> {
 
     /// Starts a replica with the Deployment's arguments and `more`, and does not wait for readiness.
     pub(crate) fn spawn_replica(&self, more: &[&str]) -> Replica {
+        self.spawn(more, &self.kubeconfig_of(&NAME.into()))
+    }
+
+    /// A way to the API server for replicas, under their account.
+    pub(crate) fn start_proxy(&self) -> ApiProxy {
+        ApiProxy::start(&self.kubeconfig_of(&NAME.into()))
+    }
+
+    /// Starts a replica that reaches the API server through `proxy`, and does not wait for readiness.
+    pub(crate) fn spawn_replica_behind(&self, proxy: &ApiProxy) -> Replica {
+        self.spawn(&[], &proxy.kubeconfig())
+    }
+
+    fn spawn(&self, more: &[&str], config: &str) -> Replica {
         let pod = self.get("deployment/celgate")["spec"]["template"]["spec"].take();
+        assert_eq!(pod["serviceAccountName"], NAME);
         let (container, folder) = (&pod["containers"][0], TempDir::new().unwrap());
         let mounts = self.mount_volumes(&pod, folder.path());
         let localize = |text: &Value| {
@@ -104,7 +112,7 @@ impl<'p> Release<'p> {
             command.env(variable["name"].as_str().unwrap(), localize(&variable["value"]));
         }
         let kubeconfig = folder.path().join("kubeconfig");
-        fs::write(&kubeconfig, self.kubeconfig_of(&pod["serviceAccountName"])).unwrap();
+        fs::write(&kubeconfig, config).unwrap();
         command.args(more).env("KUBECONFIG", kubeconfig).current_dir(&folder);
 
         let webhook = Webhook::spawn(command);
@@ -151,13 +159,6 @@ impl<'p> Release<'p> {
         config["users"] = json!([{"name": account, "user": {"token": token.stdout.trim()}}]);
         config["contexts"][0]["context"]["user"] = account.clone();
         config.to_string()
-    }
-}
-
-impl Drop for Release<'_> {
-    fn drop(&mut self) {
-        let _ = self.aggregator.kill();
-        let _ = self.aggregator.wait();
     }
 }
 

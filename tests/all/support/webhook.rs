@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{celgate, eventually, signal};
+use super::{MIB, celgate, eventually, signal};
 
 /// On free ports. Killed when dropped.
 pub(crate) struct Webhook {
@@ -94,6 +94,20 @@ impl Webhook {
 
     pub(crate) fn id(&self) -> u32 {
         self.process.id()
+    }
+
+    /// `VmRSS` is the memory in use now, and `VmHWM` the most so far. Needs Linux.
+    pub(crate) fn bytes_of(&self, field: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_peak_under(&self, most: usize) {
+        let peak = self.bytes_of("VmHWM");
+        println!("the server's peak: {} MiB", peak / MIB);
+        assert!(peak < most, "it took {} MiB", peak / MIB);
     }
 
     pub(crate) fn signal(&self, name: &str) {

@@ -1,15 +1,12 @@
 //! A plugin whose check `pass` passes, and whose check `spin` never ends.
 
-use serde_json::{Value, json};
 use wit_component::StringEncoding;
-
-use super::{document, policy_on};
 
 const DESCRIPTION: &str = r#"{"checks": [{"name": "pass"}, {"name": "spin"}]}"#;
 const PASS: &str = r#"{"findings": []}"#;
 
 /// With a memory of so many 64 KiB pages.
-pub(super) fn module(pages: usize) -> Vec<u8> {
+pub(crate) fn module(pages: usize) -> Vec<u8> {
     let (description_length, pass_length) = (DESCRIPTION.len(), PASS.len());
     let text = format!(
         r#"(module
@@ -42,13 +39,4 @@ pub(super) fn module(pages: usize) -> Vec<u8> {
     wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
         .unwrap();
     module
-}
-
-/// The Plugin in `guest.wasm`. It passes Pods, and spins on Services.
-pub(super) fn policies(limits: Value) -> String {
-    let using = |resource, check| {
-        policy_on(resource, check, json!([{"plugin": {"name": "guest", "check": check}}]))
-    };
-    let plugin = document("Plugin", "guest", json!({"source": "guest.wasm", "limits": limits}));
-    plugin + &using("pods", "pass") + &using("services", "spin")
 }
