@@ -1,6 +1,6 @@
 //! Injects faults in a seeded order into a cluster with two replicas, while Pods keep arriving.
 //!
-//! `CELGATE_FAULT_SEED` sets the order, and `CELGATE_FAULTS` how many faults of it are injected.
+//! `CELGATE_FAULT_SEED` sets the order, and `CELGATE_FAULTS` how many are injected, by default each once.
 
 mod cluster;
 mod traffic;
@@ -30,7 +30,7 @@ fn no_bad_pod_is_admitted_and_good_ones_are_again_soon_after_each_fault() {
     let mut rng = Rng::with_seed(setting("CELGATE_FAULT_SEED", 0));
     let mut faults = FAULTS;
     rng.shuffle(&mut faults);
-    let count = setting("CELGATE_FAULTS", 5) as usize;
+    let count = setting("CELGATE_FAULTS", FAULTS.len() as u64) as usize;
 
     let plane = ControlPlane::start(&[]);
     let release = Release::install(&plane, MAY_READ_CONFIG_MAPS);
@@ -62,7 +62,11 @@ fn no_bad_pod_is_admitted_and_good_ones_are_again_soon_after_each_fault() {
                 assert_eq!(traffic.good_refused_since(started), [""; 0], "{fault:?}");
             }
             let recovery = await_good_pods(traffic, ended);
-            println!("{fault:?}: good Pods were admitted again after {recovery:.1?}");
+            let refused = traffic.good_refused_since(started).len();
+            println!(
+                "{fault:?}: {refused} good Pods refused, until {:.1} s after its end",
+                recovery.as_secs_f32()
+            );
             assert!(recovery < RECOVERY);
             cluster.await_current();
             prove_edit("after");
