@@ -93,6 +93,20 @@ impl Program {
         false
     }
 
+    /// Whether it selects a field of this name anywhere, or has the name as a string constant.
+    pub fn names_field(&self, field: &str) -> bool {
+        let mut pending = vec![&self.tree];
+        while let Some(expr) = pending.pop() {
+            if let Kind::Access(access) = &expr.kind
+                && matches!(&access.key, Key::Field(name) if **name == *field)
+            {
+                return true;
+            }
+            pending.extend(expr.children());
+        }
+        self.constants().iter().any(|constant| constant.as_str() == Some(field))
+    }
+
     /// Evaluates it. New values go into `arena`.
     #[inline]
     pub fn run<'a>(

@@ -13,6 +13,12 @@ pub fn is_dns_label(text: &str) -> bool {
     text.len() <= MAX_LABEL_LENGTH && matches_dns_label_pattern(text)
 }
 
+/// Whether one of `patterns`, in which `*` stands for any text, matches `name`. None matches an empty name.
+pub fn matches_any(patterns: &[String], name: &str) -> bool {
+    !name.is_empty()
+        && patterns.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(name))
+}
+
 /// Whether `text` is an RFC 1035 label: a DNS label that starts with a letter.
 pub fn is_dns1035_label(text: &str) -> bool {
     text.len() <= MAX_LABEL_LENGTH && matches_dns1035_label_pattern(text)

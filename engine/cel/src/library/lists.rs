@@ -39,6 +39,7 @@ pub(super) fn declare(library: &mut Library) {
     for (name, native) in [("indexOf", index_of as Native), ("lastIndexOf", last_index_of)] {
         library.method(name, [Type::list(A), A], Type::Int, native).cost(Cost::Traversal);
     }
+    library.method("includes", [Type::Dyn, Type::Dyn], Type::Bool, includes).cost(Cost::Traversal);
 }
 
 pub(super) fn has_order(value: &Value<'_>) -> bool {
@@ -102,6 +103,13 @@ fn last_index_of<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<
     let [Value::List(items), wanted] = arguments else { return Err(Error::NO_OVERLOAD) };
     let from_end = position(frame, items.iter().rev(), wanted)?;
     Ok(Value::Int(from_end.map_or(-1, |from_end| (items.len() - 1 - from_end) as i64)))
+}
+
+/// From Kubernetes 1.37, for a field that may be one value or a list of them.
+fn includes<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let [receiver, wanted] = arguments else { return Err(Error::NO_OVERLOAD) };
+    let items = receiver.as_list().unwrap_or(std::slice::from_ref(receiver));
+    Ok(Value::Bool(position(frame, items.iter(), wanted)?.is_some()))
 }
 
 pub(super) fn position<'v, 'a: 'v>(

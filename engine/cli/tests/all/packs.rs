@@ -98,3 +98,97 @@ fn a_rule_can_be_pointed_at_other_resources() {
     check("databases").ends(2, &["it takes a list"]);
     check("[]").ends(2, &["resourceRules"]);
 }
+
+/// Each violation as `policy action`.
+fn violations(pod: &serde_json::Value, packs: &str) -> Vec<String> {
+    let report =
+        Folder::with(&[]).pipe(&pod.to_string(), &format!("check - -o json {packs}")).json();
+    let failed = report["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail");
+    failed.map(|it| format!("{} {}", it["policy"], it["action"]).replace('"', "")).collect()
+}
+
+/// A Pod that restricted allows, with `more` in its `spec` and `container` in its container's `securityContext`.
+fn restricted_pod(more: serde_json::Value, container: serde_json::Value) -> serde_json::Value {
+    let mut context = json!({
+        "runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    context.as_object_mut().unwrap().extend(container.as_object().cloned().unwrap_or_default());
+    let mut spec = json!({"containers": [{"name": "a", "image": "a", "securityContext": context}]});
+    spec.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+}
+
+#[test]
+fn a_pack_takes_an_action_and_the_strongest_of_two_packs_counts() {
+    let pod = restricted_pod(json!({"hostPID": true}), json!({"runAsUser": 0}));
+    for (packs, expected) in [
+        ("--pack pod-security/baseline:warn", &["host-namespaces warn"][..]),
+        ("--pack pod-security/restricted:audit", &["host-namespaces audit", "run-as-user audit"]),
+        (
+            "--pack pod-security/restricted:warn --pack pod-security/baseline",
+            &["run-as-user warn", "host-namespaces deny"],
+        ),
+    ] {
+        assert_eq!(violations(&pod, packs), expected, "{packs}");
+    }
+    Folder::with(&[])
+        .pipe(&pod.to_string(), "check - --pack pod-security/baseline:warn")
+        .ends(0, &["warn[host-namespaces]"]);
+}
+
+#[test]
+fn a_pack_s_version_decides_what_it_allows() {
+    let sysctl = |name: &str| {
+        restricted_pod(
+            json!({"securityContext": {"sysctls": [{"name": name, "value": "1"}]}}),
+            json!({}),
+        )
+    };
+    let in_user_namespace = |context| restricted_pod(json!({"hostUsers": false}), context);
+    for (pod, pack, first_allowed, policy) in [
+        (
+            restricted_pod(json!({}), json!({"seLinuxOptions": {"type": "container_engine_t"}})),
+            "baseline",
+            31,
+            "selinux",
+        ),
+        (sysctl("net.ipv4.tcp_rmem"), "baseline", 32, "sysctls"),
+        (sysctl("net.ipv4.tcp_notsent_lowat"), "restricted", 37, "sysctls"),
+        (in_user_namespace(json!({"procMount": "Unmasked"})), "baseline", 35, "proc-mount"),
+        (in_user_namespace(json!({"procMount": "Unmasked"})), "restricted", 99, "proc-mount"),
+        (in_user_namespace(json!({"runAsUser": 0})), "restricted", 35, "run-as-user"),
+        (in_user_namespace(json!({"runAsNonRoot": false})), "restricted", 35, "run-as-non-root"),
+        (restricted_pod(json!({}), json!({"runAsUser": 0})), "restricted", 99, "run-as-user"),
+    ] {
+        for (suffix, minor) in
+            (30..=37).map(|minor| (format!("@1.{minor}"), minor)).chain([(String::new(), 34)])
+        {
+            let expected =
+                Vec::from_iter((minor < first_allowed).then(|| format!("{policy} deny")));
+            assert_eq!(
+                violations(&pod, &format!("--pack pod-security/{pack}{suffix}")),
+                expected,
+                "{pack}{suffix}"
+            );
+        }
+    }
+    let mut probing = restricted_pod(json!({}), json!({}));
+    probing["spec"]["containers"][0]["livenessProbe"] =
+        json!({"tcpSocket": {"host": "a", "port": 1}});
+    assert_eq!(violations(&probing, "--pack pod-security/baseline@v1.33"), [""; 0]);
+    assert_eq!(violations(&probing, "--pack pod-security/baseline@v1.34"), ["probe-hosts deny"]);
+}
+
+#[test]
+fn a_malformed_pack_is_refused() {
+    for (pack, reason) in [
+        ("pod-security/baseline:block", "its action must be deny, warn or audit, not 'block'"),
+        ("pod-security/baseline@1.29", "its version must be from 1.30 to 1.37"),
+        ("least-privilege@1.34", "it takes no version"),
+        ("pod-security/baseline:warn:env=prod", "write its namespace selector as"),
+        (r#"pod-security/baseline:warn:{"matchLabel":{}}"#, "did you mean `matchLabels`"),
+    ] {
+        Folder::with(&[]).pipe(PLAIN_POD, &format!("check - --pack {pack}")).ends(2, &[reason]);
+    }
+}

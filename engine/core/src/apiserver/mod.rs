@@ -11,6 +11,7 @@ mod built_in;
 mod creation;
 mod custom;
 mod defaults;
+mod misplaced;
 mod pod;
 mod pull_policy;
 mod request;
@@ -19,6 +20,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::misplaced::{MisplacedField, misplaced_fields};
 pub use self::state::State;
 use crate::document::{Node, Position};
 use crate::request::Operation;

@@ -13,7 +13,7 @@ use crate::formats::{Kind, celgate, lock};
 /// The CustomResourceDefinitions of `celgate.dev/v1`, as YAML documents.
 pub fn custom_resource_definitions() -> String {
     let all = [
-        definition::<PolicySpec>(&celgate::POLICY),
+        policy_definition(),
         definition::<ExceptionSpec>(&celgate::EXCEPTION),
         definition::<PluginDocumentSpec>(&celgate::PLUGIN),
         lock_definition(),
@@ -53,6 +53,30 @@ fn definition<Spec: JsonSchema>(kind: &Kind) -> Value {
             }],
         },
     })
+}
+
+/// A policy's status also says what it does, and what it finds.
+fn policy_definition() -> Value {
+    let mut definition = definition::<PolicySpec>(&celgate::POLICY);
+    let version = &mut definition["spec"]["versions"][0];
+    let fields = [
+        ("Action", "action", "string", "What its failures lead to."),
+        (
+            "Violations",
+            "violations",
+            "integer",
+            "Its failures and errors at the last scheduled audit.",
+        ),
+    ];
+    for (_, field, of_type, description) in fields {
+        version["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"][field] =
+            json!({"type": of_type, "description": description});
+    }
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+        let column = |(name, field, of_type, _)| json!({"name": name, "type": of_type, "jsonPath": format!(".status.{field}")});
+        columns.splice(2..2, fields.map(column));
+    }
+    definition
 }
 
 /// A lock has a second condition, from the webhook, and one for each resource and patch.

@@ -4,10 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use celgate_packs::PACKS;
-
 use super::link::{self, Document};
-use super::{DocumentStatus, Engine, settings};
+use super::{DocumentStatus, Engine, packs, settings};
 use crate::document::{Diagnostic, Manifest, Severity, Source, walk_files};
 use crate::evaluate::MemoryLimiter;
 use crate::formats::Role;
@@ -42,7 +40,8 @@ impl EngineBuilder {
         self.with(Input::Path(path.as_ref().to_owned()))
     }
 
-    /// Adds a built-in pack, such as `pod-security/baseline`.
+    /// Adds a built-in pack, such as `pod-security/baseline`. In full, `name` is
+    /// `NAME[@VERSION][:ACTION[:SELECTOR]]`, as in `pod-security/restricted@1.35:warn:{matchLabels: {env: test}}`.
     pub fn pack(self, name: impl Into<String>) -> Self {
         self.with(Input::Pack(name.into()))
     }
@@ -98,20 +97,19 @@ impl EngineBuilder {
     /// [`Engine::documents`], and among [`Engine::warnings`].
     pub fn build_leniently(self) -> Engine {
         let mut diagnostics = Vec::new();
-        let mut manifests = Vec::new();
+        let mut documents = Vec::new();
         for input in self.inputs {
             let name = input.name();
-            let before = manifests.len();
-            manifests.extend(input.read());
-            if manifests.len() == before {
+            let before = documents.len();
+            documents.extend(input.read());
+            if documents.len() == before {
                 diagnostics.push(Diagnostic::warning(format!("no policy was found in {name}")));
             }
         }
-        let mut documents: Vec<Document> = (manifests.into_iter())
-            .filter_map(|manifest| {
-                manifest.and_then(Document::new).map_err(|fault| diagnostics.push(fault)).ok()
-            })
+        let mut documents: Vec<Document> = (documents.into_iter())
+            .filter_map(|document| document.map_err(|fault| diagnostics.push(fault)).ok())
             .collect();
+        packs::drop_weaker(&mut documents);
         link::drop_repeats(&mut documents, &mut diagnostics);
         let policies =
             documents.iter_mut().filter(|document| document.role() == Some(Role::Policy));
@@ -150,27 +148,19 @@ impl Input {
         }
     }
 
-    fn read(self) -> Vec<Result<Manifest, Diagnostic>> {
+    fn read(self) -> Vec<Result<Document, Diagnostic>> {
         let read_file = |file: Result<PathBuf, Diagnostic>| {
             let source = file.and_then(|file| Source::read(&file));
             source.map_or_else(|fault| vec![Err(fault)], Source::manifests)
         };
-        match self {
+        let manifests = match self {
             Input::Path(path) => walk_files(&path).into_iter().flat_map(read_file).collect(),
-            Input::Pack(name) => read_pack(&name),
+            Input::Pack(name) => return packs::read(&name),
             Input::Source(source) => source.manifests(),
             Input::Manifest(manifest) => vec![Ok(manifest)],
-        }
+        };
+        manifests.into_iter().map(|manifest| Document::new(manifest?)).collect()
     }
-}
-
-fn read_pack(name: &str) -> Vec<Result<Manifest, Diagnostic>> {
-    let Some(pack) = PACKS.iter().find(|pack| pack.name == name) else {
-        let names = Vec::from_iter(PACKS.iter().map(|pack| pack.name)).join(", ");
-        return vec![Err(Diagnostic::error(format!("there is no pack '{name}'"))
-            .with_help(format!("there are: {names}")))];
-    };
-    pack.policies.iter().flat_map(|(path, text)| Source::new(*path, *text).manifests()).collect()
 }
 
 impl LoadError {

@@ -16,7 +16,7 @@ use crate::formats::{
     Environments, Kind, Role,
 };
 use crate::lookup::{PluginLoader, Plugins};
-use crate::policy::{BoundPolicy, Params, Policy, PolicySet};
+use crate::policy::{Action, BoundPolicy, Params, Policy, PolicySet};
 
 /// A document, and what loading has found out about it.
 pub(super) struct Document {
@@ -26,6 +26,8 @@ pub(super) struct Document {
     pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) needs: Vec<Need>,
     pub(super) never_sent: NeverSent,
+    /// For a policy of a built-in pack, the action with which the pack was loaded.
+    pub(super) pack_action: Option<Action>,
 }
 
 impl Document {
@@ -38,6 +40,7 @@ impl Document {
             diagnostics,
             needs: Vec::new(),
             never_sent: NeverSent::default(),
+            pack_action: None,
         })
     }
 
@@ -68,18 +71,24 @@ impl Document {
     }
 }
 
-/// A document that was given twice counts once. Two that differ cannot both be in a cluster.
+/// A document that was given twice counts once. Two that differ cannot both be in a cluster, except
+/// that packs may hold a policy once for each action, version and selector.
 pub(super) fn drop_repeats(documents: &mut Vec<Document>, diagnostics: &mut Vec<Diagnostic>) {
-    let mut seen: HashMap<[String; 4], Manifest> = HashMap::new();
-    documents.retain(|Document { kind, manifest, .. }| {
+    let mut seen: HashMap<[String; 4], (Vec<Manifest>, bool)> = HashMap::new();
+    documents.retain(|Document { kind, manifest, pack_action, .. }| {
+        if kind.is_none() || manifest.name().is_empty() {
+            return true;
+        }
         let identity = [manifest.group(), manifest.kind(), manifest.namespace(), manifest.name()]
             .map(str::to_owned);
-        let is_named = kind.is_some() && !manifest.name().is_empty();
-        let Some(first) = seen.get(&identity).filter(|_| is_named) else {
-            seen.insert(identity, manifest.clone());
-            return true;
-        };
-        if !is_same(first, manifest) {
+        let (earlier, is_from_pack) =
+            seen.entry(identity).or_insert((Vec::new(), pack_action.is_some()));
+        if !earlier.iter().any(|other| is_same(other, manifest)) {
+            let Some(first) = earlier.first().filter(|_| !*is_from_pack || pack_action.is_none())
+            else {
+                earlier.push(manifest.clone());
+                return true;
+            };
             let kind = manifest.kind();
             let name = manifest.name();
             let error = Diagnostic::error(format!(

@@ -1,9 +1,11 @@
 //! A set of compiled policies, and the ways to put a request to it.
 
 mod builder;
+mod dropped;
 mod expression;
 mod kinds;
 mod link;
+mod packs;
 mod settings;
 mod status;
 
@@ -165,7 +167,12 @@ impl Engine {
             ));
         }
         let options = options(sent.manifest.clone());
-        Ok(evaluate_request(&self.policies, &admission, lookups, Conversion::ByCelgate, options))
+        let mut decision =
+            evaluate_request(&self.policies, &admission, lookups, Conversion::ByCelgate, options);
+        if !state.is_as_written() {
+            decision.assumptions.extend(dropped::notes(&request.manifest, &decision));
+        }
+        Ok(decision)
     }
 }
 

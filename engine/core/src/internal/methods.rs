@@ -5,7 +5,7 @@ use std::io::Read;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::apiserver::State;
-use crate::decision::Decision;
+use crate::decision::{Decision, RuleResult};
 use crate::document::{Diagnostic, Manifest, Source};
 use crate::engine::{DocumentStatus, Engine, NeverSent};
 use crate::evaluate::Conversion;
@@ -63,6 +63,14 @@ impl Decision<'_> {
     /// The policies that get this request in another call. See [`Conversion::ByApiServer`].
     pub fn in_other_version(&self) -> &[&str] {
         &self.in_other_version
+    }
+}
+
+#[doc(hidden)]
+impl RuleResult<'_> {
+    /// An annotation of the policy, or "".
+    pub fn policy_annotation(&self, key: &str) -> &str {
+        self.policy.manifest.node().text_at(&["metadata", "annotations", key])
     }
 }
 

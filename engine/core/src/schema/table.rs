@@ -1,18 +1,26 @@
 //! The built-in kinds and their types, from the text that `scripts/generate-kinds` writes.
 //! A type's fields are parsed when it is first used.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{LazyLock, OnceLock};
 
 use crate::document::Node;
 
 const TEXT: &str = include_str!("kinds.txt");
+/// More kinds, types and fields, from `scripts/generate-later-kinds`.
+const LATER_TEXT: &str = include_str!("later-kinds.txt");
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut paragraphs = TEXT.split("\n\n").skip(1);
-    let kinds = paragraphs.next().unwrap_or("").lines().filter_map(Kind::parse).collect();
-    let types = paragraphs.filter_map(|paragraph| paragraph.split_once('\n'));
-    let types = types.map(|(name, rows)| Struct {
+    let mut kinds = Vec::new();
+    let mut types: BTreeMap<&str, [&str; 2]> = BTreeMap::new();
+    for (index, text) in [TEXT, LATER_TEXT].into_iter().enumerate() {
+        let mut paragraphs = text.split("\n\n").skip(1);
+        kinds.extend(paragraphs.next().unwrap_or("").lines().filter_map(Kind::parse));
+        for (name, rows) in paragraphs.filter_map(|paragraph| paragraph.split_once('\n')) {
+            types.entry(name).or_default()[index] = rows;
+        }
+    }
+    let types = types.into_iter().map(|(name, rows)| Struct {
         name,
         rows,
         parsed: OnceLock::new(),
@@ -117,7 +125,8 @@ impl Type {
 pub(crate) struct Struct {
     /// The type's name, such as `core.v1.PodSpec`.
     pub(crate) name: &'static str,
-    rows: &'static str,
+    /// Those of each table.
+    rows: [&'static str; 2],
     parsed: OnceLock<Vec<Field>>,
     split_name: OnceLock<(&'static str, &'static str)>,
 }
@@ -139,7 +148,12 @@ impl Struct {
 
     /// Sorted by name.
     pub(crate) fn fields(&self) -> &[Field] {
-        self.parsed.get_or_init(|| self.rows.lines().filter_map(Field::parse).collect())
+        self.parsed.get_or_init(|| {
+            let mut fields =
+                Vec::from_iter(self.rows.into_iter().flat_map(str::lines).filter_map(Field::parse));
+            fields.sort_by_key(|field| field.name);
+            fields
+        })
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Field> {
@@ -189,7 +203,10 @@ impl Field {
 /// Whether any built-in type has a field of this name.
 pub(crate) fn is_field_name(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        TEXT.lines().filter_map(|row| row.strip_prefix("  ")?.split(' ').next()).collect()
+        TEXT.lines()
+            .chain(LATER_TEXT.lines())
+            .filter_map(|row| row.strip_prefix("  ")?.split(' ').next())
+            .collect()
     });
     NAMES.contains(name)
 }

@@ -6,6 +6,7 @@ mod cluster;
 mod exceptions;
 mod fields;
 mod formats;
+mod later_versions;
 mod layers;
 mod lint;
 mod loading;

@@ -14,6 +14,11 @@ spec:
   matchConditions:
     - name: new-or-changed
       expression: oldObject == null || object.spec != oldObject.spec
+    - name: in-this-version
+      expression: params.kubernetesMinor >= 34
+  params:
+    # The version of the standard: 34 for Kubernetes 1.34.
+    kubernetesMinor: 34
   variables:
     - name: containers
       expression: >-

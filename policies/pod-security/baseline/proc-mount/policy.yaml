@@ -14,6 +14,14 @@ spec:
   matchConditions:
     - name: new-or-changed
       expression: oldObject == null || object.spec != oldObject.spec
+    - name: not-in-a-user-namespace
+      expression: >-
+        params.kubernetesMinor < 35 || params.pack != 'pod-security/baseline' || object.spec.?hostUsers.orValue(true)
+  params:
+    # The version of the standard: 34 for Kubernetes 1.34.
+    kubernetesMinor: 34
+    # Only baseline spares a Pod in a user namespace.
+    pack: ''
   variables:
     - name: containers
       expression: >-

@@ -15,8 +15,13 @@ spec:
     - name: new-or-changed
       expression: oldObject == null || object.spec != oldObject.spec
   params:
+    # The version of the standard: 34 for Kubernetes 1.34.
+    kubernetesMinor: 34
     allowedTypes: [container_t, container_init_t, container_kvm_t, container_engine_t]
   variables:
+    - name: allowedTypes
+      expression: >-
+        params.kubernetesMinor >= 31 ? params.allowedTypes : params.allowedTypes.filter(it, it != 'container_engine_t')
     - name: containers
       expression: >-
         object.spec.containers
@@ -29,9 +34,9 @@ spec:
   validations:
     - expression: >-
         variables.securityContexts.all(context,
-          context.?seLinuxOptions.?type.orValue('') in [''] + params.allowedTypes)
+          context.?seLinuxOptions.?type.orValue('') in [''] + variables.allowedTypes)
       messageExpression: >-
-        'remove seLinuxOptions.type, or set it to one of ' + params.allowedTypes.join(', ')
+        'remove seLinuxOptions.type, or set it to one of ' + variables.allowedTypes.join(', ')
     - expression: >-
         variables.securityContexts.all(context,
           context.?seLinuxOptions.?user.orValue('') == ''

@@ -15,6 +15,8 @@ spec:
     - name: new-or-changed
       expression: oldObject == null || object.spec != oldObject.spec
   params:
+    # The version of the standard: 34 for Kubernetes 1.34.
+    kubernetesMinor: 34
     allowed:
       - kernel.shm_rmid_forced
       - net.ipv4.ip_local_port_range
@@ -30,5 +32,9 @@ spec:
       - net.ipv4.tcp_wmem
   validations:
     - expression: >-
-        object.spec.?securityContext.?sysctls.orValue([]).all(sysctl, sysctl.name in params.allowed)
+        object.spec.?securityContext.?sysctls.orValue([]).all(sysctl,
+          sysctl.name in params.allowed
+            ? params.kubernetesMinor >= 32 || !(sysctl.name in ['net.ipv4.tcp_rmem', 'net.ipv4.tcp_wmem'])
+            : params.kubernetesMinor >= 37
+              && sysctl.name in ['net.ipv4.tcp_notsent_lowat', 'net.ipv4.tcp_slow_start_after_idle'])
       message: Pods must not change this kernel setting; remove it from securityContext.sysctls

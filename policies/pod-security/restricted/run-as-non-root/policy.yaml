@@ -14,6 +14,11 @@ spec:
   matchConditions:
     - name: new-or-changed
       expression: oldObject == null || object.spec != oldObject.spec
+    - name: not-in-a-user-namespace
+      expression: params.kubernetesMinor < 35 || object.spec.?hostUsers.orValue(true)
+  params:
+    # The version of the standard: 34 for Kubernetes 1.34.
+    kubernetesMinor: 34
   variables:
     - name: containers
       expression: >-
