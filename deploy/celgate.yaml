@@ -21,6 +21,12 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
       name: "Reason"
       type: "string"
+    - jsonPath: ".status.action"
+      name: "Action"
+      type: "string"
+    - jsonPath: ".status.violations"
+      name: "Violations"
+      type: "integer"
     - jsonPath: ".metadata.creationTimestamp"
       name: "Age"
       type: "date"
@@ -300,6 +306,9 @@ spec:
           status:
             description: "Written by celgate."
             properties:
+              action:
+                description: "What its failures lead to."
+                type: "string"
               conditions:
                 items:
                   properties:
@@ -325,6 +334,9 @@ spec:
                 x-kubernetes-list-type: "map"
               observedGeneration:
                 format: "int64"
+                type: "integer"
+              violations:
+                description: "Its failures and errors at the last scheduled audit."
                 type: "integer"
             type: "object"
         required: ["spec"]
@@ -878,6 +890,15 @@ rules:
 - apiGroups: [celgate.dev]
   resources: [resourcelocks/status]
   verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -986,6 +1007,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: "celgate"
+  annotations: {"admissions.enforcer/disabled":"true"}
   labels:
     app.kubernetes.io/name: celgate
     app.kubernetes.io/instance: "celgate"
@@ -1122,6 +1144,7 @@ spec:
         - "--ops-listen=0.0.0.0:8080"
         - "--webhook-timeout=10"
         - "--exclude-namespace=kube-system"
+        - "--events"
         env:
         - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
         - {name: TMPDIR, value: /var/cache/celgate}

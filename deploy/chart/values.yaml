@@ -1,5 +1,5 @@
 image:
-  # No image is published. docs/install.md shows how to build and push one.
+  # A released chart names its own image here. docs/install.md shows how to build one.
   repository: celgate
   # By default the chart's appVersion.
   tag: ""
@@ -11,7 +11,8 @@ image:
 
 replicas: 2
 
-# Built-in packs to enforce, such as pod-security/baseline.
+# Built-in packs to enforce. Each is a name, such as pod-security/baseline, or in full:
+#   {name: pod-security/restricted, version: "1.35", action: warn, namespaceSelector: {matchLabels: {env: test}}}
 packs: []
 # Their parameters, as POLICY: {KEY: VALUE}.
 params: {}
@@ -19,13 +20,22 @@ params: {}
 # Judge only these namespaces, and hold namespaced permissions only there. Empty means all.
 watchNamespaces: []
 # Never judged. celgate's own namespace and node leases never are either.
+# Patterns such as openshift-* work too, but whoever may create a matching Namespace escapes every policy.
 excludeNamespaces: [kube-system]
 # PolicyExceptions count only in these.
 exceptionNamespaces: []
 # Also enforce the cluster's policies.kyverno.io resources.
 kyvernoPolicies: false
-# The hosts that rules and plugin downloads may reach.
+# The hosts that rules may call. Empty means none.
 allowHosts: []
+# The hosts from which plugins may be downloaded, redirects and token services included. Empty means any.
+pluginHosts: []
+# A Secret of the type kubernetes.io/dockerconfigjson, for downloading plugins.
+registryCredentials: ""
+# A ConfigMap of PEM certificates, to trust beside the public CAs in rules' calls and plugin downloads.
+trustedCAs: ""
+# Writes Events for warnings, audit findings and controllers' refused Pods.
+events: true
 # What rules may read, as in [{apiGroups: [""], resources: [services]}].
 lookups: []
 # The memory for the objects that they read, by default 320Mi. Raise resources.limits.memory with it.
@@ -64,6 +74,8 @@ webhook:
   timeoutSeconds: 10
   # Where the API server reaches /validate, if not through the Service.
   url: ""
+  # Of the ValidatingWebhookConfiguration.
+  annotations: {}
 
 # By default celgate makes and renews its own certificate.
 tls:
@@ -114,6 +126,13 @@ cacheSizeLimit: 512Mi
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
+# For the webhook's container and Pod, as in a Pod's spec. A proxy is set here, with HTTPS_PROXY and NO_PROXY.
+extraEnv: []
+extraVolumeMounts: []
+extraVolumes: []
+deploymentAnnotations: {}
+serviceAnnotations: {}
+serviceAccountAnnotations: {}
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
@@ -139,6 +158,11 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   interval: 30s
+  labels: {}
+
+# A PrometheusRule with files/alerts.yaml. Needs the Prometheus operator.
+alerts:
+  enabled: false
   labels: {}
 
 # A ConfigMap for Grafana's dashboard sidecar.

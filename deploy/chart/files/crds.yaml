@@ -20,6 +20,12 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
       name: "Reason"
       type: "string"
+    - jsonPath: ".status.action"
+      name: "Action"
+      type: "string"
+    - jsonPath: ".status.violations"
+      name: "Violations"
+      type: "integer"
     - jsonPath: ".metadata.creationTimestamp"
       name: "Age"
       type: "date"
@@ -299,6 +305,9 @@ spec:
           status:
             description: "Written by celgate."
             properties:
+              action:
+                description: "What its failures lead to."
+                type: "string"
               conditions:
                 items:
                   properties:
@@ -324,6 +333,9 @@ spec:
                 x-kubernetes-list-type: "map"
               observedGeneration:
                 format: "int64"
+                type: "integer"
+              violations:
+                description: "Its failures and errors at the last scheduled audit."
                 type: "integer"
             type: "object"
         required: ["spec"]

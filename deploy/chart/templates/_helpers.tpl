@@ -8,12 +8,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
-{{/* The metadata of an object in the release's namespace. Takes the context and a name suffix. */}}
+{{/* The metadata of an object in the release's namespace. Takes the context, a name suffix and any annotations. */}}
 {{- define "celgate.metadata" -}}
 {{- $root := first . -}}
 metadata:
-  name: {{ print $root.Release.Name (last .) | quote }}
+  name: {{ print $root.Release.Name (index . 1) | quote }}
   namespace: {{ $root.Release.Namespace | quote }}
+  {{- with first (slice . 2) }}
+  annotations: {{ toJson . }}
+  {{- end }}
   labels:
     {{- include "celgate.labels" $root | nindent 4 }}
 {{- end }}
@@ -29,6 +32,18 @@ metadata:
 {{- else }}
 {{- .Values.tls.existingSecret }}
 {{- end }}
+{{- end }}
+
+{{/* One item of `packs`, as --pack takes it. */}}
+{{- define "celgate.pack" -}}
+{{- if kindIs "string" . }}{{ . }}
+{{- else }}{{ .name }}{{ with .version }}@{{ . }}{{ end }}:{{ .action | default "deny" }}{{ with .namespaceSelector }}:{{ toJson . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if Events are on. After `--reuse-values` from an earlier chart, the value is missing. */}}
+{{- define "celgate.events" -}}
+{{- if ne (toString .Values.events) "false" }}true{{ end }}
 {{- end }}
 
 {{/* The container's arguments, as a JSON list. */}}
@@ -63,14 +78,17 @@ metadata:
 {{- if .Values.locks.enabled }}
 {{- range .Values.locks.serviceAccounts }}{{ $lockNamespaces = append $lockNamespaces .namespace | uniq }}{{ end }}
 {{- end }}
+{{- $packs := list }}
+{{- range .Values.packs }}{{ $packs = append $packs (include "celgate.pack" .) }}{{ end }}
 {{- /* With no --exclude-namespace at all, kube-system would be left out. */}}
 {{- range $flag, $values := dict
-  "pack" .Values.packs
+  "pack" $packs
   "watch-namespace" .Values.watchNamespaces
   "exclude-namespace" (.Values.excludeNamespaces | default (list .Release.Namespace))
   "exception-namespace" .Values.exceptionNamespaces
   "lock-namespace" $lockNamespaces
   "allow-host" .Values.allowHosts
+  "plugin-host" .Values.pluginHosts
 }}
 {{- range $values }}{{ $all = append $all (print "--" $flag "=" .) }}{{ end }}
 {{- end }}
@@ -79,6 +97,7 @@ metadata:
 {{- $all = append $all (print "--set=" $policy "." $key "=" (kindIs "string" $value | ternary $value (toRawJson $value))) }}
 {{- end }}
 {{- end }}
+{{- if include "celgate.events" . }}{{ $all = append $all "--events" }}{{ end }}
 {{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}{{ end }}
 {{- if and .Values.audit.enabled .Values.audit.secrets }}{{ $all = append $all "--audit-secrets" }}{{ end }}
 {{- toJson $all }}
@@ -131,6 +150,21 @@ celgate.dev/rbac-profile: controller
 - apiGroups: [celgate.dev]
   resources: [resourcelocks/status]
   verbs: [patch]
+{{- end }}
+
+{{- define "celgate.eventRules" -}}
+{{- if include "celgate.events" . }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- /* To find the Deployment or the CronJob of a Pod. */}}
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
+{{- end }}
 {{- end }}
 
 {{- define "celgate.lookupRules" -}}

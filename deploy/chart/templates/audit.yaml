@@ -22,6 +22,10 @@ rules:
   resources: [policyreports{{ if not .Values.watchNamespaces }}, clusterpolicyreports{{ end }}]
   resourceNames: [{{ quote $name }}]
   verbs: [list, create, patch]
+- apiGroups: [openreports.io]
+  resources: [reports{{ if not .Values.watchNamespaces }}, clusterreports{{ end }}]
+  resourceNames: [{{ quote $name }}]
+  verbs: [list, create, patch]
 {{- range .Values.watchNamespaces | uniq | default (list "") }}
 ---
 {{ include "celgate.binding" (dict "root" $ "name" (print $name "-audit") "kind" "ClusterRole" "namespace" .) }}

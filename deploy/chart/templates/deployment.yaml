@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-{{ include "celgate.metadata" (list . "") }}
+{{ include "celgate.metadata" (list . "" .Values.deploymentAnnotations) }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
@@ -71,6 +71,16 @@ spec:
         env:
         - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
         - {name: TMPDIR, value: /var/cache/celgate}
+        {{- if .Values.registryCredentials }}
+        - {name: DOCKER_CONFIG, value: /etc/celgate/docker}
+        {{- end }}
+        {{- if .Values.trustedCAs }}
+        - {name: SSL_CERT_FILE, value: /etc/ssl/certs/ca-certificates.crt}
+        - {name: SSL_CERT_DIR, value: /etc/celgate/trusted-cas}
+        {{- end }}
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         ports:
         - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
         - {name: ops, containerPort: {{ .Values.ports.ops }}}
@@ -100,6 +110,15 @@ spec:
         {{- if .Values.tls.clientCA.configMap }}
         - {name: client-ca, mountPath: /etc/celgate/client-ca, readOnly: true}
         {{- end }}
+        {{- if .Values.registryCredentials }}
+        - {name: docker, mountPath: /etc/celgate/docker, readOnly: true}
+        {{- end }}
+        {{- if .Values.trustedCAs }}
+        - {name: trusted-cas, mountPath: /etc/celgate/trusted-cas, readOnly: true}
+        {{- end }}
+        {{- with .Values.extraVolumeMounts }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       volumes:
       - name: cache
         emptyDir: {sizeLimit: {{ quote .Values.cacheSizeLimit }}}
@@ -115,6 +134,19 @@ spec:
       {{- with .Values.tls.clientCA.configMap }}
       - name: client-ca
         configMap: {name: {{ quote . }}}
+      {{- end }}
+      {{- with .Values.registryCredentials }}
+      - name: docker
+        secret:
+          secretName: {{ quote . }}
+          items: [{key: .dockerconfigjson, path: config.json}]
+      {{- end }}
+      {{- with .Values.trustedCAs }}
+      - name: trusted-cas
+        configMap: {name: {{ quote . }}}
+      {{- end }}
+      {{- with .Values.extraVolumes }}
+      {{- toYaml . | nindent 6 }}
       {{- end }}
 {{- if .Values.disruptionBudget.enabled }}
 ---

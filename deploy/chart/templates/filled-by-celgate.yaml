@@ -16,5 +16,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: {{ quote .Release.Name }}
+  {{- /* AKS would otherwise add to the selectors, and celgate undo that, without end. */}}
+  annotations: {{ merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toJson }}
   labels:
     {{- include "celgate.labels" . | nindent 4 }}

@@ -109,7 +109,7 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "celgate.metadata" (list . "-locks") }}
+{{ include "celgate.metadata" (list . "-locks" .Values.deploymentAnnotations) }}
 spec:
   replicas: {{ .Values.locks.replicas }}
   selector:

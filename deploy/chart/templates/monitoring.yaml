@@ -13,6 +13,17 @@ spec:
   endpoints:
   - {port: ops, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}
+{{- if (.Values.alerts).enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "celgate.metadata" (list . "") }}
+    {{- with .Values.alerts.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
 apiVersion: v1

@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: Service
-{{ include "celgate.metadata" (list . "") }}
+{{ include "celgate.metadata" (list . "" .Values.serviceAnnotations) }}
 spec:
   selector:
     {{- include "celgate.selector" . | nindent 4 }}

@@ -2,7 +2,7 @@
 {{- $foreignSecret := include "celgate.foreignSecret" . }}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "celgate.metadata" (list . "") }}
+{{ include "celgate.metadata" (list . "" .Values.serviceAccountAnnotations) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,6 +38,7 @@ rules:
 {{- if not .Values.watchNamespaces }}
 {{ include "celgate.exceptionRules" . }}
 {{ include "celgate.lockRules" . }}
+{{- include "celgate.eventRules" . }}
 {{- include "celgate.lookupRules" . }}
 {{- end }}
 ---
@@ -98,6 +99,7 @@ rules:
 {{ include "celgate.exceptionRules" $ }}
 {{- if has . $.Values.watchNamespaces }}
 {{ include "celgate.lockRules" $ }}
+{{- include "celgate.eventRules" $ }}
 {{- include "celgate.lookupRules" $ }}
 {{- end }}
 ---

@@ -20,7 +20,7 @@ pub(crate) struct PolicyArgs {
     #[arg(short = 'p', long = "policy", value_name = "PATH")]
     pub(crate) policies: Vec<PathBuf>,
 
-    /// A built-in pack, such as pod-security/restricted
+    /// A built-in pack, such as pod-security/restricted; NAME@1.35 picks a version, and NAME:warn or NAME:audit an action
     #[arg(long = "pack", value_name = "NAME")]
     pub(crate) packs: Vec<String>,
 
@@ -128,16 +128,21 @@ pub(crate) fn manifests_in(file: Result<PathBuf, Diagnostic>) -> Vec<Result<Mani
     file.and_then(|file| read(&file)).map_or_else(|error| vec![Err(error)], Source::manifests)
 }
 
-/// A loader with an empty cache. `None` without the feature `plugins`.
-pub(crate) fn plugin_loader() -> Option<Arc<dyn PluginLoader>> {
+/// A loader with an empty cache, which downloads only from `hosts` if there are any. `None` without the
+/// feature `plugins`.
+#[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
+pub(crate) fn plugin_loader(hosts: &[String]) -> Option<Arc<dyn PluginLoader>> {
     #[cfg(feature = "plugins")]
-    return Some(Arc::new(celgate_wasm::Loader::default()));
+    return Some(Arc::new(match hosts {
+        [] => celgate_wasm::Loader::default(),
+        hosts => celgate_wasm::Loader::default().with_allowed_hosts(hosts),
+    }));
     #[cfg(not(feature = "plugins"))]
     None
 }
 
 /// Every engine shares one loader, so that a reload compiles only the plugins that changed.
 pub(crate) fn engine_builder() -> EngineBuilder {
-    static LOADER: LazyLock<Option<Arc<dyn PluginLoader>>> = LazyLock::new(plugin_loader);
+    static LOADER: LazyLock<Option<Arc<dyn PluginLoader>>> = LazyLock::new(|| plugin_loader(&[]));
     LOADER.iter().cloned().fold(Engine::builder(), EngineBuilder::plugins)
 }

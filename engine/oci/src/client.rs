@@ -11,7 +11,11 @@ use rustls::ClientConfig;
 use crate::request::is_downgrade;
 use crate::{AllowList, Error, Request, tls};
 
-/// An HTTP client. It does no work until the first request.
+/// How celgate names itself in every request.
+pub const USER_AGENT: &str = concat!("celgate/", env!("CARGO_PKG_VERSION"));
+
+/// An HTTP client, which heeds `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. It does no work
+/// until the first request.
 pub struct Client {
     options: Options,
     /// Trusts the system's roots. It is built on first use, since reading the roots is slow.
@@ -25,10 +29,7 @@ struct Options {
     max_redirects: usize,
     max_body_bytes: usize,
     follows_redirects_to_http: bool,
-    /// Whether `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` apply.
-    uses_proxy: bool,
     connect_timeout: Option<Duration>,
-    user_agent: Option<&'static str>,
 }
 
 /// A response with its whole body.
@@ -44,30 +45,26 @@ pub struct Response {
 
 impl Client {
     /// The client for rules' `http` and `image.GetMetadata` calls. It reaches only the listed
-    /// hosts, uses no proxy, and takes at most 5 redirects and 3 MiB.
+    /// hosts, and takes at most 5 redirects and 3 MiB.
     pub fn for_lookups(allow_list: AllowList) -> Client {
         Client::new(Options {
             allow_list: Some(allow_list),
             max_redirects: 5,
             max_body_bytes: 3 << 20,
             follows_redirects_to_http: false,
-            uses_proxy: false,
             connect_timeout: None,
-            user_agent: None,
         })
     }
 
-    /// The client for pulling and pushing plugins. It reaches any host, through the environment's
-    /// proxy, since an administrator names the plugin and a digest pins its content.
-    pub fn for_plugins(max_body_bytes: usize) -> Client {
+    /// The client for pulling and pushing plugins. Without a list it reaches any host, since an
+    /// administrator names the plugin and a digest pins its content.
+    pub fn for_plugins(allow_list: Option<AllowList>, max_body_bytes: usize) -> Client {
         Client::new(Options {
-            allow_list: None,
+            allow_list: allow_list.map(|list| list.set_by("--plugin-host")),
             max_redirects: 10,
             max_body_bytes,
             follows_redirects_to_http: true,
-            uses_proxy: true,
             connect_timeout: Some(Duration::from_secs(10)),
-            user_agent: Some(concat!("celgate/", env!("CARGO_PKG_VERSION"))),
         })
     }
 
@@ -123,15 +120,10 @@ impl Client {
     fn build(&self, tls: ClientConfig) -> Result<reqwest::Client, Error> {
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
+            .user_agent(USER_AGENT)
             .redirect(reqwest::redirect::Policy::none());
-        if !self.options.uses_proxy {
-            builder = builder.no_proxy();
-        }
         if let Some(timeout) = self.options.connect_timeout {
             builder = builder.connect_timeout(timeout);
-        }
-        if let Some(user_agent) = self.options.user_agent {
-            builder = builder.user_agent(user_agent);
         }
         Ok(builder.build()?)
     }

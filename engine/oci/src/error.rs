@@ -24,12 +24,14 @@ pub enum Error {
     #[error("the header {0} has a malformed value")]
     MalformedHeaderValue(HeaderName),
     /// The first URL, a redirect or a token service is on a host that is not listed.
-    #[error("{host}:{port} is not among the hosts that --allow-host lists")]
+    #[error("{host}:{port} is not among the hosts that {flag} lists")]
     HostNotAllowed {
         /// The host, in lower case.
         host: String,
         /// The port, or the scheme's default one.
         port: u16,
+        /// The flag that sets the list.
+        flag: &'static str,
     },
     /// A redirect's `Location` cannot be parsed.
     #[error("it was redirected to a malformed URL")]

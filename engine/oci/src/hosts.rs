@@ -11,13 +11,19 @@ use crate::Error;
 pub struct AllowList {
     /// In lower case.
     entries: Vec<String>,
+    /// The flag to name in an error, if it is not `--allow-host`.
+    flag: Option<&'static str>,
 }
 
 impl AllowList {
     /// Each entry is `host` or `*.domain`, with an optional `:port`. With no port, any is allowed.
     pub fn new(entries: impl IntoIterator<Item = impl AsRef<str>>) -> AllowList {
         let entries = entries.into_iter().map(|entry| entry.as_ref().to_ascii_lowercase());
-        AllowList { entries: entries.collect() }
+        AllowList { entries: entries.collect(), flag: None }
+    }
+
+    pub(crate) fn set_by(self, flag: &'static str) -> AllowList {
+        AllowList { flag: Some(flag), ..self }
     }
 
     pub(crate) fn check(&self, url: &Url) -> Result<(), Error> {
@@ -27,7 +33,11 @@ impl AllowList {
         if self.entries.iter().any(|entry| covers(entry, host) || covers(entry, &with_port)) {
             Ok(())
         } else {
-            Err(Error::HostNotAllowed { host: host.to_owned(), port })
+            Err(Error::HostNotAllowed {
+                host: host.to_owned(),
+                port,
+                flag: self.flag.unwrap_or("--allow-host"),
+            })
         }
     }
 }

@@ -22,7 +22,7 @@ mod request;
 mod tls;
 
 pub use auth::Access;
-pub use client::{Client, Response};
+pub use client::{Client, Response, USER_AGENT};
 pub use credentials::{Credentials, CredentialsError};
 pub use error::Error;
 pub use hosts::AllowList;

@@ -22,6 +22,7 @@ mod certificates;
 mod client;
 mod conditions;
 mod election;
+mod events;
 pub mod locks;
 mod logging;
 mod lookups;

@@ -22,7 +22,7 @@ pub struct Settings {
     pub webhook_timeout: Duration,
     /// Limits admission and watches to these namespaces. Empty, the default, means all.
     pub watch_namespaces: Vec<String>,
-    /// Namespaces to which no policy applies; `kube-system` by default.
+    /// Namespaces to which no policy applies, or patterns with `*`; `kube-system` by default.
     pub exclude_namespaces: Vec<String>,
     /// The namespaces whose PolicyExceptions count. By default none.
     pub exception_namespaces: Vec<String>,
@@ -36,6 +36,8 @@ pub struct Settings {
     pub kyverno_policies: bool,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
     pub allowed_hosts: Vec<String>,
+    /// Whether to write Events for warnings, audit findings and controllers' refused Pods.
+    pub events: bool,
     /// The name of an externally managed Secret with `tls.crt`, `tls.key` and `ca.crt`. By default
     /// celgate manages a Secret of its own, `NAME-tls`.
     pub tls_secret: Option<String>,
@@ -85,6 +87,7 @@ impl Default for Settings {
             lookup_memory_bytes: 320 << 20,
             kyverno_policies: false,
             allowed_hosts: Vec::new(),
+            events: false,
             tls_secret: None,
             certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
             audit_interval: None,
@@ -99,9 +102,12 @@ impl Settings {
     /// refuses the webhook configuration.
     pub(crate) fn validate(&self) -> Result<(), SettingsError> {
         let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
-            .chain(self.exclude_namespaces.iter().chain(&self.exception_namespaces))
-            .chain(&self.lock_namespaces);
-        if let Some(name) = namespaces.find(|name| !is_dns_label(name)) {
+            .chain(self.exception_namespaces.iter().chain(&self.lock_namespaces));
+        // A bare `*` would switch every policy off.
+        let is_pattern =
+            |it: &String| is_dns_label(&it.replace('*', "a")) && it.contains(|c| c != '*');
+        let bad_pattern = self.exclude_namespaces.iter().find(|it| !is_pattern(it));
+        if let Some(name) = namespaces.find(|name| !is_dns_label(name)).or(bad_pattern) {
             return Err(SettingsError::Namespace(name.clone()));
         }
         if !is_dns_label(&self.name) {
@@ -164,6 +170,8 @@ mod tests {
             (with_url("http://localhost:8443"), "https://HOST:PORT"),
             (with_url("https://localhost/?a=b"), "https://HOST:PORT"),
             (Settings { watch_namespaces: vec!["a,b".into()], ..defaults() }, "\"a,b\" cannot"),
+            (Settings { exclude_namespaces: vec!["*".into()], ..defaults() }, "\"*\" cannot"),
+            (Settings { exclude_namespaces: vec!["a.*".into()], ..defaults() }, "\"a.*\" cannot"),
             (Settings { name: "Gate".into(), ..defaults() }, "name of a Service"),
             (Settings { webhook_timeout: Duration::from_secs(31), ..defaults() }, "1 to 30"),
             (Settings { audit_interval: Some(Duration::ZERO), ..defaults() }, "at least a second"),

@@ -26,6 +26,8 @@ const RECENT_MODULES: usize = 8;
 /// reloads, so that unchanged modules stay compiled.
 pub struct Loader {
     cache: Cache,
+    /// `None` allows every host.
+    allowed_hosts: Option<celgate_oci::AllowList>,
     sandbox: OnceLock<Result<Arc<Sandbox>, Arc<SandboxError>>>,
     /// By the module's digest, the most recently loaded last.
     modules: Mutex<Vec<(String, Module)>>,
@@ -69,7 +71,19 @@ impl Loader {
     /// A loader that caches in this folder, or not on disk at all. A folder that other users can
     /// write to is not used.
     pub fn with_cache(folder: Option<PathBuf>) -> Loader {
-        Loader { cache: Cache::new(folder), sandbox: OnceLock::new(), modules: Mutex::default() }
+        Loader {
+            cache: Cache::new(folder),
+            allowed_hosts: None,
+            sandbox: OnceLock::new(),
+            modules: Mutex::default(),
+        }
+    }
+
+    /// Downloads only from these hosts, each written as `host`, `host:port` or `*.domain`. That covers
+    /// redirects and token services too.
+    #[must_use]
+    pub fn with_allowed_hosts(self, hosts: &[String]) -> Loader {
+        Loader { allowed_hosts: Some(celgate_oci::AllowList::new(hosts)), ..self }
     }
 
     /// Loads a module to describe it. A reference need not be pinned for this.
@@ -85,7 +99,7 @@ impl Loader {
 
     fn try_inspect(&self, source: PluginSource) -> Result<Inspection, LoadError> {
         let spec = PluginSpec::new("inspected", source);
-        let wasm = Wasm::fetch(&spec, &self.cache)?;
+        let wasm = Wasm::fetch(&spec, &self.cache, self.allowed_hosts.as_ref())?;
         let Loaded { program, exports, .. } = self.start(&spec, &wasm)?;
         Ok(Inspection {
             sha256: wasm.sha256,
@@ -103,7 +117,7 @@ impl Loader {
             return Err(RegistryError::PushToDigest.into());
         }
         let spec = PluginSpec::new("pushed", PluginSource::File(file.to_owned()));
-        let wasm = Wasm::fetch(&spec, &self.cache)?;
+        let wasm = Wasm::fetch(&spec, &self.cache, self.allowed_hosts.as_ref())?;
         self.start(&spec, &wasm)?;
         Ok(format!("{image}@{}", registry::push(&image, wasm.bytes)?))
     }
@@ -112,7 +126,7 @@ impl Loader {
         if !source::is_pinned(spec) {
             return Err(LoadError::NotPinned);
         }
-        self.start(spec, &Wasm::fetch(spec, &self.cache)?)
+        self.start(spec, &Wasm::fetch(spec, &self.cache, self.allowed_hosts.as_ref())?)
     }
 
     fn start(&self, spec: &PluginSpec, wasm: &Wasm) -> Result<Loaded, LoadError> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once};
 
 use celgate::internal::Conversion;
-use celgate::{Cluster, Decision, Engine, Outcome};
+use celgate::{Cluster, Decision, Engine, Outcome, RuleResult};
 use celgate_journal::Journal;
 
 use super::Config;
@@ -39,6 +39,18 @@ impl Reviewer {
         body: &[u8],
         conversion: Conversion<'_>,
     ) -> Result<ReviewResponse, RequestError> {
+        self.decide(engine, cluster, body, conversion)
+            .map(|decision| ReviewResponse::from(&decision))
+    }
+
+    /// [`Reviewer::review`], for a caller that needs the decision itself.
+    pub fn decide<'e>(
+        &self,
+        engine: &'e Engine,
+        cluster: &dyn Cluster,
+        body: &[u8],
+        conversion: Conversion<'_>,
+    ) -> Result<Decision<'e>, RequestError> {
         let decision = match &self.journal {
             Some(journal) => journal.review_with(engine, body, conversion, cluster)?,
             None => engine.review_with(body, &[], conversion, cluster)?,
@@ -52,7 +64,13 @@ impl Reviewer {
                 tracing::warn!(assumed, "a verdict rests on a guess; only the first is warned of");
             });
         }
-        Ok(ReviewResponse { allowed: decision.allowed(), body: decision.to_admission_review() })
+        Ok(decision)
+    }
+}
+
+impl From<&Decision<'_>> for ReviewResponse {
+    fn from(decision: &Decision<'_>) -> Self {
+        ReviewResponse { allowed: decision.allowed(), body: decision.to_admission_review() }
     }
 }
 
@@ -80,7 +98,11 @@ fn log_decision(decision: &Decision<'_>) {
             )
         };
     }
-    if decision.allowed() { log_with!(debug, "allowed") } else { log_with!(info, "denied") }
+    match decision.results().iter().any(RuleResult::is_violation) {
+        false => log_with!(debug, "allowed"),
+        true if decision.allowed() => log_with!(info, "allowed with violations"),
+        true => log_with!(info, "denied"),
+    }
 }
 
 fn policies_with(decision: &Decision<'_>, outcome: Outcome) -> Option<String> {

@@ -54,6 +54,10 @@ pub(crate) struct Audit {
     #[arg(long = "allow-host", value_name = "HOST")]
     allowed_hosts: Vec<String>,
 
+    /// Download the cluster's plugins only from these hosts [default: any]
+    #[arg(long = "plugin-host", value_name = "HOST")]
+    plugin_hosts: Vec<String>,
+
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -73,7 +77,7 @@ struct ClusterArgs {
     #[arg(short, long = "namespace", value_name = "NS")]
     namespaces: Vec<String>,
 
-    /// Do not audit these namespaces
+    /// Do not audit these namespaces, which may be patterns such as openshift-*
     #[arg(long = "exclude-namespace", value_name = "NS")]
     exclude_namespaces: Vec<String>,
 
@@ -177,8 +181,11 @@ impl Audit {
             None => Engine::builder(),
         };
         let local_documents = local.map_or(&[][..], Engine::documents);
-        let (engine, diagnostics) =
-            auditor.with_stored_policies(builder, local_documents, inputs::plugin_loader());
+        let (engine, diagnostics) = auditor.with_stored_policies(
+            builder,
+            local_documents,
+            inputs::plugin_loader(&self.plugin_hosts),
+        );
         let (mut errors, warnings): (Vec<_>, Vec<_>) =
             diagnostics.into_iter().partition(|diagnostic| diagnostic.severity == Severity::Error);
         terminal::report(&warnings);

@@ -134,7 +134,8 @@ impl Replay {
 
     fn compare(&self, entry: &Entry, engine: &Engine, state: &State) -> Option<Comparison> {
         let summary = entry.summary();
-        let is_wanted = !self.exclude_namespaces.contains(&summary.namespace);
+        let is_wanted =
+            !celgate_types::names::matches_any(&self.exclude_namespaces, &summary.namespace);
         is_wanted
             .then(|| Comparison::new(entry, summary, entry.judge(engine, state, self.policies.now)))
     }

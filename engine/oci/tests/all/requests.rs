@@ -40,7 +40,7 @@ async fn the_allow_list_covers_every_redirect() {
     assert_eq!(front.seen(), ["GET /first", "GET /second"]);
     assert!(target.seen().is_empty());
     assert_eq!(get(&client_for(&[&front, &target]), &url).await, "ok");
-    assert_eq!(get(&Client::for_plugins(1 << 20), &url).await, "ok");
+    assert_eq!(get(&Client::for_plugins(None, 1 << 20), &url).await, "ok");
 }
 
 #[tokio::test]
@@ -116,23 +116,23 @@ async fn a_ca_bundle_decides_which_server_is_trusted() {
 
 /// A test cannot safely set a variable in its own process, so this one runs itself as a child.
 #[tokio::test(flavor = "multi_thread")]
-async fn only_plugin_transfers_use_the_environments_proxy() {
+async fn both_clients_use_the_environments_proxy() {
     const IS_CHILD: &str = "CELGATE_TEST_HAS_PROXY";
     if std::env::var_os(IS_CHILD).is_some() {
         let server = Mock::start(|_, _| reply(200, "direct")).await;
-        assert_eq!(get(&client_for(&[&server]), &server.url("/")).await, "direct");
-        assert_eq!(get(&Client::for_plugins(1 << 20), &server.url("/")).await, "proxied");
+        assert_eq!(get(&client_for(&[&server]), &server.url("/")).await, "proxied");
+        assert_eq!(get(&Client::for_plugins(None, 1 << 20), &server.url("/")).await, "proxied");
         return;
     }
     let proxy = Mock::start(|_, _| reply(200, "proxied")).await;
     let child = Command::new(std::env::current_exe().unwrap())
-        .arg("only_plugin_transfers_use_the_environments_proxy")
+        .arg("both_clients_use_the_environments_proxy")
         .env_clear()
         .envs([(IS_CHILD, "1"), ("HTTP_PROXY", &proxy.url(""))])
         .output()
         .unwrap();
     assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
-    assert_eq!(proxy.seen().len(), 1);
+    assert_eq!(proxy.seen().len(), 2);
 }
 
 #[tokio::test]

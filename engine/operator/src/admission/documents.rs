@@ -1,12 +1,14 @@
 //! Admission of celgate's own resources. A policy, exception, plugin or lock that would not load is
 //! denied, so that its author sees the error from `kubectl apply`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use celgate::internal::Role;
-use celgate::{Plugin, PluginLoader, PluginSpec};
+use celgate::{Need, Plugin, PluginLoader, PluginSpec};
 use celgate_webhook::components::{RequestError, ReviewResponse};
+use futures_util::future::join_all;
 use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,7 +20,12 @@ use crate::locks::prevention::{self, LockError};
 use crate::policies::compiler::summarize;
 use crate::policies::documents::{Document, StoredDocument};
 use crate::policies::kinds;
+use crate::policies::permissions::check_one;
 use crate::policies::plugins::AdmissionLoader;
+
+/// Bounds on the check of a policy's permissions. Its status has the full outcome.
+const MAX_PERMISSION_WAIT: Duration = Duration::from_secs(1);
+const MAX_CHECKED_NEEDS: usize = 16;
 
 #[derive(Deserialize)]
 struct AdmissionReview {
@@ -118,6 +125,9 @@ impl Admission {
             Ok(status) => {
                 let mut warnings =
                     vec![summarize(&status.warnings, document.kind_name(), document.name())];
+                if document.is(Role::Policy) && document.actions().contains(&"Deny") {
+                    warnings.extend(self.failing_lookups(&status.needs, deadline));
+                }
                 warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));
                 Verdict::Allow { warnings }
             }
@@ -126,6 +136,19 @@ impl Admission {
             }
             Err(Problem { message, .. }) => Verdict::Deny { cause: message },
         })
+    }
+
+    /// A warning for each of `needs` that celgate is known not to be able to look up.
+    fn failing_lookups(&self, needs: &[Need], deadline: Instant) -> BTreeSet<String> {
+        let lookups = self.lookups(deadline.min(Instant::now() + MAX_PERMISSION_WAIT));
+        let checks = needs
+            .iter()
+            .take(MAX_CHECKED_NEEDS)
+            .map(|need| check_one(self.cache.clone(), need.clone()));
+        let problems = lookups.block_on(join_all(checks)).into_iter().flatten().flatten().flatten();
+        problems
+            .map(|problem| format!("its lookups will end in an error, since {}", problem.message))
+            .collect()
     }
 }
 

@@ -11,6 +11,7 @@ use celgate::internal::Conversion;
 use celgate_webhook::components::{RequestError, ReviewResponse, Reviewer};
 use tokio::runtime::Handle;
 
+use crate::events::ViolationEvents;
 use crate::locks::prevention::LockWatcher;
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
@@ -24,6 +25,7 @@ pub(crate) struct Admission {
     pub(crate) cache: Arc<ClusterCache>,
     pub(crate) outbound: Outbound,
     pub(crate) locks: LockWatcher,
+    pub(crate) events: Option<ViolationEvents>,
     pub(crate) policy_reviewer: Reviewer,
     /// Writes no journal, since a replay has only policies to compare with.
     pub(crate) lock_reviewer: Reviewer,
@@ -54,12 +56,15 @@ impl Admission {
         deadline: Instant,
         conversion: Conversion<'_>,
     ) -> Result<ReviewResponse, RequestError> {
-        self.policy_reviewer.review(
-            &self.policies()?.engine,
+        let policies = self.policies()?;
+        let decision = self.policy_reviewer.decide(
+            &policies.engine,
             &self.lookups(deadline),
             body,
             conversion,
-        )
+        )?;
+        self.events.iter().for_each(|events| events.record(&decision, body));
+        Ok(ReviewResponse::from(&decision))
     }
 
     /// Evaluates a request against the locks.

@@ -1,7 +1,7 @@
 //! Exports the latest audit as metrics. They are swapped in as one snapshot, so a scrape never
 //! mixes two audits. Only the leader exports any.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -20,6 +20,8 @@ pub(crate) struct AuditMetrics(Arc<ArcSwapOption<Snapshot>>);
 #[derive(Debug)]
 pub(super) struct Snapshot {
     pub(super) counts: ResultCounts,
+    /// The names of the policies that were audited.
+    pub(super) policies: BTreeSet<String>,
     pub(super) coverage: Coverage,
     pub(super) ended: SystemTime,
     pub(super) duration: Duration,
@@ -45,6 +47,19 @@ impl ResultCounts {
 }
 
 impl AuditMetrics {
+    /// `None` before the first audit. The count is `None` if that audit did not have the policy, or found
+    /// nothing but was incomplete.
+    pub(crate) fn violations(&self, policy: &str) -> Option<Option<i64>> {
+        let snapshot = self.0.load_full()?;
+        let counts = snapshot.counts.0.iter().filter(|([name, outcome, _], _)| {
+            name == policy && ["fail", "error"].contains(&&**outcome)
+        });
+        let count = counts.map(|(_, count)| count).sum();
+        let is_known =
+            count > 0 || snapshot.policies.contains(policy) && snapshot.coverage.gaps().is_empty();
+        Some(is_known.then_some(count))
+    }
+
     pub(super) fn publish(&self, snapshot: Option<Snapshot>) {
         self.0.store(snapshot.map(Arc::new));
     }
@@ -53,7 +68,7 @@ impl AuditMetrics {
 impl Collector for AuditMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let Some(snapshot) = self.0.load_full() else { return Ok(()) };
-        let Snapshot { counts, coverage, ended, duration } = &*snapshot;
+        let Snapshot { counts, coverage, ended, duration, .. } = &*snapshot;
         let help = "Results of the latest audit";
         let mut results =
             encoder.encode_descriptor("audit_results", help, None, MetricType::Gauge)?;

@@ -108,6 +108,7 @@ impl PeriodicAudit {
         let denied = coverage.denied;
         self.metrics.publish(Some(Snapshot {
             counts: findings.counts,
+            policies: engine.policy_names().map(str::to_owned).collect(),
             coverage,
             ended: SystemTime::now(),
             duration: started.elapsed(),

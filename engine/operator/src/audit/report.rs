@@ -1,16 +1,19 @@
-//! Builds one PolicyReport or ClusterPolicyReport. Every result is counted, and findings are listed
+//! Builds one report. Every result is counted, and findings are listed
 //! up to a size limit.
 
 use std::collections::BTreeMap;
 
 use celgate::{Action, Outcome, RuleResult};
+use kube::api::ApiResource;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::{AuditedObject, Coverage};
 
-pub(super) const API_VERSION: &str = "wgpolicyk8s.io/v1alpha2";
+/// The prefixes of the annotations `severity` and `category`, in order of precedence.
+const ANNOTATION_PREFIXES: [&str; 2] = ["celgate.dev", "policies.kyverno.io"];
+const SEVERITIES: [&str; 5] = ["critical", "high", "medium", "low", "info"];
 const SOURCE: &str = "celgate";
 const OMITTED_ANNOTATION: &str = "celgate.dev/omitted-results";
 /// The size limit for one report's results, well under etcd's 1.5 MiB for an object.
@@ -19,7 +22,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_FIELDS: usize = 10;
 const MAX_NOT_AUDITABLE_POLICIES: usize = 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Report {
     summary: Summary,
     results: Vec<Box<RawValue>>,
@@ -31,7 +34,7 @@ pub(super) struct Report {
     not_auditable: BTreeMap<String, usize>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Summary {
     pass: usize,
     fail: usize,
@@ -76,7 +79,12 @@ impl Report {
 
     /// The report has no timestamp, so that it changes, and is written, only when the findings
     /// change.
-    pub(super) fn into_object(mut self, kind: &str, name: &str, coverage: &Coverage) -> Value {
+    pub(super) fn into_object(
+        mut self,
+        resource: &ApiResource,
+        name: &str,
+        coverage: &Coverage,
+    ) -> Value {
         if let Some(entry) = incomplete_entry(coverage).and_then(|entry| to_raw_value(&entry).ok())
         {
             self.summary.error += 1;
@@ -96,8 +104,8 @@ impl Report {
             });
         self.results.extend(not_auditable.filter_map(|entry| to_raw_value(&entry).ok()));
         json!({
-            "apiVersion": API_VERSION,
-            "kind": kind,
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
             "metadata": {
                 "name": name,
                 "labels": {"app.kubernetes.io/managed-by": SOURCE},
@@ -150,8 +158,24 @@ fn entry(audited: &AuditedObject<'_, '_>, result: &RuleResult<'_>, outcome: &str
     if !subject.namespace.is_empty() {
         entry["resources"][0]["namespace"] = subject.namespace.as_str().into();
     }
-    if let Some(index) = result.validation() {
-        entry["rule"] = format!("validations[{index}]").into();
+    let by_index = || result.validation().map(|index| format!("validations[{index}]"));
+    let annotation = |key: &str| {
+        let values =
+            ANNOTATION_PREFIXES.map(|prefix| result.policy_annotation(&format!("{prefix}/{key}")));
+        values.into_iter().find(|value| !value.is_empty()).map(str::to_owned)
+    };
+    // The CRDs refuse a whole report for a severity that they do not know.
+    let severity = annotation("severity")
+        .map(|it| it.to_ascii_lowercase())
+        .filter(|it| SEVERITIES.contains(&&**it));
+    for (key, value) in [
+        ("rule", result.rule().map(str::to_owned).or_else(by_index)),
+        ("severity", severity),
+        ("category", annotation("category")),
+    ] {
+        if let Some(value) = value {
+            entry[key] = value.into();
+        }
     }
     entry
 }

@@ -1,4 +1,4 @@
-//! Maintains one PolicyReport in each namespace and one ClusterPolicyReport, writing only those
+//! Maintains one report in each namespace and one for the cluster, writing only those
 //! that have changed.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 
 use super::error::ReportError;
 use super::pager::Lister;
-use super::report::{API_VERSION, Report, is_up_to_date};
+use super::report::{Report, is_up_to_date};
 use super::{AuditedObject, Coverage};
 use crate::Settings;
 use crate::client::{self, ApiError, DynamicApi};
@@ -19,6 +19,9 @@ use crate::lookups::cache::ClusterCache;
 /// space used in etcd.
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 const PAGE_SIZE: u32 = 20;
+/// Each API with the plural of its namespaced reports. Both have the same fields.
+const REPORT_APIS: [(&str, &str); 2] =
+    [("wgpolicyk8s.io/v1alpha2", "policyreports"), ("openreports.io/v1alpha1", "reports")];
 
 pub(super) struct Reports {
     /// The key "" holds the report for cluster-scoped objects.
@@ -51,21 +54,21 @@ impl ReportWriter<'_> {
     /// Returns how many reports were written, or the first error. A kind of report whose CRD is not
     /// installed is skipped.
     pub(super) fn write(&self, reports: Reports) -> Result<usize, ReportError> {
-        let served = self
-            .runtime
-            .block_on(self.cache.discovery.fetch_resources(API_VERSION))
-            .map_err(ReportError::Discovery)?;
-        let find = |plural: &str| served.iter().find(|found| found.resource.plural == plural);
         let mut namespaced = reports.by_namespace;
         let cluster_wide = BTreeMap::from_iter(namespaced.remove_entry(""));
         let mut outcomes = Vec::new();
-        if let Some(found) = find("policyreports") {
-            outcomes.extend(self.reconcile(&found.resource, namespaced));
-        }
-        if let Some(found) = find("clusterpolicyreports")
-            && self.settings.watch_namespaces.is_empty()
-        {
-            outcomes.extend(self.reconcile(&found.resource, cluster_wide));
+        for (api_version, plural) in REPORT_APIS {
+            let served = self.runtime.block_on(self.cache.discovery.fetch_resources(api_version));
+            let served = served.map_err(ReportError::Discovery)?;
+            let find = |plural: &str| served.iter().find(|found| found.resource.plural == plural);
+            if let Some(found) = find(plural) {
+                outcomes.extend(self.reconcile(&found.resource, &namespaced));
+            }
+            if let Some(found) = find(&format!("cluster{plural}"))
+                && self.settings.watch_namespaces.is_empty()
+            {
+                outcomes.extend(self.reconcile(&found.resource, &cluster_wide));
+            }
         }
         outcomes.into_iter().map(|outcome| outcome.map(usize::from)).sum()
     }
@@ -76,12 +79,13 @@ impl ReportWriter<'_> {
     fn reconcile(
         &self,
         resource: &ApiResource,
-        mut reports: BTreeMap<String, Report>,
+        reports: &BTreeMap<String, Report>,
     ) -> Vec<Result<bool, ReportError>> {
         let ReportWriter { runtime, cache, settings, coverage } = *self;
         let name = &settings.name;
+        let mut reports = BTreeMap::from_iter(reports);
         let reconcile = |namespace: &str, report: Report, stored: &Value| {
-            let desired = report.into_object(&resource.kind, name, coverage);
+            let desired = report.into_object(resource, name, coverage);
             match is_up_to_date(stored, &desired) {
                 true => Ok(false),
                 false => runtime.block_on(apply(cache, resource, namespace, name, desired)),
@@ -94,7 +98,7 @@ impl ReportWriter<'_> {
         while let Some(item) = pager.next_if(|_| true) {
             let namespace = &item.metadata.namespace;
             let stored = serde_json::from_str(&item.json).unwrap_or_default();
-            let report = reports.remove(namespace).unwrap_or_default();
+            let report = reports.remove(namespace).cloned().unwrap_or_default();
             outcomes.push(reconcile(namespace, report, &stored));
         }
         if let Some(error) = pager.error {
@@ -103,7 +107,7 @@ impl ReportWriter<'_> {
             outcomes.extend(
                 reports
                     .into_iter()
-                    .map(|(namespace, report)| reconcile(&namespace, report, &Value::Null)),
+                    .map(|(namespace, report)| reconcile(namespace, report.clone(), &Value::Null)),
             );
         }
         outcomes

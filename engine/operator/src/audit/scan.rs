@@ -201,7 +201,10 @@ impl<'a> ScanState<'a> {
     fn scan_object(&mut self, item: &Item, listing: &mut Listing, owners: &mut Owners<'a>) {
         let scan = self.scan;
         let resource = &listing.pager.resource;
-        if scan.options.exclude_namespaces.iter().any(|name| name == item.namespace(resource)) {
+        if celgate_types::names::matches_any(
+            &scan.options.exclude_namespaces,
+            item.namespace(resource),
+        ) {
             return;
         }
         let decision = match self.evaluate(item, resource) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use celgate_webhook::ServeError;
+use hyper::header::{HeaderValue, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
 use kube::client::Body;
 use kube::client::retry::RetryPolicy;
@@ -68,6 +69,7 @@ pub(crate) async fn connect(
     };
     let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
     let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
+    config.headers.push((USER_AGENT, HeaderValue::from_static(celgate_oci::USER_AGENT)));
     config.default_retry = retries == Retries::Patient;
     let client = Client::try_from(config)?;
     let client = if retries == Retries::Brief { with_brief_retries(client) } else { client };

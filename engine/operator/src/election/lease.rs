@@ -25,6 +25,12 @@ const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// Ends the identity of a replica that serves [`OBJECT_VERSION_PATH`](crate::registration::OBJECT_VERSION_PATH).
+/// Earlier releases do not, so during an upgrade one of them must lead for as long as any serves.
+const REVISION: &str = "_r2";
+/// How long a Lease that an earlier release has given up is left to that release's other replicas.
+const HEAD_START: Duration = Duration::from_secs(4);
+
 /// Why an attempt to acquire or renew the Lease failed.
 #[derive(Debug, thiserror::Error)]
 enum ElectionError {
@@ -61,7 +67,7 @@ pub(crate) fn elect(
         leases: Api::namespaced(client, namespace),
         name: lease.into(),
         renewed,
-        candidate: Candidate::new(format!("{host}_{:016x}", fastrand::u64(..))),
+        candidate: Candidate::new(format!("{host}_{:016x}{REVISION}", fastrand::u64(..))),
     };
     tokio::spawn(async move {
         let (term, term_end) = watch::channel(None);
@@ -175,11 +181,18 @@ struct Candidate {
     identity: String,
     observed: LeaseSpec,
     unchanged_since: Instant,
+    /// Whether the last holder that was seen is of an earlier release.
+    follows_earlier_release: bool,
 }
 
 impl Candidate {
     fn new(identity: String) -> Self {
-        Candidate { identity, observed: LeaseSpec::default(), unchanged_since: Instant::now() }
+        Candidate {
+            identity,
+            observed: LeaseSpec::default(),
+            unchanged_since: Instant::now(),
+            follows_earlier_release: false,
+        }
     }
 
     fn holds(&self, lease: &LeaseSpec) -> bool {
@@ -192,11 +205,16 @@ impl Candidate {
             self.observed = lease.clone();
             self.unchanged_since = now;
         }
+        let holder = lease.holder_identity.as_deref().filter(|holder| !holder.is_empty());
+        if let Some(holder) = holder {
+            self.follows_earlier_release = !holder.ends_with(REVISION);
+        }
         let time = Some(MicroTime(Timestamp::now()));
         if !self.holds(&lease) {
             let seconds = lease.lease_duration_seconds.unwrap_or(0).max(LEASE_DURATION_SECONDS);
-            let abandoned = (now - self.unchanged_since).as_secs() >= seconds.unsigned_abs().into();
-            if !abandoned && !lease.holder_identity.as_deref().is_none_or(str::is_empty) {
+            let term = Duration::from_secs(holder.map_or(0, |_| seconds.unsigned_abs().into()));
+            let head_start = if self.follows_earlier_release { HEAD_START } else { Duration::ZERO };
+            if now - self.unchanged_since < term + head_start {
                 return None;
             }
             lease.holder_identity = Some(self.identity.clone());
@@ -240,7 +258,7 @@ mod tests {
         let mut second = Candidate::new("second".into());
         let start = Instant::now();
         let renewed_at = |second| LeaseSpec {
-            holder_identity: Some("first".into()),
+            holder_identity: Some(format!("first{REVISION}")),
             renew_time: Some(MicroTime(Timestamp::from_second(second).unwrap())),
             lease_duration_seconds: Some(LEASE_DURATION_SECONDS),
             ..LeaseSpec::default()
@@ -250,6 +268,15 @@ mod tests {
         assert_eq!(second.claim(renewed_at(2), after(start, 100) + RENEW_DEADLINE), None);
         let taken = second.claim(renewed_at(2), after(start, 112)).unwrap();
         assert!(second.holds(&taken));
+    }
+
+    #[test]
+    fn an_earlier_release_s_replicas_succeed_each_other_first() {
+        let (mut new, start) = (Candidate::new(format!("new{REVISION}")), Instant::now());
+        let held = LeaseSpec { holder_identity: Some("old".into()), ..LeaseSpec::default() };
+        assert_eq!(new.claim(held, start), None);
+        assert_eq!(new.claim(LeaseSpec::default(), after(start, 1)), None);
+        assert!(new.claim(LeaseSpec::default(), after(start, 1) + HEAD_START).is_some());
     }
 
     #[tokio::test]

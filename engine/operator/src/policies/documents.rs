@@ -78,6 +78,26 @@ impl Document {
         &self.0.data["spec"]
     }
 
+    /// The actions that a policy's failures can lead to, the strongest first.
+    pub(crate) fn actions(&self) -> Vec<&'static str> {
+        let spec = self.spec();
+        if spec["evaluation"]["admission"]["enabled"] == false {
+            return vec!["Audit"];
+        }
+        let listed = spec["validationActions"].as_array().filter(|listed| !listed.is_empty());
+        let takes = |validation: &Value, action: &str| match (validation["action"].as_str(), listed)
+        {
+            (Some(own), _) => own == action,
+            (None, Some(listed)) => listed.iter().any(|it| it == action),
+            (None, None) => action == "Deny",
+        };
+        let validations = || spec["validations"].as_array().into_iter().flatten();
+        ["Deny", "Warn", "Audit"]
+            .into_iter()
+            .filter(|action| validations().any(|it| takes(it, action)))
+            .collect()
+    }
+
     /// Whether a validation names the plugin, or an expression seems to call one of its functions.
     pub(crate) fn uses_plugin(&self, name: &str) -> bool {
         let mut validations = self.spec()["validations"].as_array().into_iter().flatten();

@@ -88,7 +88,7 @@ impl PermissionChecker {
 /// Only the lookup's own verb is required, since celgate can ask the API server each time. If
 /// that verb is missing, the message also names the missing verbs for a watch, so that one RBAC
 /// change grants them all.
-async fn check_one(cache: Arc<ClusterCache>, need: Need) -> Outcome {
+pub(crate) async fn check_one(cache: Arc<ClusterCache>, need: Need) -> Outcome {
     let (Named::Plural(name) | Named::Kind(name)) = &need.resource;
     let found =
         timeout(DISCOVERY_TIMEOUT, cache.discovery.find(&need.api_version, &need.resource)).await;

@@ -1,4 +1,5 @@
-//! Writes the `Ready` condition of each policy, exception and plugin.
+//! Writes the status of each policy, exception and plugin: its `Ready` condition, and for a policy its
+//! actions and its violations at the last audit.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use super::compiler::{CompiledPolicies, Compiler, failed_plugins, summarize};
 use super::documents::Document;
 use super::kinds::{self, CELGATE_GROUP};
 use super::permissions::PermissionChecker;
+use crate::audit::AuditMetrics;
 use crate::client::{self, ApiError, DynamicApi};
 use crate::conditions::{IN_FORCE, Problem, Reason};
 
@@ -38,6 +40,7 @@ pub(crate) struct StatusWriter {
     pub(crate) client: Client,
     pub(crate) compiler: Arc<Compiler>,
     pub(crate) permissions: PermissionChecker,
+    pub(crate) audit: AuditMetrics,
 }
 
 impl StatusWriter {
@@ -75,8 +78,19 @@ impl StatusWriter {
                     document: document.display_name(),
                     source,
                 })?;
-                let desired = status(document.generation(), readiness, stored, Timestamp::now());
-                if desired == **stored {
+                let mut desired =
+                    status(document.generation(), readiness, stored, Timestamp::now());
+                if document.is(Role::Policy) {
+                    desired["action"] = document.actions().join(",").into();
+                    desired["violations"] = self.violations(document, stored).into();
+                }
+                // A null removes its field.
+                if desired
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .all(|(key, value)| stored[key] == *value)
+                {
                     return Ok(());
                 }
                 let written = client::promptly(self.write(document, desired)).await;
@@ -88,6 +102,12 @@ impl StatusWriter {
             outcome = outcome.and(written.await);
         }
         outcome
+    }
+
+    /// A new leader keeps the `stored` count until its first audit has ended.
+    fn violations(&self, policy: &Document, stored: &Value) -> Option<i64> {
+        self.compiler.settings.audit_interval?;
+        self.audit.violations(policy.name()).unwrap_or(stored["violations"].as_i64())
     }
 
     /// `None` while celgate's permissions are being checked, and an error if they could not be.

@@ -13,6 +13,7 @@ mod rules;
 mod tests;
 mod webhooks;
 
+use celgate_types::names::matches_any;
 use kube::Client;
 use kube::api::DynamicObject;
 use serde_json::json;
@@ -98,7 +99,7 @@ impl Registration {
         let is_in = |names: &[String]| names.iter().any(|name| name == namespace);
         namespace.is_empty()
             || namespace != self.namespace
-                && !is_in(exclude_namespaces)
+                && !matches_any(exclude_namespaces, namespace)
                 && (watch_namespaces.is_empty() || is_in(watch_namespaces))
     }
 
@@ -127,7 +128,10 @@ impl Registration {
                     .map_err(RegistrationError::Update)?;
             }
             None => {
-                let configuration = json!({"metadata": {"name": name}, "webhooks": webhooks});
+                // AKS would otherwise add to the selectors, and celgate undo that, without end.
+                let metadata =
+                    json!({"name": name, "annotations": {"admissions.enforcer/disabled": "true"}});
+                let configuration = json!({"metadata": metadata, "webhooks": webhooks});
                 promptly(self.api.create(configuration))
                     .await
                     .map_err(RegistrationError::Create)?;

@@ -15,6 +15,7 @@ use crate::locks::prevention::{LOCKS_PATH, LockWebhook};
 use crate::policies::kinds::{self, CELGATE_GROUP};
 
 const NOT_API_SERVER: &str = "not-api-server";
+const NOT_EXCLUDED: &str = "not-excluded";
 
 pub(super) struct WebhookBuilder<'a> {
     pub(super) namespace: &'a str,
@@ -79,6 +80,9 @@ impl WebhookBuilder<'_> {
     ) -> Value {
         let path = if plan.has_conversions() { OBJECT_VERSION_PATH } else { OBJECTS_PATH };
         let mut webhook = self.webhook(name, path, rules.to_json());
+        if self.settings.events {
+            webhook["sideEffects"] = "NoneOnDryRun".into();
+        }
         if key.failure == Failure::Ignore {
             webhook["failurePolicy"] = "Ignore".into();
         }
@@ -108,13 +112,14 @@ impl WebhookBuilder<'_> {
         let mut webhook = self.webhook(&name, LOCKS_PATH, rules);
         let selector = Vec::from_iter([self.not_excluded()].into_iter().chain(self.watched()));
         webhook["namespaceSelector"] = json!({"matchExpressions": selector});
-        // A webhook that was read back from the configuration may have the condition already.
+        // A webhook that was read back from the configuration may have these conditions already.
         let own = match_conditions
             .as_array()
             .into_iter()
             .flatten()
-            .filter(|it| it["name"] != NOT_API_SERVER);
-        webhook["matchConditions"] = own.cloned().chain([not_api_server()]).collect();
+            .filter(|it| it["name"] != NOT_API_SERVER && it["name"] != NOT_EXCLUDED);
+        webhook["matchConditions"] =
+            own.cloned().chain([not_api_server()]).chain(self.matches_no_pattern()).collect();
         webhook
     }
 
@@ -165,8 +170,24 @@ impl WebhookBuilder<'_> {
 
     fn not_excluded(&self) -> Value {
         let own = self.namespace.to_owned();
-        let others = self.settings.exclude_namespaces.iter().filter(|name| **name != own);
+        let others = self
+            .settings
+            .exclude_namespaces
+            .iter()
+            .filter(|name| **name != own && !name.contains('*'));
         by_name("NotIn", [&own].into_iter().chain(others))
+    }
+
+    /// The excluded namespaces that are patterns, which a selector cannot express.
+    fn matches_no_pattern(&self) -> Option<Value> {
+        let patterns = self.settings.exclude_namespaces.iter().filter(|name| name.contains('*'));
+        let regex = Vec::from_iter(patterns.map(|pattern| pattern.replace('*', ".*"))).join("|");
+        let namespace = format!(
+            "({} ? request.?name : request.?namespace).orValue('')",
+            is_resource("", "namespaces")
+        );
+        (!regex.is_empty())
+            .then(|| condition(NOT_EXCLUDED, format!("!{namespace}.matches('^({regex})$')")))
     }
 
     fn watched(&self) -> Option<Value> {
@@ -205,7 +226,7 @@ impl WebhookBuilder<'_> {
         ];
         let negate =
             |(name, expression)| condition(&format!("not-{name}"), format!("!({expression})"));
-        exempt.into_iter().map(negate).chain([not_api_server()])
+        exempt.into_iter().map(negate).chain([not_api_server()]).chain(self.matches_no_pattern())
     }
 }
 

@@ -29,6 +29,7 @@ use crate::admission::Admission;
 use crate::audit::PeriodicAudit;
 use crate::certificates::{self, CertificateSettings, ServingCertificate};
 use crate::election::{RELEASE_TIMEOUT, lease};
+use crate::events::ViolationEvents;
 use crate::locks::prevention::{LOCKS_PATH, LockWatcher, RegistrationSync};
 use crate::lookups::cache::ClusterCache;
 use crate::lookups::outbound::Outbound;
@@ -98,6 +99,9 @@ impl Replica {
             compiler: compiler.clone(),
             cache: cache.clone(),
             outbound: Outbound::new(settings.allowed_hosts.clone()),
+            events: settings
+                .events
+                .then(|| ViolationEvents::start(&client, &settings.watch_namespaces)),
             policy_reviewer: Reviewer::new(metrics.clone(), config),
             locks: locks.clone(),
             lock_reviewer: Reviewer::new(metrics.clone(), &without_journal),
@@ -152,8 +156,12 @@ impl Replica {
         };
         tokio::spawn(registrar.run());
         let permissions = PermissionChecker::new(cache.clone());
-        let statuses =
-            StatusWriter { client: client.clone(), compiler: compiler.clone(), permissions };
+        let statuses = StatusWriter {
+            client: client.clone(),
+            compiler: compiler.clone(),
+            permissions,
+            audit: cluster_metrics.audit.clone(),
+        };
         tokio::spawn(write_statuses(statuses, attempts));
         let (renewals, lease_renewed) = watch::channel(tokio::time::Instant::now());
         let staleness = Staleness {

@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use celgate::{PluginSource, PluginSpec};
+use celgate_oci::AllowList;
 
 use crate::cache::{Cache, EntryKind};
 use crate::error::LoadError;
@@ -24,14 +25,18 @@ pub(crate) struct Wasm {
 }
 
 impl Wasm {
-    pub(crate) fn fetch(spec: &PluginSpec, cache: &Cache) -> Result<Wasm, LoadError> {
+    pub(crate) fn fetch(
+        spec: &PluginSpec,
+        cache: &Cache,
+        hosts: Option<&AllowList>,
+    ) -> Result<Wasm, LoadError> {
         match &spec.source {
             PluginSource::File(path) => {
                 let bytes = read_file(path)
                     .map_err(|source| LoadError::Read { path: path.clone(), source })?;
                 Wasm::verified(bytes, spec)
             }
-            PluginSource::Oci(reference) => download(reference, spec, cache),
+            PluginSource::Oci(reference) => download(reference, spec, cache, hosts),
             _ => Err(LoadError::UnsupportedSource),
         }
     }
@@ -70,14 +75,19 @@ fn check_size(bytes: u64) -> Result<(), ModuleTooLarge> {
     if bytes <= MAX_MODULE_BYTES as u64 { Ok(()) } else { Err(ModuleTooLarge) }
 }
 
-fn download(reference: &str, spec: &PluginSpec, cache: &Cache) -> Result<Wasm, LoadError> {
+fn download(
+    reference: &str,
+    spec: &PluginSpec,
+    cache: &Cache,
+    hosts: Option<&AllowList>,
+) -> Result<Wasm, LoadError> {
     let parsed = registry::parse(reference)?;
     let pin = parsed.digest().or(spec.sha256.as_deref());
     let key = pin.map(|pin| sha256_hex(pin.as_bytes()));
     if let Some(bytes) = key.as_ref().and_then(|key| cache.get(EntryKind::Downloaded, key)) {
         return Wasm::verified(bytes, spec);
     }
-    let bytes = registry::pull(&parsed)
+    let bytes = registry::pull(&parsed, hosts)
         .map_err(|source| LoadError::Pull { reference: reference.to_owned(), source })?;
     let wasm = Wasm::verified(bytes, spec)?;
     if let Some(key) = key {

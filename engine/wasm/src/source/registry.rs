@@ -4,7 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use celgate_oci::{
-    Access, Client, Credentials, CredentialsError, Descriptor, IMAGE_MANIFEST_TYPES, Repository,
+    Access, AllowList, Client, Credentials, CredentialsError, Descriptor, IMAGE_MANIFEST_TYPES,
+    Repository,
 };
 use celgate_types::{ImageGrammar, ImageRef, ImageRefError};
 use serde::{Deserialize, Serialize};
@@ -71,8 +72,11 @@ pub(crate) fn parse(text: &str) -> Result<ImageRef<'_>, RegistryError> {
     }
 }
 
-pub(super) fn pull(image: &ImageRef<'_>) -> Result<Vec<u8>, RegistryError> {
-    with_repository(image, Access::Pull, async |repository| {
+pub(super) fn pull(
+    image: &ImageRef<'_>,
+    hosts: Option<&AllowList>,
+) -> Result<Vec<u8>, RegistryError> {
+    with_repository(image, hosts, Access::Pull, async |repository| {
         let manifest = repository.manifest(image.identifier(), &IMAGE_MANIFEST_TYPES).await?;
         let layer = module_layer(&manifest.bytes)?;
         check_size(layer.size)?;
@@ -96,7 +100,7 @@ fn module_layer(manifest: &[u8]) -> Result<Descriptor, RegistryError> {
 
 /// Returns the manifest's digest.
 pub(crate) fn push(image: &ImageRef<'_>, module: Vec<u8>) -> Result<String, RegistryError> {
-    with_repository(image, Access::Push, async move |repository| {
+    with_repository(image, None, Access::Push, async move |repository| {
         let manifest = serde_json::to_vec(&ArtifactManifest {
             schema_version: 2,
             media_type: Some(OCI_MANIFEST_TYPE.to_owned()),
@@ -110,6 +114,7 @@ pub(crate) fn push(image: &ImageRef<'_>, module: Vec<u8>) -> Result<String, Regi
 /// Logs in with Docker's credentials, if it has any, and runs `transfer` to its end.
 fn with_repository<T: Send>(
     image: &ImageRef<'_>,
+    hosts: Option<&AllowList>,
     access: Access,
     transfer: impl AsyncFnOnce(&mut Repository<'_>) -> Result<T, RegistryError> + Send,
 ) -> Result<T, RegistryError> {
@@ -117,7 +122,7 @@ fn with_repository<T: Send>(
     let login = credentials.as_ref().ok().cloned();
     // The caller may be inside a tokio runtime, where a second one cannot block.
     let result = on_own_thread(|| {
-        let client = Client::for_plugins(MAX_MODULE_BYTES);
+        let client = Client::for_plugins(hosts.cloned(), MAX_MODULE_BYTES);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.map_err(RegistryError::Runtime)?.block_on(async {
             let work = async {

@@ -43,7 +43,7 @@ pub(super) struct ClusterArgs {
     #[arg(long = "watch-namespace", value_name = "NS", group = "in_cluster")]
     watch_namespaces: Vec<String>,
 
-    /// Do not judge these namespaces; '' for none [default: kube-system]
+    /// Do not judge these namespaces, which may be patterns such as openshift-*; '' for none [default: kube-system]
     #[arg(long = "exclude-namespace", value_name = "NS", group = "in_cluster")]
     exclude_namespaces: Vec<String>,
 
@@ -66,6 +66,14 @@ pub(super) struct ClusterArgs {
     /// Let `http` and `image.GetMetadata` reach this host [default: none]
     #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
     allowed_hosts: Vec<String>,
+
+    /// Download plugins only from these hosts [default: any]
+    #[arg(long = "plugin-host", value_name = "HOST", group = "in_cluster")]
+    plugin_hosts: Vec<String>,
+
+    /// Write Events for warnings, audit findings and controllers' refused Pods
+    #[arg(long, group = "in_cluster")]
+    events: bool,
 
     /// Serve this Secret's tls.crt and tls.key, and register its ca.crt [default: NAME-tls, which celgate issues]
     #[arg(long, value_name = "NAME", group = "in_cluster")]
@@ -95,7 +103,7 @@ impl ClusterArgs {
         local.paths = policies.policies;
         local.packs = policies.packs;
         local.settings = policies.settings;
-        local.plugins = inputs::plugin_loader();
+        local.plugins = inputs::plugin_loader(&self.plugin_hosts);
         celgate_operator::serve(config, &self.settings(), local)
     }
 
@@ -116,6 +124,7 @@ impl ClusterArgs {
         settings.lookup_memory_bytes = self.lookup_memory.unwrap_or(settings.lookup_memory_bytes);
         settings.kyverno_policies = self.kyverno_policies;
         settings.allowed_hosts = self.allowed_hosts;
+        settings.events = self.events;
         settings.tls_secret = self.tls_secret;
         settings.certificate_lifetime =
             self.certificate_lifetime.unwrap_or(settings.certificate_lifetime);

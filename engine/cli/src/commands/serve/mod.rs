@@ -62,7 +62,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
 
-    /// The log level: denials are logged at `info`, and allowed requests at `debug`
+    /// The log level: requests with violations are logged at `info`, and others at `debug`
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LogLevel,
 

@@ -147,3 +147,10 @@ fn progress_shows_only_on_a_terminal() {
     assert!(shown.contains("auditing") && shown.contains("2/3"), "{shown}");
     assert_eq!(server.audit(&no_host_pid(), "--page-size 1").ends(0, &[]).stderr, "");
 }
+
+#[test]
+fn a_pattern_leaves_namespaces_out() {
+    let server = Server::with(vec![pod("vendor-cni/a", true), pod("my-vendor-cni/b", true)]);
+    let report = server.audit(&no_host_pid(), "-o json --exclude-namespace vendor-*").json();
+    assert_eq!(named(&report, "fail"), ["Pod b"]);
+}
