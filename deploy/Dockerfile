@@ -1,13 +1,13 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag celgate:0.1.0 .
+# It gives the same files and settings as deploy/build-image.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --package celgate-cli
+RUN cargo build --locked --release --package celgate-cli && deploy/image-root target/release/celgate /image
 
-# glibc and CA certificates, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /source/target/release/celgate /usr/local/bin/celgate
-COPY LICENSE /usr/share/doc/celgate/LICENSE
+FROM scratch
+COPY --from=build /image /
 # A number, so that the kubelet can verify runAsNonRoot. Any other works as well.
 USER 65532:65532
+ENV PATH=/usr/local/bin
 ENTRYPOINT ["/usr/local/bin/celgate"]
