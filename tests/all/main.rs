@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admission;
+mod as_root;
 mod audit;
 mod cluster;
 mod harness;
@@ -10,6 +11,7 @@ mod manifests;
 mod packaging;
 mod plugins;
 mod refusals;
+mod releases;
 mod serve;
 mod stress;
 mod support;

@@ -18,16 +18,20 @@ const HOST_NAMESPACES: &str =
     r#"celgate_audit_results{policy="host-namespaces",outcome="fail",action="deny"}"#;
 
 fn install_definitions(plane: &ControlPlane) {
-    for (kind, scope) in [("PolicyReport", "Namespaced"), ("ClusterPolicyReport", "Cluster")] {
+    install_report_api(plane, ["wgpolicyk8s.io", "v1alpha2", "PolicyReport"]);
+}
+
+fn install_report_api(plane: &ControlPlane, [group, version, kind]: [&str; 3]) {
+    for (kind, scope) in [(kind.to_owned(), "Namespaced"), (format!("Cluster{kind}"), "Cluster")] {
         let plural = kind.to_lowercase() + "s";
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.wgpolicyk8s.io")},
+            "metadata": {"name": format!("{plural}.{group}")},
             "spec": {
-                "group": "wgpolicyk8s.io", "scope": scope, "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": "v1alpha2", "served": true, "storage": true, "schema": schema}],
+                "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
             },
         });
         plane.apply(&definition.to_string()).succeeded();
@@ -179,4 +183,34 @@ fn its_roles_pass_the_least_privilege_pack_as_a_controller_s() {
         });
         assert_eq!(Vec::from_iter(as_controller.map(|result| &result["outcome"])), ["pass"; 2]);
     }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn open_reports_get_each_finding_with_its_severity_and_category() {
+    let plane = ControlPlane::start(&[]);
+    install_report_api(&plane, ["openreports.io", "v1alpha1", "Report"]);
+    create_pod(&plane, "default", "web", false);
+    let release = Release::install(&plane, VALUES);
+    let leader = release.start_replica();
+    for (name, resource, severity) in [("pods", "pods", "High"), ("spaces", "namespaces", "severe")]
+    {
+        let mut policy: Value =
+            serde_json::from_str(&policy(name, resource, json!([{"expression": "false"}])))
+                .unwrap();
+        policy["metadata"]["annotations"] =
+            json!({"policies.kyverno.io/severity": severity, "celgate.dev/category": "Hygiene"});
+        plane.apply(&policy.to_string()).succeeded();
+    }
+    kubectl(&plane, "wait --for=condition=Ready validatingpolicies --all");
+    await_audit(&leader);
+    let labels = |report: &str| {
+        let finding = get(&plane, report)["results"][0].take();
+        json!([finding["policy"], finding["rule"], finding["severity"], finding["category"]])
+    };
+    assert_eq!(labels("report/celgate"), json!(["pods", "validations[0]", "high", "Hygiene"]));
+    assert_eq!(
+        labels("clusterreport/celgate"),
+        json!(["spaces", "validations[0]", null, "Hygiene"])
+    );
 }

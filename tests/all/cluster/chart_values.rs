@@ -16,7 +16,7 @@ excludeNamespaces: []
 kyvernoPolicies: true
 allowHosts: [api.example]
 lookups: [{apiGroups: [''], resources: [services]}]
-webhook: {timeoutSeconds: 5}
+webhook: {timeoutSeconds: 5, annotations: {registration: '1'}}
 tls: {existingSecret: mine, clientCA: {configMap: clients, revocationList: true}}
 podLabels: {team: platform, app.kubernetes.io/name: other}
 podAnnotations: {note: '1'}
@@ -28,6 +28,15 @@ networkPolicy:
   metricsFrom: [{namespaceSelector: {}}]
   egress: [{ports: [{port: 6443}]}]
 dashboard: {enabled: true}
+pluginHosts: [registry.example]
+registryCredentials: pull
+trustedCAs: company
+extraEnv: [{name: HTTPS_PROXY, value: 'http://proxy.example:3128'}]
+extraVolumes: [{name: more, emptyDir: {}}]
+extraVolumeMounts: [{name: more, mountPath: /more}]
+deploymentAnnotations: {deployment: '1'}
+serviceAnnotations: {service: '1'}
+serviceAccountAnnotations: {account: '1'}
 ";
 
 fn offline(arguments: &[&str], values: &str) -> Finished {
@@ -48,7 +57,7 @@ fn the_generated_files_are_up_to_date() {
 #[test]
 #[ignore = "needs helm"]
 fn it_is_clean_under_helm_lint_and_has_celgate_s_version() {
-    let operators = "{serviceMonitor: {enabled: true}, tls: {certManager: {enabled: true}}}";
+    let operators = "{serviceMonitor: {enabled: true}, alerts: {enabled: true}, tls: {certManager: {enabled: true}}}";
     for values in ["", MANY_VALUES, operators] {
         offline(&["lint", "--strict", "deploy/chart"], values).succeeded();
     }
@@ -80,6 +89,8 @@ fn values_become_arguments() {
         "--exclude-namespace=celgate",
         "--kyverno-policies",
         "--allow-host=api.example",
+        "--plugin-host=registry.example",
+        "--events",
         "--webhook-timeout=5",
         "--tls-secret=mine",
         "--client-crl=/etc/celgate/client-ca/ca.crl",
@@ -89,6 +100,17 @@ fn values_become_arguments() {
     ] {
         assert!(rendered.contains(&format!("- {argument:?}\n")), "no {argument} in {rendered}");
     }
+    for text in [
+        r#""deployment":"1""#,
+        r#""service":"1""#,
+        r#""account":"1""#,
+        r#""registration":"1""#,
+        "HTTPS_PROXY",
+        "mountPath: /more",
+    ] {
+        assert!(rendered.contains(text), "no {text} in {rendered}");
+    }
+    assert!(!render("events: false").succeeded().stdout.contains("events"));
     assert!(!rendered.contains("kube-system") && !rendered.contains("\nkind: Secret"));
 }
 
@@ -98,6 +120,8 @@ fn bad_values_are_refused() {
     for (values, reason) in [
         ("pack: [pod-security/baseline]", "'pack' not allowed"),
         ("webhook: {timeoutSeconds: 31}", "/webhook/timeoutSeconds"),
+        ("excludeNamespaces: ['*']", "/excludeNamespaces/0"),
+        ("packs: [{name: least-privilege, action: block}]", "/packs/0/action"),
         ("watchNamespaces: ['a,b']", "/watchNamespaces/0"),
         ("lookups: [{apiGroups: [''], resources: ['*']}]", "/lookups/0/resources/0"),
         ("tls: {existingSecret: mine, certManager: {enabled: true}}", "set only one of"),

@@ -120,3 +120,11 @@ fn differences(
         _ => found.push(format!("{path}: ours is {ours:?}, the server's {real:?}")),
     }
 }
+
+#[test]
+#[ignore = "downloads the sources of every platform's dependencies"]
+fn the_table_of_later_kinds_is_up_to_date() {
+    let table = fs::read_to_string(root().join("engine/core/src/schema/later-kinds.txt")).unwrap();
+    let fresh = run(Command::new(root().join("scripts/generate-later-kinds")).arg("1.37"), "");
+    assert!(fresh.succeeded().stdout == table, "run scripts/generate-later-kinds");
+}

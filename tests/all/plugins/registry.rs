@@ -1,49 +1,19 @@
 //! Pushing to and pulling from a real registry on loopback.
 
-use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::fs;
 
 use serde_json::json;
 
 use super::{TestDir, assert_exit, pod, shop_policy};
-use crate::support::{Finished, eventually, tool};
+use crate::support::Finished;
+use crate::support::registry::{LOGIN, Registry};
 
-/// The user "author" with the password "open-sesame", as bcrypt and as Docker stores them.
-const PASSWORD_FILE: &str = "author:$2b$04$NyqYbkClPYBr1svyHUsI/OFS.u14BM/r9r6Y3l65YYQ6ZmK9RiD/q";
-const LOGIN: &str = "YXV0aG9yOm9wZW4tc2VzYW1l";
 const WRONG_LOGIN: &str = "YXV0aG9yOndyb25n";
 const FINDING: &str = "there is no shop";
 
-/// Stops when dropped.
-struct Registry {
-    process: Child,
-    address: String,
-}
-
 impl Registry {
     fn start(dir: &TestDir, needs_login: bool) -> Registry {
-        let mut config = json!({
-            "version": "0.1",
-            "http": {"addr": "127.0.0.1:0"},
-            "storage": {"filesystem": {"rootdirectory": dir.path("storage")}},
-        });
-        if needs_login {
-            dir.write("passwords", PASSWORD_FILE);
-            config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.path("passwords")}});
-        }
-        dir.write("registry.yaml", config.to_string());
-        let log = File::create(dir.path("registry.log")).unwrap();
-        let mut command = Command::new(tool("docker-registry"));
-        command.env_clear().arg("serve").arg(dir.path("registry.yaml"));
-        let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let mut registry = Registry { process, address: String::new() };
-        let address = || {
-            let log = fs::read_to_string(dir.path("registry.log")).unwrap();
-            Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
-        };
-        eventually("the registry listens", || address().is_some());
-        registry.address = address().unwrap();
-        registry
+        Registry::on_loopback(&dir.path(""), needs_login)
     }
 
     fn push(&self, dir: &TestDir, file: &str) -> Finished {
@@ -55,13 +25,6 @@ impl Registry {
             "docker/config.json",
             json!({"auths": {&self.address: {"auth": login}}}).to_string(),
         );
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 

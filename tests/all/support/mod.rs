@@ -1,9 +1,11 @@
 //! The built binary, a real control plane, and kubectl.
 
+mod cargo;
 mod command;
 mod control_plane;
 pub(crate) mod guest;
 mod proxy;
+pub(crate) mod registry;
 mod release;
 mod service;
 mod webhook;
@@ -12,6 +14,7 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub(crate) use cargo::cargo;
 pub(crate) use command::{Finished, KillOnDrop, celgate, run, signal, tool};
 pub(crate) use control_plane::ControlPlane;
 pub(crate) use proxy::{ApiProxy, NetworkFault};
