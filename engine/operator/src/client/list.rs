@@ -25,6 +25,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(default)]
+    kind: String,
+    #[serde(default)]
     metadata: ListMeta,
     /// Parsed one at a time, since a parsed object is several times larger than its text.
     #[serde(borrow)]
@@ -63,6 +65,10 @@ impl DynamicApi {
             };
             let page: Page<'_> =
                 serde_json::from_slice(&text).map_err(|_| ApiError::InvalidResponse)?;
+            // A response that is not a list must not pass for an empty one.
+            if page.items.is_none() && !page.kind.ends_with("List") {
+                return Err(ApiError::InvalidResponse);
+            }
             for item in page.items.unwrap_or_default() {
                 let object =
                     serde_json::from_str(item.get()).map_err(|_| ApiError::InvalidResponse)?;

@@ -101,6 +101,14 @@ fn it_waits_as_long_as_a_429_asks() {
 }
 
 #[test]
+fn an_empty_list_may_lack_its_items() {
+    let empty = || Reply::Json(200, json!({"kind": "PodList", "metadata": {}}));
+    let server = Server::faulty(ten_pods(), move |call| call.path.ends_with("/pods").then(empty));
+    let report = server.audit(&no_host_pid(), PAGED).ends(0, &[]).json();
+    assert_eq!(covered(&report, "pods")["status"], "complete");
+}
+
+#[test]
 fn a_list_that_breaks_off_keeps_its_findings_and_exits_2() {
     let list = |body| Some(Reply::Json(200, body));
     type Fault = Box<dyn Fn() -> Option<Reply> + Send>;

@@ -78,3 +78,11 @@ async fn a_response_that_does_not_parse_is_not_quoted() {
     let error = answering(200, json!({"metadata": "hunter2"})).get_opt("token").await.unwrap_err();
     assert_eq!(error, ApiError::InvalidResponse);
 }
+
+#[tokio::test]
+async fn only_a_list_may_lack_items() {
+    let listed =
+        async |kind: &str| answering(200, json!({"kind": kind, "metadata": {}})).list().await;
+    assert_eq!(listed("SecretList").await, Ok(Vec::new()));
+    assert_eq!(listed("Status").await, Err(ApiError::InvalidResponse));
+}
