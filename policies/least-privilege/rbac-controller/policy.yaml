@@ -45,7 +45,11 @@ spec:
       - storage.k8s.io
       - storagemigration.k8s.io
     # Custom resources that have no status.
-    statusless: [policyreports.wgpolicyk8s.io, clusterpolicyreports.wgpolicyk8s.io]
+    statusless:
+      - clusterpolicyreports.wgpolicyk8s.io
+      - clusterreports.openreports.io
+      - policyreports.wgpolicyk8s.io
+      - reports.openreports.io
   variables:
     # A role without rules has null here.
     - name: rules
