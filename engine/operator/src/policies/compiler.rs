@@ -262,3 +262,41 @@ pub(crate) fn summarize<'a>(
     };
     Vec::from_iter(diagnostics.into_iter().map(describe)).join("; ")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::policies::documents::StoredDocument;
+
+    fn document(kind: &str, name: &str, generation: i64, spec: Value) -> Arc<Document> {
+        let metadata = json!({"name": name, "uid": name, "generation": generation});
+        let object = json!({"apiVersion": "celgate.dev/v1", "kind": kind, "metadata": metadata, "spec": spec});
+        StoredDocument::new(serde_json::from_value(object).unwrap()).document
+    }
+
+    #[test]
+    fn only_a_loading_plugin_and_its_users_keep_their_previous_version() {
+        let documents = |generation| {
+            let policy = |name, validation| {
+                document("ValidatingPolicy", name, generation, json!({"validations": [validation]}))
+            };
+            [
+                document("Plugin", "slow", generation, json!({"source": generation})),
+                policy("user", json!({"plugin": {"name": "slow"}})),
+                policy("other", json!({"expression": "true"})),
+            ]
+        };
+        let generations = |is_in_grace| {
+            let pending = [PendingPlugin { name: "slow".to_owned(), is_in_grace }];
+            Vec::from_iter(
+                without_waiting(&documents(2), &documents(1), &pending)
+                    .iter()
+                    .map(|it| it.generation()),
+            )
+        };
+        assert_eq!(generations(true), [1, 1, 2]);
+        assert_eq!(generations(false), [1, 2, 2]);
+    }
+}

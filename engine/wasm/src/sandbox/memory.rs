@@ -90,3 +90,27 @@ impl ResourceLimiter for MemoryLimit {
         MAX_CORE_INSTANCES as usize
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The calls of `holder` that get `bytes` at once, until one would have to wait.
+    fn grow_all(pools: &MemoryPools, holder: &str, bytes: usize) -> Vec<MemoryLimit> {
+        let call = || {
+            let mut limit = MemoryLimit::new(1 << 30, pools.clone(), holder.into(), Instant::now());
+            limit.memory_growing(0, bytes, None).ok().map(|_| limit)
+        };
+        std::iter::from_fn(call).take(100).collect()
+    }
+
+    #[test]
+    fn calls_that_need_much_memory_share_a_bounded_amount() {
+        let pools = MemoryPools::new(2);
+        let held = ["a", "b", "c", "d"].map(|holder| grow_all(&pools, holder, MEDIUM_BYTES));
+        assert_eq!(held.each_ref().map(Vec::len), [2, 1, 1, 0]);
+        assert_eq!(grow_all(&pools, "d", SMALL_BYTES).len(), 100);
+        drop(held);
+        assert_eq!(grow_all(&pools, "d", MEDIUM_BYTES + 1).len(), 1);
+    }
+}
