@@ -1144,7 +1144,6 @@ spec:
         - "--ops-listen=0.0.0.0:8080"
         - "--webhook-timeout=10"
         - "--exclude-namespace=kube-system"
-        - "--events"
         env:
         - {name: XDG_CACHE_HOME, value: /var/cache/celgate}
         - {name: TMPDIR, value: /var/cache/celgate}

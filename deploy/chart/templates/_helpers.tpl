@@ -97,7 +97,7 @@ metadata:
 {{- $all = append $all (print "--set=" $policy "." $key "=" (kindIs "string" $value | ternary $value (toRawJson $value))) }}
 {{- end }}
 {{- end }}
-{{- if include "celgate.events" . }}{{ $all = append $all "--events" }}{{ end }}
+{{- if not (include "celgate.events" .) }}{{ $all = append $all "--no-events" }}{{ end }}
 {{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}{{ end }}
 {{- if and .Values.audit.enabled .Values.audit.secrets }}{{ $all = append $all "--audit-secrets" }}{{ end }}
 {{- toJson $all }}

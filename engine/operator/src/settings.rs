@@ -36,7 +36,7 @@ pub struct Settings {
     pub kyverno_policies: bool,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
     pub allowed_hosts: Vec<String>,
-    /// Whether to write Events for warnings, audit findings and controllers' refused Pods.
+    /// Whether to write Events for warnings, audit findings and controllers' refused Pods; on by default.
     pub events: bool,
     /// The name of an externally managed Secret with `tls.crt`, `tls.key` and `ca.crt`. By default
     /// celgate manages a Secret of its own, `NAME-tls`.
@@ -87,7 +87,7 @@ impl Default for Settings {
             lookup_memory_bytes: 320 << 20,
             kyverno_policies: false,
             allowed_hosts: Vec::new(),
-            events: false,
+            events: true,
             tls_secret: None,
             certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
             audit_interval: None,

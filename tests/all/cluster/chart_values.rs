@@ -90,7 +90,6 @@ fn values_become_arguments() {
         "--kyverno-policies",
         "--allow-host=api.example",
         "--plugin-host=registry.example",
-        "--events",
         "--webhook-timeout=5",
         "--tls-secret=mine",
         "--client-crl=/etc/celgate/client-ca/ca.crl",
@@ -110,7 +109,8 @@ fn values_become_arguments() {
     ] {
         assert!(rendered.contains(text), "no {text} in {rendered}");
     }
-    assert!(!render("events: false").succeeded().stdout.contains("events"));
+    let without_events = render("events: false").succeeded().stdout;
+    assert!(without_events.contains("--no-events") && !without_events.contains("[events]"));
     assert!(!rendered.contains("kube-system") && !rendered.contains("\nkind: Secret"));
 }
 

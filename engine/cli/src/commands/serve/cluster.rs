@@ -71,9 +71,9 @@ pub(super) struct ClusterArgs {
     #[arg(long = "plugin-host", value_name = "HOST", group = "in_cluster")]
     plugin_hosts: Vec<String>,
 
-    /// Write Events for warnings, audit findings and controllers' refused Pods
+    /// Write no Events for warnings, audit findings and controllers' refused Pods
     #[arg(long, group = "in_cluster")]
-    events: bool,
+    no_events: bool,
 
     /// Serve this Secret's tls.crt and tls.key, and register its ca.crt [default: NAME-tls, which celgate issues]
     #[arg(long, value_name = "NAME", group = "in_cluster")]
@@ -124,7 +124,7 @@ impl ClusterArgs {
         settings.lookup_memory_bytes = self.lookup_memory.unwrap_or(settings.lookup_memory_bytes);
         settings.kyverno_policies = self.kyverno_policies;
         settings.allowed_hosts = self.allowed_hosts;
-        settings.events = self.events;
+        settings.events = !self.no_events;
         settings.tls_secret = self.tls_secret;
         settings.certificate_lifetime =
             self.certificate_lifetime.unwrap_or(settings.certificate_lifetime);
