@@ -44,7 +44,7 @@ pub struct Library {
 }
 
 impl Library {
-    /// What a ValidatingAdmissionPolicy can call in Kubernetes 1.34.
+    /// What a ValidatingAdmissionPolicy can call in Kubernetes 1.34, and `includes` from 1.37.
     pub fn kubernetes() -> Self {
         let mut library = Library::default();
         for declare in [

@@ -73,7 +73,6 @@ struct List<'a> {
     metadata: ListMetadata,
     #[serde(default)]
     kind: String,
-    /// Kubernetes 1.30 leaves it out of some empty lists.
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
 }
@@ -145,11 +144,9 @@ impl Lister {
             };
             let list: List<'_> =
                 serde_json::from_str(&text).map_err(|_| ApiError::InvalidResponse)?;
-            // A response that is not a list must not pass for an empty one.
-            if list.items.is_none() && !list.kind.ends_with("List") {
-                return Err(ApiError::InvalidResponse.into());
-            }
-            let items = list.items.iter().flatten().map(|raw| Item::parse(raw.get(), resource));
+            let items = crate::client::list_items(&list.kind, list.items)?
+                .into_iter()
+                .map(|raw| Item::parse(raw.get(), resource));
             let mut items: Vec<Item> =
                 items.collect::<Option<_>>().ok_or(ApiError::InvalidResponse)?;
             if !items.is_empty() {

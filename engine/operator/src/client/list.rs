@@ -33,6 +33,12 @@ struct Page<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// The `items` of a response of this `kind`. Kubernetes 1.30 leaves them out of some empty lists, but a
+/// response that is not a list must not pass for an empty one.
+pub(crate) fn list_items<T>(kind: &str, items: Option<Vec<T>>) -> Result<Vec<T>, ApiError> {
+    items.or_else(|| kind.ends_with("List").then(Vec::new)).ok_or(ApiError::InvalidResponse)
+}
+
 impl DynamicApi {
     pub(crate) async fn list(&self) -> Result<Vec<DynamicObject>, ApiError> {
         let mut objects = Vec::new();
@@ -65,11 +71,7 @@ impl DynamicApi {
             };
             let page: Page<'_> =
                 serde_json::from_slice(&text).map_err(|_| ApiError::InvalidResponse)?;
-            // A response that is not a list must not pass for an empty one.
-            if page.items.is_none() && !page.kind.ends_with("List") {
-                return Err(ApiError::InvalidResponse);
-            }
-            for item in page.items.unwrap_or_default() {
+            for item in list_items(&page.kind, page.items)? {
                 let object =
                     serde_json::from_str(item.get()).map_err(|_| ApiError::InvalidResponse)?;
                 each(self.normalize(object))?;

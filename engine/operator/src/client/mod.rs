@@ -17,6 +17,7 @@ use std::time::Duration;
 pub(crate) use self::connect::{ConnectError, Connection, Retries, connect};
 pub(crate) use self::dynamic::DynamicApi;
 pub(crate) use self::error::ApiError;
+pub(crate) use self::list::list_items;
 pub(crate) use self::reflector::WatchError;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
