@@ -90,6 +90,13 @@ impl Error {
         self.0.as_ref().is_some_and(|detail| detail.message.contains(CANCELLED))
     }
 
+    /// Whether a default may take its place. A limit holds, and what is not known, or what nobody
+    /// answers here, may be no error in a cluster.
+    pub(crate) fn is_catchable(&self) -> bool {
+        let is_unanswered = self.0.as_ref().is_some_and(|it| it.message.contains("nobody answers"));
+        !self.is_unknown() && !self.is_cancellation() && !is_unanswered
+    }
+
     pub(crate) fn is_no_overload(&self) -> bool {
         self.0.is_none()
     }

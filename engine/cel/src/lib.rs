@@ -33,6 +33,7 @@ mod program;
 mod run;
 mod scope;
 mod secrecy;
+mod source_map;
 mod stack;
 mod syntax;
 mod tree;

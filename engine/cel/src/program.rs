@@ -5,6 +5,7 @@ use std::fmt;
 use bumpalo::Bump;
 
 use crate::run::{Frame, Step, lower};
+use crate::source_map::SourceMap;
 use crate::tree::{Expr, Key, Kind};
 use crate::{
     Budget, CompileError, Env, Error, OwnedValue, Scope, Strictness, Type, Value, check, stack,
@@ -20,6 +21,7 @@ pub struct Program {
     slots: usize,
     height: usize,
     step: Step,
+    source_map: Option<Box<SourceMap>>,
 }
 
 impl Program {
@@ -41,12 +43,23 @@ impl Program {
         };
         let height = tree.height();
         let step = lower(&tree);
-        Ok(Program { source: source.into(), tree, constants, slots, height, step })
+        Ok(Program { source: source.into(), tree, constants, slots, height, step, source_map: None })
     }
 
     /// The expression as it was written.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    #[doc(hidden)]
+    pub fn with_source_map(mut self, source_map: SourceMap) -> Program {
+        self.source_map = Some(Box::new(source_map));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn source_map(&self) -> Option<&SourceMap> {
+        self.source_map.as_deref()
     }
 
     /// The type of its value.

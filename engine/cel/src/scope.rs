@@ -88,6 +88,13 @@ pub enum Question<'a> {
         /// Its projection, or empty.
         projection: &'a str,
     },
+    /// `rbac.roles` and `rbac.clusterRoles`. The answer is a list of names.
+    Roles {
+        /// Has `username` and `groups`.
+        user_info: Value<'a>,
+        /// `Role` or `ClusterRole`.
+        kind: &'a str,
+    },
     /// `time.now`. The answer is a timestamp.
     Now,
     /// A call of a [`Foreign`](crate::Foreign) function. The answer is parsed JSON.
@@ -141,6 +148,8 @@ impl Question<'_> {
             Question::Http { .. } => "http.Post",
             Question::ImageMetadata(_) => "image.GetMetadata",
             Question::GlobalContext { .. } => "globalContext.Get",
+            Question::Roles { kind: "Role", .. } => "rbac.roles",
+            Question::Roles { .. } => "rbac.clusterRoles",
             Question::Now => "time.now",
             Question::Foreign { name, .. } => name,
         }

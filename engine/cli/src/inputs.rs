@@ -28,6 +28,10 @@ pub(crate) struct PolicyArgs {
     #[arg(long = "set", value_name = "POLICY.KEY=VALUE", value_parser = parse_setting)]
     pub(crate) settings: Vec<(String, String)>,
 
+    /// Leave out the documents and rules that celgate does not support, and run the rest
+    #[arg(long)]
+    pub(crate) skip_unsupported: bool,
+
     /// Manifests to use as the cluster's state: Namespaces, parameters, CRDs, anything looked up
     #[arg(long, value_name = "PATH")]
     pub(crate) state: Vec<PathBuf>,
@@ -56,7 +60,7 @@ impl PolicyArgs {
         if self.has_no_policies() {
             return Err(Diagnostic::error("no policies were given: pass -p PATH or --pack NAME"));
         }
-        let mut builder = self.packs.iter().fold(engine_builder(), EngineBuilder::pack);
+        let mut builder = self.packs.iter().fold(engine_builder(self.skip_unsupported), EngineBuilder::pack);
         for path in &self.policies {
             builder = if is_stdin(path) { builder.source(read(path)?) } else { builder.path(path) };
         }
@@ -142,7 +146,8 @@ pub(crate) fn plugin_loader(hosts: &[String]) -> Option<Arc<dyn PluginLoader>> {
 }
 
 /// Every engine shares one loader, so that a reload compiles only the plugins that changed.
-pub(crate) fn engine_builder() -> EngineBuilder {
+pub(crate) fn engine_builder(skip_unsupported: bool) -> EngineBuilder {
     static LOADER: LazyLock<Option<Arc<dyn PluginLoader>>> = LazyLock::new(|| plugin_loader(&[]));
-    LOADER.iter().cloned().fold(Engine::builder(), EngineBuilder::plugins)
+    let builder = LOADER.iter().cloned().fold(Engine::builder(), EngineBuilder::plugins);
+    if skip_unsupported { builder.skip_unsupported() } else { builder }
 }

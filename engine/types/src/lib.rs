@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod glob;
 mod image;
 pub mod names;
 mod quantity;
@@ -25,3 +26,4 @@ pub use quantity::{
     size_in_bytes,
 };
 pub use selector::{FieldSelector, LabelSelector, Operator, Requirement, SelectorError};
+pub use glob::Glob;

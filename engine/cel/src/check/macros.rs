@@ -86,6 +86,9 @@ impl Checker<'_, '_> {
                 self.map_optional(span, target, name, body, function.text == "optMap")
             }
             (_, "sortBy", [name, key]) => self.sort_by(span, target, name, key),
+            (_, "allContainers", []) if self.env.library.has_celgate_macros() => {
+                self.all_containers(span, function.span, target)
+            }
             ("cel", "bind", [name, value, body]) => variable_name(name).and_then(|name| {
                 let value = self.expr(value)?;
                 self.bind(span, name, value, |checker, _| checker.expr(body))
@@ -236,6 +239,23 @@ impl Checker<'_, '_> {
         self.bind(span, "@list", list, |checker, list| {
             let keys = checker.each(span, list.clone(), &keys)?;
             checker.function(span, "@sortBy", vec![list, keys])
+        })
+    }
+
+    /// `spec.containers + spec.?initContainers.orValue([]) + spec.?ephemeralContainers.orValue([])`.
+    /// As a macro it needs no code of its own in explanations or in lint.
+    fn all_containers(&mut self, span: Span, name: Span, pod_spec: &Syntax<'_>) -> Typed {
+        let pod_spec = self.expr(pod_spec)?;
+        self.bind(span, "@spec", pod_spec, |checker, pod_spec| {
+            let field = |text| Name { text, span: name };
+            let mut all = checker.field_of(span, pod_spec.clone(), field("containers"), Mode::Required)?;
+            for list in ["initContainers", "ephemeralContainers"] {
+                let list = checker.field_of(span, pod_spec.clone(), field(list), Mode::Optional)?;
+                let empty = Expr { span, ty: Type::list(Type::Dyn), kind: Kind::List(Vec::new()) };
+                let list = checker.apply(span, field("orValue"), true, vec![list, empty])?;
+                all = checker.function(span, "_+_", vec![all, list])?;
+            }
+            Ok(all)
         })
     }
 

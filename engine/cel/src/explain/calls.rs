@@ -24,9 +24,17 @@ impl<'a> Walk<'a> {
         {
             return traced;
         }
+        if let Ok(Value::Bool(holds)) = value
+            && let Some(origin) = self.deciding_members(context, call, &arguments, holds)
+        {
+            return Traced::truth(holds, origin);
+        }
         let is_open = match (&value, &values[..]) {
             (Ok(Value::Bool(_)), _) => true,
             (Ok(_), _) if call.callee.name == READS_SECRETS => false,
+            (Err(_), _) if call.callee.name == "kyverno.missing" => {
+                !arguments[1].reveals_secret(self.budget)
+            }
             (Ok(Value::Int(_)), [Value::List(_) | Value::Map(_)]) if call.callee.name == "size" => {
                 true
             }
@@ -48,6 +56,13 @@ impl<'a> Walk<'a> {
             ("dyn" | "value" | "optional.of" | "optional.ofNonZeroValue", [only], _) => {
                 Some(same(only))
             }
+            ("kyverno.argument", [first, ..], _) => Some(same(first)),
+            ("kyverno.toList", [only], _) => Some(match only.value {
+                Ok(Value::List(_)) => same(only),
+                _ => Traced::built(Ok(result), vec![only.clone()], only.origin.whole()),
+            }),
+            // The chain that led nowhere is blamed already.
+            ("kyverno.missing", ..) => Some(Traced::plain(Ok(result))),
             ("_+_", [_, _], Value::List(_)) => self.concatenation(arguments, result),
             ("first" | "last", [list], Value::Optional(Some(found))) => {
                 let length = list.value.as_ref().ok()?.as_list()?.len() as i64;
@@ -80,6 +95,34 @@ impl<'a> Walk<'a> {
             ("descendants", [root, key], Value::List(_)) => self.descendants(root, key, result),
             _ => None,
         }
+    }
+
+    /// For a call that one member of a list can decide, the members that would do so on their own.
+    fn deciding_members(
+        &mut self,
+        context: &mut Context<'a>,
+        call: &'a Call,
+        arguments: &[Traced<'a>],
+        holds: bool,
+    ) -> Option<Origin<'a>> {
+        let lists = match (call.callee.name, holds) {
+            ("kyverno.matches", false) | ("kyverno.anyNotIn", true) => 0..1,
+            ("kyverno.anyIn", true) => 0..2,
+            _ => return None,
+        };
+        let values = arguments.iter().map(|it| it.value.clone().ok()).collect::<Option<Vec<_>>>()?;
+        let mut origins = Vec::from_iter(arguments.iter().map(|it| it.origin.whole()));
+        for list in lists.filter(|list| values[*list].as_list().is_some()) {
+            let mut members = self.entries(&arguments[list]).ok()?;
+            members.retain(|(_, member)| {
+                let mut values = values.clone();
+                values[list] = Value::List(self.arena.alloc([member.value.clone().unwrap_or(Value::Null)]));
+                let alone = self.budget.expression(|| invoke(&call.callee, &mut context.frame, &values));
+                matches!(alone, Ok(Value::Bool(alone)) if alone == holds)
+            });
+            origins[list] = Origin::from(members.iter().map(|(_, member)| member.origin.whole()));
+        }
+        Some(Origin::from(origins))
     }
 
     /// An empty part is not to blame for the whole, unless all are empty.

@@ -19,20 +19,16 @@ pub struct Step {
     pub value: String,
 }
 
+#[derive(Default)]
 pub(super) struct Steps {
-    enabled: bool,
     recorded: Vec<Step>,
     depth: usize,
 }
 
 impl Steps {
-    pub(super) fn new(enabled: bool) -> Self {
-        Steps { enabled, recorded: Vec::new(), depth: 0 }
-    }
-
     /// Starts a step. Those that follow lie within it, until it is closed.
     pub(super) fn open(&mut self, expression: &str) -> Option<usize> {
-        if !self.enabled || self.recorded.len() >= MAX_STEPS {
+        if self.recorded.len() >= MAX_STEPS {
             return None;
         }
         let expression = Vec::from_iter(expression.split_whitespace()).join(" ");

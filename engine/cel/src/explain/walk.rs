@@ -6,6 +6,7 @@ use super::ExplainOptions;
 use super::origin::{Location, Origin, Traced};
 use super::steps::Steps;
 use super::terms::TermResults;
+use crate::library::cluster_policy::OR_ELSE;
 use crate::run::{Frame, truth};
 use crate::secrecy::Secrecy;
 use crate::tree::{Expr, Kind};
@@ -29,7 +30,7 @@ pub(super) struct Walk<'a> {
 
 /// The state of one program's walk.
 pub(super) struct Context<'a> {
-    pub(super) source: &'a str,
+    program: &'a Program,
     pub(super) frame: Frame<'a>,
     pub(super) locals: Vec<Traced<'a>>,
 }
@@ -47,7 +48,7 @@ impl<'a> Walk<'a> {
             options,
             arena,
             budget,
-            steps: Steps::new(options.with_steps),
+            steps: Steps::default(),
             variables,
             subject,
             nodes: 0,
@@ -74,15 +75,19 @@ impl<'a> Walk<'a> {
     pub(super) fn program(&mut self, program: &'a Program) -> Traced<'a> {
         let frame = program.frame(self.options.scope, self.arena, self.budget);
         let locals = vec![Traced::plain(Ok(Value::Null)); frame.locals.len()];
-        self.expr(&mut Context { source: program.source(), frame, locals }, &program.tree)
+        self.expr(&mut Context { program, frame, locals }, &program.tree)
     }
 
     /// Evaluates `expr` as a step of its own.
     pub(super) fn expr(&mut self, context: &mut Context<'a>, expr: &'a Expr) -> Traced<'a> {
-        let step = match expr.kind {
-            Kind::Constant { .. } | Kind::Global(_) | Kind::Bind { .. } => None,
-            _ => self.steps.open(&context.source[expr.span.range()]),
+        let source = context.program.source();
+        let text = match (context.program.source_map(), &expr.kind) {
+            _ if !self.options.with_steps => None,
+            (Some(map), _) if map.mappings.is_some() => map.text_at(source, expr.span.range()),
+            (_, Kind::Constant { .. } | Kind::Global(_) | Kind::Bind { .. }) => None,
+            _ => Some(&source[expr.span.range()]),
         };
+        let step = text.and_then(|text| self.steps.open(text));
         let traced = self.expr_without_step(context, expr);
         self.steps.close(step, &traced);
         traced
@@ -99,6 +104,7 @@ impl<'a> Walk<'a> {
             Kind::Variable(index) => self.variable(*index),
             Kind::Local(slot) => context.locals[*slot].clone(),
             Kind::Access(field) => self.access(context, field).0,
+            Kind::Call(call) if call.callee.name == OR_ELSE => self.or_else(context, &call.arguments),
             Kind::Call(call) => self.call(context, call),
             Kind::Logic { decided_by, terms } => self.logic(context, *decided_by, terms),
             Kind::Conditional(operands) => self.conditional(context, operands),
@@ -189,6 +195,15 @@ impl<'a> Walk<'a> {
             return branch;
         }
         Traced { origin: condition.origin, ..branch }
+    }
+
+    fn or_else(&mut self, context: &mut Context<'a>, operands: &'a [Expr]) -> Traced<'a> {
+        let first = self.expr(context, &operands[0]);
+        if !first.value.as_ref().is_err_and(Error::is_catchable) {
+            return first;
+        }
+        let second = self.expr(context, &operands[1]);
+        if second.origin.is_somewhere() { second } else { Traced { origin: first.origin, ..second } }
     }
 
     fn fallback(

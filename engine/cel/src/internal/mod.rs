@@ -1,8 +1,10 @@
 //! What only celgate's own crates use. It may change in any release.
 //!
-//! A few methods of `Scope` and `OwnedValue` are hidden too, but cannot live here.
+//! A few methods of `Library`, `OwnedValue`, `Program` and `Scope` are hidden too, but cannot live here.
 
 pub mod view;
 
 pub use crate::json::parse_skipping;
 pub use crate::secrecy::{Secrecy, is_serialized_secret};
+pub use crate::library::cluster_policy::pattern::{Comparison, Operand, Term, TextPattern};
+pub use crate::source_map::{Mapping, SourceMap};

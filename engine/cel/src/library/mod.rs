@@ -1,6 +1,8 @@
 //! The functions, one library a file. Each file has a `declare` that lists its signatures.
 
 pub(crate) mod authorizer;
+mod celgate;
+pub(crate) mod cluster_policy;
 mod conversions;
 mod cost;
 mod declaration;
@@ -41,6 +43,7 @@ const B: Type = Type::Variable(1);
 pub struct Library {
     functions: HashMap<&'static str, Vec<Overload>>,
     extension_macros: bool,
+    celgate_macros: bool,
 }
 
 impl Library {
@@ -94,6 +97,21 @@ impl Library {
         self
     }
 
+    /// Adds all that only celgate has: `descendants`, `allContainers`, `matchesGlob`,
+    /// `matchesSelector` and `rbac`.
+    pub fn with_celgate(mut self) -> Self {
+        celgate::declare(&mut self);
+        self.celgate_macros = true;
+        self.with_descendants()
+    }
+
+    /// Adds what the translation of a ClusterPolicy calls.
+    #[doc(hidden)]
+    pub fn with_cluster_policy(mut self) -> Self {
+        cluster_policy::declare(&mut self);
+        self
+    }
+
     pub(crate) fn overloads(&self, name: &str) -> &[Overload] {
         self.functions.get(name).map_or(&[], Vec::as_slice)
     }
@@ -106,6 +124,11 @@ impl Library {
     /// Whether `cel.bind`, `math.least`, `math.greatest` and the `proto` macros are on.
     pub(crate) fn has_extension_macros(&self) -> bool {
         self.extension_macros
+    }
+
+    /// Whether `allContainers` is on.
+    pub(crate) fn has_celgate_macros(&self) -> bool {
+        self.celgate_macros
     }
 }
 
@@ -137,7 +160,7 @@ mod tests {
     #[test]
     fn the_reference_lists_every_function() {
         let page = include_str!("../../../../docs/functions.md").to_lowercase();
-        let library = Library::kubernetes().with_kyverno(false).with_descendants();
+        let library = Library::kubernetes().with_kyverno(false).with_celgate();
         for name in library.names().map(str::to_lowercase) {
             assert!(
                 page.contains(&format!("`{name}(")) || page.contains(&format!("`.{name}(")),

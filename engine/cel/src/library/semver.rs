@@ -19,7 +19,7 @@ pub(crate) struct Version<'a> {
 }
 
 impl<'a> Version<'a> {
-    fn read(text: &'a str) -> Result<Self, &'static str> {
+    pub(super) fn read(text: &'a str) -> Result<Self, &'static str> {
         let cut = |text: &'a str, at: char| {
             text.split_once(at).map_or((text, None), |(a, b)| (a, Some(b)))
         };

@@ -3,6 +3,7 @@
 use super::read_depth::ReadDepth;
 use super::{Frame, Operand, Outcome, Step, lower, lower_uncharged, truth};
 use crate::library::Cost;
+use crate::library::cluster_policy::OR_ELSE;
 use crate::tree::{Call, Callee, Kind};
 use crate::value::equal;
 use crate::{Error, Value};
@@ -16,6 +17,13 @@ pub(super) fn lower_call(call: &Call) -> Step {
             Box::new(move |frame| {
                 frame.budget.add(1);
                 Ok(Value::Bool(!truth(operand(frame))?))
+            })
+        }
+        (OR_ELSE, [first, second]) => {
+            let (first, second) = (lower(first), lower(second));
+            Box::new(move |frame| match first(frame) {
+                Err(error) if error.is_catchable() => second(frame),
+                outcome => outcome,
             })
         }
         ("_==_" | "_!=_", [left, right]) if let Kind::Constant { index, cost: 0 } = right.kind => {

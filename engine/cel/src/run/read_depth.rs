@@ -25,7 +25,11 @@ impl ReadDepth {
             "sets.contains" | "sets.intersects" | "sets.equivalent" => ReadDepth::Surface,
             "hasValue" | "value" | "unwrapOpt" | "optional.unwrap" => ReadDepth::Surface,
             "optional.ofNonZeroValue" => ReadDepth::Surface,
-            "@sortBy" => ReadDepth::Last,
+            "kyverno.isMap" | "kyverno.isList" | "kyverno.isTruthy" | "kyverno.type" => {
+                ReadDepth::Surface
+            }
+            "kyverno.toList" | "kyverno.argument" => ReadDepth::Surface,
+            "@sortBy" | "kyverno.missing" => ReadDepth::Last,
             _ => ReadDepth::Everything,
         }
     }

@@ -33,7 +33,7 @@ pub(crate) fn kubernetes() -> Env {
 
 /// Every function. JSON stands in for YAML, whose reader is in another crate.
 pub(crate) fn everything() -> Env {
-    let library = Library::kubernetes().with_kyverno(false).with_descendants().with_yaml(read_json);
+    let library = Library::kubernetes().with_kyverno(false).with_celgate().with_yaml(read_json);
     Env::new(library).with_global("object", 0, Type::Dyn)
 }
 

@@ -24,13 +24,19 @@ pub(crate) struct Test {
     /// List the validations that no test made fail
     #[arg(long)]
     coverage: bool,
+
+    /// Leave out the documents and rules that celgate does not support, and test the rest
+    #[arg(long)]
+    skip_unsupported: bool,
 }
 
 impl Test {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         let paths = self.paths.clone();
+        let skip_unsupported = self.skip_unsupported;
+        let builder = move || crate::inputs::engine_builder(skip_unsupported);
         let runner = thread::Builder::new().stack_size(STACK_BYTES);
-        let runner = runner.spawn(move || testing::run(&paths, &crate::inputs::engine_builder))?;
+        let runner = runner.spawn(move || testing::run(&paths, &builder))?;
         let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
         terminal::report(&report.diagnostics);
         let options = policy_tests::Options { strict: self.strict, coverage: self.coverage };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Decision, RuleResult};
-use crate::policy::{DenyStatus, Reason};
+use super::{Decision, RuleResult, Subject};
+use crate::policy::{DenyStatus, Reason, Violation};
 
 const MAX_PATHS: usize = 10;
 const MAX_AUDITED: usize = 50;
@@ -88,8 +88,28 @@ impl Decision<'_> {
             status: "Failure",
             code,
             reason,
-            message: Vec::from_iter(denials.map(denial)).join("; "),
+            message: self.denial_message(denials),
         })
+    }
+
+    fn denial_message<'a>(&self, denials: impl Iterator<Item = &'a RuleResult<'a>>) -> String {
+        let (mut texts, mut joint) = (Vec::new(), Vec::new());
+        let mut join = None;
+        for result in denials {
+            match result.policy.dialect.wording.joint_denial {
+                Some(joint_denial) => {
+                    join = Some(joint_denial);
+                    joint.push((result, denial(result)));
+                }
+                None => texts.push(denial(result)),
+            }
+        }
+        texts.extend(join.map(|join| {
+            let Subject { kind, namespace, name, .. } = &self.subject;
+            let violations = joint.iter().map(|(result, message)| Violation { message, ..result.as_violation() });
+            join(&format!("{kind}/{namespace}/{name}"), &Vec::from_iter(violations))
+        }));
+        texts.join("; ")
     }
 
     /// The API server drops a warning that has a control character, so those become spaces.

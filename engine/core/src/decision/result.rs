@@ -63,7 +63,7 @@ impl<'e> RuleResult<'e> {
         RuleResult {
             policy,
             binding,
-            rule: policy.rule.as_deref(),
+            rule: policy.rule_name(None),
             outcome,
             actions,
             message,
@@ -92,6 +92,7 @@ impl<'e> RuleResult<'e> {
         Violation {
             policy: self.policy(),
             binding: self.binding(),
+            rule: self.rule,
             message: &self.message,
             is_error: self.outcome == Outcome::Error,
         }

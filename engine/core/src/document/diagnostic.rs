@@ -48,6 +48,8 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Where the problem is.
     pub location: Option<Box<Location>>,
+    /// Names the document or rule, if the problem is only that celgate does not support it.
+    pub(crate) unsupported: Option<Box<str>>,
 }
 
 impl Diagnostic {
@@ -58,6 +60,7 @@ impl Diagnostic {
             message: message.into(),
             help: None,
             location: None,
+            unsupported: None,
         }
     }
 

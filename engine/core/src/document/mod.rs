@@ -29,6 +29,7 @@ pub(crate) mod testing;
 mod tests;
 mod unknown;
 mod value;
+mod write;
 mod yaml;
 
 pub(crate) use bridge::{Integers, SerializeValue, ValueSeed};
@@ -44,4 +45,5 @@ pub(crate) use packed::PackedNode;
 pub use source::Source;
 pub(crate) use unknown::{UnknownPathError, with_unknown};
 pub(crate) use value::{at, labels, text};
+pub(crate) use write::yaml_string;
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

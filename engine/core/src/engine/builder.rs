@@ -8,7 +8,8 @@ use super::link::{self, Document};
 use super::{DocumentStatus, Engine, packs, settings};
 use crate::document::{Diagnostic, Manifest, Severity, Source, walk_files};
 use crate::evaluate::MemoryLimiter;
-use crate::formats::Role;
+use crate::formats::cluster_policy::TestValues;
+use crate::formats::{Environments, Role};
 use crate::lookup::PluginLoader;
 use crate::policy::Policy;
 
@@ -21,6 +22,8 @@ pub struct EngineBuilder {
     reusable: Vec<Arc<Policy>>,
     loader: Option<Arc<dyn PluginLoader>>,
     limiter: MemoryLimiter,
+    skips_unsupported: bool,
+    pub(crate) test_values: Option<TestValues>,
 }
 
 enum Input {
@@ -68,10 +71,21 @@ impl EngineBuilder {
         EngineBuilder { loader: Some(loader), ..self }
     }
 
+    /// Leaves out the documents and rules that celgate does not support, which are otherwise errors.
+    /// Each becomes a warning, and [`Engine::skipped`] names them.
+    pub fn skip_unsupported(self) -> Self {
+        EngineBuilder { skips_unsupported: true, ..self }
+    }
+
     /// Takes the policies that have not changed from `earlier`, rather than compile them again.
     pub fn reusing(mut self, earlier: &Engine) -> Self {
-        self.reusable
-            .extend(earlier.policies.with_expressions().map(|bound| Arc::clone(&bound.policy)));
+        // Only compiling a document gives its diagnostics.
+        let has_diagnostics = |it: &&DocumentStatus| !it.errors.is_empty() || !it.warnings.is_empty();
+        let faulty = Vec::from_iter(earlier.documents.iter().filter(has_diagnostics));
+        let policies = earlier.policies.with_expressions().map(|bound| Arc::clone(&bound.policy));
+        self.reusable.extend(policies.filter(|policy| {
+            policy.rule.is_none() || !faulty.iter().any(|it| it.manifest.is_clone_of(&policy.manifest))
+        }));
         self.limiter = earlier.limiter.clone();
         self
     }
@@ -85,7 +99,8 @@ impl EngineBuilder {
         let mut errors = Vec::from_iter(errors.cloned());
         if engine.policy_names().next().is_none() && errors.is_empty() {
             let place = if names.is_empty() { "" } else { " in " };
-            errors.push(Diagnostic::error(format!("no policy was found{place}{names}")));
+            let what = if engine.skipped().next().is_some() { "supported policy" } else { "policy" };
+            errors.push(Diagnostic::error(format!("no {what} was found{place}{names}")));
         }
         if errors.is_empty() { Ok(engine) } else { Err(LoadError(errors)) }
     }
@@ -117,7 +132,14 @@ impl EngineBuilder {
         for (target, value) in &self.settings {
             diagnostics.extend(settings::apply(&mut policies, target, value).err());
         }
-        let policies = link::link(&mut documents, &self.reusable, self.loader.as_deref());
+        let mut environments = Environments::default();
+        environments.skips_unsupported = self.skips_unsupported;
+        environments.test_values = self.test_values;
+        let policies = link::link(&mut documents, &self.reusable, self.loader.as_deref(), environments);
+        if self.skips_unsupported {
+            let all = documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
+            all.filter(|it| it.unsupported.is_some()).for_each(|it| (it.severity, it.help) = (Severity::Warning, None));
+        }
         diagnostics
             .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));
         let statuses = documents

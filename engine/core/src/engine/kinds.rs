@@ -3,7 +3,7 @@
 use celgate_cel::Path;
 
 use crate::document::{Diagnostic, Manifest, split_api_version};
-use crate::formats::{Kind, Role, celgate, kubernetes, kyverno, lock};
+use crate::formats::{Kind, Role, celgate, cluster_policy, kubernetes, kyverno, lock};
 
 /// Every kind of document that celgate runs.
 pub static KINDS: &[&Kind] = &[
@@ -12,11 +12,16 @@ pub static KINDS: &[&Kind] = &[
     &kyverno::POLICY,
     &kyverno::NAMESPACED_POLICY,
     &kyverno::EXCEPTION,
+    &cluster_policy::POLICY,
+    &cluster_policy::NAMESPACED_POLICY,
+    &cluster_policy::EXCEPTION,
     &celgate::POLICY,
     &celgate::EXCEPTION,
     &celgate::PLUGIN,
     &lock::LOCK,
 ];
+
+const SKIP_HELP: &str = "rewrite it, or run the other policies with --skip-unsupported";
 
 /// The group of the ResourceLocker, which a ResourceLock replaces.
 const LOCKER: &str = "redhatcop.redhat.io";
@@ -26,7 +31,7 @@ const POLICY_GROUPS: [&str; 9] = [
     kubernetes::GROUP,
     kyverno::GROUP,
     celgate::GROUP,
-    "kyverno.io",
+    cluster_policy::GROUP,
     "templates.gatekeeper.sh",
     "constraints.gatekeeper.sh",
     "mutations.gatekeeper.sh",
@@ -58,24 +63,33 @@ pub(super) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Dia
     if let Some(incomplete) = manifest.missing_type() {
         return Err(incomplete);
     }
+    let unsupported = Some(format!("{kind} '{}'", manifest.name()).into());
     if (group, kind) == (LOCKER, "ResourceLocker") {
         let help = "make it a ResourceLock of celgate.dev/v1, which has the same fields".to_owned();
         let error = Diagnostic::error(format!("{kind} '{}' is unsupported", manifest.name()));
-        return Err(error.at(manifest.locate_field(&Path::of_keys("kind"))).with_help(help));
+        let error = error.at(manifest.locate_field(&Path::of_keys("kind"))).with_help(help);
+        return Err(Diagnostic { unsupported, ..error });
     }
     let is_policy = POLICY_GROUPS.contains(&group) && !NOT_POLICIES.contains(&kind);
-    // Many operators have a kind named Plugin or ResourceLock.
-    let is_meant = |role| role != Role::Plugin && (role != Role::Lock || group == LOCKER);
-    if !is_policy && !named.clone().any(|known| is_meant(known.role())) {
+    // Many operators have a kind named Plugin, ResourceLock, ClusterPolicy or Policy.
+    let is_meant = |known: &&Kind| match known.role() {
+        Role::Plugin => false,
+        Role::Lock => group == LOCKER,
+        Role::Policy if known.group == cluster_policy::GROUP => strsim::osa_distance(group, known.group) <= 3,
+        _ => true,
+    };
+    if !is_policy && !named.clone().any(is_meant) {
         return Ok(None);
     }
-    let versions = Vec::from_iter(named.map(|known| format!("{}/v1", known.group)));
+    let versions = Vec::from_iter(named.map(|known| format!("{}/{}", known.group, known.versions[0])));
     let (field, help) = match KINDS.iter().find(|known| strsim::osa_distance(kind, known.name) <= 2) {
         _ if !versions.is_empty() => ("apiVersion", format!("celgate runs the {kind} of {}", versions.join(" and "))),
         Some(similar) => ("kind", format!("did you mean `{}`?", similar.name)),
-        None => ("kind", "celgate runs ValidatingAdmissionPolicy and ValidatingPolicy; leave this one out, or rewrite it".to_owned()),
+        None => ("kind", SKIP_HELP.to_owned()),
     };
     let message =
         format!("{kind} '{}' of {} is unsupported", manifest.name(), manifest.api_version());
-    Err(Diagnostic::error(message).at(manifest.locate_field(&Path::of_keys(field))).with_help(help))
+    // A misspelt kind or version is a mistake, which must not be skipped.
+    let error = Diagnostic { unsupported: unsupported.filter(|_| help == SKIP_HELP), ..Diagnostic::error(message) };
+    Err(error.at(manifest.locate_field(&Path::of_keys(field))).with_help(help))
 }

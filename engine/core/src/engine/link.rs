@@ -110,8 +110,9 @@ pub(super) fn link(
     documents: &mut [Document],
     reusable: &[Arc<Policy>],
     loader: Option<&dyn PluginLoader>,
+    mut environments: Environments,
 ) -> PolicySet {
-    let environments = Environments::with(load_plugins(documents, loader));
+    environments.plugins = load_plugins(documents, loader);
     let mut linker = Linker::new(&environments, reusable);
     for document in documents.iter_mut() {
         if let Some(Compiler::Policy(compile)) = document.compiler() {
@@ -180,9 +181,16 @@ impl<'a> Linker<'a> {
         let policies = match self.unchanged(&document.manifest) {
             Some(unchanged) => unchanged.to_vec(),
             None => {
+                let earlier_error = document.first_error();
                 let compiled = compile(&mut document.context(), self.environments);
-                let share =
-                    |policy| Arc::new(Policy { compile_error: document.first_error(), ..policy });
+                // A fault in one named rule leaves the document's other rules as they are.
+                let share = |policy: Policy| {
+                    let compile_error = match policy.rule {
+                        Some(_) => earlier_error.clone().or(policy.compile_error),
+                        None => document.first_error(),
+                    };
+                    Arc::new(Policy { compile_error, ..policy })
+                };
                 compiled.into_iter().map(share).collect()
             }
         };
@@ -223,7 +231,7 @@ impl<'a> Linker<'a> {
     /// An invalid exception exempts nothing.
     fn add_exception(&mut self, document: &mut Document, compile: CompileException) {
         let compiled = document.compile_valid(|context| compile(context, self.environments));
-        let Some(CompiledException { exception, policy_refs, can_exempt }) = compiled else {
+        let Some(CompiledException { exception, policy_refs, ref_path, can_exempt }) = compiled else {
             return;
         };
         document.needs = Need::of_exception(&exception);
@@ -233,12 +241,16 @@ impl<'a> Linker<'a> {
                 can_exempt(policy.dialect)
                     && policy.name == reference.name
                     && policy.manifest.kind() == reference.kind
+                    && policy.rule.as_ref().is_none_or(|rule| rule.names().any(|it| exception.is_for_rule(policy, it)))
             };
             let mut named = Vec::from_iter(self.policies.iter_mut().filter(is_named));
-            named.iter_mut().for_each(|bound| bound.exceptions.push(Arc::clone(&exception)));
+            for bound in &mut named {
+                if !bound.exceptions.last().is_some_and(|last| Arc::ptr_eq(last, &exception)) {
+                    bound.exceptions.push(Arc::clone(&exception));
+                }
+            }
             if named.is_empty() {
-                let path = Path::of_keys("spec.policyRefs").index(index).key("name");
-                document.context().warn(&path, &self.not_loaded(&reference.kind, &reference.name));
+                document.context().warn(&ref_path(index), &self.not_loaded(&reference.kind, &reference.name));
             }
         }
     }

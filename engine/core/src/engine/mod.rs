@@ -20,7 +20,7 @@ pub use self::kinds::KINDS;
 pub use self::status::{DocumentStatus, Named, Need, NeverSent};
 use crate::apiserver::State;
 use crate::decision::Decision;
-use crate::document::{Diagnostic, Manifest};
+use crate::document::{Diagnostic, Manifest, Severity};
 use crate::evaluate::{
     AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, Options, evaluate_request,
 };
@@ -58,6 +58,13 @@ impl Engine {
     /// The warnings from loading, such as for a policy with no binding.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// The documents and rules that [`EngineBuilder::skip_unsupported`] left out, such as
+    /// `rule 'add-quota' of ClusterPolicy 'defaults'`.
+    pub fn skipped(&self) -> impl Iterator<Item = &str> {
+        let warnings = self.warnings.iter().filter(|it| it.severity == Severity::Warning);
+        warnings.filter_map(|it| it.unsupported.as_deref())
     }
 
     /// The outcome of loading each policy, binding, exception, plugin and lock.

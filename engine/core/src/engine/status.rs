@@ -7,8 +7,9 @@ use celgate_cel::Program;
 
 use super::link::Document;
 use crate::document::{Diagnostic, Manifest, Severity};
+use crate::evaluate::RBAC_VERSION;
 use crate::lookup::LoadedPlugin;
-use crate::policy::{Exception, Policy, Target, Test};
+use crate::policy::{Exception, Policy, Target};
 
 /// The outcome of loading one policy, binding, exception or plugin.
 #[derive(Clone, Debug)]
@@ -120,21 +121,11 @@ impl Need {
     }
 
     fn of_policy(policy: &Policy) -> Vec<Need> {
-        let expressions = &policy.expressions;
-        let named = expressions
-            .conditions
-            .iter()
-            .chain(&expressions.variables)
-            .chain(&expressions.annotations);
-        let tests = expressions.validations.iter().flat_map(|validation| match &validation.test {
-            Test::Expression(program) => [Some(program), validation.message_program.as_ref()],
-            Test::Plugin(_) => [None, None],
-        });
         let own_namespace = match &policy.target {
             Target::Requests { namespace, .. } => namespace.as_deref(),
             Target::Payloads | Target::Native(_) => None,
         };
-        Need::of_programs(named.map(|(_, program)| program).chain(tests.flatten()), own_namespace)
+        Need::of_programs(policy.expressions.programs(), own_namespace)
     }
 
     /// A namespaced policy's lookups take no namespace, and go to its `own_namespace`.
@@ -143,7 +134,15 @@ impl Need {
         own_namespace: Option<&str>,
     ) -> Vec<Need> {
         let mut needs = Vec::new();
-        for (function, arguments) in programs.flat_map(Program::calls) {
+        let calls = programs.flat_map(Program::calls).flat_map(|(function, arguments)| {
+            let list = |plural| ("resource.List", vec![Some(RBAC_VERSION), Some(plural)]);
+            match function {
+                "rbac.roles" => vec![list("rolebindings")],
+                "rbac.clusterRoles" => vec![list("rolebindings"), list("clusterrolebindings")],
+                _ => vec![(function, arguments)],
+            }
+        });
+        for (function, arguments) in calls {
             let [Some(api_version), Some(name), ref rest @ ..] = arguments[..] else { continue };
             let (resource, verb, namespace) = match function.to_ascii_lowercase().as_str() {
                 "resource.get" => (Named::Plural(name.to_owned()), "get", rest.first()),

@@ -11,9 +11,9 @@ use super::lookup_cache::LookupCache;
 use super::questions::Requester;
 use crate::document::at;
 use crate::policy::{
-    AbsentObject, Dialect, Enforcement, MissingNamespace, NAME_LABEL, Policy, Target, global,
+    AbsentObject, Controller, Dialect, Enforcement, Exclusion, MissingNamespace, NAME_LABEL, Policy, Target, global,
 };
-use crate::request::AdmissionRequest;
+use crate::request::{AdmissionRequest, Operation};
 
 /// The groups of expressions. Each has a budget of its own, and a dialect may hide names from one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +36,13 @@ pub(super) struct Activation<'a, 'r> {
     pub(super) params: Value<'a>,
     pub(super) allowed_images: &'a [Value<'a>],
     pub(super) allowed_values: &'a [Value<'a>],
+    /// Those of the exceptions that match.
+    pub(super) exclusions: &'a [&'a Exclusion],
     pub(super) enforcement: Enforcement,
+    /// The controller whose template `object` is.
+    pub(super) controller: Option<&'static Controller>,
+    /// The request's own, unless the old object is judged as if it were being created.
+    pub(super) operation: Operation,
 }
 
 /// An [`Activation`] for one phase, with its budget and the variables computed so far.
@@ -60,12 +66,30 @@ impl<'a> Activation<'a, '_> {
         entries.extend(objects.map(|(key, object)| {
             (Value::String(key), if with_objects { object } else { Value::Null })
         }));
+        if self.operation != self.admission.operation {
+            entries.push((Value::String("operation"), Value::String(self.operation.as_str())));
+        }
         Value::Map(Map::new(self.arena, &entries))
     }
 
     /// The object that fields are reported in: the new one, or on a delete the old.
     pub(super) fn subject(&self) -> Value<'a> {
         if matches!(self.object, Value::Null) { self.old_object } else { self.object }
+    }
+
+    /// The same inputs with the objects as they were sent, not as Pods.
+    pub(super) fn as_sent(self) -> Self {
+        Activation { object: self.admission.object, old_object: self.admission.old_object, ..self }
+    }
+
+    /// The inputs of a request that creates the old object.
+    pub(super) fn creating_old_object(self) -> Self {
+        Activation {
+            object: self.old_object,
+            old_object: Value::Null,
+            operation: Operation::Create,
+            ..self
+        }
     }
 
     /// For an update, the same inputs with the old object as `object`.
@@ -200,6 +224,15 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
                 ];
                 Ok(Value::Map(Map::of_fields(activation.arena, lists)))
             }
+            global::SUBJECT => Ok(activation.subject()),
+            global::RULE_NAME => {
+                Ok(Value::String(activation.policy.rule_name(activation.controller).unwrap_or("")))
+            }
+            global::OBJECT_PATH => {
+                let keys = activation.controller.map_or(&[][..], |it| it.template);
+                let path = keys.iter().fold("/".to_owned(), |path, key| path + key + "/");
+                Ok(Value::String(activation.arena.alloc_str(&path)))
+            }
             _ => Err(Error::new(format!("global {index} has no value"))),
         }
     }
@@ -211,7 +244,8 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
             let reader = self.enforcement.replace(self.activation.enforcement);
             let value = self.run(program);
             self.enforcement.set(reader);
-            value.map_err(|error| match error.is_unknown() {
+            let is_generated = program.source_map().is_some_and(|map| map.mappings.is_some());
+            value.map_err(|error| match error.is_unknown() || is_generated {
                 true => error,
                 false => {
                     Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))

@@ -35,6 +35,16 @@ impl<'e> DecisionBuilder<'e> {
         ));
     }
 
+    /// Whether `policy` is one of several alternative rules, and another has passed or failed.
+    #[inline]
+    pub(super) fn has_applied_alternative(&self, policy: &Policy) -> bool {
+        policy.rule.as_ref().is_some_and(|rule| rule.is_alternative)
+            && self.decision.results.iter().any(|result| {
+                matches!(result.outcome, Outcome::Pass | Outcome::Fail)
+                    && result.policy.manifest.is_clone_of(&policy.manifest)
+            })
+    }
+
     /// Records an explanation, if the request asked for them.
     #[inline]
     pub(super) fn note(
@@ -51,7 +61,10 @@ impl<'e> DecisionBuilder<'e> {
             });
             self.decision.explanations.push(Explanation {
                 policy: &policy.name,
-                summary: summary(),
+                summary: match &policy.rule {
+                    Some(rule) => format!("rule {}: {}", rule.name, summary()),
+                    None => summary(),
+                },
                 steps: steps.collect(),
             });
         }

@@ -18,20 +18,16 @@ impl<'e> BindingEvaluator<'_, 'e> {
         activation: Activation<'a, 'r>,
         exceptions: &'a [Arc<Exception>],
     ) -> Option<Activation<'a, 'r>> {
-        let as_sent = Activation {
-            object: activation.admission.object,
-            old_object: activation.admission.old_object,
-            ..activation
-        };
         let mut matching: Vec<&Exception> = Vec::new();
         let mut unknown = None;
-        for exception in exceptions {
+        let rule = self.rule_name().unwrap_or_default();
+        for exception in exceptions.iter().filter(|it| it.is_for_rule(activation.policy, rule)) {
             if exception.expires.is_some_and(|expires| activation.lookups.now() >= expires) {
                 self.note(|| format!("the exception {} has expired", exception.name));
                 continue;
             }
             match self.first_false_condition(
-                as_sent,
+                activation.as_sent(),
                 &exception.conditions,
                 &format!("exception {}: condition", exception.name),
             ) {
@@ -46,7 +42,11 @@ impl<'e> BindingEvaluator<'_, 'e> {
         }
         let exempting = matching
             .iter()
-            .filter(|exception| exception.images.is_empty() && exception.values.is_empty());
+            .filter(|exception| {
+                exception.images.is_empty()
+                    && exception.values.is_empty()
+                    && exception.exclusions.is_empty()
+            });
         // Of several with the highest priority, the first decides.
         if let Some(deciding) = exempting.clone().rev().max_by_key(|exception| exception.priority) {
             let names = exempting.map(|exception| match &exception.reason {
@@ -77,7 +77,9 @@ impl<'e> BindingEvaluator<'_, 'e> {
                 .map(|text| Value::String(text));
             activation.arena.alloc_slice_copy(&Vec::from_iter(values))
         };
+        let exclusions = Vec::from_iter(matching.iter().flat_map(|exception| &exception.exclusions));
         Some(Activation {
+            exclusions: activation.arena.alloc_slice_copy(&exclusions),
             allowed_images: gather(|exception| &exception.images),
             allowed_values: gather(|exception| &exception.values),
             ..activation

@@ -6,7 +6,10 @@ use celgate_cel::{Error, Explanation, Path, Program, Segment, Value, json};
 
 use super::activation::{Activation, Phase, PhaseScope};
 use super::cleanup::is_cleanup;
+use super::exclusions::holds;
 use super::matching::View;
+use crate::policy::{ExistingViolation, Target, Test};
+use crate::request::{AdmissionRequest, Operation};
 
 /// Whether this request may keep the violations that the old object has. An error means that the
 /// answer depends on an unknown value.
@@ -16,7 +19,50 @@ pub(super) fn allows_existing(
 ) -> Result<bool, Error> {
     let policy = activation.policy;
     Ok(policy.allows_existing_violations
+        && policy.dialect.existing_violation == ExistingViolation::SameFields
         || policy.dialect.allows_cleanup && is_cleanup(activation.admission, view)?)
+}
+
+/// Whether the policy allows this update because it would have refused to create the old object.
+/// An error means that the answer depends on an unknown value.
+pub(super) fn allows_any_violation(activation: Activation<'_, '_>) -> Result<bool, Error> {
+    let policy = activation.policy;
+    let Target::Requests { matcher, .. } = &policy.target else { return Ok(false) };
+    let creation = AdmissionRequest { operation: Operation::Create, ..*activation.admission };
+    let covers_creation = matcher.rules.iter().any(|rule| match activation.controller {
+        Some(_) => rule.lists_pods() && rule.operations.contains(&Operation::Create),
+        None => rule.covers(&creation, creation.resource),
+    });
+    if !policy.allows_existing_violations
+        || policy.dialect.existing_violation != ExistingViolation::Anywhere
+        || !covers_creation
+        || activation.of_old_object()?.is_none()
+    {
+        return Ok(false);
+    }
+    // Any other error leaves the old object unjudged, which excuses nothing.
+    let is = |outcome: Result<bool, Error>, wanted| match outcome {
+        Err(error) if error.is_unknown() => Err(error),
+        outcome => Ok(outcome == Ok(wanted)),
+    };
+    let as_sent = PhaseScope::new(activation.as_sent().creating_old_object(), Phase::Conditions);
+    let before = PhaseScope::new(activation.creating_old_object(), Phase::Validations);
+    let expressions = &policy.expressions;
+    for (scope, tests) in [(&as_sent, &expressions.filters), (&before, &expressions.conditions)] {
+        for (_, program) in tests {
+            if !is(scope.test(program), true)? {
+                return Ok(false);
+            }
+        }
+    }
+    for validation in &expressions.validations {
+        if let Test::Expression(program) = &validation.test
+            && is(holds(&before, validation, program), false)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The fields at which the old object broke a validation, with how often each occurs.

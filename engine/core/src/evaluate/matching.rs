@@ -39,6 +39,8 @@ pub(super) enum Mismatch {
     Exempt,
     Mode,
     Unbound,
+    /// An earlier rule of the document has applied, and only one may.
+    EarlierRule,
     /// No rule of a native check applies.
     NoRule,
 }
@@ -188,6 +190,10 @@ impl<'a> View<'a> {
         }
     }
 
+    pub(super) fn controller(self) -> Option<&'static Controller> {
+        if let View::Template(controller) = self { Some(controller) } else { None }
+    }
+
     /// The path in the object as sent, for one in the object as shown.
     pub(super) fn own_path(self, shown: Path) -> Path {
         match self {
@@ -241,6 +247,7 @@ impl Mismatch {
             Mismatch::OtherVersion => "it gets the request in another version",
             Mismatch::Mode => "its evaluation.mode is for another kind of input",
             Mismatch::Unbound => "no binding names it",
+            Mismatch::EarlierRule => "an earlier rule has applied, and only one may",
             Mismatch::NoRule => "it is for other objects or operations",
         };
         format!("does not match: {cause}")

@@ -9,6 +9,7 @@ mod activation;
 mod builder;
 mod cleanup;
 mod exceptions;
+mod exclusions;
 mod existing;
 mod lookup_cache;
 mod matching;
@@ -19,6 +20,7 @@ mod plugin_check;
 mod plugin_host;
 mod plugin_time;
 mod questions;
+mod roles;
 mod undetermined;
 mod validation;
 mod versions;
@@ -31,6 +33,7 @@ pub(crate) use self::lookup_cache::{AnswerStore, ClusterKind, LookupCache};
 use self::matching::{Match, Matching, Mismatch, View};
 pub(crate) use self::memory_limiter::MemoryLimiter;
 use self::params::ParamSource;
+pub(crate) use self::roles::RBAC_VERSION;
 use self::validation::BindingEvaluator;
 pub use self::versions::Conversion;
 use crate::decision::{Decision, Outcome, Subject};
@@ -131,6 +134,7 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             _ if (policy.dialect.is_exempt)(self.admission.resource) => {
                 Ok(Match::No(Mismatch::Exempt))
             }
+            _ if builder.has_applied_alternative(policy) => Ok(Match::No(Mismatch::EarlierRule)),
             Target::Native(_) if is_spared => return,
             Target::Native(check) => return self.native(policy, &**check, builder),
             Target::Requests { namespace: Some(own), .. } if !self.is_in_namespace(own) => {
@@ -186,6 +190,12 @@ impl<'a, 'r> Evaluator<'a, 'r> {
         builder: &mut DecisionBuilder<'e>,
     ) {
         let policy: &'e Policy = &bound.policy;
+        if !policy.expressions.filters.is_empty() {
+            let mut evaluator = BindingEvaluator { builder, policy, binding: &bound.bindings[0], view };
+            if !evaluator.passes_filters(self.activation(policy, View::AsSent, Value::Null)) {
+                return;
+            }
+        }
         if let Some(error) = &policy.compile_error {
             return builder.misconfigured(policy, None, error);
         }
@@ -234,18 +244,7 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             evaluator.record(Outcome::Skip, "its binding found no parameter");
         }
         for params in all_params {
-            let activation = Activation {
-                policy,
-                admission: self.admission,
-                lookups: self.lookups,
-                arena: self.arena,
-                object: view.show(self.admission.object, self.arena),
-                old_object: view.show(self.admission.old_object, self.arena),
-                params: *params,
-                allowed_images: &[],
-                allowed_values: &[],
-                enforcement: self.enforcement,
-            };
+            let activation = self.activation(policy, view, *params);
             let activation = if bound.exceptions.is_empty() {
                 Some(activation)
             } else {
@@ -256,5 +255,24 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn activation(&self, policy: &'a Policy, view: View<'a>, params: Value<'a>) -> Activation<'a, 'r> {
+        Activation {
+            policy,
+            admission: self.admission,
+            lookups: self.lookups,
+            arena: self.arena,
+            object: view.show(self.admission.object, self.arena),
+            old_object: view.show(self.admission.old_object, self.arena),
+            params,
+            allowed_images: &[],
+            allowed_values: &[],
+            exclusions: &[],
+            enforcement: self.enforcement,
+            controller: view.controller(),
+            operation: self.admission.operation,
+        }
     }
 }

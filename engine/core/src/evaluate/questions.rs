@@ -108,6 +108,7 @@ impl<'r> LookupCache<'r> {
                 .get_or_ask(format!("context {name:?} {projection:?}"), || {
                     Ok(self.keep(self.cluster.global_context(name, projection)?))
                 }),
+            Question::Roles { user_info, kind } => self.roles(user_info, kind),
             Question::Foreign { .. } => Err(LookupError::Unanswered),
             Question::Now => {
                 let nanos = self.now().duration_since(UNIX_EPOCH).map_or_else(

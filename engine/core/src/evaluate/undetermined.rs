@@ -34,6 +34,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
     }
 
     pub(super) fn undetermined(&self, cause: &Error, actions: Actions) -> RuleResult<'e> {
-        RuleResult::undetermined(self.policy, Some(self.binding), cause, actions)
+        let result = RuleResult::undetermined(self.policy, Some(self.binding), cause, actions);
+        RuleResult { rule: self.rule_name(), ..result }
     }
 }

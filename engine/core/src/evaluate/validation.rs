@@ -6,7 +6,8 @@ use celgate_cel::{Error, Explanation, Program, REDACTED, Value};
 
 use super::activation::{Activation, Phase, PhaseScope};
 use super::builder::DecisionBuilder;
-use super::existing::{allows_existing, is_existing};
+use super::exclusions::{holds, remove_excluded};
+use super::existing::{allows_any_violation, allows_existing, is_existing};
 use super::matching::View;
 use crate::decision::{Outcome, RuleResult};
 use crate::policy::{
@@ -45,19 +46,40 @@ impl<'e> BindingEvaluator<'_, 'e> {
         ) {
             Ok(None) => {}
             Ok(Some(name)) => {
-                return self.record(Outcome::Skip, format!("the condition '{name}' is false"));
+                return self.record(Outcome::Skip, (self.policy.dialect.wording.false_condition)(name));
             }
             Err(error) if error.is_unknown() => return self.record_undetermined(&error),
             Err(error) => return self.condition_failed(&error),
         }
         let start = self.builder.decision.results.len();
-        if let Err(out_of_budget) =
-            self.validate(activation).and_then(|()| self.annotate(activation))
-        {
+        let scope = PhaseScope::new(activation, Phase::Validations);
+        if let Err(out_of_budget) = self.validate(&scope).and_then(|()| self.annotate(activation)) {
             self.builder.decision.results.truncate(start);
             self.record_error(out_of_budget.to_string());
         } else if self.builder.decision.results.len() == start {
-            self.record(Outcome::Pass, "");
+            let applicability = self.policy.expressions.applicability.as_ref();
+            self.record_pass(applicability.map_or(Ok(true), |it| scope.test(&it.program)));
+        }
+    }
+
+    /// Whether the policy's filters let the request in. An error in one is recorded.
+    pub(super) fn passes_filters(&mut self, activation: Activation<'_, '_>) -> bool {
+        match self.first_false_condition(activation, &self.policy.expressions.filters, "filter") {
+            Ok(false_filter) => return false_filter.is_none(),
+            Err(error) if error.is_unknown() => self.record_undetermined(&error),
+            Err(error) => self.record_error(error.to_string()),
+        }
+        false
+    }
+
+    /// Records that no validation failed.
+    fn record_pass(&mut self, applies: Result<bool, Error>) {
+        let skip_reason = self.policy.expressions.applicability.as_ref().and_then(|it| it.skip_reason);
+        // The verdict is the same either way, so an error counts as a pass.
+        match (applies, skip_reason) {
+            (Ok(false), Some(reason)) => self.record(Outcome::Skip, reason),
+            (Ok(false), None) => self.note(|| "it found nothing to judge".to_owned()),
+            _ => self.record(Outcome::Pass, ""),
         }
     }
 
@@ -97,8 +119,10 @@ impl<'e> BindingEvaluator<'_, 'e> {
         Err(Error::new(if errors.len() == 1 { all } else { format!("[{all}]") }))
     }
 
-    fn validate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
-        let scope = PhaseScope::new(activation, Phase::Validations);
+    fn validate<'a>(&mut self, scope: &'a PhaseScope<'a, '_>) -> Result<(), OutOfBudget>
+    where
+        'e: 'a,
+    {
         for (index, validation) in self.policy.expressions.validations.iter().enumerate() {
             let enforcement =
                 self.policy.enforcement(validation.actions.unwrap_or(self.binding.actions));
@@ -106,7 +130,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
             let program = match &validation.test {
                 Test::Expression(program) => program,
                 Test::Plugin(check) => {
-                    let activation = Activation { enforcement, ..activation };
+                    let activation = Activation { enforcement, ..scope.activation };
                     let results = self.plugin_results(activation, validation, check).into_iter();
                     self.builder.decision.results.extend(
                         results.map(|result| RuleResult { validation: Some(index), ..result }),
@@ -114,15 +138,15 @@ impl<'e> BindingEvaluator<'_, 'e> {
                     continue;
                 }
             };
-            let outcome = scope.test(program);
+            let outcome = holds(scope, validation, program);
             if scope.budget.is_exhausted() {
                 return Err(OutOfBudget::Expression);
             }
-            self.trace(&scope, program, &outcome, || format!("validation {index}"));
+            self.trace(scope, program, &outcome, || format!("validation {index}"));
             if outcome == Ok(true) {
                 continue;
             }
-            let result = self.violation(&scope, validation, program, outcome.err());
+            let result = self.violation(scope, validation, program, outcome.err());
             if scope.budget.is_exhausted() {
                 return Err(OutOfBudget::MessageExpression);
             }
@@ -156,12 +180,17 @@ impl<'e> BindingEvaluator<'_, 'e> {
                 (self.validation_error(&text, actions), explanation)
             }
             None => {
-                let explanation = scope.explain(program, false);
+                let mut explanation = scope.explain(program, false);
+                remove_excluded(scope, validation, &mut explanation);
                 let message = self.message(scope, validation);
                 let is_tolerated = match allows_existing(scope.activation, self.view) {
                     Ok(false) => Ok(false),
                     allows => is_existing(scope.activation, program, &explanation)
                         .and_then(|is_existing| Ok(is_existing && allows?)),
+                };
+                let is_tolerated = match is_tolerated {
+                    Ok(false) => allows_any_violation(scope.activation),
+                    other => other,
                 };
                 match is_tolerated {
                     Ok(is_tolerated) => {
@@ -204,12 +233,12 @@ impl<'e> BindingEvaluator<'_, 'e> {
         let Some(program) = &validation.message_program else { return fallback };
         let outcome = scope.run(program).and_then(Value::known);
         if outcome.as_ref().is_err_and(|error| error.is_cancellation() || error.is_unknown())
-            || scope.explain(program, false).reveals_secret
+            || !validation.message_has_no_values && scope.explain(program, false).reveals_secret
         {
             return fallback;
         }
         match (self.policy.dialect.message_expression, outcome) {
-            (MessageExpression::Verbatim, Ok(Value::String(text))) if !text.is_empty() => {
+            (MessageExpression::Verbatim | MessageExpression::Template, Ok(Value::String(text))) if !text.is_empty() => {
                 truncate(text, MAX_MESSAGE_BYTES).to_owned().into()
             }
             (MessageExpression::Verbatim, Err(error)) => {
@@ -286,7 +315,10 @@ impl<'e> BindingEvaluator<'_, 'e> {
 
     pub(super) fn validation_error(&self, text: &str, actions: Actions) -> RuleResult<'e> {
         let message = format!("{}{text}", self.policy.dialect.wording.validation_error_prefix);
-        self.result(Outcome::Error, message, self.policy.on_rule_error(actions))
+        match self.policy.dialect.error_is_failure {
+            true => self.result(Outcome::Fail, message, actions),
+            false => self.result(Outcome::Error, message, self.policy.on_rule_error(actions)),
+        }
     }
 
     fn condition_failed(&mut self, error: &Error) {
@@ -316,7 +348,13 @@ impl<'e> BindingEvaluator<'_, 'e> {
         message: impl Into<Cow<'e, str>>,
         actions: Actions,
     ) -> RuleResult<'e> {
-        RuleResult::new(self.policy, Some(self.binding), outcome, message.into(), actions)
+        let result =
+            RuleResult::new(self.policy, Some(self.binding), outcome, message.into(), actions);
+        RuleResult { rule: self.rule_name(), ..result }
+    }
+
+    pub(super) fn rule_name(&self) -> Option<&'e str> {
+        self.policy.rule_name(self.view.controller())
     }
 
     pub(super) fn note(&mut self, summary: impl FnOnce() -> String) {

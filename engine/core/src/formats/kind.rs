@@ -1,5 +1,7 @@
 //! A kind of document that celgate runs.
 
+use celgate_cel::Path;
+
 use super::common::spec::exception::PolicyRef;
 use super::{CompileContext, Environments};
 use crate::lookup::{LoadedPlugin, PluginLoader};
@@ -55,6 +57,8 @@ pub(crate) type CompileException =
 pub(crate) struct CompiledException {
     pub(crate) exception: Exception,
     pub(crate) policy_refs: Vec<PolicyRef>,
+    /// Where the document has the reference at an index.
+    pub(crate) ref_path: fn(usize) -> Path,
     /// Whether it can exempt requests from a policy of this dialect.
     pub(crate) can_exempt: fn(&Dialect) -> bool,
 }

@@ -5,6 +5,7 @@
 //! run reports them all.
 
 pub(crate) mod celgate;
+pub(crate) mod cluster_policy;
 pub(crate) mod common;
 mod kind;
 pub(crate) mod kubernetes;

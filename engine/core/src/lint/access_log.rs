@@ -60,11 +60,31 @@ pub(super) struct AccessLog<'p> {
 }
 
 impl SourceSpan<'_> {
+    /// The field of the document that it is written in, or was generated from.
+    pub(super) fn field(&self) -> &Path {
+        let source_map = self.expression.program.source_map();
+        source_map.map_or(&self.expression.path, |map| map.field_at(&self.range))
+    }
+
+    pub(super) fn is_generated(&self) -> bool {
+        self.expression.program.source_map().is_some_and(|map| map.mappings.is_some())
+    }
+
     pub(super) fn locate(&self) -> Location {
-        let SourceExpression { manifest, path, .. } = self.expression;
-        let node = manifest.node_at(path);
-        let location =
-            node.and_then(|node| manifest.source().locate_in_scalar(node, self.range.clone()));
+        let manifest = self.expression.manifest;
+        let path = self.field();
+        let location = manifest.node_at(path).and_then(|node| {
+            let range = match self.is_generated() {
+                // The name of a field is the same in JMESPath.
+                true => {
+                    let name = &self.expression.program.source()[self.range.clone()];
+                    let start = node.as_str()?.find(name.trim_matches('\''))?;
+                    start..start + name.trim_matches('\'').len()
+                }
+                false => self.range.clone(),
+            };
+            manifest.source().locate_in_scalar(node, range)
+        });
         location
             .map_or_else(|| manifest.locate_field(path), |found| manifest.without_secrets(found))
     }

@@ -51,7 +51,10 @@ pub(super) fn find_field_bypasses<'p>(
             "{action} changes `{field}` through {resource}, which the policy does not match"
         );
         let subject = resource.replace('/', ".");
-        let help = format!("add {resource} to its resources, with UPDATE");
+        let help = match simulator.expressions.bound.policy.rule {
+            Some(_) => format!("match UPDATE of the kind {}/{name} too", served.kind),
+            None => format!("add {resource} to its resources, with UPDATE"),
+        };
         found.push((
             span.clone(),
             RawFinding::new(Check::SubresourceBypass, &subject, message, help),
@@ -103,7 +106,7 @@ pub(super) fn find_eviction_bypass(
         help.to_owned(),
     );
     let location =
-        bound.policy.manifest.locate_field(&Path::of_keys("spec.matchConstraints.resourceRules"));
+        super::locate_matching(&bound.policy, &Path::of_keys("spec.matchConstraints.resourceRules"));
     (!matches_subresource(bound, served, "eviction")).then(|| finding.at(location))
 }
 

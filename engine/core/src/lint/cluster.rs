@@ -18,7 +18,7 @@ pub(super) fn find_never_sent(policy: &Policy) -> Vec<RawFinding> {
         let help = "guard them with RBAC, or with `celgate check` before they are applied";
         let rule = Path::of_keys("spec.matchConstraints.resourceRules").index(listed.rule);
         RawFinding::new(Check::NeverSent, listed.plural, message, help.to_owned())
-            .at(policy.manifest.locate_field(&rule.key("resources").index(listed.item)))
+            .at(super::locate_matching(policy, &rule.key("resources").index(listed.item)))
     });
     findings.collect()
 }

@@ -50,12 +50,14 @@ mod request_shape;
 mod resources;
 mod simulator;
 
+use celgate_cel::Path;
+
 use self::check::Check;
 use crate::apiserver::State;
 use crate::document::{Diagnostic, Location, Manifest, Severity};
 use crate::engine::Engine;
 use crate::lookup::Cluster;
-use crate::policy::BoundPolicy;
+use crate::policy::{BoundPolicy, Policy};
 use crate::schema::{SchemaIndex, ServedResource};
 
 /// What [`Engine::lint`] found.
@@ -157,6 +159,11 @@ impl Engine {
             .with_expressions()
             .find(|bound| is_same_document(&bound.policy.manifest, document))
     }
+}
+
+/// Where the field `path` of a policy's `matchConstraints` is, or for a named rule its `match`.
+fn locate_matching(policy: &Policy, path: &Path) -> Location {
+    policy.manifest.locate_field(&policy.rule.as_ref().map_or(path.clone(), |rule| rule.path.key("match")))
 }
 
 fn is_same_document(left: &Manifest, right: &Manifest) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use celgate_cel::internal::view::Term;
-use celgate_cel::{Path, Program};
+use celgate_cel::{Path, Program, Segment};
 
 use super::abstract_value::{Facts, FieldRef, Origin};
 use super::access_log::{Event, LogEntry, SourceExpression, SourceSpan};
@@ -131,9 +131,16 @@ impl<'e> Linter<'e> {
             in_expressions.clear();
         }
         let mut seen = HashSet::new();
+        // The other checks are about how CEL is written, and nobody wrote a generated expression.
+        in_expressions.retain(|(span, finding)| {
+            use Check::{BlindSpot, SubresourceBypass, UncheckedKind, UnknownField, UnknownResource};
+            !span.is_generated()
+                || matches!(finding.check, BlindSpot | SubresourceBypass | UncheckedKind | UnknownField | UnknownResource)
+                    && !matches!(span.field().0.last(), Some(Segment::Key(key)) if key == "podSecurity")
+        });
         in_expressions.retain(|(span, finding)| {
             seen.insert((
-                span.key(),
+                if span.is_generated() { Err(span.field().clone()) } else { Ok(span.key()) },
                 finding.check,
                 finding.subject.clone(),
                 finding.unread.clone(),
@@ -144,7 +151,7 @@ impl<'e> Linter<'e> {
             let manifest =
                 manifests().find(|it| super::is_same_document(it, span.expression.manifest));
             let finding =
-                RawFinding { expression: Some(span.expression.path.to_string()), ..finding };
+                RawFinding { expression: Some(span.field().to_string()), ..finding };
             findings.extend(manifest.map(|manifest| (manifest, finding.at(span.locate()))));
         }
         let others = expressions
@@ -185,11 +192,16 @@ impl<'e> Linter<'e> {
                 self.check_matcher(manifest, field, matcher).into_iter().map(|it| (manifest, it)),
             );
         }
+        if policy.rule.is_some() {
+            let location = super::locate_matching(policy, &Path::default());
+            findings.iter_mut().for_each(|(_, it)| *it = it.clone().at(location.clone()));
+        }
         if let Params::OfKind { api_version, kind } = &policy.params
             && let Err(ResourceMismatch { message, help, .. }) =
                 self.find_one(api_version, kind, NameType::Kind)
         {
-            let location = policy.manifest.locate_field(&Path::of_keys("spec.paramKind.kind"));
+            let holder = policy.rule.as_ref().map_or(Path::of_keys("spec"), |it| it.path.key("validate").key("cel"));
+            let location = policy.manifest.locate_field(&holder.key("paramKind").key("kind"));
             let finding = RawFinding::new(Check::UnknownResource, kind, message, help);
             findings.push((&policy.manifest, finding.at(location)));
         }
@@ -348,9 +360,14 @@ impl<'p> PolicyExpressions<'p> {
         }
         let policy = &self.bound.policy;
         let variables = policy.expressions.variables.iter().enumerate();
+        let is_written = |program: &Program| program.source_map().is_none_or(|map| map.mappings.is_none());
+        let variables = variables.filter(|(index, (_, program))| !used.contains(index) && is_written(program));
         let unused =
-            variables.filter(|(index, _)| !used.contains(index)).map(|(index, (name, _))| {
-                let path = Path::of_keys("spec.variables").index(index).key("name");
+            variables.map(|(index, (name, program))| {
+                let path = match program.source_map() {
+                    Some(map) => Path(map.field.0[..map.field.0.len() - 1].to_vec()).key("name"),
+                    None => Path::of_keys("spec.variables").index(index).key("name"),
+                };
                 let message = format!("the variable `{name}` is never used");
                 let help = "use it or remove it".to_owned();
                 RawFinding::new(Check::UnusedVariable, name, message, help)

@@ -48,7 +48,7 @@ fn rule_matches(
     operation: Operation,
 ) -> bool {
     let is_listed = |(plural, subresource): &(String, String)| {
-        (plural == served.plural || plural == "*")
+        rule.kind.as_ref().map_or(plural == served.plural || plural == "*", |kind| kind == served.kind)
             && (subresource == endpoint.name || subresource == "*")
     };
     rule.operations.contains(&operation)

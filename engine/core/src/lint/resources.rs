@@ -63,7 +63,8 @@ impl<'p> Linter<'p> {
                     };
                     let item_path =
                         path.key(key).index(if key == "resources" { position } else { 0 });
-                    let finding = RawFinding::new(Check::UnknownResource, plural, message, help);
+                    let subject = rule.kind.as_ref().unwrap_or(plural);
+                    let finding = RawFinding::new(Check::UnknownResource, subject, message, help);
                     findings.push(finding.at(manifest.locate_field(&item_path)));
                 }
             }
@@ -167,7 +168,7 @@ impl<'p> Linter<'p> {
         let found = self.search(query)?;
         if found.is_empty() {
             let name = if query.name == "*" { "the resources" } else { query.name };
-            let groups = join_with_and(query.groups);
+            let groups = if query.groups == ["*"] { "any group".to_owned() } else { join_with_and(query.groups) };
             self.note(format!(
                 "no CRD is known for {name} in {groups}, so their fields are not checked"
             ));
@@ -239,11 +240,7 @@ fn is_typo(query: &ResourceQuery<'_>, known: &[&ServedResource<'_>]) -> bool {
 
 impl<'a> ResourceQuery<'a> {
     fn in_rule(rule: &'a Rule, name: &'a str) -> Self {
-        ResourceQuery {
-            groups: &rule.groups,
-            versions: &rule.versions,
-            name,
-            name_type: NameType::Plural,
-        }
+        let (name, name_type) = rule.kind.as_deref().map_or((name, NameType::Plural), |kind| (kind, NameType::Kind));
+        ResourceQuery { groups: &rule.groups, versions: &rule.versions, name, name_type }
     }
 }

@@ -7,24 +7,33 @@ use crate::document::at;
 pub(crate) struct Controller {
     pub(crate) group: &'static str,
     pub(crate) plural: &'static str,
+    pub(crate) kind: &'static str,
     /// The keys that lead to its Pod template.
-    template: &'static [&'static str],
+    pub(crate) template: &'static [&'static str],
 }
 
 const TEMPLATE: &[&str] = &["spec", "template"];
 
 pub(crate) static CONTROLLERS: [Controller; 6] = [
-    Controller { group: "apps", plural: "deployments", template: TEMPLATE },
-    Controller { group: "apps", plural: "daemonsets", template: TEMPLATE },
-    Controller { group: "apps", plural: "replicasets", template: TEMPLATE },
-    Controller { group: "apps", plural: "statefulsets", template: TEMPLATE },
-    Controller { group: "batch", plural: "jobs", template: TEMPLATE },
+    Controller { group: "apps", plural: "deployments", kind: "Deployment", template: TEMPLATE },
+    Controller { group: "apps", plural: "daemonsets", kind: "DaemonSet", template: TEMPLATE },
+    Controller { group: "apps", plural: "replicasets", kind: "ReplicaSet", template: TEMPLATE },
+    Controller { group: "apps", plural: "statefulsets", kind: "StatefulSet", template: TEMPLATE },
+    Controller { group: "batch", plural: "jobs", kind: "Job", template: TEMPLATE },
     Controller {
         group: "batch",
-        plural: "cronjobs",
+        plural: "cronjobs", kind: "CronJob",
         template: &["spec", "jobTemplate", "spec", "template"],
     },
 ];
+
+/// Only a ClusterPolicy covers it.
+pub(crate) static REPLICATION_CONTROLLER: Controller = Controller {
+    group: "",
+    plural: "replicationcontrollers",
+    kind: "ReplicationController",
+    template: TEMPLATE,
+};
 
 /// The Pod takes these from the controller's own metadata.
 const IDENTITY: [&str; 2] = ["name", "namespace"];

@@ -32,9 +32,12 @@ pub(crate) struct Dialect {
     /// Whether the updates that remove an offender, such as scaling it down or dropping its
     /// finalizer, may keep its existing violations.
     pub(crate) allows_cleanup: bool,
+    pub(crate) existing_violation: ExistingViolation,
     pub(crate) message_expression: MessageExpression,
 
     pub(crate) failure_policy_covers: FailurePolicyScope,
+    /// Whether a validation that ends in an error is reported as failed.
+    pub(crate) error_is_failure: bool,
     /// Whether an error in compiling, matching or finding parameters denies, whatever the actions.
     pub(crate) misconfiguration_denies: bool,
     /// Whether an error in an audit annotation denies, whatever the actions.
@@ -60,6 +63,15 @@ pub(crate) enum AbsentObject {
     EmptyMap,
 }
 
+/// Which violations count as existing, in a policy that allows those.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ExistingViolation {
+    /// Those at the fields where the old object broke the same validation.
+    SameFields,
+    /// All, if creating the old object would have broken the policy anywhere.
+    Anywhere,
+}
+
 /// How the result of a `messageExpression` becomes the message.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MessageExpression {
@@ -67,6 +79,8 @@ pub(crate) enum MessageExpression {
     SingleLine,
     /// It is cut to length and otherwise kept. An error's text becomes the message.
     Verbatim,
+    /// It is cut to length and otherwise kept. After an error, `message` is used.
+    Template,
 }
 
 /// The errors that `failurePolicy: Ignore` lets pass.
@@ -94,7 +108,12 @@ pub(crate) struct Wording {
     pub(crate) condition_error_prefix: &'static str,
     /// Goes before an error in a validation or an audit annotation.
     pub(crate) validation_error_prefix: &'static str,
+    /// The reason for a skip, from the name of a false condition.
+    pub(crate) false_condition: fn(&str) -> String,
     pub(crate) denial: fn(&Violation<'_>) -> String,
+    /// Makes one text of all the format's denials, for an object written as `KIND/NAMESPACE/NAME`.
+    /// Without it they are joined by `; `.
+    pub(crate) joint_denial: Option<fn(object: &str, &[Violation<'_>]) -> String>,
     pub(crate) warning: fn(&Violation<'_>) -> String,
 }
 
@@ -102,6 +121,7 @@ pub(crate) struct Wording {
 pub(crate) struct Violation<'a> {
     pub(crate) policy: &'a str,
     pub(crate) binding: Option<&'a str>,
+    pub(crate) rule: Option<&'a str>,
     pub(crate) message: &'a str,
     /// Whether the rule ended in an error, rather than in false.
     pub(crate) is_error: bool,

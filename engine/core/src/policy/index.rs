@@ -53,7 +53,8 @@ impl Index {
                 Target::Payloads => continue,
             };
             let listed = matcher.rules.iter().flat_map(|rule| &rule.resources);
-            let listed = listed.map(|(plural, _)| plural.as_str());
+            let by_kind = matcher.rules.iter().any(|rule| rule.kind.is_some()).then_some("*");
+            let listed = listed.map(|(plural, _)| plural.as_str()).chain(by_kind);
             for plural in listed.chain(controllers.iter().map(|controller| controller.plural)) {
                 by_plural.entry(plural).or_default().push(index);
             }

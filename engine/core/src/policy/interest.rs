@@ -21,6 +21,9 @@ pub struct Interest {
     pub operations: Vec<Operation>,
     /// `None` for either scope.
     pub namespaced: Option<bool>,
+    /// Set where the policy names a custom kind rather than its plural. `resources` then holds the
+    /// likely plurals, and API discovery has the true one.
+    pub kind: Option<String>,
 }
 
 /// One policy's [`Interest`]s, with what narrows them in a registration.
@@ -78,6 +81,7 @@ impl Interest {
             })),
             operations: rule.operations.clone(),
             namespaced: rule.namespaced,
+            kind: rule.kind.clone(),
         };
         let covered = matcher.rules.iter().filter(|rule| rule.lists_pods()).flat_map(|rule| {
             controllers.iter().map(move |controller| Interest {

@@ -2,6 +2,7 @@
 
 use celgate_types::LabelSelector;
 
+use crate::document::at;
 use crate::request::{AdmissionRequest, Operation, ResourceName};
 
 /// The label that the API server gives every Namespace, with its name as the value.
@@ -30,6 +31,9 @@ pub(crate) struct Rule {
     pub(crate) names: Vec<String>,
     /// `None` for either scope.
     pub(crate) namespaced: Option<bool>,
+    /// For a rule that is written with a kind whose plural is not known. `resources` then holds
+    /// guesses, which count only where the request does not tell the resource's kind.
+    pub(crate) kind: Option<String>,
 }
 
 /// Compares byte by byte. Groups and subresources are often empty, and `memcmp` with AVX-512 takes a
@@ -47,11 +51,19 @@ impl Rule {
     ) -> bool {
         self.operations.contains(&request.operation)
             && self.resources.iter().any(|(plural, sub)| {
-                covers(plural, resource.plural) && covers(sub, request.subresource)
+                self.is_for_kind(request).unwrap_or_else(|| covers(plural, resource.plural))
+                    && covers(sub, request.subresource)
             })
             && self.groups.iter().any(|group| covers(group, resource.group))
             && self.versions.iter().any(|version| covers(version, resource.version))
             && self.namespaced.is_none_or(|namespaced| namespaced == request.is_namespaced())
+    }
+
+    /// A subresource's request may have another kind, such as Scale.
+    fn is_for_kind(&self, request: &AdmissionRequest<'_>) -> Option<bool> {
+        let kind = self.kind.as_deref()?;
+        let is_same = at(request.request, &["kind", "kind"]).as_str()? == kind;
+        (is_same || request.subresource.is_empty()).then_some(is_same)
     }
 
     pub(crate) fn lists_pods(&self) -> bool {

@@ -4,9 +4,11 @@
 mod actions;
 mod controller;
 mod dialect;
+mod exclusion;
 mod index;
 mod interest;
 mod matcher;
+mod named_rule;
 mod native;
 mod never_sent;
 mod set;
@@ -20,11 +22,13 @@ use celgate_types::LabelSelector;
 
 pub use self::actions::Action;
 pub(crate) use self::actions::{Actions, Enforcement, FailurePolicy, Reason};
-pub(crate) use self::controller::{CONTROLLERS, Controller};
+pub(crate) use self::controller::{CONTROLLERS, Controller, REPLICATION_CONTROLLER};
 pub(crate) use self::dialect::{
-    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
     Violation, Wording,
 };
+pub(crate) use self::exclusion::{Exclusion, container_of};
+pub(crate) use self::named_rule::{ControllerNames, NamedRule, RuleRef};
 pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
@@ -43,6 +47,12 @@ pub(crate) mod global {
     pub(crate) const AUTHORIZER: usize = 5;
     pub(crate) const REQUEST_AUTHORIZER: usize = 6;
     pub(crate) const EXCEPTIONS: usize = 7;
+    /// `object`, or on a delete `oldObject`. This and the next two are for generated expressions.
+    pub(crate) const SUBJECT: usize = 8;
+    /// The rule's name, as its result has it.
+    pub(crate) const RULE_NAME: usize = 9;
+    /// The way to `object` in the request's object: `/`, or for a controller `/spec/template/`.
+    pub(crate) const OBJECT_PATH: usize = 10;
 }
 
 /// One unit of evaluation. A document compiles to one or several.
@@ -52,7 +62,7 @@ pub(crate) struct Policy {
     /// The document's name.
     pub(crate) name: String,
     /// The named rule that this policy was compiled from, in a document that has several.
-    pub(crate) rule: Option<String>,
+    pub(crate) rule: Option<NamedRule>,
     pub(crate) dialect: &'static Dialect,
     pub(crate) target: Target,
     pub(crate) expressions: Expressions,
@@ -70,6 +80,11 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    /// The name of its rule in a result, for a request that it sees through `controller`.
+    pub(crate) fn rule_name(&self, controller: Option<&Controller>) -> Option<&str> {
+        self.rule.as_ref().map(|rule| rule.name_for(controller))
+    }
+
     /// What an error leads to under the `failurePolicy`, where a failure would lead to `actions`.
     pub(crate) fn on_error(&self, actions: Actions) -> Actions {
         match self.failure_policy {
@@ -125,10 +140,37 @@ pub(crate) enum Target {
 
 #[derive(Default)]
 pub(crate) struct Expressions {
+    /// The part of matching that a [`Matcher`] cannot express. They see the objects as they were
+    /// sent, and unlike a condition, a false one gives no result.
+    pub(crate) filters: Vec<(String, Program)>,
     pub(crate) conditions: Vec<(String, Program)>,
     pub(crate) variables: Vec<(String, Program)>,
     pub(crate) validations: Vec<Validation>,
     pub(crate) annotations: Vec<(String, Program)>,
+    pub(crate) applicability: Option<Applicability>,
+}
+
+/// Tells a pass from validations that hold only because they found nothing to judge.
+pub(crate) struct Applicability {
+    /// Whether they found something.
+    pub(crate) program: Program,
+    /// If they did not, the reason for a skip. With none, there is no result.
+    pub(crate) skip_reason: Option<&'static str>,
+}
+
+impl Expressions {
+    /// Every expression, in no order.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &Program> {
+        let Expressions { filters, conditions, variables, validations, annotations, applicability } =
+            self;
+        let named = [filters, conditions, variables, annotations].into_iter().flatten();
+        let tests = validations.iter().flat_map(|validation| match &validation.test {
+            Test::Expression(program) => [Some(program), validation.message_program.as_ref()],
+            Test::Plugin(_) => [None, None],
+        });
+        (named.map(|(_, program)| program).chain(tests.flatten()))
+            .chain(applicability.iter().map(|it| &it.program))
+    }
 }
 
 pub(crate) struct Validation {
@@ -138,6 +180,24 @@ pub(crate) struct Validation {
     pub(crate) message_program: Option<Program>,
     pub(crate) reason: Reason,
     pub(crate) actions: Option<Actions>,
+    /// Whether `message_program` quotes no value, and so needs no search for a Secret's data.
+    pub(crate) message_has_no_values: bool,
+    /// The control of the Pod Security Standards that it checks, for an [`Exclusion`].
+    pub(crate) control: Option<&'static str>,
+}
+
+impl Validation {
+    pub(crate) fn new(test: Test, message: String) -> Validation {
+        Validation {
+            test,
+            message,
+            message_program: None,
+            reason: Reason::default(),
+            actions: None,
+            message_has_no_values: false,
+            control: None,
+        }
+    }
 }
 
 pub(crate) enum Test {
@@ -186,6 +246,7 @@ pub(crate) struct ParamRef {
     pub(crate) required: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Exception {
     /// `namespace/name`.
     pub(crate) name: String,
@@ -196,6 +257,21 @@ pub(crate) struct Exception {
     pub(crate) values: Vec<String>,
     pub(crate) reports_pass: bool,
     pub(crate) priority: i64,
+    /// With any, it is only for these rules of the policies that it names.
+    pub(crate) rules: Vec<RuleRef>,
+    /// With any, it allows only these fields, and exempts from nothing else.
+    pub(crate) exclusions: Vec<Exclusion>,
+}
+
+impl Exception {
+    /// Whether it is for the results of `policy` that have the name `rule`.
+    pub(crate) fn is_for_rule(&self, policy: &Policy, rule: &str) -> bool {
+        let namespace = match &policy.target {
+            Target::Requests { namespace: Some(own), .. } => own,
+            _ => "",
+        };
+        self.rules.is_empty() || self.rules.iter().any(|it| it.names(namespace, &policy.name, rule))
+    }
 }
 
 /// A policy, with the bindings and exceptions that name it.
@@ -208,7 +284,10 @@ pub(crate) struct BoundPolicy {
 impl BoundPolicy {
     /// A policy that nothing names yet. It is in force unless its format needs a binding.
     pub(crate) fn new(policy: Arc<Policy>) -> BoundPolicy {
-        let implied = (!policy.dialect.needs_binding).then(|| Binding::implied(policy.actions));
+        let implied = (!policy.dialect.needs_binding).then(|| Binding {
+            param_ref: policy.rule.as_ref().and_then(|rule| rule.param_ref.clone()),
+            ..Binding::implied(policy.actions)
+        });
         BoundPolicy { policy, bindings: Vec::from_iter(implied), exceptions: Vec::new() }
     }
 }

@@ -75,6 +75,10 @@ impl PolicySet {
 
 fn enforcements(policies: &[BoundPolicy]) -> Vec<Enforcement> {
     let of = |BoundPolicy { policy, bindings, .. }: &BoundPolicy| {
+        // Alternatives must keep their order, so they share the first turn.
+        if policy.rule.as_ref().is_some_and(|rule| rule.is_alternative) {
+            return Enforcement::FailClosed;
+        }
         policy.enforcement(policy.possible_actions(bindings))
     };
     policies.iter().map(of).collect()

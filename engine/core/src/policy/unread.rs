@@ -1,12 +1,13 @@
 //! `managedFields` is often half of a review, and few rules read it. Where none does, it is only
 //! checked to be JSON. Rules would see it as unknown, never as an empty list.
 
-use super::{BoundPolicy, Expressions, Target, Test, global};
+use super::{BoundPolicy, Target, Test, global};
 use crate::request::SkippedFields;
 
 const MANAGED_FIELDS: SkippedFields =
     SkippedFields(&[&["request"], &["object", "oldObject"], &["metadata"], &["managedFields"]]);
-const EXPRESSION_PATHS: [(usize, &[&str]); 4] = [
+const EXPRESSION_PATHS: [(usize, &[&str]); 5] = [
+    (global::SUBJECT, &["metadata", "managedFields"]),
     (global::OBJECT, &["metadata", "managedFields"]),
     (global::OLD_OBJECT, &["metadata", "managedFields"]),
     (global::REQUEST, &["object", "metadata", "managedFields"]),
@@ -22,19 +23,12 @@ fn may_read(BoundPolicy { policy, exceptions, .. }: &BoundPolicy) -> bool {
     if matches!(policy.target, Target::Native(_)) {
         return true;
     }
-    let Expressions { conditions, variables, validations, annotations } = &policy.expressions;
-    let named = [conditions, variables, annotations].into_iter();
-    let named = named.chain(exceptions.iter().map(|exception| &exception.conditions));
-    let mut programs = Vec::from_iter(named.flatten().map(|(_, program)| program));
-    for validation in validations {
-        // A plugin gets the whole request.
-        let Test::Expression(test) = &validation.test else { return true };
-        programs.extend([test].into_iter().chain(&validation.message_program));
-    }
-    !policy.plugins.0.is_empty()
-        || programs
-            .iter()
-            .any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))
+    let conditions = exceptions.iter().flat_map(|exception| &exception.conditions);
+    let mut programs = policy.expressions.programs().chain(conditions.map(|(_, program)| program));
+    // A plugin gets the whole request.
+    policy.expressions.validations.iter().any(|it| matches!(it.test, Test::Plugin(_)))
+        || !policy.plugins.0.is_empty()
+        || programs.any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))
 }
 
 #[cfg(test)]

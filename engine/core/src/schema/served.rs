@@ -35,6 +35,10 @@ pub(crate) struct Endpoint {
 }
 
 impl Kinds {
+    pub(crate) fn built_in() -> Vec<ServedResource<'static>> {
+        Kind::all().iter().map(SchemaSource::BuiltIn).map(ServedResource::new).collect()
+    }
+
     /// All built-in and custom resources. If several CRDs define a resource, the latest is used.
     pub(crate) fn served(&self) -> Vec<ServedResource<'_>> {
         let built_in = Kind::all().iter().map(SchemaSource::BuiltIn);

@@ -10,30 +10,40 @@ use super::Validation;
 use crate::decision::{Outcome, RuleResult};
 use crate::document::Manifest;
 
-/// Each policy's validations. The key is the policy's canonical file path, line and column, because
+/// Each policy's validations, or a ClusterPolicy's rules. The key is the policy's canonical file path, line and column, because
 /// tests may name one file by different paths.
 #[derive(Default)]
 pub(super) struct Coverage(BTreeMap<(PathBuf, usize, usize), Vec<Validation>>);
 
 impl Coverage {
     pub(super) fn add(&mut self, policy: &Manifest) {
-        let path = Path::of_keys("spec.validations");
-        let count = policy.node_at(&path).map_or(0, |list| list.items().len());
-        let validation = |index| Validation {
+        let items = |list| {
+            let path = Path::of_keys(list);
+            (0..policy.node_at(&path).map_or(0, |list| list.items().len())).map(move |index| path.index(index))
+        };
+        let validates = |rule: &Path| policy.node_at(&rule.key("validate")).is_some();
+        let paths = items("spec.validations").chain(items("spec.rules").filter(validates));
+        let validation = |path| Validation {
             policy: policy.name().to_owned(),
-            location: policy.locate_field(&path.index(index)),
+            location: policy.locate_field(&path),
             covered: false,
         };
         if let Some(key) = key(policy) {
-            self.0.entry(key).or_insert_with(|| (0..count).map(validation).collect());
+            self.0.entry(key).or_insert_with(|| paths.map(validation).collect());
         }
     }
 
     pub(super) fn count(&mut self, results: &[&RuleResult<'_>]) {
         for result in results.iter().filter(|result| result.outcome() == Outcome::Fail) {
             let validations = key(&result.policy.manifest).and_then(|key| self.0.get_mut(&key));
-            if let Some(validation) = validations.and_then(|all| all.get_mut(result.validation()?))
-            {
+            let found = validations.and_then(|all| match &result.policy.rule {
+                Some(rule) => {
+                    let location = result.policy.manifest.locate_field(&rule.path);
+                    all.iter_mut().find(|it| it.location == location)
+                }
+                None => all.get_mut(result.validation()?),
+            });
+            if let Some(validation) = found {
                 validation.covered = true;
             }
         }

@@ -92,7 +92,7 @@ impl Search {
                 let is_native =
                     (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
                 let looks_like_test = is_named || is_kyverno || is_native;
-                let is_relevant = looks_like_test || has("celgate.dev/") || has("validations");
+                let is_relevant = looks_like_test || has("celgate.dev/") || has("validations") || has("validate");
                 (
                     looks_like_test,
                     if is_relevant { source.documents_with_lists() } else { Vec::new() },
@@ -128,7 +128,7 @@ fn classify(document: Manifest, path: &Path, origin: PathOrigin) -> Option<Found
         Some(Found::Kyverno(TestFile::new(document, path)))
     } else {
         let is_policy =
-            KINDS.iter().any(|known| known.role() == Role::Policy && known.name == kind);
+            KINDS.iter().any(|known| known.role() == Role::Policy && (known.group, known.name) == (group, kind));
         is_policy.then_some(Found::Policy(document))
     }
 }

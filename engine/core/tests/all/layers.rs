@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 17] = [
     "document",
     "schema",
     "patch",
@@ -15,10 +15,12 @@ const LAYERS: [&str; 15] = [
     "policy",
     "decision",
     "evaluate",
+    "codegen",
     "formats",
     "engine",
     "lint",
     "testing",
+    "convert",
     "definitions",
     "internal",
 ];

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod globs;
 mod images;
 mod names;
 mod quantities;

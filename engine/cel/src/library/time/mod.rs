@@ -5,7 +5,7 @@ mod text;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZoneDatabase};
 
-pub(super) use self::text::read_date;
+pub(super) use self::text::{read_date, read_duration};
 pub(crate) use self::text::{duration_text, timestamp_text};
 use super::conversions::from_text;
 use super::{Library, Native};

@@ -58,7 +58,7 @@ pub(crate) fn timestamp_text(at: Timestamp) -> String {
 }
 
 /// `1h30m`, in nanoseconds.
-pub(super) fn read_duration(text: &str) -> Option<i64> {
+pub(crate) fn read_duration(text: &str) -> Option<i64> {
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
     if rest == "0" {
         return Some(0);

@@ -8,7 +8,7 @@ use crate::decision::Outcome;
 use crate::document::{Manifest, Source};
 use crate::engine::Engine;
 use crate::formats::{Compiler, Kind, kubernetes};
-use crate::policy::{Policy, PolicySet};
+use crate::policy::{NamedRule, Policy, PolicySet};
 
 /// A ValidatingAdmissionPolicy that compiles to one policy for each of its validations.
 static SPLIT: Kind = Kind {
@@ -17,7 +17,7 @@ static SPLIT: Kind = Kind {
         let rules = ["first", "second"].into_iter().enumerate().map(|(index, rule)| {
             let mut policy = compile(context, environments).remove(0);
             policy.expressions.validations = vec![policy.expressions.validations.remove(index)];
-            Policy { rule: Some(rule.to_owned()), ..policy }
+            Policy { rule: Some(NamedRule { name: rule.to_owned(), ..NamedRule::default() }), ..policy }
         });
         rules.collect()
     }),
@@ -51,7 +51,7 @@ fn load(reusable: &[Arc<Policy>]) -> PolicySet {
     let manifests = Source::new("split.yaml", DOCUMENTS).manifests().into_iter();
     let mut documents = Vec::from_iter(manifests.map(|it| Document::new(it.unwrap()).unwrap()));
     documents[0].kind = Some(&SPLIT);
-    let policies = link(&mut documents, reusable, None);
+    let policies = link(&mut documents, reusable, None, Default::default());
     for document in &documents {
         assert_eq!(document.diagnostics, []);
     }

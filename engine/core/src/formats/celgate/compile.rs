@@ -32,7 +32,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
 
 fn functions(plugins: &Plugins, scope: PolicyScope) -> Env {
     let foreign = plugins.0.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
-    Env::new(kyverno::library(scope).with_descendants())
+    Env::new(kyverno::library(scope).with_celgate())
         .with_foreign(foreign.collect())
         .with_open_optional_variables()
 }
@@ -78,5 +78,5 @@ pub(super) fn exception(
     }
     let (policy_refs, exception) =
         common::exception::compile(context, environments, &SYNTAX, document)?;
-    Some(CompiledException { exception, policy_refs, can_exempt: |_| true })
+    Some(CompiledException { exception, policy_refs, ref_path: common::exception::ref_path, can_exempt: |_| true })
 }

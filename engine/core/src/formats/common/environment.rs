@@ -7,6 +7,7 @@ use std::ptr;
 use celgate_cel::{Env, Type};
 
 use super::Syntax;
+use crate::formats::cluster_policy::TestValues;
 use crate::lookup::Plugins;
 use crate::policy::{Dialect, global};
 
@@ -21,14 +22,14 @@ pub(crate) enum PolicyScope {
 #[derive(Default)]
 pub(crate) struct Environments {
     pub(crate) plugins: Plugins,
+    /// Whether a rule that is unsupported is left out, rather than kept in force as an error.
+    pub(crate) skips_unsupported: bool,
+    /// Set in a Kyverno test.
+    pub(crate) test_values: Option<TestValues>,
     made: RefCell<HashMap<(*const Syntax, PolicyScope), Env>>,
 }
 
 impl Environments {
-    pub(crate) fn with(plugins: Plugins) -> Self {
-        Environments { plugins, ..Environments::default() }
-    }
-
     /// Has the functions and `object`, which is all that JSON mode sees.
     pub(crate) fn for_payloads(&self, syntax: &'static Syntax, scope: PolicyScope) -> Env {
         let mut made = self.made.borrow_mut();

@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use celgate_cel::Path;
+
 use super::environment::with_authorizer;
 use super::expressions::ExpressionCompiler;
 use super::spec::Document;
@@ -33,11 +35,7 @@ pub(crate) fn compile(
     }
     let env = with_authorizer(environments.for_requests(syntax, PolicyScope::Cluster), syntax);
     let exception = Exception {
-        name: if metadata.namespace.is_empty() {
-            metadata.name
-        } else {
-            format!("{}/{}", metadata.namespace, metadata.name)
-        },
+        name: metadata.qualified_name(),
         reason: written.reason,
         conditions: ExpressionCompiler { context, syntax, plugins: &environments.plugins }
             .conditions(&env, &written.match_conditions),
@@ -50,6 +48,12 @@ pub(crate) fn compile(
             .get(PRIORITY_LABEL)
             .and_then(|text| text.parse().ok())
             .unwrap_or(0),
+        ..Exception::default()
     };
     Some((written.policy_refs, exception))
+}
+
+/// Where the policy at `index` is named.
+pub(crate) fn ref_path(index: usize) -> Path {
+    spec_path("policyRefs").index(index).key("name")
 }

@@ -53,7 +53,7 @@ pub(crate) struct ExpressionCompiler<'s, 'a> {
 
 impl ExpressionCompiler<'_, '_> {
     /// With no `wanted` types, any will do.
-    fn program(
+    pub(crate) fn program(
         &mut self,
         env: &Env,
         source: &str,
@@ -126,7 +126,7 @@ impl ExpressionCompiler<'_, '_> {
             .unwrap_or_default();
         let message = (self.syntax.message)(rule, index);
         let actions = rule.action.map(|action| Action::to_set(&[action]));
-        Some(Validation { test: test?, message, message_program, reason, actions })
+        Some(Validation { message_program, reason, actions, ..Validation::new(test?, message) })
     }
 
     fn test(&mut self, env: &Env, rule: &written::Validation, path: &Path) -> Option<Test> {

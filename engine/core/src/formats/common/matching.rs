@@ -87,6 +87,7 @@ fn rule(
             .scope
             .filter(|scope| *scope != Scope::All)
             .map(|scope| scope == Scope::Namespaced),
+        kind: None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! How the API server evaluates a ValidatingAdmissionPolicy.
 
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
     Violation, Wording,
 };
 use crate::request::ResourceName;
@@ -20,8 +20,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     annotations_see_authorizer: false,
     stops_at_first_failure: false,
     allows_cleanup: false,
+    existing_violation: ExistingViolation::SameFields,
     message_expression: MessageExpression::SingleLine,
     failure_policy_covers: FailurePolicyScope::AllErrors,
+    error_is_failure: false,
     misconfiguration_denies: true,
     annotation_error_denies: true,
     deny_status: DenyStatus::FromReason,
@@ -29,7 +31,9 @@ pub(super) static DIALECT: Dialect = Dialect {
         expression_error,
         condition_error_prefix: "",
         validation_error_prefix: "",
+        false_condition: false_condition,
         denial: |violation| format!("{} denied request: {}", title(violation), violation.message),
+        joint_denial: None,
         warning: |violation| {
             format!("Validation failed for {}: {}", title(violation), violation.message)
         },
@@ -52,4 +56,8 @@ fn title(violation: &Violation<'_>) -> String {
     let binding =
         violation.binding.map_or(String::new(), |binding| format!(" with binding '{binding}'"));
     format!("ValidatingAdmissionPolicy '{}'{binding}", violation.policy)
+}
+
+pub(crate) fn false_condition(name: &str) -> String {
+    format!("the condition '{name}' is false")
 }

@@ -7,7 +7,7 @@ mod validation;
 
 pub(super) use self::compile::message;
 use self::dialect::DIALECT;
-pub(super) use self::dialect::expression_error;
+pub(super) use self::dialect::{expression_error, false_condition};
 use super::{Compiler, Kind};
 
 pub(crate) const GROUP: &str = "admissionregistration.k8s.io";

@@ -122,6 +122,7 @@ pub(super) fn exception(
     Some(CompiledException {
         exception,
         policy_refs,
+        ref_path: common::exception::ref_path,
         can_exempt: |dialect| !dialect.runs_in_api_server,
     })
 }

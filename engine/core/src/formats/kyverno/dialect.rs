@@ -1,8 +1,8 @@
 //! How Kyverno evaluates a ValidatingPolicy.
 
-use crate::formats::celgate;
+use crate::formats::{celgate, kubernetes};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
     Violation, Wording,
 };
 
@@ -20,8 +20,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     annotations_see_authorizer: true,
     stops_at_first_failure: true,
     allows_cleanup: true,
+    existing_violation: ExistingViolation::SameFields,
     message_expression: MessageExpression::Verbatim,
     failure_policy_covers: FailurePolicyScope::Matching,
+    error_is_failure: false,
     misconfiguration_denies: false,
     annotation_error_denies: false,
     deny_status: DenyStatus::BadRequest,
@@ -29,7 +31,9 @@ pub(super) static DIALECT: Dialect = Dialect {
         expression_error: |_, cause| cause,
         condition_error_prefix: "failed to load context: ",
         validation_error_prefix: "error: ",
+        false_condition: kubernetes::false_condition,
         denial: violation,
+        joint_denial: None,
         warning: violation,
     },
 };

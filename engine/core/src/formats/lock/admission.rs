@@ -70,6 +70,7 @@ fn interests(lock: &Lock) -> Vec<Interest> {
                 None => vec![Operation::Update, Operation::Delete],
             },
             namespaced: None,
+            kind: None,
         }
     };
     lock.entries.iter().filter(|_| lock.prevents()).map(interest).collect()

@@ -2,7 +2,7 @@
 
 use crate::formats::{kubernetes, kyverno};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, FailurePolicyScope, MessageExpression, MissingNamespace,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
     Wording,
 };
 
@@ -22,8 +22,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     annotations_see_authorizer: true,
     stops_at_first_failure: false,
     allows_cleanup: false,
+    existing_violation: ExistingViolation::SameFields,
     message_expression: MessageExpression::SingleLine,
     failure_policy_covers: FailurePolicyScope::AllErrors,
+    error_is_failure: false,
     misconfiguration_denies: false,
     annotation_error_denies: false,
     deny_status: DenyStatus::FromReason,
@@ -31,7 +33,9 @@ pub(super) static DIALECT: Dialect = Dialect {
         expression_error: kubernetes::expression_error,
         condition_error_prefix: "",
         validation_error_prefix: "",
+        false_condition: kubernetes::false_condition,
         denial: kyverno::violation,
+        joint_denial: None,
         warning: kyverno::violation,
     },
 };

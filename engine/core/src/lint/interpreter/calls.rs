@@ -72,7 +72,14 @@ impl<'p> Interpreter<'_, '_, 'p> {
             ("first" | "last", [list]) => {
                 self.items(list).with_optionality(Optionality::MaybeEmpty)
             }
-            ("dyn", [value]) => value.clone(),
+            ("dyn" | "kyverno.argument", [value, ..]) => value.clone(),
+            ("kyverno.orElse", _) => AbstractValue::any_of(arguments.iter().cloned()),
+            // These only ever give null or an error, beside a value that is a field.
+            ("kyverno.missing" | "kyverno.error", _) => AbstractValue::constant(Value::Null),
+            ("kyverno.toList", [value]) => self.flatten(&AbstractValue::list_of(value.clone())),
+            ("kyverno.isMap", [value]) if !value.candidates.is_empty() && value.candidates.iter().all(|it| self.is_struct(it)) => {
+                AbstractValue::from_bool(Some(true))
+            }
             ("_+_" | "distinct" | "sort" | "@sortBy" | "reverse" | "slice", _)
                 if arguments.iter().flat_map(|it| &it.candidates).any(|it| self.is_list(it)) =>
             {
@@ -96,6 +103,13 @@ impl<'p> Interpreter<'_, '_, 'p> {
             }
             _ => self.fold_call(name, &arguments),
         }
+    }
+
+    /// Whether it is an element of a list of structs, which is never missing or null.
+    fn is_struct(&self, candidate: &Candidate<'p>) -> bool {
+        let Candidate::Field(FieldRef { node, .. }) = candidate else { return false };
+        let node = &self.linter.schemas[*node];
+        node.name.is_empty() && node.field_type == FieldType::Struct
     }
 
     /// Constant folding: computes the call if all arguments are constant. Otherwise the result is

@@ -1,8 +1,13 @@
 //! The mock cluster and the request settings that a Kyverno test declares.
 
+use serde_json::{Map, Value, json};
+
 use super::mocks;
-use super::spec::{Context, Subresource, Test, UserFile, Values};
+use super::spec::{Context, PolicyValues, Subresource, Test, UserFile, Values};
 use crate::apiserver::State;
+use crate::document::edit::Edit;
+use crate::evaluate::RBAC_VERSION;
+use crate::formats::cluster_policy::{RuleValues, TestValues};
 use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
 use crate::policy::{Policy, Target};
 use crate::request::{Operation, Request};
@@ -12,11 +17,17 @@ use crate::testing::mock_cluster::MockCluster;
 /// The user in requests to a ValidatingAdmissionPolicy, if the test names none.
 const DEFAULT_USER: &str = "system:kyverno:background-scan";
 
+/// The one value that changes the request itself.
+pub(super) const OPERATION: &str = "request.operation";
+
+#[derive(Default)]
 pub(super) struct Environment {
     pub(super) cluster: MockCluster,
     operation: Option<Operation>,
     user_info: Option<Node>,
     subresources: Vec<Subresource>,
+    pub(super) values: TestValues,
+    policy_values: Vec<PolicyValues>,
 }
 
 impl Environment {
@@ -30,7 +41,7 @@ impl Environment {
             ..MockCluster::default()
         };
         let mut environment =
-            Environment { cluster, operation: None, user_info: None, subresources: Vec::new() };
+            Environment { cluster, ..Environment::default() };
         let documents_if_set =
             |key, path: &str| if path.is_empty() { Ok(Vec::new()) } else { file.documents_at(key) };
         for context in documents_if_set("context", &test.context)? {
@@ -52,11 +63,37 @@ impl Environment {
             environment.add_values(values)?;
         }
         for user in documents_if_set("userinfo", &test.userinfo)? {
-            user.decode::<UserFile>()?;
-            environment.user_info =
-                user.document.node().get("userInfo").filter(|node| !node.is_null()).cloned();
+            environment.add_user(&user)?;
         }
         Ok(environment)
+    }
+
+    /// The user's roles become bindings in the cluster.
+    fn add_user(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
+        let UserFile { roles, cluster_roles, .. } = file.decode()?;
+        self.user_info = file.document.node().get("userInfo").filter(|node| !node.is_null()).cloned();
+        let roles = roles.iter().map(|role| ("Role", role.split_once(':').unwrap_or(("default", role))));
+        let cluster_roles = cluster_roles.iter().map(|role| ("ClusterRole", ("", role.as_str())));
+        for (kind, (namespace, name)) in roles.chain(cluster_roles) {
+            let user_info = self.user_info.get_or_insert(json!({}).into());
+            user_info.put_if_absent("username", DEFAULT_USER);
+            let binding = json!({
+                "apiVersion": RBAC_VERSION,
+                "kind": format!("{kind}Binding"),
+                "metadata": {"name": name, "namespace": namespace},
+                "roleRef": {"kind": kind, "name": name},
+                "subjects": [{"kind": "User", "name": user_info.text_at(&["username"])}],
+            });
+            self.cluster.state.add(&file.document.with_node(binding.into()));
+        }
+        Ok(())
+    }
+
+    /// The values that the test gives for one object under one ClusterPolicy.
+    pub(super) fn values_for(&self, policy: &Policy, object: &Manifest) -> Map<String, Value> {
+        let policies = self.policy_values.iter().filter(|it| it.name == policy.name && policy.rule.is_some());
+        let resources = policies.flat_map(|it| &it.resources).filter(|it| it.name == object.name());
+        resources.flat_map(|it| it.values.clone()).collect()
     }
 
     fn add_context(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
@@ -76,8 +113,8 @@ impl Environment {
     }
 
     fn add_values(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
-        let values: Values = file.decode()?;
-        if let Some(operation) = values.global_values.get("request.operation") {
+        let mut values: Values = file.decode()?;
+        if let Some(operation) = values.global_values.remove(OPERATION) {
             let to_error = |problem| {
                 file.error("globalValues", &format!("has a request.operation, which {problem}"))
             };
@@ -85,6 +122,16 @@ impl Environment {
                 Some(operation.as_str().unwrap_or_default().parse().map_err(to_error)?);
         }
         self.subresources.extend(values.subresources);
+        self.values.global.extend(values.global_values);
+        for policy in values.policies {
+            self.values.by_rule.extend(policy.rules.iter().map(|rule| RuleValues {
+                policy: policy.name.clone(),
+                rule: rule.name.clone(),
+                values: rule.values.clone(),
+                by_element: rule.foreach_values.clone(),
+            }));
+            self.policy_values.push(policy);
+        }
         for labelled in file.parts("namespaceSelector") {
             let mut namespace = Node::from(Content::Null);
             namespace.set_at(&["metadata"], Some(labelled.document.node().content.clone()));
@@ -120,7 +167,8 @@ impl Environment {
             user_info.set_at(&["username"], Some(Content::String(DEFAULT_USER.to_owned())));
             operation
         } else {
-            operation.or(self.operation)
+            let given = self.values_for(policy, object).remove(OPERATION);
+            operation.or(given.and_then(|it| it.as_str()?.parse().ok())).or(self.operation)
         };
         let request = Request {
             user_info: Some(self.user_info.clone().unwrap_or(user_info)),

@@ -7,16 +7,17 @@ mod subjects;
 
 use celgate_cel::Path;
 
-use self::environment::Environment;
+use self::environment::{Environment, OPERATION};
 use self::spec::{Expectation, ResourceSpec, Status, Test};
 use self::subjects::{Subject, subjects};
 use super::actual::ActualResults;
 use super::file::{SetupErrors, TestFile, not_found_message};
 use super::{Runner, Verdict};
-use crate::decision::Outcome;
+use crate::decision::{Outcome, RuleResult};
+use crate::formats::cluster_policy::TestValues;
 use crate::document::{Diagnostic, Location};
 use crate::engine::Engine;
-use crate::policy::{Policy, Target};
+use crate::policy::{NamedRule, Policy, Target};
 use crate::request::Operation;
 
 /// Fields of a test or of its results that are not about validating policies.
@@ -32,7 +33,8 @@ const UNSUPPORTED: [&str; 9] = [
     "cloneSourceResource",
 ];
 
-struct Suite {
+struct Suite<'f> {
+    file: &'f TestFile,
     engine: Engine,
     environment: Environment,
     subjects: Vec<Subject>,
@@ -40,7 +42,10 @@ struct Suite {
 
 /// What one item of `results` expects of each object that it names.
 struct ExpectedResult<'a> {
+    /// One of the document's policies.
     policy: &'a Policy,
+    /// Empty for all of its rules.
+    rule: &'a str,
     status: Status,
     operation: Option<Operation>,
 }
@@ -60,14 +65,10 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), SetupE
             return Err(file.error(key, "must have at least one item").into());
         }
     }
-    let suite = Suite {
-        engine: engine(runner, file)?,
-        environment: Environment::of(file, &test)?,
-        subjects: subjects(runner, file)?,
-    };
+    let suite = Suite::of(runner, file, &test)?;
     for part in file.parts("results") {
         let outcome = suite.run_result(runner, &part);
-        runner.add_errors(outcome.map_err(SetupErrors::from));
+        runner.add_errors(outcome);
     }
     Ok(())
 }
@@ -82,8 +83,9 @@ fn refuse_unsupported(part: &TestFile) -> Result<(), Diagnostic> {
 
 /// Builds the test's engine. Kyverno runs a ValidatingAdmissionPolicy that has no binding, so such
 /// a policy is bound here and its warning is dropped.
-fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, SetupErrors> {
+fn engine(runner: &mut Runner<'_>, file: &TestFile, values: TestValues) -> Result<Engine, SetupErrors> {
     let mut builder = (runner.builder)();
+    builder.test_values = Some(values);
     for part in file.parts("policies").iter().chain(&file.parts("exceptions")) {
         builder = builder.path(part.path()?);
     }
@@ -98,10 +100,32 @@ fn engine(runner: &mut Runner<'_>, file: &TestFile) -> Result<Engine, SetupError
     Ok(engine)
 }
 
-impl Suite {
-    fn run_result(&self, runner: &mut Runner<'_>, part: &TestFile) -> Result<(), Diagnostic> {
-        refuse_unsupported(part)?;
+impl ExpectedResult<'_> {
+    /// A rule's name also stands for its copies for controllers.
+    fn is_about(&self, result: &RuleResult<'_>) -> bool {
+        let is_named = |own: &NamedRule| ["", &own.name, result.rule().unwrap_or_default()].contains(&self.rule);
+        result.policy.manifest.location() == self.policy.manifest.location()
+            && result.policy.rule.as_ref().is_none_or(is_named)
+    }
+}
+
+impl<'f> Suite<'f> {
+    fn of(runner: &mut Runner<'_>, file: &'f TestFile, test: &Test) -> Result<Self, SetupErrors> {
+        let environment = Environment::of(file, test)?;
+        let engine = engine(runner, file, environment.values.clone())?;
+        Ok(Suite { file, engine, environment, subjects: subjects(runner, file)? })
+    }
+
+    fn run_result(&self, runner: &mut Runner<'_>, part: &TestFile) -> Result<(), SetupErrors> {
         let written: Expectation = part.decode()?;
+        let [policy, rule] = [&written.policy, &written.rule].map(|it| format!("'{}'", it.rsplit('/').next().unwrap_or(it)));
+        let names_it = |part: &&str| part.ends_with(&policy) && (!part.starts_with("rule ") || part.contains(&rule));
+        if let Some(skipped) = self.engine.skipped().find(names_it) {
+            let details = vec![format!("{skipped} is unsupported, so nothing was tested")];
+            runner.record(written.policy, part.locate("policy"), Verdict::Unmatched, details);
+            return Ok(());
+        }
+        refuse_unsupported(part)?;
         let status =
             written.result.or(written.status).ok_or_else(|| part.error("result", "is required"))?;
         let operation = (!written.operation.is_empty()).then(|| written.operation.parse());
@@ -114,9 +138,27 @@ impl Suite {
             return Ok(());
         };
         for selection in self.selections(part, &written.namespace)? {
-            self.check(runner, &ExpectedResult { policy, status, operation }, selection)?;
+            self.check(runner, &ExpectedResult { policy, rule: &written.rule, status, operation }, selection)?;
         }
         Ok(())
+    }
+
+    /// Values are compiled into the rules, so an object that has its own needs its own engine.
+    fn engine_for(&self, runner: &mut Runner<'_>, policy: &Policy, subject: &Subject) -> Result<Option<Engine>, SetupErrors> {
+        let mut own = self.environment.values_for(policy, &subject.document);
+        own.remove(OPERATION);
+        if own.is_empty() {
+            return Ok(None);
+        }
+        let mut values = self.environment.values.clone();
+        values.global.extend(own);
+        engine(runner, self.file, values).map(Some)
+    }
+
+    fn rule_names(&self, of: &Policy) -> impl Iterator<Item = &str> {
+        let policies = self.engine.policies.with_expressions().map(|bound| &bound.policy);
+        let own = policies.filter(|it| it.manifest.is_clone_of(&of.manifest));
+        own.flat_map(|it| &it.rule).flat_map(NamedRule::names)
     }
 
     /// Finds a policy by NAME or NAMESPACE/NAME.
@@ -167,8 +209,12 @@ impl Suite {
         runner: &mut Runner<'_>,
         expected: &ExpectedResult<'_>,
         selection: Selection<'_>,
-    ) -> Result<(), Diagnostic> {
-        let ExpectedResult { policy, status, operation } = *expected;
+    ) -> Result<(), SetupErrors> {
+        let ExpectedResult { policy, rule, status, operation } = *expected;
+        let name = match policy.rule {
+            Some(_) if !rule.is_empty() => format!("{}/{rule}", policy.name),
+            _ => policy.name.clone(),
+        };
         let Environment { cluster, .. } = &self.environment;
         let mut is_tested = false;
         for subject in &selection.subjects {
@@ -176,8 +222,10 @@ impl Suite {
                 continue;
             }
             let request = self.environment.request(policy, &subject.document, operation);
-            let decision = self.engine.judge_with(&request, &cluster.state, cluster)?;
-            let actual = ActualResults::of(&decision, |result| std::ptr::eq(result.policy, policy));
+            let own_engine = self.engine_for(runner, policy, subject)?;
+            let engine = own_engine.as_ref().unwrap_or(&self.engine);
+            let decision = engine.judge_with(&request, &cluster.state, cluster)?;
+            let actual = ActualResults::of(&decision, |result| expected.is_about(result));
             let Some(outcome) = actual.outcome() else { continue };
             is_tested = true;
             runner.coverage.count(&actual.results);
@@ -186,7 +234,7 @@ impl Suite {
             let summary = format!("expected {}, got {}", status.as_str(), reported.as_str());
             let details = [summary].into_iter().chain(actual.describe()).collect();
             runner.record(
-                format!("{} on {}", policy.name, subject.title()),
+                format!("{name} on {}", subject.title()),
                 selection.location.clone(),
                 verdict,
                 details,
@@ -202,6 +250,9 @@ impl Suite {
                         self.subjects.iter().map(Subject::name),
                     ),
                 ),
+                false if !self.rule_names(policy).any(|it| it == rule) && policy.rule.is_some() && !rule.is_empty() => {
+                    (Verdict::Unmatched, not_found_message("rule", rule, self.rule_names(policy)))
+                }
                 false => (
                     Verdict::Unmatched,
                     format!(
@@ -211,7 +262,7 @@ impl Suite {
                 ),
             };
             runner.record(
-                format!("{} on {}", policy.name, selection.name),
+                format!("{name} on {}", selection.name),
                 selection.location,
                 verdict,
                 vec![detail],

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 type Ignored = Option<IgnoredAny>;
 
@@ -54,7 +54,7 @@ pub(super) struct Expectation {
     resource_specs: Vec<ResourceSpec>,
     pub(super) operation: String,
     kind: String,
-    rule: String,
+    pub(super) rule: String,
     is_validating_policy: bool,
     is_validating_admission_policy: bool,
     is_mutating_policy: bool,
@@ -98,13 +98,30 @@ pub(super) struct Values {
     api_version: String,
     kind: String,
     metadata: Ignored,
-    pub(super) global_values: BTreeMap<String, Value>,
+    pub(super) global_values: Map<String, Value>,
     namespaces: Vec<BTreeMap<String, IgnoredAny>>,
     namespace_selector: Vec<NamespaceLabels>,
     pub(super) subresources: Vec<Subresource>,
-    /// These two are for Kyverno's other policy kinds, and never reach CEL.
-    policies: Vec<IgnoredAny>,
+    pub(super) policies: Vec<PolicyValues>,
     variables: Ignored,
+}
+
+/// Values for the variables of a ClusterPolicy. They never reach a policy that is written in CEL.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PolicyValues {
+    pub(super) name: String,
+    pub(super) resources: Vec<NamedValues>,
+    pub(super) rules: Vec<NamedValues>,
+}
+
+/// For one resource or one rule.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct NamedValues {
+    pub(super) name: String,
+    pub(super) values: Map<String, Value>,
+    pub(super) foreach_values: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -145,9 +162,9 @@ pub(super) struct UserFile {
     kind: String,
     metadata: Ignored,
     user_info: UserInfo,
-    /// These are for Kyverno's other policy kinds, and never reach CEL.
-    roles: Vec<String>,
-    cluster_roles: Vec<String>,
+    /// As `NAMESPACE:NAME`.
+    pub(super) roles: Vec<String>,
+    pub(super) cluster_roles: Vec<String>,
     synchronize: bool,
 }
 
@@ -175,7 +192,7 @@ pub(super) struct Context {
 pub(super) struct ContextSpec {
     resources: Vec<IgnoredAny>,
     crds: Vec<String>,
-    pub(super) images: Vec<serde_json::Map<String, Value>>,
+    pub(super) images: Vec<Map<String, Value>>,
 }
 
 #[derive(Deserialize)]

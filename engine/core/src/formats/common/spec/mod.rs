@@ -54,6 +54,13 @@ pub(crate) struct Metadata {
     uid: Option<String>,
 }
 
+impl Metadata {
+    /// `NAMESPACE/NAME`, or the name alone if there is no namespace.
+    pub(crate) fn qualified_name(&self) -> String {
+        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+}
+
 /// A CEL expression with a name.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

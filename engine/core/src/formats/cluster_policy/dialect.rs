@@ -1,0 +1,79 @@
+//! How Kyverno evaluates the rules of a ClusterPolicy.
+
+use std::collections::BTreeMap;
+
+use crate::document::yaml_string;
+use crate::formats::{celgate, kubernetes};
+use crate::policy::{
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Violation, Wording,
+};
+
+pub(super) static DIALECT: Dialect = TRANSLATED;
+
+/// For a rule whose body is `cel`.
+pub(super) static CEL_DIALECT: Dialect = Dialect {
+    stops_at_first_failure: true,
+    message_expression: MessageExpression::SingleLine,
+    error_is_failure: true,
+    wording: Wording {
+        expression_error: kubernetes::expression_error,
+        condition_error_prefix: "",
+        validation_error_prefix: "",
+        false_condition: |_| "cel preconditions not met".to_owned(),
+        ..TRANSLATED.wording
+    },
+    ..TRANSLATED
+};
+
+const TRANSLATED: Dialect = Dialect {
+    needs_binding: false,
+    runs_in_api_server: false,
+    is_exempt: celgate::is_own_configuration,
+    judges_api_server: false,
+    has_match_policy: true,
+    names_match_generate_name: false,
+    missing_namespace: MissingNamespace::Error,
+    absent_object: AbsentObject::Null,
+    request_has_objects: true,
+    conditions_see_namespace: true,
+    annotations_see_authorizer: true,
+    stops_at_first_failure: false,
+    allows_cleanup: true,
+    existing_violation: ExistingViolation::Anywhere,
+    message_expression: MessageExpression::Template,
+    failure_policy_covers: FailurePolicyScope::AllErrors,
+    error_is_failure: false,
+    misconfiguration_denies: false,
+    annotation_error_denies: false,
+    deny_status: DenyStatus::BadRequest,
+    wording: Wording {
+        expression_error: |_, cause| cause,
+        condition_error_prefix: "failed to evaluate preconditions: ",
+        validation_error_prefix: "variable substitution failed: ",
+        false_condition: |_| "preconditions not met".to_owned(),
+        denial: |violation| violation.message.to_owned(),
+        joint_denial: Some(blocked),
+        warning: |violation| {
+            let Violation { policy, rule, message, .. } = violation;
+            format!("policy {policy}.{}: {message}", rule.unwrap_or_default())
+        },
+    },
+};
+
+/// The messages as YAML, by policy and rule.
+fn blocked(object: &str, violations: &[Violation<'_>]) -> String {
+    let mut policies: BTreeMap<&str, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
+    for Violation { policy, rule, message, .. } in violations {
+        let rules = policies.entry(policy).or_default();
+        rules.entry(rule.unwrap_or_default()).or_default().push(message);
+    }
+    let mut text = format!("\n\nresource {object} was blocked due to the following policies \n\n");
+    for (policy, rules) in policies {
+        text += &format!("{policy}:\n");
+        for (rule, messages) in rules {
+            text += &format!("  {rule}: {}\n", yaml_string(&messages.join("; ")));
+        }
+    }
+    text
+}

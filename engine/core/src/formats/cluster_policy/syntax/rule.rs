@@ -1,0 +1,149 @@
+//! One rule: what it needs, when it applies, and its body.
+
+use celgate_cel::Path;
+
+use super::query::check_depth;
+use super::{Conditions, ContextEntry, Pattern, Query, RuleError, template};
+use crate::document::{Content, Node};
+use crate::formats::cluster_policy::spec::{self, RuleSpec};
+
+pub(crate) struct Rule {
+    pub(crate) path: Path,
+    pub(crate) spec: RuleSpec,
+    pub(crate) context: Vec<ContextEntry>,
+    pub(crate) preconditions: Conditions,
+    pub(crate) message: Query,
+    pub(crate) body: Body,
+}
+
+pub(crate) enum Body {
+    Check(Check),
+    Cel(spec::Cel),
+    PodSecurity(spec::PodSecurity),
+}
+
+/// A body that can also stand in a `foreach`.
+pub(crate) enum Check {
+    Pattern(Pattern),
+    AnyPattern(Vec<Pattern>),
+    Deny(Conditions),
+    ForEach(Vec<ForEach>),
+}
+
+pub(crate) struct ForEach {
+    pub(crate) path: Path,
+    pub(crate) list: Query,
+    pub(crate) list_text: String,
+    /// Whether a pattern applies to the element, if that is a map.
+    pub(crate) has_element_scope: bool,
+    pub(crate) context: Vec<ContextEntry>,
+    pub(crate) preconditions: Conditions,
+    pub(crate) check: Check,
+}
+
+/// The other types of rule, with what the user can do.
+const OTHER_TYPES: [(&str, &str); 3] = [
+    ("mutate", "celgate does not mutate objects"),
+    ("generate", "celgate does not generate objects"),
+    ("verifyImages", "celgate does not verify signatures"),
+];
+
+/// Refuses a rule that does not validate. A stored rule may have the other fields, but empty.
+pub(super) fn require_validate(node: &Node, path: &Path) -> Result<(), RuleError> {
+    match OTHER_TYPES.into_iter().find(|(key, _)| node.get(key).is_some_and(has_content)) {
+        Some((key, reason)) => Err(RuleError::unsupported(&path.key(key), format!("is unsupported: {reason}"))),
+        None => Ok(()),
+    }
+}
+
+fn has_content(node: &Node) -> bool {
+    match &node.content {
+        Content::Null => false,
+        Content::List(items) => !items.is_empty(),
+        Content::Map(entries) => entries.iter().any(|entry| has_content(&entry.value)),
+        _ => true,
+    }
+}
+
+impl Rule {
+    pub(super) fn read(mut spec: RuleSpec, node: &Node, path: &Path) -> Result<Rule, RuleError> {
+        let validate_path = path.key("validate");
+        let Some(validate) = node.get("validate") else {
+            return Err(RuleError::invalid(&validate_path, "is required"));
+        };
+        if spec.name.is_empty() {
+            return Err(RuleError::invalid(&path.key("name"), "is required"));
+        }
+        for (parent, path, key) in [(validate, &validate_path, "manifests"), (validate, &validate_path, "assert"), (node, path, "imageExtractors")] {
+            if parent.get(key).is_some_and(has_content) {
+                return Err(RuleError::unsupported(&path.key(key), "is unsupported"));
+            }
+        }
+        let check = Check::read(&spec.validate.foreach, validate, &validate_path)?;
+        let cel = spec.validate.cel.take().filter(|_| validate.get("cel").is_some_and(has_content));
+        let body = match (check, cel, spec.validate.pod_security.take()) {
+            (Some(check), None, None) => Body::Check(check),
+            (None, Some(cel), None) => Body::Cel(cel),
+            (None, None, Some(pod_security)) => Body::PodSecurity(pod_security),
+            _ => {
+                let problem = "must have one of `pattern`, `anyPattern`, `deny`, `foreach`, `cel` and `podSecurity`";
+                return Err(RuleError::invalid(&validate_path, problem));
+            }
+        };
+        if !spec.cel_preconditions.is_empty() && !matches!(body, Body::Cel(_)) {
+            return Err(RuleError::invalid(&path.key("celPreconditions"), "is only for a rule with `cel`"));
+        }
+        Ok(Rule {
+            path: path.clone(),
+            context: ContextEntry::read_all(&spec.context, node, path)?,
+            preconditions: Conditions::read(node, path, "preconditions")?,
+            message: Query::of_text(&spec.validate.message, &validate_path.key("message"))?,
+            body,
+            spec,
+        })
+    }
+}
+
+impl Check {
+    /// The check in `node`, which is a `validate` or an item of a `foreach`.
+    fn read(foreach: &[spec::ForEach], node: &Node, path: &Path) -> Result<Option<Check>, RuleError> {
+        check_depth(path)?;
+        let field = |key| Some((node.get(key).filter(|it| !it.is_null())?, path.key(key)));
+        let mut checks = Vec::new();
+        if let Some((pattern, path)) = field("pattern") {
+            checks.push(Check::Pattern(Pattern::read(pattern, &path)?));
+        }
+        if let Some((list, path)) = field("anyPattern").filter(|(list, _)| has_content(list)) {
+            let patterns = list.items().iter().enumerate().map(|(index, it)| Pattern::read(it, &path.index(index)));
+            checks.push(Check::AnyPattern(patterns.collect::<Result<_, _>>()?));
+        }
+        if let Some((deny, path)) = field("deny") {
+            checks.push(Check::Deny(Conditions::read(deny, &path, "conditions")?));
+        }
+        if let Some((list, path)) = field("foreach").filter(|(list, _)| has_content(list)) {
+            let items = foreach.iter().zip(list.items()).enumerate();
+            let items = items.map(|(index, (written, node))| ForEach::read(written, node, path.index(index)));
+            checks.push(Check::ForEach(items.collect::<Result<_, _>>()?));
+        }
+        match checks.len() {
+            0 | 1 => Ok(checks.pop()),
+            _ => Err(RuleError::invalid(path, "must have only one of `pattern`, `anyPattern`, `deny` and `foreach`")),
+        }
+    }
+}
+
+impl ForEach {
+    fn read(written: &spec::ForEach, node: &Node, path: Path) -> Result<ForEach, RuleError> {
+        let check = Check::read(&written.foreach, node, &path)?;
+        let problem = "must have one of `pattern`, `anyPattern`, `deny` and `foreach`";
+        Ok(ForEach {
+            list: template::parse_bare(&written.list, &path.key("list"))?,
+            list_text: written.list.clone(),
+            has_element_scope: written.element_scope != Some(false),
+            context: ContextEntry::read_all(&written.context, node, &path)?,
+            preconditions: Conditions::read(node, &path, "preconditions")?,
+            check: check.ok_or_else(|| RuleError::invalid(&path, problem))?,
+            path,
+        })
+    }
+}
