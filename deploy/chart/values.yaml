@@ -24,8 +24,12 @@ watchNamespaces: []
 excludeNamespaces: [kube-system]
 # PolicyExceptions count only in these.
 exceptionNamespaces: []
-# Also enforce the cluster's policies.kyverno.io resources.
+# Also enforce the cluster's Kyverno policies and exceptions. See docs/kyverno.md.
 kyvernoPolicies: false
+# Only audit with those, whatever their actions.
+kyvernoAudit: false
+# Leave out the rules that celgate does not support. Otherwise such a validate rule is an error wherever it matches.
+skipUnsupported: false
 # The hosts that rules may call. Empty means none.
 allowHosts: []
 # The hosts from which plugins may be downloaded, redirects and token services included. Empty means any.
@@ -69,6 +73,8 @@ locks:
 crds:
   # They stay, with all policies, when the release is uninstalled.
   install: true
+  # Minimal CRDs for Kyverno's kinds, for a cluster without Kyverno. celgate then writes their status.
+  kyverno: false
 
 webhook:
   timeoutSeconds: 10

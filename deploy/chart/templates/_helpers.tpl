@@ -98,7 +98,12 @@ metadata:
 {{- end }}
 {{- end }}
 {{- if not (include "celgate.events" .) }}{{ $all = append $all "--no-events" }}{{ end }}
-{{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}{{ end }}
+{{- if .Values.kyvernoPolicies }}{{ $all = append $all "--kyverno-policies" }}
+{{- else if or .Values.kyvernoAudit .Values.crds.kyverno }}{{ fail "kyvernoAudit and crds.kyverno need kyvernoPolicies" }}
+{{- end }}
+{{- if .Values.kyvernoAudit }}{{ $all = append $all "--kyverno-audit" }}{{ end }}
+{{- if .Values.crds.kyverno }}{{ $all = append $all "--kyverno-status" }}{{ end }}
+{{- if .Values.skipUnsupported }}{{ $all = append $all "--skip-unsupported" }}{{ end }}
 {{- if and .Values.audit.enabled .Values.audit.secrets }}{{ $all = append $all "--audit-secrets" }}{{ end }}
 {{- toJson $all }}
 {{- end }}
@@ -140,6 +145,17 @@ celgate.dev/rbac-profile: controller
 - apiGroups: [policies.kyverno.io]
   resources: [namespacedvalidatingpolicies, policyexceptions]
   verbs: [get, list, watch]
+- apiGroups: [kyverno.io]
+  resources: [policies, policyexceptions]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.crds.kyverno }}
+- apiGroups: [policies.kyverno.io]
+  resources: [namespacedvalidatingpolicies/status, policyexceptions/status]
+  verbs: [patch]
+- apiGroups: [kyverno.io]
+  resources: [policies/status, policyexceptions/status]
+  verbs: [patch]
 {{- end }}
 {{- end }}
 

@@ -34,6 +34,21 @@ rules:
 - apiGroups: [policies.kyverno.io]
   resources: [validatingpolicies]
   verbs: [get, list, watch]
+- apiGroups: [kyverno.io]
+  resources: [clusterpolicies]
+  verbs: [get, list, watch]
+{{- /* For `roles` and `clusterRoles` in a rule's match, which count bindings in every namespace. */}}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterrolebindings, rolebindings]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.crds.kyverno }}
+- apiGroups: [policies.kyverno.io]
+  resources: [validatingpolicies/status]
+  verbs: [patch]
+- apiGroups: [kyverno.io]
+  resources: [clusterpolicies/status]
+  verbs: [patch]
 {{- end }}
 {{- if not .Values.watchNamespaces }}
 {{ include "celgate.exceptionRules" . }}

@@ -43,7 +43,15 @@ impl Program {
         };
         let height = tree.height();
         let step = lower(&tree);
-        Ok(Program { source: source.into(), tree, constants, slots, height, step, source_map: None })
+        Ok(Program {
+            source: source.into(),
+            tree,
+            constants,
+            slots,
+            height,
+            step,
+            source_map: None,
+        })
     }
 
     /// The expression as it was written.

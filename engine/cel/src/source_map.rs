@@ -28,7 +28,8 @@ impl SourceMap {
     /// The innermost field that `range` was made from.
     pub fn field_at(&self, range: &Range<usize>) -> &Path {
         let mappings = self.mappings.iter().flatten();
-        let enclosing = mappings.filter(|it| it.range.start <= range.start && range.end <= it.range.end);
+        let enclosing =
+            mappings.filter(|it| it.range.start <= range.start && range.end <= it.range.end);
         enclosing.min_by_key(|it| it.range.len()).map_or(&self.field, |mapping| &mapping.field)
     }
 
@@ -39,7 +40,8 @@ impl SourceMap {
             let text = source[range.clone()].trim_matches(['(', ')']);
             (text.as_ptr(), text.len())
         };
-        let found = mappings.iter().find(|it| !it.text.is_empty() && trimmed(&it.range) == trimmed(&range));
+        let found =
+            mappings.iter().find(|it| !it.text.is_empty() && trimmed(&it.range) == trimmed(&range));
         found.map(|mapping| mapping.text.as_str())
     }
 }

@@ -60,7 +60,8 @@ impl PolicyArgs {
         if self.has_no_policies() {
             return Err(Diagnostic::error("no policies were given: pass -p PATH or --pack NAME"));
         }
-        let mut builder = self.packs.iter().fold(engine_builder(self.skip_unsupported), EngineBuilder::pack);
+        let mut builder =
+            self.packs.iter().fold(engine_builder(self.skip_unsupported), EngineBuilder::pack);
         for path in &self.policies {
             builder = if is_stdin(path) { builder.source(read(path)?) } else { builder.path(path) };
         }

@@ -50,6 +50,7 @@
 // A module imports only from the layers above it. `tests/all/layers.rs` has their order.
 mod apiserver;
 mod codegen;
+mod convert;
 mod decision;
 mod definitions;
 mod document;

@@ -29,6 +29,7 @@ pub(crate) enum Reason {
     NamespaceNotListed,
     NameTaken,
     PluginNotLoaded,
+    Unsupported,
     // A lock's `Ready` condition.
     AccountNotAllowed,
     Conflict,
@@ -60,6 +61,7 @@ impl Reason {
             Reason::NamespaceNotListed => "NamespaceNotListed",
             Reason::NameTaken => "NameTaken",
             Reason::PluginNotLoaded => "PluginNotLoaded",
+            Reason::Unsupported => "Unsupported",
             Reason::Unavailable => "Unavailable",
             Reason::AccountNotAllowed => "AccountNotAllowed",
             Reason::Conflict => "Conflict",

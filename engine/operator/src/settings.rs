@@ -32,8 +32,14 @@ pub struct Settings {
     /// The memory for the objects that rules look up, 320 MiB by default. Watches get four fifths of
     /// it, and direct reads the rest.
     pub lookup_memory_bytes: u64,
-    /// Whether to enforce the cluster's `policies.kyverno.io` resources too.
+    /// Whether to enforce the cluster's policies and exceptions of `kyverno.io` and
+    /// `policies.kyverno.io` too.
     pub kyverno_policies: bool,
+    /// Whether those policies only audit, whatever their actions. Their creation is then not
+    /// checked either, so celgate refuses nothing on their account.
+    pub kyverno_audit: bool,
+    /// Whether to write their status, which is otherwise left to Kyverno.
+    pub kyverno_status: bool,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
     pub allowed_hosts: Vec<String>,
     /// Whether to write Events for warnings, audit findings and controllers' refused Pods; on by default.
@@ -86,6 +92,8 @@ impl Default for Settings {
             lock_namespaces: Vec::new(),
             lookup_memory_bytes: 320 << 20,
             kyverno_policies: false,
+            kyverno_audit: false,
+            kyverno_status: false,
             allowed_hosts: Vec::new(),
             events: true,
             tls_secret: None,

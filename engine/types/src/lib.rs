@@ -20,10 +20,10 @@ pub mod names;
 mod quantity;
 mod selector;
 
+pub use glob::Glob;
 pub use image::{ImageGrammar, ImageRef, ImageRefError};
 pub use quantity::{
     Quantity, QuantityError, canonical_quantity, canonical_resource_quantity, quantities_equal,
     size_in_bytes,
 };
 pub use selector::{FieldSelector, LabelSelector, Operator, Requirement, SelectorError};
-pub use glob::Glob;

@@ -15,8 +15,7 @@ pub fn is_dns_label(text: &str) -> bool {
 
 /// Whether one of `patterns`, in which `*` stands for any text, matches `name`. None matches an empty name.
 pub fn matches_any(patterns: &[String], name: &str) -> bool {
-    !name.is_empty()
-        && patterns.iter().any(|pattern| crate::Glob::new(pattern).matches(name))
+    !name.is_empty() && patterns.iter().any(|pattern| crate::Glob::new(pattern).matches(name))
 }
 
 /// Whether `text` is an RFC 1035 label: a DNS label that starts with a letter.

@@ -248,7 +248,8 @@ impl Checker<'_, '_> {
         let pod_spec = self.expr(pod_spec)?;
         self.bind(span, "@spec", pod_spec, |checker, pod_spec| {
             let field = |text| Name { text, span: name };
-            let mut all = checker.field_of(span, pod_spec.clone(), field("containers"), Mode::Required)?;
+            let mut all =
+                checker.field_of(span, pod_spec.clone(), field("containers"), Mode::Required)?;
             for list in ["initContainers", "ephemeralContainers"] {
                 let list = checker.field_of(span, pod_spec.clone(), field(list), Mode::Optional)?;
                 let empty = Expr { span, ty: Type::list(Type::Dyn), kind: Kind::List(Vec::new()) };

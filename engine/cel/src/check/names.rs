@@ -118,7 +118,13 @@ impl Checker<'_, '_> {
         self.field_of(span, operand, field, mode)
     }
 
-    pub(super) fn field_of(&mut self, span: Span, operand: Expr, field: Name<'_>, mode: Mode) -> Typed {
+    pub(super) fn field_of(
+        &mut self,
+        span: Span,
+        operand: Expr,
+        field: Name<'_>,
+        mode: Mode,
+    ) -> Typed {
         let (container, in_optional) = match self.inference.resolve(&operand.ty) {
             Type::Optional(inner) => ((*inner).clone(), true),
             other => (other, false),

@@ -110,14 +110,17 @@ impl<'a> Walk<'a> {
             ("kyverno.anyIn", true) => 0..2,
             _ => return None,
         };
-        let values = arguments.iter().map(|it| it.value.clone().ok()).collect::<Option<Vec<_>>>()?;
+        let values =
+            arguments.iter().map(|it| it.value.clone().ok()).collect::<Option<Vec<_>>>()?;
         let mut origins = Vec::from_iter(arguments.iter().map(|it| it.origin.whole()));
         for list in lists.filter(|list| values[*list].as_list().is_some()) {
             let mut members = self.entries(&arguments[list]).ok()?;
             members.retain(|(_, member)| {
                 let mut values = values.clone();
-                values[list] = Value::List(self.arena.alloc([member.value.clone().unwrap_or(Value::Null)]));
-                let alone = self.budget.expression(|| invoke(&call.callee, &mut context.frame, &values));
+                values[list] =
+                    Value::List(self.arena.alloc([member.value.clone().unwrap_or(Value::Null)]));
+                let alone =
+                    self.budget.expression(|| invoke(&call.callee, &mut context.frame, &values));
                 matches!(alone, Ok(Value::Bool(alone)) if alone == holds)
             });
             origins[list] = Origin::from(members.iter().map(|(_, member)| member.origin.whole()));

@@ -104,7 +104,9 @@ impl<'a> Walk<'a> {
             Kind::Variable(index) => self.variable(*index),
             Kind::Local(slot) => context.locals[*slot].clone(),
             Kind::Access(field) => self.access(context, field).0,
-            Kind::Call(call) if call.callee.name == OR_ELSE => self.or_else(context, &call.arguments),
+            Kind::Call(call) if call.callee.name == OR_ELSE => {
+                self.or_else(context, &call.arguments)
+            }
             Kind::Call(call) => self.call(context, call),
             Kind::Logic { decided_by, terms } => self.logic(context, *decided_by, terms),
             Kind::Conditional(operands) => self.conditional(context, operands),
@@ -203,7 +205,11 @@ impl<'a> Walk<'a> {
             return first;
         }
         let second = self.expr(context, &operands[1]);
-        if second.origin.is_somewhere() { second } else { Traced { origin: first.origin, ..second } }
+        if second.origin.is_somewhere() {
+            second
+        } else {
+            Traced { origin: first.origin, ..second }
+        }
     }
 
     fn fallback(

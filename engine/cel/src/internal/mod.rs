@@ -5,6 +5,6 @@
 pub mod view;
 
 pub use crate::json::parse_skipping;
-pub use crate::secrecy::{Secrecy, is_serialized_secret};
 pub use crate::library::cluster_policy::pattern::{Comparison, Operand, Term, TextPattern};
+pub use crate::secrecy::{Secrecy, is_serialized_secret};
 pub use crate::source_map::{Mapping, SourceMap};

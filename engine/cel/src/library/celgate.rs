@@ -44,7 +44,8 @@ fn matches_selector<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outco
         }
         _ => return Err(Error::NO_OVERLOAD),
     };
-    let selector = selector.ok_or_else(|| Error::new("matchesSelector: the selector is invalid"))?;
+    let selector =
+        selector.ok_or_else(|| Error::new("matchesSelector: the selector is invalid"))?;
     Ok(Value::Bool(selector.matches(|key| labels.field(key)?.as_str())))
 }
 

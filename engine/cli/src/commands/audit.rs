@@ -46,7 +46,7 @@ pub(crate) struct Audit {
     #[arg(long = "exception-namespace", value_name = "NS")]
     exception_namespaces: Vec<String>,
 
-    /// Also use the cluster's policies.kyverno.io resources as policies
+    /// Also use the cluster's Kyverno policies and exceptions
     #[arg(long)]
     kyverno_policies: bool,
 
@@ -125,6 +125,7 @@ impl Audit {
             denied: coverage.denied,
             errors: &errors,
             assumptions: coverage.assumptions.iter().map(String::as_str).collect(),
+            skipped: engine.skipped().collect(),
             audit: Some(&audit),
             ..Report::default()
         };
@@ -178,7 +179,7 @@ impl Audit {
     ) -> Result<(Engine, Vec<Diagnostic>), Failure> {
         let builder = match local {
             Some(engine) => self.policies.builder()?.reusing(engine),
-            None => Engine::builder(),
+            None => inputs::engine_builder(self.policies.skip_unsupported),
         };
         let local_documents = local.map_or(&[][..], Engine::documents);
         let (engine, diagnostics) = auditor.with_stored_policies(

@@ -248,6 +248,7 @@ impl Run<'_> {
                 .map(String::as_str)
                 .filter(|text| seen.insert(*text))
                 .collect(),
+            skipped: engine.skipped().collect(),
             audit: None,
         };
         report.assumptions.iter().for_each(|assumption| terminal::note(assumption));

@@ -4,6 +4,7 @@
 mod audit;
 mod check;
 mod completions;
+mod convert;
 mod eval;
 mod lint;
 #[cfg(feature = "cluster")]
@@ -65,6 +66,8 @@ enum Command {
     Test(test::Test),
     /// Find mistakes and blind spots in policies, without running them
     Lint(lint::Lint),
+    /// Rewrite Kyverno's ClusterPolicies as celgate.dev/v1 policies in CEL
+    Convert(convert::Convert),
     /// Write, build, inspect and publish WebAssembly plugins
     #[cfg(feature = "plugins")]
     #[command(subcommand)]
@@ -95,6 +98,7 @@ pub(crate) fn run() -> Status {
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Lint(command) => command.run(),
+        Command::Convert(command) => command.run(),
         #[cfg(feature = "plugins")]
         Command::Plugin(command) => command.run(),
         #[cfg(not(feature = "plugins"))]

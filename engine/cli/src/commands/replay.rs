@@ -111,7 +111,8 @@ impl Replay {
         let coverage = Coverage::of(sources, window);
         let untested = untested::find(&engine.interests(), &changes.seen, &coverage);
         let policy_count = engine.policy_names().count();
-        let report = Report { policy_count, changes, coverage, untested };
+        let skipped = engine.skipped().map(str::to_owned).collect();
+        let report = Report { policy_count, skipped, changes, coverage, untested };
         print(|out| match self.output {
             Format::Text => replay::text::write(out, &report),
             Format::Json => replay::json::write(out, &report),

@@ -29,6 +29,8 @@ struct Trailer<'a> {
     summary: Summary,
     errors: Vec<Value>,
     assumptions: &'a [&'a str],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    skipped: &'a [&'a str],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     explanations: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,6 +115,7 @@ impl Formatter for Json {
             summary: Summary { pass, fail, error, skip, not_auditable },
             errors: report.errors.iter().map(error_entry).collect(),
             assumptions: &report.assumptions,
+            skipped: &report.skipped,
             explanations: self.explanations,
             coverage: audit::to_json(report),
         };

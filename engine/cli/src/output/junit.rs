@@ -59,13 +59,14 @@ impl Formatter for Junit {
             let child = Some((tag, listed.cause, lines));
             self.push(&Case { suite: "coverage", location: None, class, name, child })?;
         }
-        self.close(out, report.errors)
+        self.close(out, report)
     }
 }
 
 impl Junit {
-    pub(super) fn close(mut self, out: &mut Stdout, errors: &[Diagnostic]) -> io::Result<()> {
-        errors.iter().try_for_each(|diagnostic| self.push(&error_case(diagnostic)))?;
+    pub(super) fn close(mut self, out: &mut Stdout, report: &Report<'_>) -> io::Result<()> {
+        report.skipped.iter().try_for_each(|name| self.push(&skipped_case(name)))?;
+        report.errors.iter().try_for_each(|diagnostic| self.push(&error_case(diagnostic)))?;
         self.close_suite()?;
         writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
         self.all.write(out, "", "testsuites", "celgate")
@@ -126,17 +127,20 @@ fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<
         });
         [format!("{prefix}: {}", result.message())].into_iter().chain(fields).collect()
     };
+    let rule = Vec::from_iter([result.policy()].into_iter().chain(result.rule())).join("/");
     let namespace = Some(&*object.subject.namespace).filter(|namespace| !namespace.is_empty());
     Case {
         suite: object.location.map(|location| &*location.file).or(namespace).unwrap_or("cluster"),
         location: object.location,
         class: object.full_title(),
-        name: result
-            .validation()
-            .into_iter()
-            .fold(result.policy().to_owned(), |policy, index| format!("{policy}[{index}]")),
+        name: result.validation().into_iter().fold(rule, |rule, index| format!("{rule}[{index}]")),
         child: tag.map(|tag| (tag, result.message(), lines())),
     }
+}
+
+fn skipped_case(name: &str) -> Case<'static> {
+    let child = Some(("skipped", "left out as unsupported", Vec::new()));
+    Case { suite: "celgate", location: None, class: name.to_owned(), name: "is supported".to_owned(), child }
 }
 
 fn error_case(error: &Diagnostic) -> Case<'_> {

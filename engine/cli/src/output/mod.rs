@@ -146,6 +146,12 @@ fn describe(field: &Field) -> String {
 }
 
 /// A count with its noun, as in `1 policy` or `2 policies`.
-fn pluralize(count: usize, one: &str, many: &str) -> String {
+pub(crate) fn pluralize(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// The end of a summary, which names what `--skip-unsupported` left out. Empty if that is nothing.
+fn skipped_clause(skipped: &[impl AsRef<str>]) -> String {
+    let names = Vec::from_iter(skipped.iter().map(|name| terminal::sanitize(name.as_ref())));
+    if names.is_empty() { String::new() } else { format!("; left out as unsupported: {}", names.join(", ")) }
 }

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::io::{self, Write, stdout};
 
 use annotate_snippets::{Group, Level};
-use celgate::Severity;
 use celgate::testing::{Expectation, Report, Validation, Verdict};
+use celgate::{Diagnostic, Severity};
 
-use super::Stdout;
-use super::pluralize;
+use super::{Stdout, pluralize, skipped_clause};
 use super::terminal::{excerpt, renderer, sanitize};
 
 #[derive(Clone, Copy)]
@@ -74,5 +73,8 @@ fn summary(report: &Report) -> String {
     if let errors @ 1.. = errors.count() {
         text += &format!("; {} left the run incomplete", pluralize(errors, "error", "errors"));
     }
-    text + "."
+    let mut skipped = Vec::from_iter(report.diagnostics.iter().filter_map(Diagnostic::skipped));
+    skipped.sort_unstable();
+    skipped.dedup();
+    text + &skipped_clause(&skipped) + "."
 }

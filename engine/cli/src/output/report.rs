@@ -3,7 +3,7 @@
 use celgate::{Action, Diagnostic, Explanation, Location, Outcome, RuleResult, Subject};
 
 use super::audit::{AuditSummary, OwnedObjects};
-use super::pluralize;
+use super::{pluralize, skipped_clause};
 use crate::exit::Status;
 
 /// The results for one object, from a file or from a cluster.
@@ -26,9 +26,11 @@ pub(crate) struct Report<'a> {
     pub(crate) unmatched: usize,
     /// The number of documents that were skipped, because they are not Kubernetes objects.
     pub(crate) non_objects: usize,
-    /// What could not be read or object.
+    /// What could not be read or judged.
     pub(crate) errors: &'a [Diagnostic],
     pub(crate) assumptions: Vec<&'a str>,
+    /// The documents and rules that `--skip-unsupported` left out.
+    pub(crate) skipped: Vec<&'a str>,
     pub(crate) audit: Option<&'a AuditSummary<'a>>,
 }
 
@@ -121,7 +123,7 @@ impl Report<'_> {
             text +=
                 &format!("; {} left the {run} incomplete", pluralize(errors, "error", "errors"));
         }
-        text + "."
+        text + &skipped_clause(&self.skipped) + "."
     }
 }
 

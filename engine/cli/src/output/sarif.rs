@@ -57,7 +57,8 @@ impl Sarif {
     }
 
     pub(super) fn close(self, out: &mut Stdout, report: &Report<'_>) -> io::Result<()> {
-        let notes = audit::notes(report);
+        let mut notes = audit::notes(report);
+        notes.extend(report.skipped.iter().map(|name| format!("left out as unsupported: {name}")));
         let notes = report.assumptions.iter().copied().chain(notes.iter().map(String::as_str));
         let notes = notes.map(|text| json!({"level": "note", "message": message(text)}));
         let rule = |rule| json!({"id": rule, "shortDescription": {"text": rule}});

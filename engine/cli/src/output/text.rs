@@ -55,6 +55,7 @@ fn violation<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) 
             .filter(|binding| *binding != result.policy())
             .map(|binding| format!(", by the binding {binding}")),
     );
+    context.extend(result.rule().map(|rule| format!(", by the rule {rule}")));
     if result.outcome() == Outcome::Error {
         context += "; the rule itself ended in an error";
     }

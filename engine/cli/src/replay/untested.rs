@@ -14,7 +14,7 @@ pub(crate) fn find(
     coverage: &Coverage,
 ) -> Untested {
     let mut untested = Untested::new();
-    for (group, resource, operation) in interests.iter().flat_map(combinations) {
+    for (group, resource, operation) in interests.iter().flat_map(|it| combinations(it, seen)) {
         let registration = coverage.registration(group, resource, operation);
         let was_seen = seen.iter().any(|[seen_group, seen_resource, seen_operation]| {
             seen_operation == operation && covers((group, resource), (seen_group, seen_resource))
@@ -38,10 +38,16 @@ pub(crate) fn find(
     untested
 }
 
-fn combinations(interest: &Interest) -> Vec<(&str, &str, &'static str)> {
+/// Of the guesses at a kind's plural, one counts: that which was seen, or else the first.
+fn combinations<'i>(interest: &'i Interest, seen: &BTreeSet<[String; 3]>) -> Vec<(&'i str, &'i str, &'static str)> {
+    let mut resources = Vec::from_iter(&interest.resources);
+    if interest.kind.is_some() {
+        resources.sort_by_key(|guess| !seen.iter().any(|[_, resource, _]| resource == *guess));
+        resources.truncate(1);
+    }
     let mut combinations = Vec::new();
     for group in &interest.groups {
-        for resource in &interest.resources {
+        for &resource in &resources {
             let operations = interest.operations.iter().map(|operation| operation.as_str());
             combinations.extend(operations.map(|operation| (&**group, &**resource, operation)));
         }

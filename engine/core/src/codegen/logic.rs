@@ -137,6 +137,7 @@ impl Not for Expr {
 }
 
 fn opposite(operator: &str) -> Option<&'static str> {
-    let mut both_ways = OPPOSITES.into_iter().flat_map(|(left, right)| [(left, right), (right, left)]);
+    let mut both_ways =
+        OPPOSITES.into_iter().flat_map(|(left, right)| [(left, right), (right, left)]);
     both_ways.find(|(from, _)| *from == operator).map(|(_, to)| to)
 }

@@ -21,7 +21,11 @@ pub(crate) enum Expr {
     /// CEL that someone wrote.
     Source(String),
     /// `of.key` or `of[key]`, or with a `?`.
-    Select { of: Box<Expr>, key: Box<Expr>, is_optional: bool },
+    Select {
+        of: Box<Expr>,
+        key: Box<Expr>,
+        is_optional: bool,
+    },
     /// Whether a [`Expr::Select`] finds something.
     Has(Box<Expr>),
     Call(&'static str, Vec<Expr>),
@@ -76,7 +80,8 @@ pub(crate) fn concat(parts: impl IntoIterator<Item = Expr>) -> Expr {
 
 /// `text` in camel case, without what a name cannot have.
 pub(crate) fn to_identifier(text: &str) -> String {
-    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.is_empty());
+    let words =
+        text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.is_empty());
     let words = words.enumerate().map(|(index, word)| match index {
         0 => word.to_owned(),
         _ => word[..1].to_uppercase() + &word[1..],
@@ -140,7 +145,9 @@ impl Expr {
     /// The operands of a run of `+`.
     pub(crate) fn into_summands(self) -> Vec<Expr> {
         match self {
-            Expr::Binary(left, "+", right) => [left.into_summands(), right.into_summands()].concat(),
+            Expr::Binary(left, "+", right) => {
+                [left.into_summands(), right.into_summands()].concat()
+            }
             other => vec![other],
         }
     }
@@ -149,8 +156,12 @@ impl Expr {
         match self {
             Expr::Literal(_) | Expr::Name(_) | Expr::Source(_) => Vec::new(),
             Expr::Has(only) | Expr::Not(only) | Expr::Mapped(only, _) => vec![only],
-            Expr::Select { of: left, key: right, .. } | Expr::Binary(left, _, right) => vec![left, right],
-            Expr::Call(_, all) | Expr::And(all) | Expr::Or(all) | Expr::List(all) => all.iter().collect(),
+            Expr::Select { of: left, key: right, .. } | Expr::Binary(left, _, right) => {
+                vec![left, right]
+            }
+            Expr::Call(_, all) | Expr::And(all) | Expr::Or(all) | Expr::List(all) => {
+                all.iter().collect()
+            }
             Expr::Method(receiver, _, rest) => [&**receiver].into_iter().chain(rest).collect(),
             Expr::Conditional(all) => all.iter().collect(),
             Expr::Map(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
@@ -171,10 +182,16 @@ impl Expr {
         1 + self.children().into_iter().map(Expr::size).sum::<usize>()
     }
 
-    /// Rebuilds it from the leaves up, with `change` applied to each part, and folds it again.
-    pub(crate) fn rewrite(self, change: &mut impl FnMut(Expr) -> Expr) -> Expr {
-        let mut all = |parts: Vec<Expr>| Vec::from_iter(parts.into_iter().map(|it| it.rewrite(change)));
-        let rebuilt = match self {
+    /// Rebuilds it from the leaves up, with `change` applied to each part.
+    pub(crate) fn rewrite(self, change: &mut dyn FnMut(Expr) -> Expr) -> Expr {
+        let rebuilt = self.map_children(&mut |child| child.rewrite(change));
+        change(rebuilt)
+    }
+
+    /// With `change` applied to its direct parts, and folded again.
+    pub(crate) fn map_children(self, change: &mut dyn FnMut(Expr) -> Expr) -> Expr {
+        let mut all = |parts: Vec<Expr>| Vec::from_iter(parts.into_iter().map(&mut *change));
+        match self {
             Expr::Literal(_) | Expr::Name(_) | Expr::Source(_) => self,
             Expr::Call(function, arguments) => Expr::Call(function, all(arguments)),
             Expr::And(terms) => Expr::all(all(terms)),
@@ -182,26 +199,21 @@ impl Expr {
             Expr::List(items) => list(all(items)),
             Expr::Method(receiver, method, arguments) => {
                 let arguments = all(arguments);
-                receiver.rewrite(change).method(method, arguments)
+                change(*receiver).method(method, arguments)
             }
-            Expr::Select { of, key, is_optional } => {
-                of.rewrite(change).select(key.rewrite(change), is_optional)
-            }
-            Expr::Has(select) => Expr::Has(Box::new(select.rewrite(change))),
-            Expr::Not(operand) => !operand.rewrite(change),
-            Expr::Mapped(inner, source) => Expr::Mapped(Box::new(inner.rewrite(change)), source),
-            Expr::Binary(left, operator, right) => {
-                left.rewrite(change).binary(operator, right.rewrite(change))
-            }
+            Expr::Select { of, key, is_optional } => change(*of).select(change(*key), is_optional),
+            Expr::Has(select) => Expr::Has(Box::new(change(*select))),
+            Expr::Not(operand) => !change(*operand),
+            Expr::Mapped(inner, source) => Expr::Mapped(Box::new(change(*inner)), source),
+            Expr::Binary(left, operator, right) => change(*left).binary(operator, change(*right)),
             Expr::Conditional(parts) => {
-                let [condition, then, otherwise] = parts.map(|part| part.rewrite(change));
+                let [condition, then, otherwise] = parts.map(change);
                 condition.then(then, otherwise)
             }
-            Expr::Map(entries) => Expr::Map(
-                entries.into_iter().map(|(k, v)| (k.rewrite(change), v.rewrite(change))).collect(),
-            ),
-        };
-        change(rebuilt)
+            Expr::Map(entries) => {
+                Expr::Map(entries.into_iter().map(|(k, v)| (change(k), change(v))).collect())
+            }
+        }
     }
 
     /// With `new` in the place of each part that equals `old`.

@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 use super::Expr;
 
 const INDENT: usize = 2;
+/// An operand of up to this length stays on its operator's line, even if that is full.
+const MAX_TRAILING_OPERAND: usize = 8;
 
 /// How tightly an expression binds, from the loosest up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,8 +155,12 @@ impl Printer {
                     _ => (Precedence::Product, Precedence::Unary),
                 };
                 self.operand(left, for_left);
-                self.push(&format!(" {operator} "));
-                self.operand(right, for_right);
+                self.push(&format!(" {operator}"));
+                let needs_line = self.overflows(right) && right.print().0.len() > MAX_TRAILING_OPERAND;
+                self.indented(|printer| {
+                    printer.separate(needs_line, " ");
+                    printer.operand(right, for_right);
+                });
             }
             Expr::Conditional(parts) => {
                 self.operand(&parts[0], Precedence::Or);
@@ -250,17 +256,20 @@ impl Printer {
         match value {
             Json::String(text) => self.string(text),
             Json::Array(items) => self.delimited(["[", "]"], items, Printer::literal),
-            Json::Object(entries) => self.delimited(["{", "}"], entries, |printer, (key, value)| {
-                printer.string(key);
-                printer.push(": ");
-                printer.literal(value);
-            }),
+            Json::Object(entries) => {
+                self.delimited(["{", "}"], entries, |printer, (key, value)| {
+                    printer.string(key);
+                    printer.push(": ");
+                    printer.literal(value);
+                })
+            }
             scalar => self.push(&scalar.to_string()),
         }
     }
 
     fn string(&mut self, text: &str) {
-        let needs_escape = |it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}' | '\u{feff}');
+        let needs_escape =
+            |it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}' | '\u{feff}');
         let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
         if text.contains('\\') && !text.contains(quote) && !text.contains(needs_escape) {
             return self.push(&format!("r{quote}{text}{quote}"));
@@ -270,7 +279,9 @@ impl Printer {
             match character {
                 '\n' => self.push("\\n"),
                 _ if character == '\\' || character == quote => self.text.extend(['\\', character]),
-                _ if needs_escape(character) => self.push(&format!("\\u{:04x}", u32::from(character))),
+                _ if needs_escape(character) => {
+                    self.push(&format!("\\u{:04x}", u32::from(character)))
+                }
                 _ => self.text.push(character),
             }
         }

@@ -84,12 +84,7 @@ impl Decision<'_> {
                 (413, "RequestEntityTooLarge")
             }
         };
-        Some(Status {
-            status: "Failure",
-            code,
-            reason,
-            message: self.denial_message(denials),
-        })
+        Some(Status { status: "Failure", code, reason, message: self.denial_message(denials) })
     }
 
     fn denial_message<'a>(&self, denials: impl Iterator<Item = &'a RuleResult<'a>>) -> String {
@@ -106,7 +101,9 @@ impl Decision<'_> {
         }
         texts.extend(join.map(|join| {
             let Subject { kind, namespace, name, .. } = &self.subject;
-            let violations = joint.iter().map(|(result, message)| Violation { message, ..result.as_violation() });
+            let violations = joint
+                .iter()
+                .map(|(result, message)| Violation { message, ..result.as_violation() });
             join(&format!("{kind}/{namespace}/{name}"), &Vec::from_iter(violations))
         }));
         texts.join("; ")

@@ -45,5 +45,5 @@ pub(crate) use packed::PackedNode;
 pub use source::Source;
 pub(crate) use unknown::{UnknownPathError, with_unknown};
 pub(crate) use value::{at, labels, text};
-pub(crate) use write::yaml_string;
+pub(crate) use write::{to_yaml, wrap, yaml_string};
 pub(crate) use yaml::{decode_base64, parse_yaml_value};

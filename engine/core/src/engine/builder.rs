@@ -80,11 +80,13 @@ impl EngineBuilder {
     /// Takes the policies that have not changed from `earlier`, rather than compile them again.
     pub fn reusing(mut self, earlier: &Engine) -> Self {
         // Only compiling a document gives its diagnostics.
-        let has_diagnostics = |it: &&DocumentStatus| !it.errors.is_empty() || !it.warnings.is_empty();
+        let has_diagnostics =
+            |it: &&DocumentStatus| !it.errors.is_empty() || !it.warnings.is_empty();
         let faulty = Vec::from_iter(earlier.documents.iter().filter(has_diagnostics));
         let policies = earlier.policies.with_expressions().map(|bound| Arc::clone(&bound.policy));
         self.reusable.extend(policies.filter(|policy| {
-            policy.rule.is_none() || !faulty.iter().any(|it| it.manifest.is_clone_of(&policy.manifest))
+            policy.rule.is_none()
+                || !faulty.iter().any(|it| it.manifest.is_clone_of(&policy.manifest))
         }));
         self.limiter = earlier.limiter.clone();
         self
@@ -99,7 +101,8 @@ impl EngineBuilder {
         let mut errors = Vec::from_iter(errors.cloned());
         if engine.policy_names().next().is_none() && errors.is_empty() {
             let place = if names.is_empty() { "" } else { " in " };
-            let what = if engine.skipped().next().is_some() { "supported policy" } else { "policy" };
+            let what =
+                if engine.skipped().next().is_some() { "supported policy" } else { "policy" };
             errors.push(Diagnostic::error(format!("no {what} was found{place}{names}")));
         }
         if errors.is_empty() { Ok(engine) } else { Err(LoadError(errors)) }
@@ -135,10 +138,13 @@ impl EngineBuilder {
         let mut environments = Environments::default();
         environments.skips_unsupported = self.skips_unsupported;
         environments.test_values = self.test_values;
-        let policies = link::link(&mut documents, &self.reusable, self.loader.as_deref(), environments);
+        let policies =
+            link::link(&mut documents, &self.reusable, self.loader.as_deref(), environments);
         if self.skips_unsupported {
-            let all = documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
-            all.filter(|it| it.unsupported.is_some()).for_each(|it| (it.severity, it.help) = (Severity::Warning, None));
+            let all =
+                documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
+            all.filter(|it| it.unsupported.is_some())
+                .for_each(|it| (it.severity, it.help) = (Severity::Warning, None));
         }
         diagnostics
             .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));

@@ -51,7 +51,7 @@ const NOT_POLICIES: [&str; 5] = [
 /// The document's kind, or `None` for an ordinary object, which may serve as a parameter.
 ///
 /// A policy that would not be run is an error: passing over it would allow what it denies.
-pub(super) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Diagnostic> {
+pub(crate) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Diagnostic> {
     let kind = manifest.kind();
     let (group, version) = split_api_version(manifest.api_version());
     let named = KINDS.iter().filter(|known| known.name == kind);
@@ -75,21 +75,30 @@ pub(super) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Dia
     let is_meant = |known: &&Kind| match known.role() {
         Role::Plugin => false,
         Role::Lock => group == LOCKER,
-        Role::Policy if known.group == cluster_policy::GROUP => strsim::osa_distance(group, known.group) <= 3,
+        Role::Policy if known.group == cluster_policy::GROUP => {
+            strsim::osa_distance(group, known.group) <= 3
+        }
         _ => true,
     };
     if !is_policy && !named.clone().any(is_meant) {
         return Ok(None);
     }
-    let versions = Vec::from_iter(named.map(|known| format!("{}/{}", known.group, known.versions[0])));
-    let (field, help) = match KINDS.iter().find(|known| strsim::osa_distance(kind, known.name) <= 2) {
-        _ if !versions.is_empty() => ("apiVersion", format!("celgate runs the {kind} of {}", versions.join(" and "))),
+    let versions =
+        Vec::from_iter(named.map(|known| format!("{}/{}", known.group, known.versions[0])));
+    let (field, help) = match KINDS.iter().find(|known| strsim::osa_distance(kind, known.name) <= 2)
+    {
+        _ if !versions.is_empty() => {
+            ("apiVersion", format!("celgate runs the {kind} of {}", versions.join(" and ")))
+        }
         Some(similar) => ("kind", format!("did you mean `{}`?", similar.name)),
         None => ("kind", SKIP_HELP.to_owned()),
     };
     let message =
         format!("{kind} '{}' of {} is unsupported", manifest.name(), manifest.api_version());
     // A misspelt kind or version is a mistake, which must not be skipped.
-    let error = Diagnostic { unsupported: unsupported.filter(|_| help == SKIP_HELP), ..Diagnostic::error(message) };
+    let error = Diagnostic {
+        unsupported: unsupported.filter(|_| help == SKIP_HELP),
+        ..Diagnostic::error(message)
+    };
     Err(error.at(manifest.locate_field(&Path::of_keys(field))).with_help(help))
 }

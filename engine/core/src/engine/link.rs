@@ -26,6 +26,8 @@ pub(super) struct Document {
     pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) needs: Vec<Need>,
     pub(super) never_sent: NeverSent,
+    pub(super) policy_count: usize,
+    pub(super) has_broken_policy: bool,
     /// For a policy of a built-in pack, the action with which the pack was loaded.
     pub(super) pack_action: Option<Action>,
 }
@@ -40,6 +42,8 @@ impl Document {
             diagnostics,
             needs: Vec::new(),
             never_sent: NeverSent::default(),
+            policy_count: 0,
+            has_broken_policy: false,
             pack_action: None,
         })
     }
@@ -196,6 +200,8 @@ impl<'a> Linker<'a> {
         };
         document.needs = Need::of_policies(&policies);
         document.never_sent = NeverSent::of(&policies);
+        document.policy_count = policies.len();
+        document.has_broken_policy = policies.iter().any(|it| it.compile_error.is_some());
         if let Some(first) = policies.first().filter(|first| first.dialect.needs_binding) {
             let start = self.policies.len();
             let key = (document.manifest.kind().to_owned(), first.name.clone());
@@ -231,7 +237,8 @@ impl<'a> Linker<'a> {
     /// An invalid exception exempts nothing.
     fn add_exception(&mut self, document: &mut Document, compile: CompileException) {
         let compiled = document.compile_valid(|context| compile(context, self.environments));
-        let Some(CompiledException { exception, policy_refs, ref_path, can_exempt }) = compiled else {
+        let Some(CompiledException { exception, policy_refs, ref_path, can_exempt }) = compiled
+        else {
             return;
         };
         document.needs = Need::of_exception(&exception);
@@ -241,7 +248,10 @@ impl<'a> Linker<'a> {
                 can_exempt(policy.dialect)
                     && policy.name == reference.name
                     && policy.manifest.kind() == reference.kind
-                    && policy.rule.as_ref().is_none_or(|rule| rule.names().any(|it| exception.is_for_rule(policy, it)))
+                    && policy
+                        .rule
+                        .as_ref()
+                        .is_none_or(|rule| rule.names().any(|it| exception.is_for_rule(policy, it)))
             };
             let mut named = Vec::from_iter(self.policies.iter_mut().filter(is_named));
             for bound in &mut named {
@@ -250,7 +260,9 @@ impl<'a> Linker<'a> {
                 }
             }
             if named.is_empty() {
-                document.context().warn(&ref_path(index), &self.not_loaded(&reference.kind, &reference.name));
+                document
+                    .context()
+                    .warn(&ref_path(index), &self.not_loaded(&reference.kind, &reference.name));
             }
         }
     }

@@ -17,10 +17,11 @@ use celgate_cel::{Arena, Value};
 pub use self::builder::{EngineBuilder, LoadError};
 pub use self::expression::evaluate;
 pub use self::kinds::KINDS;
+pub(crate) use self::kinds::classify;
 pub use self::status::{DocumentStatus, Named, Need, NeverSent};
 use crate::apiserver::State;
 use crate::decision::Decision;
-use crate::document::{Diagnostic, Manifest, Severity};
+use crate::document::{Diagnostic, Manifest};
 use crate::evaluate::{
     AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, Options, evaluate_request,
 };
@@ -63,8 +64,7 @@ impl Engine {
     /// The documents and rules that [`EngineBuilder::skip_unsupported`] left out, such as
     /// `rule 'add-quota' of ClusterPolicy 'defaults'`.
     pub fn skipped(&self) -> impl Iterator<Item = &str> {
-        let warnings = self.warnings.iter().filter(|it| it.severity == Severity::Warning);
-        warnings.filter_map(|it| it.unsupported.as_deref())
+        self.warnings.iter().filter_map(Diagnostic::skipped)
     }
 
     /// The outcome of loading each policy, binding, exception, plugin and lock.

@@ -31,6 +31,9 @@ pub struct DocumentStatus {
     pub needs: Vec<Need>,
     pub(crate) manifest: Manifest,
     pub(crate) never_sent: NeverSent,
+    /// How many policies it compiled to.
+    pub(crate) policy_count: usize,
+    pub(crate) has_broken_policy: bool,
 }
 
 /// The resources that a policy lists, but that a cluster never puts to it.
@@ -75,7 +78,8 @@ pub enum Named {
 }
 
 impl From<Document> for DocumentStatus {
-    fn from(Document { manifest, diagnostics, needs, never_sent, .. }: Document) -> Self {
+    fn from(document: Document) -> Self {
+        let Document { manifest, diagnostics, .. } = document;
         let (errors, warnings) =
             diagnostics.into_iter().partition(|diagnostic| diagnostic.severity == Severity::Error);
         let [api_version, kind, namespace, name] =
@@ -88,9 +92,11 @@ impl From<Document> for DocumentStatus {
             name,
             errors,
             warnings,
-            needs,
+            needs: document.needs,
             manifest,
-            never_sent,
+            never_sent: document.never_sent,
+            policy_count: document.policy_count,
+            has_broken_policy: document.has_broken_policy,
         }
     }
 }

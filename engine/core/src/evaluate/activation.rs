@@ -11,7 +11,8 @@ use super::lookup_cache::LookupCache;
 use super::questions::Requester;
 use crate::document::at;
 use crate::policy::{
-    AbsentObject, Controller, Dialect, Enforcement, Exclusion, MissingNamespace, NAME_LABEL, Policy, Target, global,
+    AbsentObject, Controller, Dialect, Enforcement, Exclusion, MissingNamespace, NAME_LABEL,
+    Policy, Target, global,
 };
 use crate::request::{AdmissionRequest, Operation};
 
@@ -79,7 +80,9 @@ impl<'a> Activation<'a, '_> {
 
     /// The same inputs with the objects as they were sent, not as Pods.
     pub(super) fn as_sent(self) -> Self {
-        Activation { object: self.admission.object, old_object: self.admission.old_object, ..self }
+        let AdmissionRequest { object, old_object, operation, .. } = *self.admission;
+        let sent = Activation { object, old_object, ..self };
+        if self.operation == operation { sent } else { sent.creating_old_object() }
     }
 
     /// The inputs of a request that creates the old object.
@@ -225,6 +228,8 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
                 Ok(Value::Map(Map::of_fields(activation.arena, lists)))
             }
             global::SUBJECT => Ok(activation.subject()),
+            global::SENT_OBJECT => Ok(activation.as_sent().object),
+            global::SENT_OLD_OBJECT => Ok(activation.as_sent().old_object),
             global::RULE_NAME => {
                 Ok(Value::String(activation.policy.rule_name(activation.controller).unwrap_or("")))
             }

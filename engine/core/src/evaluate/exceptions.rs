@@ -40,13 +40,11 @@ impl<'e> BindingEvaluator<'_, 'e> {
                 Ok(Some(_)) | Err(_) => {}
             }
         }
-        let exempting = matching
-            .iter()
-            .filter(|exception| {
-                exception.images.is_empty()
-                    && exception.values.is_empty()
-                    && exception.exclusions.is_empty()
-            });
+        let exempting = matching.iter().filter(|exception| {
+            exception.images.is_empty()
+                && exception.values.is_empty()
+                && exception.exclusions.is_empty()
+        });
         // Of several with the highest priority, the first decides.
         if let Some(deciding) = exempting.clone().rev().max_by_key(|exception| exception.priority) {
             let names = exempting.map(|exception| match &exception.reason {
@@ -77,7 +75,8 @@ impl<'e> BindingEvaluator<'_, 'e> {
                 .map(|text| Value::String(text));
             activation.arena.alloc_slice_copy(&Vec::from_iter(values))
         };
-        let exclusions = Vec::from_iter(matching.iter().flat_map(|exception| &exception.exclusions));
+        let exclusions =
+            Vec::from_iter(matching.iter().flat_map(|exception| &exception.exclusions));
         Some(Activation {
             exclusions: activation.arena.alloc_slice_copy(&exclusions),
             allowed_images: gather(|exception| &exception.images),

@@ -45,7 +45,7 @@ pub(super) fn allows_any_violation(activation: Activation<'_, '_>) -> Result<boo
         Err(error) if error.is_unknown() => Err(error),
         outcome => Ok(outcome == Ok(wanted)),
     };
-    let as_sent = PhaseScope::new(activation.as_sent().creating_old_object(), Phase::Conditions);
+    let as_sent = PhaseScope::new(activation.creating_old_object().as_sent(), Phase::Conditions);
     let before = PhaseScope::new(activation.creating_old_object(), Phase::Validations);
     let expressions = &policy.expressions;
     for (scope, tests) in [(&as_sent, &expressions.filters), (&before, &expressions.conditions)] {

@@ -191,7 +191,8 @@ impl<'a, 'r> Evaluator<'a, 'r> {
     ) {
         let policy: &'e Policy = &bound.policy;
         if !policy.expressions.filters.is_empty() {
-            let mut evaluator = BindingEvaluator { builder, policy, binding: &bound.bindings[0], view };
+            let mut evaluator =
+                BindingEvaluator { builder, policy, binding: &bound.bindings[0], view };
             if !evaluator.passes_filters(self.activation(policy, View::AsSent, Value::Null)) {
                 return;
             }
@@ -258,7 +259,12 @@ impl<'a, 'r> Evaluator<'a, 'r> {
     }
 
     #[inline]
-    fn activation(&self, policy: &'a Policy, view: View<'a>, params: Value<'a>) -> Activation<'a, 'r> {
+    fn activation(
+        &self,
+        policy: &'a Policy,
+        view: View<'a>,
+        params: Value<'a>,
+    ) -> Activation<'a, 'r> {
         Activation {
             policy,
             admission: self.admission,

@@ -25,11 +25,17 @@ impl<'r> LookupCache<'r> {
             });
             let mut names = Vec::from_iter(bindings.into_iter().map(|binding| {
                 let name = text(at(binding, &["roleRef"]), "name");
-                if kind == "Role" { format!("{}:{name}", namespace(binding)) } else { name.to_owned() }
+                if kind == "Role" {
+                    format!("{}:{name}", namespace(binding))
+                } else {
+                    name.to_owned()
+                }
             }));
             names.sort();
             names.dedup();
-            Ok(Value::List(self.arena.alloc_slice_fill_iter(names.iter().map(|it| self.string(it)))))
+            Ok(Value::List(
+                self.arena.alloc_slice_fill_iter(names.iter().map(|it| self.string(it))),
+            ))
         })
     }
 

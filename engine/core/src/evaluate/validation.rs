@@ -46,7 +46,8 @@ impl<'e> BindingEvaluator<'_, 'e> {
         ) {
             Ok(None) => {}
             Ok(Some(name)) => {
-                return self.record(Outcome::Skip, (self.policy.dialect.wording.false_condition)(name));
+                return self
+                    .record(Outcome::Skip, (self.policy.dialect.wording.false_condition)(name));
             }
             Err(error) if error.is_unknown() => return self.record_undetermined(&error),
             Err(error) => return self.condition_failed(&error),
@@ -74,7 +75,8 @@ impl<'e> BindingEvaluator<'_, 'e> {
 
     /// Records that no validation failed.
     fn record_pass(&mut self, applies: Result<bool, Error>) {
-        let skip_reason = self.policy.expressions.applicability.as_ref().and_then(|it| it.skip_reason);
+        let skip_reason =
+            self.policy.expressions.applicability.as_ref().and_then(|it| it.skip_reason);
         // The verdict is the same either way, so an error counts as a pass.
         match (applies, skip_reason) {
             (Ok(false), Some(reason)) => self.record(Outcome::Skip, reason),
@@ -238,9 +240,10 @@ impl<'e> BindingEvaluator<'_, 'e> {
             return fallback;
         }
         match (self.policy.dialect.message_expression, outcome) {
-            (MessageExpression::Verbatim | MessageExpression::Template, Ok(Value::String(text))) if !text.is_empty() => {
-                truncate(text, MAX_MESSAGE_BYTES).to_owned().into()
-            }
+            (
+                MessageExpression::Verbatim | MessageExpression::Template,
+                Ok(Value::String(text)),
+            ) if !text.is_empty() => truncate(text, MAX_MESSAGE_BYTES).to_owned().into(),
             (MessageExpression::Verbatim, Err(error)) => {
                 format!("failed to evaluate message expression: {error}").into()
             }

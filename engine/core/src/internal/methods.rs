@@ -6,7 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::apiserver::State;
 use crate::decision::{Decision, RuleResult};
-use crate::document::{Diagnostic, Manifest, Source};
+use crate::document::{Diagnostic, Manifest, Severity, Source};
 use crate::engine::{DocumentStatus, Engine, NeverSent};
 use crate::evaluate::Conversion;
 use crate::lookup::{Cluster, Object};
@@ -79,6 +79,25 @@ impl DocumentStatus {
     /// The resources that the policy lists in vain.
     pub fn never_sent(&self) -> &NeverSent {
         &self.never_sent
+    }
+
+    /// Whether each of its errors is about a rule that validates nothing, such as a `generate` rule.
+    /// Those are left out, where any other error makes a rule fail.
+    pub fn only_lacks_rules(&self) -> bool {
+        !self.has_broken_policy && self.errors.iter().all(|error| error.unsupported.is_some())
+    }
+
+    /// Whether it is a policy of which every rule was left out.
+    pub fn is_skipped(&self) -> bool {
+        self.policy_count == 0 && self.warnings.iter().any(|it| it.skipped().is_some())
+    }
+}
+
+#[doc(hidden)]
+impl Diagnostic {
+    /// The document or rule that was left out, if this is the warning about that.
+    pub fn skipped(&self) -> Option<&str> {
+        self.unsupported.as_deref().filter(|_| self.severity == Severity::Warning)
     }
 }
 

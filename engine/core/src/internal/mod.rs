@@ -3,6 +3,7 @@
 pub mod lock;
 mod methods;
 
+pub use crate::convert::{ConvertedPolicies, ConvertedPolicy, convert};
 pub use crate::document::walk_files;
 pub use crate::engine::{KINDS, NeverSent};
 pub use crate::evaluate::Conversion;

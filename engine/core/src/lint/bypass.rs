@@ -105,8 +105,10 @@ pub(super) fn find_eviction_bypass(
         message.to_owned(),
         help.to_owned(),
     );
-    let location =
-        super::locate_matching(&bound.policy, &Path::of_keys("spec.matchConstraints.resourceRules"));
+    let location = super::locate_matching(
+        &bound.policy,
+        &Path::of_keys("spec.matchConstraints.resourceRules"),
+    );
     (!matches_subresource(bound, served, "eviction")).then(|| finding.at(location))
 }
 

@@ -163,7 +163,9 @@ impl Engine {
 
 /// Where the field `path` of a policy's `matchConstraints` is, or for a named rule its `match`.
 fn locate_matching(policy: &Policy, path: &Path) -> Location {
-    policy.manifest.locate_field(&policy.rule.as_ref().map_or(path.clone(), |rule| rule.path.key("match")))
+    policy
+        .manifest
+        .locate_field(&policy.rule.as_ref().map_or(path.clone(), |rule| rule.path.key("match")))
 }
 
 fn is_same_document(left: &Manifest, right: &Manifest) -> bool {

@@ -150,8 +150,7 @@ impl<'e> Linter<'e> {
         for (span, finding) in in_expressions {
             let manifest =
                 manifests().find(|it| super::is_same_document(it, span.expression.manifest));
-            let finding =
-                RawFinding { expression: Some(span.field().to_string()), ..finding };
+            let finding = RawFinding { expression: Some(span.field().to_string()), ..finding };
             findings.extend(manifest.map(|manifest| (manifest, finding.at(span.locate()))));
         }
         let others = expressions
@@ -200,7 +199,10 @@ impl<'e> Linter<'e> {
             && let Err(ResourceMismatch { message, help, .. }) =
                 self.find_one(api_version, kind, NameType::Kind)
         {
-            let holder = policy.rule.as_ref().map_or(Path::of_keys("spec"), |it| it.path.key("validate").key("cel"));
+            let holder = policy
+                .rule
+                .as_ref()
+                .map_or(Path::of_keys("spec"), |it| it.path.key("validate").key("cel"));
             let location = policy.manifest.locate_field(&holder.key("paramKind").key("kind"));
             let finding = RawFinding::new(Check::UnknownResource, kind, message, help);
             findings.push((&policy.manifest, finding.at(location)));
@@ -360,19 +362,20 @@ impl<'p> PolicyExpressions<'p> {
         }
         let policy = &self.bound.policy;
         let variables = policy.expressions.variables.iter().enumerate();
-        let is_written = |program: &Program| program.source_map().is_none_or(|map| map.mappings.is_none());
-        let variables = variables.filter(|(index, (_, program))| !used.contains(index) && is_written(program));
-        let unused =
-            variables.map(|(index, (name, program))| {
-                let path = match program.source_map() {
-                    Some(map) => Path(map.field.0[..map.field.0.len() - 1].to_vec()).key("name"),
-                    None => Path::of_keys("spec.variables").index(index).key("name"),
-                };
-                let message = format!("the variable `{name}` is never used");
-                let help = "use it or remove it".to_owned();
-                RawFinding::new(Check::UnusedVariable, name, message, help)
-                    .at(policy.manifest.locate_field(&path))
-            });
+        let is_written =
+            |program: &Program| program.source_map().is_none_or(|map| map.mappings.is_none());
+        let variables =
+            variables.filter(|(index, (_, program))| !used.contains(index) && is_written(program));
+        let unused = variables.map(|(index, (name, program))| {
+            let path = match program.source_map() {
+                Some(map) => Path(map.field.0[..map.field.0.len() - 1].to_vec()).key("name"),
+                None => Path::of_keys("spec.variables").index(index).key("name"),
+            };
+            let message = format!("the variable `{name}` is never used");
+            let help = "use it or remove it".to_owned();
+            RawFinding::new(Check::UnusedVariable, name, message, help)
+                .at(policy.manifest.locate_field(&path))
+        });
         unused.collect()
     }
 }

@@ -48,7 +48,9 @@ fn rule_matches(
     operation: Operation,
 ) -> bool {
     let is_listed = |(plural, subresource): &(String, String)| {
-        rule.kind.as_ref().map_or(plural == served.plural || plural == "*", |kind| kind == served.kind)
+        rule.kind
+            .as_ref()
+            .map_or(plural == served.plural || plural == "*", |kind| kind == served.kind)
             && (subresource == endpoint.name || subresource == "*")
     };
     rule.operations.contains(&operation)

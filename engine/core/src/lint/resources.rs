@@ -168,7 +168,11 @@ impl<'p> Linter<'p> {
         let found = self.search(query)?;
         if found.is_empty() {
             let name = if query.name == "*" { "the resources" } else { query.name };
-            let groups = if query.groups == ["*"] { "any group".to_owned() } else { join_with_and(query.groups) };
+            let groups = if query.groups == ["*"] {
+                "any group".to_owned()
+            } else {
+                join_with_and(query.groups)
+            };
             self.note(format!(
                 "no CRD is known for {name} in {groups}, so their fields are not checked"
             ));
@@ -240,7 +244,8 @@ fn is_typo(query: &ResourceQuery<'_>, known: &[&ServedResource<'_>]) -> bool {
 
 impl<'a> ResourceQuery<'a> {
     fn in_rule(rule: &'a Rule, name: &'a str) -> Self {
-        let (name, name_type) = rule.kind.as_deref().map_or((name, NameType::Plural), |kind| (kind, NameType::Kind));
+        let (name, name_type) =
+            rule.kind.as_deref().map_or((name, NameType::Plural), |kind| (kind, NameType::Kind));
         ResourceQuery { groups: &rule.groups, versions: &rule.versions, name, name_type }
     }
 }

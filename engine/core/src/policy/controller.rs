@@ -22,7 +22,8 @@ pub(crate) static CONTROLLERS: [Controller; 6] = [
     Controller { group: "batch", plural: "jobs", kind: "Job", template: TEMPLATE },
     Controller {
         group: "batch",
-        plural: "cronjobs", kind: "CronJob",
+        plural: "cronjobs",
+        kind: "CronJob",
         template: &["spec", "jobTemplate", "spec", "template"],
     },
 ];

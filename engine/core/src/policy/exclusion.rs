@@ -43,7 +43,9 @@ impl Exclusion {
     fn allows_value(&self, path: &Path, pod: Value<'_>) -> bool {
         match (path.find(pod), path.0.last()) {
             (None, _) => true,
-            (Some(Value::List(items)), _) => items.iter().all(|item| matches_any(&self.values, *item)),
+            (Some(Value::List(items)), _) => {
+                items.iter().all(|item| matches_any(&self.values, *item))
+            }
             // A volume's source goes by its type, and a hostPath also by its path.
             (Some(source @ Value::Map(_)), Some(Segment::Key(key))) => {
                 let names = [Some(Value::String(key)), source.field("path")];

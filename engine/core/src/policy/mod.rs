@@ -24,13 +24,13 @@ pub use self::actions::Action;
 pub(crate) use self::actions::{Actions, Enforcement, FailurePolicy, Reason};
 pub(crate) use self::controller::{CONTROLLERS, Controller, REPLICATION_CONTROLLER};
 pub(crate) use self::dialect::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
-    Violation, Wording,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Violation, Wording,
 };
 pub(crate) use self::exclusion::{Exclusion, container_of};
-pub(crate) use self::named_rule::{ControllerNames, NamedRule, RuleRef};
 pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
+pub(crate) use self::named_rule::{ControllerNames, NamedRule, RuleRef};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
 pub use self::never_sent::REVIEW_GROUPS;
 pub(crate) use self::set::PolicySet;
@@ -47,12 +47,15 @@ pub(crate) mod global {
     pub(crate) const AUTHORIZER: usize = 5;
     pub(crate) const REQUEST_AUTHORIZER: usize = 6;
     pub(crate) const EXCEPTIONS: usize = 7;
-    /// `object`, or on a delete `oldObject`. This and the next two are for generated expressions.
+    /// `object`, or on a delete `oldObject`. This and the rest are for generated expressions.
     pub(crate) const SUBJECT: usize = 8;
     /// The rule's name, as its result has it.
     pub(crate) const RULE_NAME: usize = 9;
     /// The way to `object` in the request's object: `/`, or for a controller `/spec/template/`.
     pub(crate) const OBJECT_PATH: usize = 10;
+    /// The objects as they were sent, where `object` and `oldObject` show a controller as a Pod.
+    pub(crate) const SENT_OBJECT: usize = 11;
+    pub(crate) const SENT_OLD_OBJECT: usize = 12;
 }
 
 /// One unit of evaluation. A document compiles to one or several.

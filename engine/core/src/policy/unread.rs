@@ -6,7 +6,9 @@ use crate::request::SkippedFields;
 
 const MANAGED_FIELDS: SkippedFields =
     SkippedFields(&[&["request"], &["object", "oldObject"], &["metadata"], &["managedFields"]]);
-const EXPRESSION_PATHS: [(usize, &[&str]); 5] = [
+const EXPRESSION_PATHS: [(usize, &[&str]); 7] = [
+    (global::SENT_OBJECT, &["metadata", "managedFields"]),
+    (global::SENT_OLD_OBJECT, &["metadata", "managedFields"]),
     (global::SUBJECT, &["metadata", "managedFields"]),
     (global::OBJECT, &["metadata", "managedFields"]),
     (global::OLD_OBJECT, &["metadata", "managedFields"]),

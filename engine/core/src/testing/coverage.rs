@@ -19,7 +19,8 @@ impl Coverage {
     pub(super) fn add(&mut self, policy: &Manifest) {
         let items = |list| {
             let path = Path::of_keys(list);
-            (0..policy.node_at(&path).map_or(0, |list| list.items().len())).map(move |index| path.index(index))
+            (0..policy.node_at(&path).map_or(0, |list| list.items().len()))
+                .map(move |index| path.index(index))
         };
         let validates = |rule: &Path| policy.node_at(&rule.key("validate")).is_some();
         let paths = items("spec.validations").chain(items("spec.rules").filter(validates));

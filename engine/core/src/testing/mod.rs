@@ -26,6 +26,7 @@ use std::path::Path;
 
 use self::coverage::Coverage;
 use self::file::SetupErrors;
+pub(crate) use self::kyverno::{ExportedCase, export_kyverno_tests};
 pub(crate) use self::native::TestSpec;
 use self::search::Found;
 use crate::document::{Diagnostic, Location};

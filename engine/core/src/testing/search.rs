@@ -92,7 +92,8 @@ impl Search {
                 let is_native =
                     (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
                 let looks_like_test = is_named || is_kyverno || is_native;
-                let is_relevant = looks_like_test || has("celgate.dev/") || has("validations") || has("validate");
+                let is_relevant =
+                    looks_like_test || has("celgate.dev/") || has("validations") || has("validate");
                 (
                     looks_like_test,
                     if is_relevant { source.documents_with_lists() } else { Vec::new() },
@@ -127,8 +128,9 @@ fn classify(document: Manifest, path: &Path, origin: PathOrigin) -> Option<Found
     } else if stem == "kyverno-test" || is_named && (group, kind) == ("cli.kyverno.io", "Test") {
         Some(Found::Kyverno(TestFile::new(document, path)))
     } else {
-        let is_policy =
-            KINDS.iter().any(|known| known.role() == Role::Policy && (known.group, known.name) == (group, kind));
+        let is_policy = KINDS.iter().any(|known| {
+            known.role() == Role::Policy && (known.group, known.name) == (group, kind)
+        });
         is_policy.then_some(Found::Policy(document))
     }
 }

@@ -131,7 +131,8 @@ impl Admission {
                 warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));
                 Verdict::Allow { warnings }
             }
-            Err(Problem { reason: Reason::NamespaceNotListed, message }) => {
+            // Kyverno may be there to run the rules that celgate leaves out.
+            Err(Problem { reason: Reason::NamespaceNotListed | Reason::Unsupported, message }) => {
                 Verdict::Allow { warnings: vec![message] }
             }
             Err(Problem { message, .. }) => Verdict::Deny { cause: message },

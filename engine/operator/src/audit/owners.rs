@@ -172,9 +172,12 @@ impl<'e> Owners<'e> {
             let path = path.strip_prefix("spec.template.").unwrap_or(path).to_owned();
             (path, field.missing, field.value.as_deref().map(renamed))
         };
+        // A ClusterPolicy's message has the rule's name and a path, which both differ for a controller.
+        let rule = result.rule().filter(|_| !result.fields().is_empty());
+        let rule = rule.map(|it| it.trim_start_matches("autogen-cronjob-").trim_start_matches("autogen-"));
         self.hasher.hash_one((
             (result.policy(), result.binding(), result.validation()),
-            (result.outcome(), result.action(), renamed(result.message())),
+            (result.outcome(), result.action(), renamed(rule.unwrap_or(result.message()))),
             Vec::from_iter(result.fields().iter().map(field)),
         ))
     }

@@ -61,7 +61,10 @@ fn matches_api_version(api_version: &str, interest: &Interest) -> bool {
 fn matches_resource(interest: &Interest, found: &DiscoveredResource) -> bool {
     let matches_plural = |pattern: &String| {
         let plural = pattern.strip_suffix("/*").unwrap_or(pattern);
-        plural == found.resource.plural || plural == "*"
+        match &interest.kind {
+            Some(kind) => *kind == found.resource.kind && !plural.contains('/'),
+            None => plural == found.resource.plural || plural == "*",
+        }
     };
     matches_api_version(&found.resource.api_version, interest)
         && interest.resources.iter().any(matches_plural)

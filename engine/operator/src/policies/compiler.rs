@@ -97,7 +97,8 @@ impl Compiler {
         }
         for document in &documents {
             if reason_to_ignore(document, &local.documents, &self.settings).is_none() {
-                builder = builder.source(document.to_source());
+                let audit_only = audit_only(document, &self.settings);
+                builder = builder.source(audit_only.as_ref().unwrap_or(document).to_source());
             }
         }
         let engine = builder.build_leniently();
@@ -150,6 +151,12 @@ impl Compiler {
     }
 }
 
+/// What is run in the place of `document`, if the settings keep it from denying.
+pub(super) fn audit_only(document: &Document, settings: &Settings) -> Option<Document> {
+    (document.is(Role::Policy) && kinds::is_only_audited(document.group(), settings))
+        .then(|| document.to_audit_only())
+}
+
 /// The documents to put in force while the `pending` plugins load. Until then such a plugin keeps its
 /// `previous` version. So do its users, but only during its grace.
 fn without_waiting(
@@ -194,7 +201,11 @@ impl CompiledPolicies {
             None => Err(invalid("it could not be read".to_owned())),
             Some(status) if status.errors.is_empty() => Ok(status),
             Some(status) => {
-                Err(invalid(summarize(&status.errors, document.kind_name(), document.name())))
+                let message = summarize(&status.errors, document.kind_name(), document.name());
+                Err(match status.only_lacks_rules() {
+                    true => Problem { reason: Reason::Unsupported, message },
+                    false => invalid(message),
+                })
             }
         }
     }

@@ -6,10 +6,11 @@ use celgate::internal::{Kind, Role};
 use celgate::{DocumentStatus, Source};
 use kube::Client;
 use kube::api::DynamicObject;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::kinds::{self, CELGATE_GROUP, group_of};
+use super::actions;
+use super::kinds::{self, CELGATE_GROUP, CLUSTER_POLICY_GROUP, group_of};
 use crate::Settings;
 use crate::client::watch_cache::{OnForbidden, WatchCache, WatchTarget};
 
@@ -80,22 +81,21 @@ impl Document {
 
     /// The actions that a policy's failures can lead to, the strongest first.
     pub(crate) fn actions(&self) -> Vec<&'static str> {
-        let spec = self.spec();
-        if spec["evaluation"]["admission"]["enabled"] == false {
-            return vec!["Audit"];
+        match self.group() {
+            CLUSTER_POLICY_GROUP => actions::of_rules(self.spec()),
+            _ => actions::of_validations(self.spec()),
         }
-        let listed = spec["validationActions"].as_array().filter(|listed| !listed.is_empty());
-        let takes = |validation: &Value, action: &str| match (validation["action"].as_str(), listed)
-        {
-            (Some(own), _) => own == action,
-            (None, Some(listed)) => listed.iter().any(|it| it == action),
-            (None, None) => action == "Deny",
+    }
+
+    /// The same policy, switched off for admission. Its failures are then only audited.
+    pub(crate) fn to_audit_only(&self) -> Document {
+        let mut object = self.0.clone();
+        let change = match self.group() {
+            CLUSTER_POLICY_GROUP => json!({"spec": {"admission": false}}),
+            _ => json!({"spec": {"evaluation": {"admission": {"enabled": false}}}}),
         };
-        let validations = || spec["validations"].as_array().into_iter().flatten();
-        ["Deny", "Warn", "Audit"]
-            .into_iter()
-            .filter(|action| validations().any(|it| takes(it, action)))
-            .collect()
+        json_patch::merge(&mut object.data, &change);
+        Document(object)
     }
 
     /// Whether a validation names the plugin, or an expression seems to call one of its functions.

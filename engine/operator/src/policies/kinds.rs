@@ -7,14 +7,20 @@ use crate::Settings;
 use crate::client::resources;
 
 pub(crate) const CELGATE_GROUP: &str = "celgate.dev";
-/// The group that [`Settings::kyverno_policies`] enables.
-const KYVERNO_GROUP: &str = "policies.kyverno.io";
+pub(crate) const CLUSTER_POLICY_GROUP: &str = "kyverno.io";
+/// The groups that [`Settings::kyverno_policies`] enables.
+const KYVERNO_GROUPS: [&str; 2] = ["policies.kyverno.io", CLUSTER_POLICY_GROUP];
 
 /// The kinds whose objects make up the webhook's engine of policies, with celgate's own first.
 /// Locks are not among them, since they have an engine of their own.
 pub(crate) fn enabled(settings: &Settings) -> impl Iterator<Item = &'static Kind> {
-    let kyverno = in_group(KYVERNO_GROUP).filter(|_| settings.kyverno_policies);
+    let kyverno = KYVERNO_GROUPS.into_iter().flat_map(in_group).filter(|_| settings.kyverno_policies);
     in_group(CELGATE_GROUP).chain(kyverno).filter(|kind| kind.role() != Role::Lock)
+}
+
+/// Whether the policies of `group` only audit, whatever their actions.
+pub(crate) fn is_only_audited(group: &str, settings: &Settings) -> bool {
+    settings.kyverno_audit && KYVERNO_GROUPS.contains(&group)
 }
 
 /// The kinds that the API server enforces itself. The webhook ignores them, but an audit runs them.
@@ -65,9 +71,12 @@ mod tests {
             "validatingpolicies.policies.kyverno.io",
             "namespacedvalidatingpolicies.policies.kyverno.io",
             "policyexceptions.policies.kyverno.io",
+            "clusterpolicies.kyverno.io",
+            "policies.kyverno.io",
+            "policyexceptions.kyverno.io",
         ];
         assert_eq!(names(enabled(&Settings::default())), own);
         let settings = Settings { kyverno_policies: true, ..Settings::default() };
-        assert_eq!(names(enabled(&settings)), [own, kyverno].concat());
+        assert_eq!(names(enabled(&settings)), [&own[..], &kyverno].concat());
     }
 }

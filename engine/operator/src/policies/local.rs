@@ -23,6 +23,9 @@ pub struct LocalPolicies {
     /// Pairs of `POLICY.KEY` and a value, as for [`EngineBuilder::set`]. They apply to the policies
     /// from `paths` and `packs`.
     pub settings: Vec<(String, String)>,
+    /// Whether to leave out what celgate does not support, as [`EngineBuilder::skip_unsupported`]
+    /// does. It applies to the cluster's policies too.
+    pub skip_unsupported: bool,
     /// The loader for all plugins, the cluster's included. Without a loader, a Plugin is an error.
     pub plugins: Option<Arc<dyn PluginLoader>>,
 }
@@ -49,7 +52,10 @@ impl LocalSnapshot {
 
     /// A builder with the local packs, manifests and settings, but no plugin loader.
     pub(crate) fn builder(&self) -> EngineBuilder {
-        let builder = self.config.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        let mut builder = self.config.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        if self.config.skip_unsupported {
+            builder = builder.skip_unsupported();
+        }
         let builder = self.manifests.iter().cloned().fold(builder, EngineBuilder::manifest);
         let settings = self.config.settings.iter();
         settings.fold(builder, |builder, (target, value)| builder.set(target, value))

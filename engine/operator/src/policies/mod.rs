@@ -6,6 +6,7 @@
 //! the current engine + permissions -> status
 //! ```
 
+mod actions;
 pub(crate) mod compiler;
 pub(crate) mod documents;
 pub(crate) mod kinds;

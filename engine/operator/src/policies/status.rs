@@ -11,7 +11,7 @@ use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::compiler::{CompiledPolicies, Compiler, failed_plugins, summarize};
+use super::compiler::{CompiledPolicies, Compiler, audit_only, failed_plugins, summarize};
 use super::documents::Document;
 use super::kinds::{self, CELGATE_GROUP};
 use super::permissions::PermissionChecker;
@@ -45,8 +45,8 @@ pub(crate) struct StatusWriter {
 
 impl StatusWriter {
     /// Writes each status that is out of date, and returns the first failure. `unregistered` is set
-    /// if the webhook configuration could not be written. Kyverno's resources are skipped, since
-    /// Kyverno owns their status.
+    /// if the webhook configuration could not be written. Kyverno owns the status of its
+    /// resources, unless the settings say otherwise.
     ///
     /// Stops early once a newer engine exists, since the remaining statuses may be out of date.
     pub(crate) async fn reconcile(
@@ -54,7 +54,8 @@ impl StatusWriter {
         compiled: &Arc<CompiledPolicies>,
         unregistered: Option<&Problem>,
     ) -> Result<(), StatusError> {
-        let own = compiled.documents.iter().filter(|document| document.group() == CELGATE_GROUP);
+        let writes_all = self.compiler.settings.kyverno_status;
+        let own = compiled.documents.iter().filter(|it| writes_all || it.group() == CELGATE_GROUP);
         let own =
             Vec::from_iter(own.map(|it| (it, compiled.status_of(it, &self.compiler.settings))));
         let needs = own.iter().flat_map(|(_, loaded)| loaded.iter().flat_map(|it| &it.needs));
@@ -81,7 +82,8 @@ impl StatusWriter {
                 let mut desired =
                     status(document.generation(), readiness, stored, Timestamp::now());
                 if document.is(Role::Policy) {
-                    desired["action"] = document.actions().join(",").into();
+                    let audit_only = audit_only(document, &self.compiler.settings);
+                    desired["action"] = audit_only.as_ref().unwrap_or(document).actions().join(",").into();
                     desired["violations"] = self.violations(document, stored).into();
                 }
                 // A null removes its field.
@@ -104,9 +106,10 @@ impl StatusWriter {
         outcome
     }
 
-    /// A new leader keeps the `stored` count until its first audit has ended.
+    /// A new leader keeps the `stored` count until its first audit has ended. An audit counts by
+    /// name, which does not identify a namespaced policy.
     fn violations(&self, policy: &Document, stored: &Value) -> Option<i64> {
-        self.compiler.settings.audit_interval?;
+        self.compiler.settings.audit_interval.filter(|_| policy.namespace().is_empty())?;
         self.audit.violations(policy.name()).unwrap_or(stored["violations"].as_i64())
     }
 
@@ -119,9 +122,11 @@ impl StatusWriter {
         unregistered: Option<&Problem>,
     ) -> Option<Result<Readiness, ApiError>> {
         let never_sent = describe_never_sent(loaded.never_sent());
+        let warnings = summarize(&loaded.warnings, document.kind_name(), document.name());
         let is_never_judged = !loaded.never_sent().has_others;
         let problem = plugin_problem(document, loaded, compiled)
             .or_else(|| expiry_problem(document))
+            .or_else(|| loaded.is_skipped().then(|| Problem::new(Reason::Unsupported, &warnings)))
             .or_else(|| {
                 Some(Problem::new(
                     Reason::NotJudged,
@@ -135,7 +140,6 @@ impl StatusWriter {
         Some(self.permissions.outcome(&loaded.needs)?.map(|problem| match problem {
             Some(problem) => Readiness::NotReady(problem),
             None => {
-                let warnings = summarize(&loaded.warnings, document.kind_name(), document.name());
                 let all = never_sent.into_iter().chain((!warnings.is_empty()).then_some(warnings));
                 Readiness::Ready { warnings: Vec::from_iter(all).join("; ") }
             }

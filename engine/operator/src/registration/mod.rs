@@ -7,6 +7,7 @@
 
 mod namespaces;
 mod plan;
+mod plurals;
 mod recovery;
 mod rules;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use kube::api::DynamicObject;
 use serde_json::json;
 
 pub(crate) use self::plan::Plan;
+pub(crate) use self::plurals::Plurals;
 use self::webhooks::WebhookBuilder;
 use crate::Settings;
 use crate::client::{ApiError, DynamicApi, authorization, promptly, resources};

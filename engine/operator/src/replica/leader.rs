@@ -5,6 +5,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use celgate::internal::ScopedInterest;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -14,7 +15,7 @@ use crate::conditions::Problem;
 use crate::logging::LastError;
 use crate::policies::compiler::CompiledPolicies;
 use crate::policies::status::StatusWriter;
-use crate::registration::{Plan, Registration};
+use crate::registration::{Plan, Plurals, Registration};
 
 /// How soon the leader notices changes that it does not watch: an edited webhook configuration, a
 /// new permission, an expired exception.
@@ -32,6 +33,7 @@ pub(super) struct Registrar {
     pub(super) policies: watch::Receiver<Option<Arc<CompiledPolicies>>>,
     pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
     pub(super) registration: Arc<Registration>,
+    pub(super) plurals: Plurals,
     /// `None` while another replica leads.
     pub(super) attempt: watch::Sender<Option<Attempt>>,
     /// Set while the configuration is missing or empty, or cannot be read or written.
@@ -49,7 +51,7 @@ impl Registrar {
             let certificate = self.certificate.borrow_and_update().clone();
             if let Some(compiled) = compiled
                 && let Some(certificate) = certificate
-                && let Some(plan) = plan_for(&compiled, &mut plan).await
+                && let Some(plan) = plan_for(&compiled, &mut self.plurals, &mut plan).await
             {
                 let registered = self.registration.reconcile(plan, &certificate.ca_bundle).await;
                 if let Some(cause) = last_error.track(&registered) {
@@ -73,18 +75,34 @@ impl Registrar {
     }
 }
 
-/// The plan for `compiled`, which is made only if `last` is for other policies.
+/// The plan for one engine.
+struct Planned {
+    policies: Weak<CompiledPolicies>,
+    interests: Vec<ScopedInterest>,
+    plan: Plan,
+}
+
+/// The plan for `compiled`, which is made only if `last` is for other policies or lacks a plural.
 async fn plan_for<'p>(
     compiled: &Arc<CompiledPolicies>,
-    last: &'p mut Option<(Weak<CompiledPolicies>, Plan)>,
+    plurals: &mut Plurals,
+    last: &'p mut Option<Planned>,
 ) -> Option<&'p Plan> {
     let policies = Arc::downgrade(compiled);
-    if last.as_ref().is_none_or(|(planned, _)| !planned.ptr_eq(&policies)) {
-        let compiled = compiled.clone();
-        let plan = spawn_blocking(move || Plan::new(&compiled.engine.scoped_interests())).await;
-        *last = plan.ok().map(|plan| (policies, plan));
-    }
-    last.as_ref().map(|(_, plan)| plan)
+    let (mut interests, plan) = match last.take().filter(|it| it.policies.ptr_eq(&policies)) {
+        Some(planned) => (planned.interests, Some(planned.plan)),
+        None => {
+            plurals.expire();
+            let compiled = compiled.clone();
+            (spawn_blocking(move || compiled.engine.scoped_interests()).await.ok()?, None)
+        }
+    };
+    let has_new_plurals = plurals.add_to(&mut interests).await;
+    let (plan, interests) = match plan.filter(|_| !has_new_plurals) {
+        Some(plan) => (plan, interests),
+        None => spawn_blocking(move || (Plan::new(&interests), interests)).await.ok()?,
+    };
+    Some(&last.insert(Planned { policies, interests, plan }).plan)
 }
 
 /// Runs for ever, and makes a pass over the statuses after each of the [`Registrar`]'s attempts.

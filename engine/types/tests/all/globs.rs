@@ -3,7 +3,8 @@ use celgate_types::Glob;
 /// Every text of up to four of `characters`.
 fn texts(characters: &str) -> Vec<String> {
     (0..4).fold(vec![String::new()], |shorter, _| {
-        let longer = shorter.iter().flat_map(|it| characters.chars().map(move |c| format!("{it}{c}")));
+        let longer =
+            shorter.iter().flat_map(|it| characters.chars().map(move |c| format!("{it}{c}")));
         longer.chain([String::new()]).collect()
     })
 }

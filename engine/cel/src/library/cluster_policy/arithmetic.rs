@@ -12,7 +12,9 @@ use crate::{Error, Type, Value};
 enum Unit {
     None,
     /// Thousandths of a quantity. `is_binary` if it was written as in `1Gi`.
-    Quantity { is_binary: bool },
+    Quantity {
+        is_binary: bool,
+    },
     Nanoseconds,
 }
 

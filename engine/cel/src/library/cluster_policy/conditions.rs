@@ -23,7 +23,9 @@ pub(super) fn declare(library: &mut Library) {
         ("kyverno.notEquals", |f, a| apply(f, a, |f, key, value| Ok(!equals(f, key, value)?))),
         ("kyverno.anyIn", |f, a| apply(f, a, |f, k, v| in_set(f, k, v, |found, _| found > 0))),
         ("kyverno.allIn", |f, a| apply(f, a, |f, k, v| in_set(f, k, v, |found, all| found == all))),
-        ("kyverno.anyNotIn", |f, a| apply(f, a, |f, k, v| in_set(f, k, v, |found, all| found < all))),
+        ("kyverno.anyNotIn", |f, a| {
+            apply(f, a, |f, k, v| in_set(f, k, v, |found, all| found < all))
+        }),
         ("kyverno.allNotIn", |f, a| apply(f, a, |f, k, v| in_set(f, k, v, |found, _| found == 0))),
         ("kyverno.isIn", |f, a| apply(f, a, |f, k, v| Ok(is_subset(f, k, v)? == Some(true)))),
         ("kyverno.isNotIn", |f, a| apply(f, a, |f, k, v| Ok(is_subset(f, k, v)? == Some(false)))),
@@ -163,7 +165,11 @@ fn in_set<'a>(
 }
 
 /// For the deprecated In and NotIn, which compare the members of a list with no wildcards.
-fn is_subset<'a>(frame: &Frame<'a>, key: Value<'a>, value: Value<'a>) -> Result<Option<bool>, Error> {
+fn is_subset<'a>(
+    frame: &Frame<'a>,
+    key: Value<'a>,
+    value: Value<'a>,
+) -> Result<Option<bool>, Error> {
     let (Some(keys), Some(values)) =
         (members(frame, key)?, members(frame, with_json_list(frame, value)?)?)
     else {
@@ -172,6 +178,8 @@ fn is_subset<'a>(frame: &Frame<'a>, key: Value<'a>, value: Value<'a>) -> Result<
     if key.as_list().is_none() {
         return in_set(frame, key, value, |found, _| found > 0).map(Some);
     }
-    all(&keys, |key| frame.budget.work(values.len() * (1 + key.len() / 32)).map(|()| values.contains(key)))
-        .map(Some)
+    all(&keys, |key| {
+        frame.budget.work(values.len() * (1 + key.len() / 32)).map(|()| values.contains(key))
+    })
+    .map(Some)
 }

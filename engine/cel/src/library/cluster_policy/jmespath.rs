@@ -61,7 +61,8 @@ fn missing<'a>(_: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [mut value, Value::List(keys)] = *arguments else { return Err(Error::NO_OVERLOAD) };
     for key in keys.iter().filter_map(|key| key.as_str()) {
         let Value::Map(map) = value.known()? else { break };
-        value = *map.field(key).ok_or_else(|| Error::new(format!("Unknown key {key:?} in path")))?;
+        value =
+            *map.field(key).ok_or_else(|| Error::new(format!("Unknown key {key:?} in path")))?;
     }
     Ok(Value::Null)
 }
@@ -73,7 +74,9 @@ fn argument<'a>(_: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     };
     match type_name(value) {
         found if types.contains(found) => Ok(value),
-        found => Err(Error::new(format!("JMESPath function '{function}' takes {types}, not {found}"))),
+        found => {
+            Err(Error::new(format!("JMESPath function '{function}' takes {types}, not {found}")))
+        }
     }
 }
 

@@ -20,9 +20,13 @@ pub(crate) const OR_ELSE: &str = "kyverno.orElse";
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 pub(super) fn declare(library: &mut Library) {
-    for declare in
-        [arithmetic::declare, conditions::declare, images::declare, jmespath::declare, pattern::declare]
-    {
+    for declare in [
+        arithmetic::declare,
+        conditions::declare,
+        images::declare,
+        jmespath::declare,
+        pattern::declare,
+    ] {
         declare(library);
     }
 }

@@ -83,7 +83,10 @@ impl TextPattern {
     /// Every text is a valid pattern.
     pub fn parse(source: &str) -> TextPattern {
         let terms = |alternative: &str| alternative.split('&').map(Term::parse).collect();
-        TextPattern { source: source.to_owned(), alternatives: source.split('|').map(terms).collect() }
+        TextPattern {
+            source: source.to_owned(),
+            alternatives: source.split('|').map(terms).collect(),
+        }
     }
 
     fn matches(&self, frame: &Frame<'_>, value: Value<'_>) -> Result<bool, Error> {
@@ -130,7 +133,8 @@ impl Term {
 /// A signed decimal with a unit at the start of `text`, and the rest.
 fn range_end(text: &str) -> Option<(&str, &str)> {
     let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
-    let fraction = rest.strip_prefix('.').map(split_digits).filter(|(digits, _)| !digits.is_empty());
+    let fraction =
+        rest.strip_prefix('.').map(split_digits).filter(|(digits, _)| !digits.is_empty());
     let rest = fraction.map_or(rest, |(_, rest)| rest);
     let rest = rest.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
     (!whole.is_empty()).then(|| text.split_at(text.len() - rest.len()))
@@ -182,7 +186,9 @@ pub(super) fn declare(library: &mut Library) {
 fn prepare(arguments: &Arguments<'_>) -> Prepared {
     let [_, Some(Value::String(source))] = arguments.constants else { return Ok(None) };
     let pattern = TextPattern::parse(source);
-    Ok(Some(Arc::new(move |frame, arguments| pattern.matches(frame, arguments[0]).map(Value::Bool))))
+    Ok(Some(Arc::new(move |frame, arguments| {
+        pattern.matches(frame, arguments[0]).map(Value::Bool)
+    })))
 }
 
 fn call<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {

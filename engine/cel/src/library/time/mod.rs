@@ -5,8 +5,8 @@ mod text;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZoneDatabase};
 
-pub(super) use self::text::{read_date, read_duration};
 pub(crate) use self::text::{duration_text, timestamp_text};
+pub(super) use self::text::{read_date, read_duration};
 use super::conversions::from_text;
 use super::{Library, Native};
 use crate::run::{Frame, Outcome};

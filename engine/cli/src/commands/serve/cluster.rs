@@ -59,9 +59,17 @@ pub(super) struct ClusterArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, group = "in_cluster")]
     lookup_memory: Option<u64>,
 
-    /// Also enforce the cluster's policies.kyverno.io resources
+    /// Also enforce the cluster's Kyverno policies and exceptions
     #[arg(long, group = "in_cluster")]
     kyverno_policies: bool,
+
+    /// Only audit with Kyverno's policies, whatever their actions
+    #[arg(long, requires = "kyverno_policies")]
+    kyverno_audit: bool,
+
+    /// Write the status of Kyverno's resources, for a cluster where Kyverno no longer does
+    #[arg(long, requires = "kyverno_policies")]
+    kyverno_status: bool,
 
     /// Let `http` and `image.GetMetadata` reach this host [default: none]
     #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
@@ -103,6 +111,7 @@ impl ClusterArgs {
         local.paths = policies.policies;
         local.packs = policies.packs;
         local.settings = policies.settings;
+        local.skip_unsupported = policies.skip_unsupported;
         local.plugins = inputs::plugin_loader(&self.plugin_hosts);
         celgate_operator::serve(config, &self.settings(), local)
     }
@@ -123,6 +132,8 @@ impl ClusterArgs {
         settings.lock_namespaces = self.lock_namespaces;
         settings.lookup_memory_bytes = self.lookup_memory.unwrap_or(settings.lookup_memory_bytes);
         settings.kyverno_policies = self.kyverno_policies;
+        settings.kyverno_audit = self.kyverno_audit;
+        settings.kyverno_status = self.kyverno_status;
         settings.allowed_hosts = self.allowed_hosts;
         settings.events = !self.no_events;
         settings.tls_secret = self.tls_secret;

@@ -67,6 +67,7 @@ fn details(result: &RuleResult<'_>) -> Markup {
         @if let Some(binding) = result.binding().filter(|binding| *binding != result.policy()) {
             small { "by the binding " (sanitize(binding)) }
         }
+        @if let Some(rule) = result.rule() { small { "by the rule " (sanitize(rule)) } }
         @if let Verdict::Error(action) = Verdict::of(result) {
             small { "the rule itself ended in an error, with the action " (action) }
         }

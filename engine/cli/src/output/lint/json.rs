@@ -17,6 +17,7 @@ pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> 
         "summary": Value::from_iter(levels.map(|level| (level.name(), lint.count(level)))),
         "errors": Vec::from_iter(report.faults.iter().map(error_entry)),
         "notes": report.notes,
+        "skipped": lint.skipped,
     });
     writeln!(out, "{document:#}")
 }

@@ -35,5 +35,5 @@ pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> 
             junit.push(&case(finding.check, location, Some((tag, &*diagnostic.message, lines))))?;
         }
     }
-    junit.close(out, &lint.report.faults)
+    junit.close(out, &lint.run_report())
 }

@@ -11,13 +11,14 @@ use std::io;
 use celgate::lint::{Finding, Report};
 use celgate::{DocumentStatus, Severity};
 
-use super::pluralize;
-use super::{Format, Stdout};
+use super::{Format, Stdout, pluralize, skipped_clause};
 use crate::exit::Status;
 
 pub(crate) struct LintResults<'a> {
     pub(crate) documents: &'a [DocumentStatus],
     pub(crate) report: Report,
+    /// The documents and rules that `--skip-unsupported` left out.
+    pub(crate) skipped: Vec<&'a str>,
     /// Whether a warning fails the run.
     pub(crate) strict: bool,
 }
@@ -47,6 +48,16 @@ impl LintResults<'_> {
             Status::Denied
         } else {
             Status::Clean
+        }
+    }
+
+    /// What is not a finding, for the formats that are shared with `check`.
+    fn run_report(&self) -> super::Report<'_> {
+        super::Report {
+            errors: &self.report.faults,
+            assumptions: self.report.notes.iter().map(String::as_str).collect(),
+            skipped: self.skipped.clone(),
+            ..super::Report::default()
         }
     }
 
@@ -86,7 +97,7 @@ impl LintResults<'_> {
         if let faults @ 1.. = self.report.faults.len() {
             text += &format!("; {} left the run incomplete", pluralize(faults, "fault", "faults"));
         }
-        text + "."
+        text + &skipped_clause(&self.skipped) + "."
     }
 }
 

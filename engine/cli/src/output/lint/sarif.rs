@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{LintResults, explanation};
 use crate::output::sarif::{Sarif, message, physical_location};
-use crate::output::{Report, Stdout};
+use crate::output::{Stdout};
 
 pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
     let mut sarif = Sarif::default();
@@ -23,6 +23,5 @@ pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> 
         });
         sarif.push(out, finding.check, result)?;
     }
-    let assumptions = lint.report.notes.iter().map(String::as_str).collect();
-    sarif.close(out, &Report { errors: &lint.report.faults, assumptions, ..Report::default() })
+    sarif.close(out, &lint.run_report())
 }

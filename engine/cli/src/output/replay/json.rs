@@ -40,6 +40,7 @@ pub(crate) fn write(out: &mut Stdout, report: &Report) -> io::Result<()> {
         },
         "unsent": Vec::from_iter(untested),
         "assumptions": Vec::from_iter(report.assumptions()),
+        "skipped": report.skipped,
     });
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)

@@ -10,6 +10,8 @@ use crate::replay::untested::Untested;
 
 pub(crate) struct Report {
     pub(crate) policy_count: usize,
+    /// The documents and rules that `--skip-unsupported` left out.
+    pub(crate) skipped: Vec<String>,
     pub(crate) changes: Changes,
     pub(crate) coverage: Coverage,
     pub(crate) untested: Untested,

@@ -8,8 +8,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use celgate_journal::{Coverage, Ending, Gap, Registration, Source, Time};
 
 use super::{Report, ending_name};
-use crate::output::Stdout;
-use crate::output::pluralize;
+use crate::output::{Stdout, pluralize, skipped_clause};
 use crate::output::terminal::{sanitize, supports_colour};
 use crate::replay::changes::{ByObject, ByUser, Change, Group, Reason, Target};
 use crate::replay::untested::Untested;
@@ -160,7 +159,7 @@ fn time_range(from: Option<Time>, to: Option<Time>) -> String {
     }
 }
 
-fn summary(Report { policy_count, changes, coverage, untested }: &Report) -> String {
+fn summary(Report { policy_count, skipped, changes, coverage, untested }: &Report) -> String {
     let mut text = format!(
         "Replayed {} against {}: {} newly denied, {} newly allowed, {} undetermined",
         requests(changes.requests),
@@ -182,5 +181,5 @@ fn summary(Report { policy_count, changes, coverage, untested }: &Report) -> Str
     for (count, one, many) in extras.into_iter().filter(|extra| extra.0 > 0) {
         text += &format!("; {}", pluralize(count, one, many));
     }
-    text + "."
+    text + &skipped_clause(skipped) + "."
 }

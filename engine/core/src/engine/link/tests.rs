@@ -17,7 +17,10 @@ static SPLIT: Kind = Kind {
         let rules = ["first", "second"].into_iter().enumerate().map(|(index, rule)| {
             let mut policy = compile(context, environments).remove(0);
             policy.expressions.validations = vec![policy.expressions.validations.remove(index)];
-            Policy { rule: Some(NamedRule { name: rule.to_owned(), ..NamedRule::default() }), ..policy }
+            Policy {
+                rule: Some(NamedRule { name: rule.to_owned(), ..NamedRule::default() }),
+                ..policy
+            }
         });
         rules.collect()
     }),

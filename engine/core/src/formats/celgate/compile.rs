@@ -78,5 +78,10 @@ pub(super) fn exception(
     }
     let (policy_refs, exception) =
         common::exception::compile(context, environments, &SYNTAX, document)?;
-    Some(CompiledException { exception, policy_refs, ref_path: common::exception::ref_path, can_exempt: |_| true })
+    Some(CompiledException {
+        exception,
+        policy_refs,
+        ref_path: common::exception::ref_path,
+        can_exempt: |_| true,
+    })
 }

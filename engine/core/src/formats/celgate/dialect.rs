@@ -3,8 +3,8 @@
 use super::{GROUP, PLUGIN, POLICY};
 use crate::formats::{kubernetes, kyverno};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
-    Wording,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Wording,
 };
 use crate::request::ResourceName;
 

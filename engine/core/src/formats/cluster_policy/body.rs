@@ -42,9 +42,13 @@ impl BodyCompiler<'_, '_> {
         }
         let path = rule.path.key("validate");
         let params = match &rule.body {
-            Body::Check(check) => self.check(check, &scope, &env, &mut compiled).map(|()| Params::None)?,
+            Body::Check(check) => {
+                self.check(check, &scope, &env, &mut compiled).map(|()| Params::None)?
+            }
             Body::Cel(cel) => self.cel(cel, &path.key("cel"), &mut compiled),
-            Body::PodSecurity(written) => self.pod_security(written, &path.key("podSecurity"), env, &mut compiled)?,
+            Body::PodSecurity(written) => {
+                self.pod_security(written, &path.key("podSecurity"), env, &mut compiled)?
+            }
         };
         for warning in &self.translator.warnings {
             self.context.warn(&warning.path, &warning.problem);
@@ -52,7 +56,13 @@ impl BodyCompiler<'_, '_> {
         Ok((compiled, params))
     }
 
-    fn check(&mut self, check: &Check, scope: &Scope, env: &Env, compiled: &mut Expressions) -> Result<(), RuleError> {
+    fn check(
+        &mut self,
+        check: &Check,
+        scope: &Scope,
+        env: &Env,
+        compiled: &mut Expressions,
+    ) -> Result<(), RuleError> {
         let path = self.rule.path.key("validate");
         let message = (self.rule.message.clone(), path.key("message"));
         let translated = self.translator.check(check, &message, scope)?;
@@ -63,55 +73,97 @@ impl BodyCompiler<'_, '_> {
             (None, written) => written.to_owned(),
         };
         // A message that is too large to compile gives way to the plain one.
-        let message_program = translated.message.as_str().is_none().then(|| generated(env, &translated.message, &message.1).ok());
+        let message_program = translated
+            .message
+            .as_str()
+            .is_none()
+            .then(|| generated(env, &translated.message, &message.1).ok());
         compiled.validations.push(Validation {
             message_program: message_program.flatten(),
             message_has_no_values: !self.translator.message_has_values,
             ..Validation::new(test, plain)
         });
         if translated.applies != TRUE {
-            let skip_reason = (!matches!(check, Check::ForEach(_))).then_some("conditional anchor mismatch");
-            compiled.applicability = Some(Applicability { program: generated(env, &translated.applies, &path)?, skip_reason });
+            let skip_reason =
+                (!matches!(check, Check::ForEach(_))).then_some("conditional anchor mismatch");
+            compiled.applicability = Some(Applicability {
+                program: generated(env, &translated.applies, &path)?,
+                skip_reason,
+            });
         }
         Ok(())
     }
 
     fn cel(&mut self, cel: &Cel, path: &Path, compiled: &mut Expressions) -> Params {
-        let mut env = with_authorizer(self.environments.for_requests(&WRITTEN, self.scope), &WRITTEN);
+        let mut env =
+            with_authorizer(self.environments.for_requests(&WRITTEN, self.scope), &WRITTEN);
         if cel.param_kind.is_some() {
             env = with_params(env);
         }
         // The context's entries have the first slots, under names that CEL cannot write.
-        compiled.variables.iter().for_each(|(name, _)| env.declare_variable(&format!("@{name}"), Type::Dyn));
+        compiled
+            .variables
+            .iter()
+            .for_each(|(name, _)| env.declare_variable(&format!("@{name}"), Type::Dyn));
         let context = &mut *self.context;
         for (index, variable) in cel.variables.iter().enumerate() {
             let field = path.key("variables").index(index).key("expression");
             let program = written(context, &env, &variable.expression, field, &[]);
-            env.declare_variable(&variable.name, program.as_ref().map_or(Type::Dyn, |it| it.result_type().as_declared()));
+            env.declare_variable(
+                &variable.name,
+                program.as_ref().map_or(Type::Dyn, |it| it.result_type().as_declared()),
+            );
             compiled.variables.extend(program.map(|program| (variable.name.clone(), program)));
         }
         let preconditions = &self.rule.spec.cel_preconditions;
-        compiled.conditions.extend(conditions(context, &env, preconditions, &self.rule.path.key("celPreconditions")));
+        compiled.conditions.extend(conditions(
+            context,
+            &env,
+            preconditions,
+            &self.rule.path.key("celPreconditions"),
+        ));
         for (index, validation) in cel.expressions.iter().enumerate() {
             let path = path.key("expressions").index(index);
-            for (key, _) in [("plugin", validation.plugin.is_some()), ("action", validation.action.is_some())].iter().filter(|it| it.1) {
+            for (key, _) in
+                [("plugin", validation.plugin.is_some()), ("action", validation.action.is_some())]
+                    .iter()
+                    .filter(|it| it.1)
+            {
                 context.celgate_only_field(&path.key(key));
             }
-            let test = written(context, &env, &validation.expression, path.key("expression"), &[Type::Bool]);
+            let test = written(
+                context,
+                &env,
+                &validation.expression,
+                path.key("expression"),
+                &[Type::Bool],
+            );
             let source = Some(&validation.message_expression).filter(|it| !it.is_empty());
-            let message_program = source.and_then(|it| written(context, &env, it, path.key("messageExpression"), &[Type::String]));
-            let message = match (validation.message.trim(), self.rule.spec.validate.message.trim()) {
+            let message_program = source.and_then(|it| {
+                written(context, &env, it, path.key("messageExpression"), &[Type::String])
+            });
+            let message = match (validation.message.trim(), self.rule.spec.validate.message.trim())
+            {
                 ("", of_rule) if !of_rule.is_empty() => of_rule.to_owned(),
                 _ => kubernetes::message(validation),
             };
-            compiled.validations.extend(test.map(|test| Validation { message_program, ..Validation::new(Test::Expression(test), message) }));
+            compiled.validations.extend(test.map(|test| Validation {
+                message_program,
+                ..Validation::new(Test::Expression(test), message)
+            }));
         }
         if cel.expressions.is_empty() {
             context.error(&path.key("expressions"), "must have at least one item");
         }
         for (index, annotation) in cel.audit_annotations.iter().enumerate() {
             let field = path.key("auditAnnotations").index(index).key("valueExpression");
-            let program = written(context, &env, &annotation.value_expression, field, &[Type::String, Type::Null]);
+            let program = written(
+                context,
+                &env,
+                &annotation.value_expression,
+                field,
+                &[Type::String, Type::Null],
+            );
             compiled.annotations.extend(program.map(|program| (annotation.key.clone(), program)));
         }
         self.params(cel, path)
@@ -131,16 +183,31 @@ impl BodyCompiler<'_, '_> {
         self.named.param_ref = Some(ParamRef {
             name: reference.name.clone(),
             selector: selector(self.context, reference.selector.as_ref(), &path.key("selector")),
-            namespace: if self.scope == PolicyScope::Namespaced { String::new() } else { reference.namespace.clone() },
+            namespace: if self.scope == PolicyScope::Namespaced {
+                String::new()
+            } else {
+                reference.namespace.clone()
+            },
             required: reference.parameter_not_found_action != Some(AllowOrDeny::Allow),
         });
         Params::OfKind { api_version: kind.api_version.clone(), kind: kind.kind.clone() }
     }
 
-    fn pod_security(&mut self, written: &PodSecurity, path: &Path, mut env: Env, compiled: &mut Expressions) -> Result<Params, RuleError> {
+    fn pod_security(
+        &mut self,
+        written: &PodSecurity,
+        path: &Path,
+        mut env: Env,
+        compiled: &mut Expressions,
+    ) -> Result<Params, RuleError> {
         let standard = Standard::of(written, path)?;
         if standard.minor.is_some_and(|minor| minor < OLDEST_MINOR) {
-            self.context.warn(&path.key("version"), &format!("is older than celgate knows, so the standard of v1.{OLDEST_MINOR} applies"));
+            self.context.warn(
+                &path.key("version"),
+                &format!(
+                    "is older than celgate knows, so the standard of v1.{OLDEST_MINOR} applies"
+                ),
+            );
         }
         self.named.exclusions = exclusions(&written.exclude, &path.key("exclude"))?;
         let source = |text: &String| Expr::Source(text.clone());
@@ -150,11 +217,20 @@ impl BodyCompiler<'_, '_> {
         }
         for check in &standard.checks {
             // With `?:` rather than `||`, the fields that the conditions read are not blamed.
-            let test = Expr::all(check.conditions.iter().map(source)).then(source(&check.expression), TRUE);
+            let test = Expr::all(check.conditions.iter().map(source))
+                .then(source(&check.expression), TRUE);
             let test = generated(&env, &test.mapped(path, check.control), path)?;
-            let detail = if check.message.is_empty() { source(&check.message_expression) } else { literal(&*check.message) };
-            let violates = format!("' failed. It violates PodSecurity {:?}: {}: ", standard.name, check.control);
-            let message = concat([literal("Validation rule '"), name("ruleName"), literal(violates), detail]);
+            let detail = if check.message.is_empty() {
+                source(&check.message_expression)
+            } else {
+                literal(&*check.message)
+            };
+            let violates = format!(
+                "' failed. It violates PodSecurity {:?}: {}: ",
+                standard.name, check.control
+            );
+            let message =
+                concat([literal("Validation rule '"), name("ruleName"), literal(violates), detail]);
             compiled.validations.push(Validation {
                 message_program: Some(generated(&env, &message, path)?),
                 message_has_no_values: true,
@@ -167,10 +243,18 @@ impl BodyCompiler<'_, '_> {
 }
 
 /// Compiles the named conditions at `list`.
-pub(super) fn conditions(context: &mut CompileContext<'_>, env: &Env, all: &[Named], list: &Path) -> Vec<(String, Program)> {
+pub(super) fn conditions(
+    context: &mut CompileContext<'_>,
+    env: &Env,
+    all: &[Named],
+    list: &Path,
+) -> Vec<(String, Program)> {
     let each = all.iter().enumerate().filter_map(|(index, condition)| {
         let field = list.index(index).key("expression");
-        Some((condition.name.clone(), written(context, env, &condition.expression, field, &[Type::Bool])?))
+        Some((
+            condition.name.clone(),
+            written(context, env, &condition.expression, field, &[Type::Bool])?,
+        ))
     });
     each.collect()
 }

@@ -18,19 +18,29 @@ use crate::policy::{Actions, ControllerNames, FailurePolicy, Matcher, NamedRule,
 /// Kyverno cuts the name of a controller's rule to this length.
 const MAX_RULE_NAME: usize = 63;
 
-pub(super) fn policies(context: &mut CompileContext<'_>, environments: &Environments) -> Vec<Policy> {
+pub(super) fn policies(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Vec<Policy> {
     let Some(document) = ClusterPolicy::read(context) else {
         let count = context.manifest.node_at(&spec_path("rules")).map_or(0, |it| it.items().len());
-        return (0..count).filter_map(|index| broken(context, &spec_path("rules").index(index), 0)).collect();
+        return (0..count)
+            .filter_map(|index| broken(context, &spec_path("rules").index(index), 0))
+            .collect();
     };
     let mut policies = Vec::new();
     for rule in &document.rules {
         let start = context.diagnostics.len();
-        let compiled = rule.as_ref().map(|rule| (rule, rule_policies(context, environments, &document, rule)));
+        let compiled =
+            rule.as_ref().map(|rule| (rule, rule_policies(context, environments, &document, rule)));
         let (path, is_left_out, start) = match compiled {
             Ok((_, Ok(compiled))) => {
                 let compile_error = first_error(&context.diagnostics[start..]);
-                policies.extend(compiled.into_iter().map(|it| Policy { compile_error: compile_error.clone(), ..it }));
+                policies.extend(
+                    compiled
+                        .into_iter()
+                        .map(|it| Policy { compile_error: compile_error.clone(), ..it }),
+                );
                 continue;
             }
             Ok((rule, Err(error))) => {
@@ -57,16 +67,23 @@ fn broken(context: &CompileContext<'_>, path: &Path, start: usize) -> Option<Pol
 }
 
 /// One policy, or two if the action depends on the namespace.
-fn rule_policies(context: &mut CompileContext<'_>, environments: &Environments, document: &ClusterPolicy, rule: &Rule) -> Result<Vec<Policy>, RuleError> {
+fn rule_policies(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    document: &ClusterPolicy,
+    rule: &Rule,
+) -> Result<Vec<Policy>, RuleError> {
     let user = if environments.test_values.is_some() { User::Optional } else { User::Always };
     let selection = Selection::of(document, rule, user)?;
     let audit = Actions { warn: document.spec.emit_warning, ..Actions::AUDIT };
-    let variants = [(Actions::DENY, selection.is_enforced.clone()), (audit, !selection.is_enforced.clone())];
+    let variants =
+        [(Actions::DENY, selection.is_enforced.clone()), (audit, !selection.is_enforced.clone())];
     let mut policies = Vec::new();
     for (actions, applies) in variants.into_iter().filter(|(_, applies)| *applies != FALSE) {
         // The second has the same diagnostics as the first.
         let mut repeated = Vec::new();
-        let diagnostics = if policies.is_empty() { &mut *context.diagnostics } else { &mut repeated };
+        let diagnostics =
+            if policies.is_empty() { &mut *context.diagnostics } else { &mut repeated };
         let context = &mut CompileContext::new(context.manifest, diagnostics);
         let compiler = RuleCompiler { environments, document, rule, selection: &selection };
         policies.push(compiler.policy(context, actions, applies)?);
@@ -82,9 +99,18 @@ struct RuleCompiler<'s> {
 }
 
 impl RuleCompiler<'_> {
-    fn policy(&self, context: &mut CompileContext<'_>, actions: Actions, has_action: Expr) -> Result<Policy, RuleError> {
+    fn policy(
+        &self,
+        context: &mut CompileContext<'_>,
+        actions: Actions,
+        has_action: Expr,
+    ) -> Result<Policy, RuleError> {
         let RuleCompiler { environments, document, rule, selection } = *self;
-        let scope = if document.namespace.is_some() { PolicyScope::Namespaced } else { PolicyScope::Cluster };
+        let scope = if document.namespace.is_some() {
+            PolicyScope::Namespaced
+        } else {
+            PolicyScope::Cluster
+        };
         let mut named = NamedRule {
             name: rule.spec.name.clone(),
             path: rule.path.clone(),
@@ -93,7 +119,10 @@ impl RuleCompiler<'_> {
             ..NamedRule::default()
         };
         let names = Vec::from_iter(named.names());
-        let given = environments.test_values.as_ref().map(|it| it.for_rule(&document.metadata.name, &names));
+        let given = environments
+            .test_values
+            .as_ref()
+            .map(|it| it.for_rule(&document.metadata.name, &names));
         let [test_values, test_values_by_element] = given.unwrap_or_default();
         let translator = Translator {
             selection: Some(selection),
@@ -102,7 +131,8 @@ impl RuleCompiler<'_> {
             test_values_by_element,
             ..Translator::default()
         };
-        let body = BodyCompiler { context, environments, scope, translator, rule, named: &mut named };
+        let body =
+            BodyCompiler { context, environments, scope, translator, rule, named: &mut named };
         let (mut expressions, params) = body.compile()?;
         let env = generated_env(environments, scope);
         let filters = [
@@ -111,28 +141,53 @@ impl RuleCompiler<'_> {
             (if actions.deny { "enforced here" } else { "audited here" }, "validate", has_action),
         ];
         for (name, field, test) in filters.into_iter().filter(|(.., test)| *test != TRUE) {
-            expressions.filters.push((name.to_owned(), generated(&env, &test, &rule.path.key(field))?));
+            expressions
+                .filters
+                .push((name.to_owned(), generated(&env, &test, &rule.path.key(field))?));
         }
         let env = with_authorizer(environments.for_requests(&WRITTEN, scope), &WRITTEN);
         let path = spec_path("webhookConfiguration").key("matchConditions");
-        expressions.filters.extend(conditions(context, &env, &document.spec.webhook_configuration.match_conditions, &path));
+        expressions.filters.extend(conditions(
+            context,
+            &env,
+            &document.spec.webhook_configuration.match_conditions,
+            &path,
+        ));
         let is_cel = matches!(rule.body, Body::Cel(_));
-        let matcher = Matcher { rules: selection.rules.clone(), namespaces: selection.namespaces.clone(), equivalent: true, ..Matcher::default() };
+        let matcher = Matcher {
+            rules: selection.rules.clone(),
+            namespaces: selection.namespaces.clone(),
+            equivalent: true,
+            ..Matcher::default()
+        };
         if matcher.rules.is_empty() {
-            return Err(RuleError::invalid(&rule.path.key("match"), "has no operation that this body can judge; a pattern never sees a DELETE"));
+            return Err(RuleError::invalid(
+                &rule.path.key("match"),
+                "has no operation that this body can judge; a pattern never sees a DELETE",
+            ));
         }
         Ok(Policy {
             manifest: context.manifest.clone(),
             name: document.metadata.name.clone(),
             rule: Some(named),
             dialect: if is_cel { &CEL_DIALECT } else { &DIALECT },
-            target: Target::Requests { matcher, controllers: selection.controllers.clone(), namespace: document.namespace.clone() },
+            target: Target::Requests {
+                matcher,
+                controllers: selection.controllers.clone(),
+                namespace: document.namespace.clone(),
+            },
             expressions,
             params,
             plugins: Default::default(),
             // A rule that only audits must refuse nothing, even while celgate is down.
-            failure_policy: if actions.deny { document.failure_policy() } else { FailurePolicy::Ignore },
-            allows_existing_violations: actions.deny && !is_cel && rule.spec.validate.allow_existing_violations != Some(false),
+            failure_policy: if actions.deny {
+                document.failure_policy()
+            } else {
+                FailurePolicy::Ignore
+            },
+            allows_existing_violations: actions.deny
+                && !is_cel
+                && rule.spec.validate.allow_existing_violations != Some(false),
             actions,
             is_audit_only: document.spec.admission == Some(false),
             compile_error: None,

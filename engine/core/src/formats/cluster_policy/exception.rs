@@ -10,12 +10,16 @@ use crate::formats::common::spec::exception::PolicyRef;
 use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
 use crate::policy::{Exception, RuleRef};
 
-pub(super) fn compile(context: &mut CompileContext<'_>, environments: &Environments) -> Option<CompiledException> {
+pub(super) fn compile(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Option<CompiledException> {
     let written = PolicyException::read(context)?;
     let mut translator = Translator::default();
     let mut conditions = || -> Result<_, RuleError> {
         let env = generated_env(environments, PolicyScope::Cluster);
-        let matches = exception_matches(&written.filter, &spec_path("match"), &[KindSelector::everything()])?;
+        let matches =
+            exception_matches(&written.filter, &spec_path("match"), &[KindSelector::everything()])?;
         let holds = translator.conditions(&written.conditions, &Scope::default())?;
         // The conditions may read what only the matching kinds have.
         Ok(vec![("match".to_owned(), generated(&env, &matches.and(holds), &spec_path("match"))?)])

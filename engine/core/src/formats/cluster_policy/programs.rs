@@ -39,6 +39,8 @@ pub(super) fn generated_env(environments: &Environments, scope: PolicyScope) -> 
     let globals = [
         ("oldObject", global::OLD_OBJECT, Type::Dyn),
         ("subject", global::SUBJECT, Type::Dyn),
+        ("sentObject", global::SENT_OBJECT, Type::Dyn),
+        ("sentOldObject", global::SENT_OLD_OBJECT, Type::Dyn),
         ("request", global::REQUEST, Type::Dyn),
         ("namespaceObject", global::NAMESPACE_OBJECT, Type::Dyn),
         ("params", global::PARAMS, Type::Dyn),
@@ -56,7 +58,10 @@ pub(super) fn generated(env: &Env, expr: &Expr, field: &Path) -> Result<Program,
     let source_map = SourceMap { field: field.clone(), mappings: Some(mappings) };
     match env.compile(&source) {
         Ok(program) => Ok(program.with_source_map(source_map)),
-        Err(error) => Err(RuleError::invalid(source_map.field_at(&error.span), format!("cannot be compiled: {}", error.message))),
+        Err(error) => Err(RuleError::invalid(
+            source_map.field_at(&error.span),
+            format!("cannot be compiled: {}", error.message),
+        )),
     }
 }
 
@@ -68,7 +73,8 @@ pub(super) fn written(
     field: Path,
     wanted: &[Type],
 ) -> Option<Program> {
-    let mut compiler = ExpressionCompiler { context, syntax: &WRITTEN, plugins: &Default::default() };
+    let mut compiler =
+        ExpressionCompiler { context, syntax: &WRITTEN, plugins: &Default::default() };
     let program = compiler.program(env, source, &field, wanted)?;
     Some(program.with_source_map(SourceMap { field, mappings: None }))
 }

@@ -10,7 +10,9 @@ use serde_json::Value as Json;
 use super::selection::KindSelector;
 use super::{DIALECT, NAMESPACED_POLICY};
 use crate::document::Manifest;
-use crate::policy::{Actions, Expressions, FailurePolicy, Matcher, NAME_LABEL, NamedRule, Params, Policy, Target};
+use crate::policy::{
+    Actions, Expressions, FailurePolicy, Matcher, NAME_LABEL, NamedRule, Params, Policy, Target,
+};
 use crate::request::Operation;
 
 /// `None` if the rule does not validate, or lists no kind.
@@ -21,21 +23,35 @@ pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
     let matching = resources(&rule["match"]);
     // A broken rule must not keep anyone from deleting an object, unless it is about that.
     let names_delete = matching.iter().any(|it| strings(&it["operations"]).contains(&"DELETE"));
-    let operations = Vec::from_iter(Operation::ALL.into_iter().filter(|it| *it != Operation::Delete || names_delete));
-    let kinds = matching.iter().flat_map(|it| strings(&it["kinds"])).filter_map(KindSelector::parse);
+    let operations = Vec::from_iter(
+        Operation::ALL.into_iter().filter(|it| *it != Operation::Delete || names_delete),
+    );
+    let kinds =
+        matching.iter().flat_map(|it| strings(&it["kinds"])).filter_map(KindSelector::parse);
     let rules = Vec::from_iter(kinds.flat_map(|kind| kind.to_rules(&operations)));
-    let overrides = [&validate["failureActionOverrides"], &spec["validationFailureActionOverrides"]];
-    let overrides = overrides.into_iter().filter_map(Json::as_array).flatten().map(|it| &it["action"]);
+    let overrides =
+        [&validate["failureActionOverrides"], &spec["validationFailureActionOverrides"]];
+    let overrides =
+        overrides.into_iter().filter_map(Json::as_array).flatten().map(|it| &it["action"]);
     let action = validate.get("failureAction").unwrap_or(&spec["validationFailureAction"]);
-    let is_audit = |action: &Json| action.as_str().is_none_or(|it| it.eq_ignore_ascii_case("Audit"));
+    let is_audit =
+        |action: &Json| action.as_str().is_none_or(|it| it.eq_ignore_ascii_case("Audit"));
     let is_audit = overrides.chain([action]).all(is_audit);
-    let ignores_errors = is_audit || spec["failurePolicy"] == "Ignore" || spec["webhookConfiguration"]["failurePolicy"] == "Ignore";
-    let matcher = Matcher { rules, namespaces: not_excluded(&rule["exclude"]), ..Matcher::default() };
-    let namespace = (manifest.kind() == NAMESPACED_POLICY.name).then(|| manifest.namespace().to_owned());
+    let ignores_errors = is_audit
+        || spec["failurePolicy"] == "Ignore"
+        || spec["webhookConfiguration"]["failurePolicy"] == "Ignore";
+    let matcher =
+        Matcher { rules, namespaces: not_excluded(&rule["exclude"]), ..Matcher::default() };
+    let namespace =
+        (manifest.kind() == NAMESPACED_POLICY.name).then(|| manifest.namespace().to_owned());
     (!matcher.rules.is_empty()).then(|| Policy {
         manifest: manifest.clone(),
         name: manifest.name().to_owned(),
-        rule: Some(NamedRule { name: rule["name"].as_str().unwrap_or_default().to_owned(), path: path.clone(), ..NamedRule::default() }),
+        rule: Some(NamedRule {
+            name: rule["name"].as_str().unwrap_or_default().to_owned(),
+            path: path.clone(),
+            ..NamedRule::default()
+        }),
         dialect: &DIALECT,
         target: Target::Requests { matcher, controllers: Vec::new(), namespace },
         expressions: Expressions::default(),

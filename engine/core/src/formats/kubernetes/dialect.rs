@@ -1,8 +1,8 @@
 //! How the API server evaluates a ValidatingAdmissionPolicy.
 
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
-    Violation, Wording,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Violation, Wording,
 };
 use crate::request::ResourceName;
 

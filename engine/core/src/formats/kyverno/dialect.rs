@@ -2,8 +2,8 @@
 
 use crate::formats::{celgate, kubernetes};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
-    Violation, Wording,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Violation, Wording,
 };
 
 pub(super) static DIALECT: Dialect = Dialect {

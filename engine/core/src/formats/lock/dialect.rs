@@ -2,8 +2,8 @@
 
 use crate::formats::{kubernetes, kyverno};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression, MissingNamespace,
-    Wording,
+    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
+    MissingNamespace, Wording,
 };
 
 /// A lock is a native check, which does its own matching and has no expressions. So of these

@@ -77,7 +77,10 @@ impl<'p> Interpreter<'_, '_, 'p> {
             // These only ever give null or an error, beside a value that is a field.
             ("kyverno.missing" | "kyverno.error", _) => AbstractValue::constant(Value::Null),
             ("kyverno.toList", [value]) => self.flatten(&AbstractValue::list_of(value.clone())),
-            ("kyverno.isMap", [value]) if !value.candidates.is_empty() && value.candidates.iter().all(|it| self.is_struct(it)) => {
+            ("kyverno.isMap", [value])
+                if !value.candidates.is_empty()
+                    && value.candidates.iter().all(|it| self.is_struct(it)) =>
+            {
                 AbstractValue::from_bool(Some(true))
             }
             ("_+_" | "distinct" | "sort" | "@sortBy" | "reverse" | "slice", _)

@@ -138,7 +138,9 @@ impl<'w, 'e, 'p> Interpreter<'w, 'e, 'p> {
     fn eval_global(&mut self, index: usize) -> AbstractValue<'p> {
         let (origin, root) = match (index, &self.policy.params) {
             (global::OBJECT, _) => (Origin::Object, self.shape.object),
-            (global::SUBJECT, _) if self.shape.has_object(Origin::Object) => (Origin::Object, self.shape.object),
+            (global::SUBJECT, _) if self.shape.has_object(Origin::Object) => {
+                (Origin::Object, self.shape.object)
+            }
             (global::OLD_OBJECT | global::SUBJECT, _) => (Origin::OldObject, self.shape.object),
             (global::REQUEST, _) => (Origin::Request, Some(self.linter.schemas.request_root())),
             (global::NAMESPACE_OBJECT, _) => (Origin::Namespace, self.linter.namespace_root()),

@@ -6,9 +6,9 @@ use super::mocks;
 use super::spec::{Context, PolicyValues, Subresource, Test, UserFile, Values};
 use crate::apiserver::State;
 use crate::document::edit::Edit;
+use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
 use crate::evaluate::RBAC_VERSION;
 use crate::formats::cluster_policy::{RuleValues, TestValues};
-use crate::document::{Content, Diagnostic, Manifest, Node, join_api_version};
 use crate::policy::{Policy, Target};
 use crate::request::{Operation, Request};
 use crate::testing::file::TestFile;
@@ -23,8 +23,10 @@ pub(super) const OPERATION: &str = "request.operation";
 #[derive(Default)]
 pub(super) struct Environment {
     pub(super) cluster: MockCluster,
-    operation: Option<Operation>,
-    user_info: Option<Node>,
+    /// What is in the cluster.
+    pub(super) objects: Vec<Manifest>,
+    pub(super) operation: Option<Operation>,
+    pub(super) user_info: Option<Node>,
     subresources: Vec<Subresource>,
     pub(super) values: TestValues,
     policy_values: Vec<PolicyValues>,
@@ -40,8 +42,7 @@ impl Environment {
             global_context: mocks::global_context(file)?,
             ..MockCluster::default()
         };
-        let mut environment =
-            Environment { cluster, ..Environment::default() };
+        let mut environment = Environment { cluster, ..Environment::default() };
         let documents_if_set =
             |key, path: &str| if path.is_empty() { Ok(Vec::new()) } else { file.documents_at(key) };
         for context in documents_if_set("context", &test.context)? {
@@ -49,13 +50,13 @@ impl Environment {
         }
         for document in file.documents_at("clusterResources")? {
             if document.document.is_object() {
-                environment.cluster.state.add(&document.document);
+                environment.add_object(&document.document);
             } else {
                 environment.add_context(&document)?;
             }
         }
         for parameter in file.objects_at("paramResources")? {
-            environment.cluster.state.add(&parameter);
+            environment.add_object(&parameter);
         }
         for values in
             documents_if_set("variables", &test.variables)?.iter().chain(&file.parts("values"))
@@ -68,11 +69,35 @@ impl Environment {
         Ok(environment)
     }
 
+    fn add_object(&mut self, object: &Manifest) {
+        self.cluster.state.add(object);
+        self.objects.push(object.clone());
+    }
+
+    /// The field of the test that gives `policy` something that a `test.yaml` cannot.
+    pub(super) fn unconvertible(&self, policy: &str) -> Option<&'static str> {
+        let own = self.policy_values.iter().filter(|it| it.name == policy);
+        let values = own.flat_map(|it| it.resources.iter().chain(&it.rules));
+        let mut keys = values
+            .flat_map(|it| it.values.keys().chain(it.foreach_values.keys()))
+            .chain(self.values.global.keys());
+        let MockCluster { http, images, global_context, .. } = &self.cluster;
+        let fields = [
+            ("variables", keys.any(|key| key != OPERATION) || !self.subresources.is_empty()),
+            ("apiCallResponses", !http.is_empty()),
+            ("context", !images.is_empty()),
+            ("globalContextEntries", !global_context.is_empty()),
+        ];
+        fields.into_iter().find(|(_, is_given)| *is_given).map(|(field, _)| field)
+    }
+
     /// The user's roles become bindings in the cluster.
     fn add_user(&mut self, file: &TestFile) -> Result<(), Diagnostic> {
         let UserFile { roles, cluster_roles, .. } = file.decode()?;
-        self.user_info = file.document.node().get("userInfo").filter(|node| !node.is_null()).cloned();
-        let roles = roles.iter().map(|role| ("Role", role.split_once(':').unwrap_or(("default", role))));
+        self.user_info =
+            file.document.node().get("userInfo").filter(|node| !node.is_null()).cloned();
+        let roles =
+            roles.iter().map(|role| ("Role", role.split_once(':').unwrap_or(("default", role))));
         let cluster_roles = cluster_roles.iter().map(|role| ("ClusterRole", ("", role.as_str())));
         for (kind, (namespace, name)) in roles.chain(cluster_roles) {
             let user_info = self.user_info.get_or_insert(json!({}).into());
@@ -84,14 +109,14 @@ impl Environment {
                 "roleRef": {"kind": kind, "name": name},
                 "subjects": [{"kind": "User", "name": user_info.text_at(&["username"])}],
             });
-            self.cluster.state.add(&file.document.with_node(binding.into()));
+            self.add_object(&file.document.with_node(binding.into()));
         }
         Ok(())
     }
 
     /// The values that the test gives for one object under one ClusterPolicy.
-    pub(super) fn values_for(&self, policy: &Policy, object: &Manifest) -> Map<String, Value> {
-        let policies = self.policy_values.iter().filter(|it| it.name == policy.name && policy.rule.is_some());
+    pub(super) fn values_for(&self, policy: &str, object: &Manifest) -> Map<String, Value> {
+        let policies = self.policy_values.iter().filter(|it| it.name == policy);
         let resources = policies.flat_map(|it| &it.resources).filter(|it| it.name == object.name());
         resources.flat_map(|it| it.values.clone()).collect()
     }
@@ -106,7 +131,7 @@ impl Environment {
         }
         for spec in file.parts("spec") {
             for object in spec.objects_at("crds")?.iter().chain(&spec.objects_at("resources")?) {
-                self.cluster.state.add(object);
+                self.add_object(object);
             }
         }
         Ok(())
@@ -149,7 +174,7 @@ impl Environment {
         for (key, text) in [("apiVersion", "v1"), ("kind", "Namespace")] {
             node.set_at(&[key], Some(Content::String(text.to_owned())));
         }
-        self.cluster.state.add(&namespace.with_node(node));
+        self.add_object(&namespace.with_node(node));
     }
 
     /// The request that Kyverno would evaluate `policy` on.
@@ -167,7 +192,10 @@ impl Environment {
             user_info.set_at(&["username"], Some(Content::String(DEFAULT_USER.to_owned())));
             operation
         } else {
-            let given = self.values_for(policy, object).remove(OPERATION);
+            let given = self
+                .values_for(&policy.name, object)
+                .remove(OPERATION)
+                .filter(|_| policy.rule.is_some());
             operation.or(given.and_then(|it| it.as_str()?.parse().ok())).or(self.operation)
         };
         let request = Request {

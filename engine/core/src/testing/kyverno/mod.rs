@@ -1,6 +1,7 @@
 //! Runs a `kyverno-test.yaml`. docs/testing.md lists where this differs from `kyverno test`.
 
 mod environment;
+mod export;
 mod mocks;
 mod spec;
 mod subjects;
@@ -8,15 +9,16 @@ mod subjects;
 use celgate_cel::Path;
 
 use self::environment::{Environment, OPERATION};
+pub(crate) use self::export::{ExportedCase, export_kyverno_tests};
 use self::spec::{Expectation, ResourceSpec, Status, Test};
 use self::subjects::{Subject, subjects};
 use super::actual::ActualResults;
 use super::file::{SetupErrors, TestFile, not_found_message};
 use super::{Runner, Verdict};
 use crate::decision::{Outcome, RuleResult};
-use crate::formats::cluster_policy::TestValues;
 use crate::document::{Diagnostic, Location};
 use crate::engine::Engine;
+use crate::formats::cluster_policy::TestValues;
 use crate::policy::{NamedRule, Policy, Target};
 use crate::request::Operation;
 
@@ -83,7 +85,11 @@ fn refuse_unsupported(part: &TestFile) -> Result<(), Diagnostic> {
 
 /// Builds the test's engine. Kyverno runs a ValidatingAdmissionPolicy that has no binding, so such
 /// a policy is bound here and its warning is dropped.
-fn engine(runner: &mut Runner<'_>, file: &TestFile, values: TestValues) -> Result<Engine, SetupErrors> {
+fn engine(
+    runner: &mut Runner<'_>,
+    file: &TestFile,
+    values: TestValues,
+) -> Result<Engine, SetupErrors> {
     let mut builder = (runner.builder)();
     builder.test_values = Some(values);
     for part in file.parts("policies").iter().chain(&file.parts("exceptions")) {
@@ -103,7 +109,9 @@ fn engine(runner: &mut Runner<'_>, file: &TestFile, values: TestValues) -> Resul
 impl ExpectedResult<'_> {
     /// A rule's name also stands for its copies for controllers.
     fn is_about(&self, result: &RuleResult<'_>) -> bool {
-        let is_named = |own: &NamedRule| ["", &own.name, result.rule().unwrap_or_default()].contains(&self.rule);
+        let is_named = |own: &NamedRule| {
+            ["", &own.name, result.rule().unwrap_or_default()].contains(&self.rule)
+        };
         result.policy.manifest.location() == self.policy.manifest.location()
             && result.policy.rule.as_ref().is_none_or(is_named)
     }
@@ -113,13 +121,19 @@ impl<'f> Suite<'f> {
     fn of(runner: &mut Runner<'_>, file: &'f TestFile, test: &Test) -> Result<Self, SetupErrors> {
         let environment = Environment::of(file, test)?;
         let engine = engine(runner, file, environment.values.clone())?;
-        Ok(Suite { file, engine, environment, subjects: subjects(runner, file)? })
+        let mut warnings = Vec::new();
+        let subjects = subjects(file, &mut warnings)?;
+        runner.add_diagnostics(warnings);
+        Ok(Suite { file, engine, environment, subjects })
     }
 
     fn run_result(&self, runner: &mut Runner<'_>, part: &TestFile) -> Result<(), SetupErrors> {
         let written: Expectation = part.decode()?;
-        let [policy, rule] = [&written.policy, &written.rule].map(|it| format!("'{}'", it.rsplit('/').next().unwrap_or(it)));
-        let names_it = |part: &&str| part.ends_with(&policy) && (!part.starts_with("rule ") || part.contains(&rule));
+        let [policy, rule] = [&written.policy, &written.rule]
+            .map(|it| format!("'{}'", it.rsplit('/').next().unwrap_or(it)));
+        let names_it = |part: &&str| {
+            part.ends_with(&policy) && (!part.starts_with("rule ") || part.contains(&rule))
+        };
         if let Some(skipped) = self.engine.skipped().find(names_it) {
             let details = vec![format!("{skipped} is unsupported, so nothing was tested")];
             runner.record(written.policy, part.locate("policy"), Verdict::Unmatched, details);
@@ -137,17 +151,26 @@ impl<'f> Suite<'f> {
             runner.record(written.policy, part.locate("policy"), Verdict::Failed, details);
             return Ok(());
         };
-        for selection in self.selections(part, &written.namespace)? {
-            self.check(runner, &ExpectedResult { policy, rule: &written.rule, status, operation }, selection)?;
+        for selection in selections(&self.subjects, part, &written.namespace)? {
+            self.check(
+                runner,
+                &ExpectedResult { policy, rule: &written.rule, status, operation },
+                selection,
+            )?;
         }
         Ok(())
     }
 
     /// Values are compiled into the rules, so an object that has its own needs its own engine.
-    fn engine_for(&self, runner: &mut Runner<'_>, policy: &Policy, subject: &Subject) -> Result<Option<Engine>, SetupErrors> {
-        let mut own = self.environment.values_for(policy, &subject.document);
+    fn engine_for(
+        &self,
+        runner: &mut Runner<'_>,
+        policy: &Policy,
+        subject: &Subject,
+    ) -> Result<Option<Engine>, SetupErrors> {
+        let mut own = self.environment.values_for(&policy.name, &subject.document);
         own.remove(OPERATION);
-        if own.is_empty() {
+        if own.is_empty() || policy.rule.is_none() {
             return Ok(None);
         }
         let mut values = self.environment.values.clone();
@@ -168,38 +191,6 @@ impl<'f> Suite<'f> {
             policy.name == name
                 || name.split_once('/') == Some((policy.manifest.namespace(), &policy.name))
         })
-    }
-
-    /// The objects that a result names. A result that names none applies to all objects.
-    fn selections(
-        &self,
-        part: &TestFile,
-        namespace: &str,
-    ) -> Result<Vec<Selection<'_>>, Diagnostic> {
-        let select = |name, location, is_selected: &dyn Fn(&Subject) -> bool| Selection {
-            name,
-            location,
-            subjects: self.subjects.iter().filter(|subject| is_selected(subject)).collect(),
-        };
-        let mut selections = Vec::new();
-        for item in part.parts("resources").iter().chain(&part.parts("resource")) {
-            let name = match item.document.node().as_str().unwrap_or_default() {
-                name if namespace.is_empty() || name.contains('/') => name.to_owned(),
-                name => format!("{namespace}/{name}"),
-            };
-            selections
-                .push(select(name.clone(), item.location(), &|subject| subject.is_named(&name)));
-        }
-        for item in part.parts("resourceSpecs") {
-            let spec: ResourceSpec = item.decode()?;
-            selections.push(select(spec.name.clone(), item.location(), &|subject| {
-                subject.matches(&spec)
-            }));
-        }
-        if selections.is_empty() {
-            selections.push(select("*".to_owned(), part.locate("result"), &|_| true));
-        }
-        Ok(selections)
     }
 
     /// Checks one expectation. A name may select objects of several kinds, and the policy needs to
@@ -250,7 +241,11 @@ impl<'f> Suite<'f> {
                         self.subjects.iter().map(Subject::name),
                     ),
                 ),
-                false if !self.rule_names(policy).any(|it| it == rule) && policy.rule.is_some() && !rule.is_empty() => {
+                false
+                    if !self.rule_names(policy).any(|it| it == rule)
+                        && policy.rule.is_some()
+                        && !rule.is_empty() =>
+                {
                     (Verdict::Unmatched, not_found_message("rule", rule, self.rule_names(policy)))
                 }
                 false => (
@@ -270,6 +265,36 @@ impl<'f> Suite<'f> {
         }
         Ok(())
     }
+}
+
+/// The objects that a result names. A result that names none applies to all objects.
+fn selections<'s>(
+    subjects: &'s [Subject],
+    part: &TestFile,
+    namespace: &str,
+) -> Result<Vec<Selection<'s>>, Diagnostic> {
+    let select = |name, location, is_selected: &dyn Fn(&Subject) -> bool| Selection {
+        name,
+        location,
+        subjects: subjects.iter().filter(|subject| is_selected(subject)).collect(),
+    };
+    let mut selections = Vec::new();
+    for item in part.parts("resources").iter().chain(&part.parts("resource")) {
+        let name = match item.document.node().as_str().unwrap_or_default() {
+            name if namespace.is_empty() || name.contains('/') => name.to_owned(),
+            name => format!("{namespace}/{name}"),
+        };
+        selections.push(select(name.clone(), item.location(), &|subject| subject.is_named(&name)));
+    }
+    for item in part.parts("resourceSpecs") {
+        let spec: ResourceSpec = item.decode()?;
+        selections
+            .push(select(spec.name.clone(), item.location(), &|subject| subject.matches(&spec)));
+    }
+    if selections.is_empty() {
+        selections.push(select("*".to_owned(), part.locate("result"), &|_| true));
+    }
+    Ok(selections)
 }
 
 impl Status {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::spec::ResourceSpec;
 use crate::document::{Content, Diagnostic, Manifest, Node, Source, split_api_version};
-use crate::testing::Runner;
 use crate::testing::file::{TestFile, title};
 
 /// The keys under which Kyverno reads null as an empty map.
@@ -21,8 +20,8 @@ pub(super) struct Subject {
 /// Loads the test's objects and payloads. Of two objects with the same group, kind, namespace and
 /// name, the first is kept, as in Kyverno.
 pub(super) fn subjects(
-    runner: &mut Runner<'_>,
     file: &TestFile,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Subject>, Diagnostic> {
     let mut subjects = Vec::new();
     let mut seen = HashMap::new();
@@ -32,7 +31,7 @@ pub(super) fn subjects(
         if *first != object.location() && !object.name().is_empty() {
             let message =
                 format!("{} is left out, since it is already defined at {first}", title(&object));
-            runner.add_diagnostics([Diagnostic::warning(message).at(object.location())]);
+            warnings.push(Diagnostic::warning(message).at(object.location()));
             continue;
         }
         let mut node = object.node().clone();

@@ -41,7 +41,9 @@ pub(super) fn is_empty(filter: &Filter) -> bool {
 /// Whether it lists namespaces with no wildcard, and otherwise only kinds and operations.
 pub(super) fn has_only_namespaces(filter: &Filter) -> bool {
     let namespaces = &filter.resources.namespaces;
-    !namespaces.is_empty() && namespaces.iter().all(|it| Glob::new(it).is_exact()) && !has_other_fields(filter)
+    !namespaces.is_empty()
+        && namespaces.iter().all(|it| Glob::new(it).is_exact())
+        && !has_other_fields(filter)
 }
 
 fn has_other_fields(Filter { resources, subjects, roles, cluster_roles, .. }: &Filter) -> bool {
@@ -53,9 +55,15 @@ fn has_other_fields(Filter { resources, subjects, roles, cluster_roles, .. }: &F
 
 impl FilterTest<'_> {
     /// Unless it `is_needed`, the test is left out where the filter lists every kind that can come.
-    pub(super) fn kinds(&self, filter: &Filter, path: &Path, is_needed: bool) -> Result<Expr, RuleError> {
+    pub(super) fn kinds(
+        &self,
+        filter: &Filter,
+        path: &Path,
+        is_needed: bool,
+    ) -> Result<Expr, RuleError> {
         let own = KindSelector::parse_all(&filter.resources.kinds, path)?;
-        let lists_all = self.kinds.iter().all(|kind| own.contains(kind) && !kind.has_partial_glob());
+        let lists_all =
+            self.kinds.iter().all(|kind| own.contains(kind) && !kind.has_partial_glob());
         if own.is_empty() || lists_all && !is_needed {
             return Ok(TRUE);
         }
@@ -81,10 +89,17 @@ impl FilterTest<'_> {
     }
 
     /// Names, annotations and labels, and if `with_namespaces` the namespace's name and labels.
-    pub(super) fn rest(&self, filter: &Filter, path: &Path, with_namespaces: bool) -> Result<Expr, RuleError> {
+    pub(super) fn rest(
+        &self,
+        filter: &Filter,
+        path: &Path,
+        with_namespaces: bool,
+    ) -> Result<Expr, RuleError> {
         let written = &filter.resources;
         let metadata = |field| subject().optional_field("metadata").optional_field(field);
-        let own_name = request().optional_field("name").or_value(metadata("generateName").or_value(literal("")));
+        let own_name = request()
+            .optional_field("name")
+            .or_value(metadata("generateName").or_value(literal("")));
         let mut tests = Vec::new();
         if !written.name.is_empty() {
             tests.push(matches_glob(own_name.clone(), &written.name));
@@ -118,7 +133,9 @@ impl FilterTest<'_> {
         let names = |kinds: &[SubjectKind]| {
             let subjects = filter.subjects.iter().filter(|it| kinds.contains(&it.kind));
             Vec::from_iter(subjects.map(|subject| match subject.kind {
-                SubjectKind::ServiceAccount => format!("system:serviceaccount:{}:{}", subject.namespace, subject.name),
+                SubjectKind::ServiceAccount => {
+                    format!("system:serviceaccount:{}:{}", subject.namespace, subject.name)
+                }
                 _ => subject.name.clone(),
             }))
         };
@@ -129,12 +146,19 @@ impl FilterTest<'_> {
             let in_group = field("groups", Expr::List(Vec::new())).exists("group", is_listed);
             tests.push(matches_any_glob(field("username", literal("")), &users).or(in_group));
         }
-        for (function, listed) in [("rbac.roles", &filter.roles), ("rbac.clusterRoles", &filter.cluster_roles)] {
+        for (function, listed) in
+            [("rbac.roles", &filter.roles), ("rbac.clusterRoles", &filter.cluster_roles)]
+        {
             let is_listed = name("role").binary("in", literal(listed.clone()));
-            tests.extend((!listed.is_empty()).then(|| call(function, [user_info()]).exists("role", is_listed)));
+            tests.extend(
+                (!listed.is_empty())
+                    .then(|| call(function, [user_info()]).exists("role", is_listed)),
+            );
         }
         match Expr::all(tests) {
-            test if self.user == User::Optional && if_absent => user_info().equals(Expr::Map(Vec::new())).or(test),
+            test if self.user == User::Optional && if_absent => {
+                user_info().equals(Expr::Map(Vec::new())).or(test)
+            }
             test => test,
         }
     }
@@ -146,13 +170,16 @@ fn has_entries(map: &Expr, wanted: &BTreeMap<String, String>) -> Expr {
         Glob::Exact(key) => has_value(map, key, &[value.as_str()]),
         _ => {
             let test = matches_glob(name("key"), key).and(matches_glob(name("value"), value));
-            map.clone().or_value(Expr::Map(Vec::new())).method("exists", [name("key"), name("value"), test])
+            map.clone()
+                .or_value(Expr::Map(Vec::new()))
+                .method("exists", [name("key"), name("value"), test])
         }
     }))
 }
 
 fn has_value(map: &Expr, key: &str, globs: &[impl AsRef<str>]) -> Expr {
-    let test = matches_any_glob(map.clone().select(literal(key), true).or_value(literal("")), globs);
+    let test =
+        matches_any_glob(map.clone().select(literal(key), true).or_value(literal("")), globs);
     match globs.iter().any(|glob| Glob::new(glob.as_ref()).matches("")) {
         true => map.clone().has(literal(key)).and(test),
         false => test,
@@ -160,7 +187,11 @@ fn has_value(map: &Expr, key: &str, globs: &[impl AsRef<str>]) -> Expr {
 }
 
 /// Whether `selector` selects the optional `labels`. Its `matchLabels` may have wildcards.
-pub(super) fn selects(selector: &written::LabelSelector, labels: &Expr, path: &Path) -> Result<Expr, RuleError> {
+pub(super) fn selects(
+    selector: &written::LabelSelector,
+    labels: &Expr,
+    path: &Path,
+) -> Result<Expr, RuleError> {
     let problem = "has a selector whose `values` do not fit its operator, or have a wildcard";
     let requirements = requirements(selector).ok_or_else(|| RuleError::invalid(path, problem))?;
     let tests = requirements.iter().map(|Requirement { key, operator, values }| match operator {
@@ -190,7 +221,10 @@ fn requirements(selector: &written::LabelSelector) -> Option<Vec<Requirement>> {
 
 /// The selector as Kubernetes has it. `None` if it has a wildcard or is invalid.
 pub(super) fn plain_selector(selector: &written::LabelSelector) -> Option<LabelSelector> {
-    let labels = selector.match_labels.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
+    let labels = selector
+        .match_labels
+        .iter()
+        .map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
     let all = Vec::from_iter(labels.chain(requirements(selector)?));
     let is_valid = |it: &Requirement| {
         is_qualified_name(&it.key) && it.values.iter().all(|it| is_label_value(it))

@@ -20,7 +20,8 @@ pub(crate) struct KindSelector {
 
 impl KindSelector {
     fn new([group, version, kind, subresource]: [&str; 4]) -> KindSelector {
-        let [group, version, kind, subresource] = [group, version, kind, subresource].map(str::to_owned);
+        let [group, version, kind, subresource] =
+            [group, version, kind, subresource].map(str::to_owned);
         KindSelector { group, version, kind, subresource }
     }
 
@@ -36,33 +37,50 @@ impl KindSelector {
     pub(crate) fn parse(text: &str) -> Option<KindSelector> {
         let is_version = |part: &str| {
             part.ends_with('*') && !part.starts_with(char::is_uppercase)
-                || part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+                || part
+                    .strip_prefix('v')
+                    .is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
         };
-        let (start, last) = text.rsplit_once('/').map_or((None, text), |(start, last)| (Some(start), last));
-        let parts = Vec::from_iter(start.into_iter().flat_map(|it| it.split('/')).chain(last.split('.')));
+        let (start, last) =
+            text.rsplit_once('/').map_or((None, text), |(start, last)| (Some(start), last));
+        let parts =
+            Vec::from_iter(start.into_iter().flat_map(|it| it.split('/')).chain(last.split('.')));
         let selector = KindSelector::new(match parts[..] {
             [kind] => ["*", "*", kind, ""],
-            ["*", subresource] if subresource.to_lowercase() == subresource => ["*", "*", "*", subresource],
+            ["*", subresource] if subresource.to_lowercase() == subresource => {
+                ["*", "*", "*", subresource]
+            }
             [version, kind] if is_version(version) => ["*", version, kind, ""],
             [kind, subresource] => ["*", "*", kind, subresource],
-            [version, kind, subresource] if is_version(version) && !version.contains('.') && !is_version(kind) => {
+            [version, kind, subresource]
+                if is_version(version) && !version.contains('.') && !is_version(kind) =>
+            {
                 ["*", version, kind, subresource]
             }
             [group, version, kind] => [group, version, kind, ""],
             [group, version, kind, subresource] => [group, version, kind, subresource],
             _ => return None,
         });
-        let can_be_kind = selector.kind.starts_with(|it: char| it.is_uppercase() || it == '*' || it == '?');
+        let can_be_kind =
+            selector.kind.starts_with(|it: char| it.is_uppercase() || it == '*' || it == '?');
         (can_be_kind && !selector.subresource.starts_with(char::is_uppercase)).then_some(selector)
     }
 
-    pub(super) fn parse_all<'t>(texts: impl IntoIterator<Item = &'t String>, path: &Path) -> Result<Vec<KindSelector>, RuleError> {
+    pub(super) fn parse_all<'t>(
+        texts: impl IntoIterator<Item = &'t String>,
+        path: &Path,
+    ) -> Result<Vec<KindSelector>, RuleError> {
         let mut all = Vec::new();
         for text in texts {
-            let problem = format!("lists `{text}`, but a kind is written as in Pod, apps/v1/Deployment or Pod/exec");
-            let selector = KindSelector::parse(text).ok_or_else(|| RuleError::invalid(path, problem))?;
+            let problem = format!(
+                "lists `{text}`, but a kind is written as in Pod, apps/v1/Deployment or Pod/exec"
+            );
+            let selector =
+                KindSelector::parse(text).ok_or_else(|| RuleError::invalid(path, problem))?;
             if !selector.subresource.is_empty() && is_partial(&selector.kind) {
-                let problem = format!("lists `{text}`, but a subresource of a kind with a wildcard is unsupported");
+                let problem = format!(
+                    "lists `{text}`, but a subresource of a kind with a wildcard is unsupported"
+                );
                 return Err(RuleError::unsupported(path, problem));
             }
             all.extend((!all.contains(&selector)).then_some(selector));
@@ -76,7 +94,9 @@ impl KindSelector {
 
     /// Resource rules know only `*` alone.
     pub(super) fn has_partial_glob(&self) -> bool {
-        [&self.group, &self.version, &self.kind, &self.subresource].into_iter().any(|it| is_partial(it))
+        [&self.group, &self.version, &self.kind, &self.subresource]
+            .into_iter()
+            .any(|it| is_partial(it))
     }
 
     /// The built-in resources of this kind, in the group and in any version.
@@ -110,7 +130,10 @@ impl KindSelector {
             resources.push(("pods".to_owned(), "ephemeralcontainers".to_owned()));
         }
         let mut operations = operations.to_vec();
-        operations.retain(|it| *it != Operation::Connect || resources.iter().any(|(_, sub)| !sub.is_empty() && !self.is_pod()));
+        operations.retain(|it| {
+            *it != Operation::Connect
+                || resources.iter().any(|(_, sub)| !sub.is_empty() && !self.is_pod())
+        });
         let rule = Rule {
             operations,
             groups: vec![widened(&self.group)],
@@ -127,7 +150,8 @@ impl KindSelector {
     fn as_subresources(&self) -> Vec<(String, String)> {
         let mut found = Vec::new();
         for served in Kinds::built_in().iter().filter(|_| self.group == "*") {
-            let endpoints = served.endpoints().into_iter().filter(|it| it.own_kind() == Some(&self.kind));
+            let endpoints =
+                served.endpoints().into_iter().filter(|it| it.own_kind() == Some(&self.kind));
             found.extend(endpoints.map(|it| (served.plural.to_owned(), it.name.to_owned())));
         }
         found.dedup();
@@ -135,7 +159,11 @@ impl KindSelector {
     }
 
     /// Whether a request is for one of `selectors`. Pod also stands for the `autogen` controllers.
-    pub(super) fn test_any(selectors: &[KindSelector], autogen: &[&Controller], has_subresources: bool) -> Expr {
+    pub(super) fn test_any(
+        selectors: &[KindSelector],
+        autogen: &[&Controller],
+        has_subresources: bool,
+    ) -> Expr {
         let request = |field| name("request").field(field);
         let subresource = || name("request").optional_field("subResource").or_value(literal(""));
         let is_main = |others: &[&str]| match has_subresources {
@@ -149,21 +177,33 @@ impl KindSelector {
             let rules = selector.to_rules(&Operation::ALL);
             let resources = Vec::from_iter(rules.iter().flat_map(|rule| &rule.resources));
             if selector.is_pod() {
-                let kinds = Vec::from_iter(["Pod"].into_iter().chain(autogen.iter().map(|it| it.kind)));
+                let kinds =
+                    Vec::from_iter(["Pod"].into_iter().chain(autogen.iter().map(|it| it.kind)));
                 match has_subresources {
-                    true => tests.push(matches_any_glob(request("kind.kind"), &kinds).and(is_main(&["", "ephemeralcontainers"]))),
+                    true => tests.push(
+                        matches_any_glob(request("kind.kind"), &kinds)
+                            .and(is_main(&["", "ephemeralcontainers"])),
+                    ),
                     false => plain.extend(kinds),
                 }
             } else if !selector.subresource.is_empty() {
                 let plurals = Vec::from_iter(resources.iter().map(|(plural, _)| plural));
                 let is_subresource = matches_glob(subresource(), &selector.subresource);
-                tests.push(Expr::all([api_version, matches_any_glob(request("resource.resource"), &plurals), is_subresource]));
+                tests.push(Expr::all([
+                    api_version,
+                    matches_any_glob(request("resource.resource"), &plurals),
+                    is_subresource,
+                ]));
             } else if resources.iter().any(|(_, subresource)| !subresource.is_empty()) {
                 tests.push(matches_glob(request("kind.kind"), &selector.kind));
             } else if api_version == TRUE && !has_subresources {
                 plain.push(&selector.kind);
             } else {
-                tests.push(Expr::all([api_version, matches_glob(request("kind.kind"), &selector.kind), is_main(&[""])]));
+                tests.push(Expr::all([
+                    api_version,
+                    matches_glob(request("kind.kind"), &selector.kind),
+                    is_main(&[""]),
+                ]));
             }
         }
         matches_any_glob(request("kind.kind"), &plain).or(Expr::any(tests))

@@ -48,17 +48,35 @@ fn filters<'f>(written: &'f Filter, path: &Path) -> Result<(Vec<&'f Filter>, boo
         || listed.iter().any(|filter| has_lists(filter))
         || !listed.is_empty() && !filter::is_empty(written)
     {
-        return Err(RuleError::invalid(path, "must have only one of `any`, `all` and a filter's own fields"));
+        return Err(RuleError::invalid(
+            path,
+            "must have only one of `any`, `all` and a filter's own fields",
+        ));
     }
     let all = if listed.is_empty() { vec![written] } else { listed };
-    Ok((all.into_iter().filter(|filter| !filter::is_empty(filter)).collect(), written.all.is_empty()))
+    Ok((
+        all.into_iter().filter(|filter| !filter::is_empty(filter)).collect(),
+        written.all.is_empty(),
+    ))
 }
 
 fn operations(filter: &Filter) -> Vec<Operation> {
     let written = &filter.resources.operations;
-    let names = [RuleOperation::Create, RuleOperation::Update, RuleOperation::Delete, RuleOperation::Connect];
-    let is_listed = |name| written.is_empty() || written.contains(&name) || written.contains(&RuleOperation::All);
-    Operation::ALL.into_iter().zip(names).filter(|(_, name)| is_listed(*name)).map(|(it, _)| it).collect()
+    let names = [
+        RuleOperation::Create,
+        RuleOperation::Update,
+        RuleOperation::Delete,
+        RuleOperation::Connect,
+    ];
+    let is_listed = |name| {
+        written.is_empty() || written.contains(&name) || written.contains(&RuleOperation::All)
+    };
+    Operation::ALL
+        .into_iter()
+        .zip(names)
+        .filter(|(_, name)| is_listed(*name))
+        .map(|(it, _)| it)
+        .collect()
 }
 
 fn combine(tests: impl IntoIterator<Item = Expr>, one_is_enough: bool) -> Expr {
@@ -66,21 +84,37 @@ fn combine(tests: impl IntoIterator<Item = Expr>, one_is_enough: bool) -> Expr {
 }
 
 impl Selection {
-    pub(crate) fn of(policy: &ClusterPolicy, rule: &WrittenRule, user: User) -> Result<Selection, RuleError> {
+    pub(crate) fn of(
+        policy: &ClusterPolicy,
+        rule: &WrittenRule,
+        user: User,
+    ) -> Result<Selection, RuleError> {
         let match_path = rule.path.key("match");
         let (matching, one_matches) = filters(&rule.spec.r#match, &match_path)?;
         let (excluding, one_excludes) = filters(&rule.spec.exclude, &rule.path.key("exclude"))?;
-        let kinds = KindSelector::parse_all(matching.iter().flat_map(|it| &it.resources.kinds), &match_path)?;
+        let kinds = KindSelector::parse_all(
+            matching.iter().flat_map(|it| &it.resources.kinds),
+            &match_path,
+        )?;
         if kinds.is_empty() {
-            return Err(RuleError::invalid(&match_path, "must list `kinds`, or the rule would match nothing"));
+            return Err(RuleError::invalid(
+                &match_path,
+                "must list `kinds`, or the rule would match nothing",
+            ));
         }
-        let autogen = if kinds.iter().any(KindSelector::is_pod) { &policy.controllers[..] } else { &[] };
+        let autogen =
+            if kinds.iter().any(KindSelector::is_pod) { &policy.controllers[..] } else { &[] };
         // The Pod Security Standards are for the Pod template of a controller that is listed too.
         let is_template = |controller: &&Controller| {
-            matches!(rule.body, Body::PodSecurity(_)) && kinds.iter().any(|it| it.kind == controller.kind)
+            matches!(rule.body, Body::PodSecurity(_))
+                && kinds.iter().any(|it| it.kind == controller.kind)
         };
-        let templates = Vec::from_iter(CONTROLLERS.iter().chain([&REPLICATION_CONTROLLER]).filter(is_template));
-        let judges_deletes = !matches!(rule.body, Body::PodSecurity(_) | Body::Check(Check::Pattern(_) | Check::AnyPattern(_)));
+        let templates =
+            Vec::from_iter(CONTROLLERS.iter().chain([&REPLICATION_CONTROLLER]).filter(is_template));
+        let judges_deletes = !matches!(
+            rule.body,
+            Body::PodSecurity(_) | Body::Check(Check::Pattern(_) | Check::AnyPattern(_))
+        );
         let mut rules = Vec::new();
         for filter in matching.iter().take(if one_matches { usize::MAX } else { 1 }) {
             let mut listed = operations(filter);
@@ -92,7 +126,9 @@ impl Selection {
             let own = KindSelector::parse_all(&filter.resources.kinds, &match_path)?;
             for kind in if own.is_empty() { &kinds } else { &own } {
                 let is_template = templates.iter().any(|it| it.kind == kind.kind);
-                rules.extend(if is_template { KindSelector::pod() } else { kind.clone() }.to_rules(&listed));
+                rules.extend(
+                    if is_template { KindSelector::pod() } else { kind.clone() }.to_rules(&listed),
+                );
             }
         }
         let mut selection = Selection {
@@ -113,18 +149,30 @@ impl Selection {
             user,
         };
         tests.is_namespaced |= selection.narrow_to_namespaces(&matching, one_matches);
-        let rests = matching.iter().map(|it| Ok(tests.rest(it, &match_path, selection.namespaces.is_empty())?.and(tests.user(it, true)))).collect::<Result<Vec<_>, _>>()?;
+        let rests = matching
+            .iter()
+            .map(|it| {
+                Ok(tests
+                    .rest(it, &match_path, selection.namespaces.is_empty())?
+                    .and(tests.user(it, true)))
+            })
+            .collect::<Result<Vec<_>, _>>()?;
         let rules_say_kinds = templates.is_empty()
             && !kinds.iter().any(KindSelector::has_partial_glob)
             && (matching.len() == 1 || one_matches && rests.iter().all(|rest| *rest == rests[0]));
         let each = matching.iter().zip(rests).map(|(filter, rest)| {
             Ok(match rules_say_kinds {
                 true => rest,
-                false => Expr::all([tests.kinds(filter, &match_path, !templates.is_empty())?, tests.operations(filter), rest]),
+                false => Expr::all([
+                    tests.kinds(filter, &match_path, !templates.is_empty())?,
+                    tests.operations(filter),
+                    rest,
+                ]),
             })
         });
         selection.is_matched = combine(each.collect::<Result<Vec<_>, _>>()?, one_matches);
-        selection.is_excluded = selection.exclude(&excluding, one_excludes, &tests, &rule.path.key("exclude"))?;
+        selection.is_excluded =
+            selection.exclude(&excluding, one_excludes, &tests, &rule.path.key("exclude"))?;
         selection.is_enforced = is_enforced(policy, rule, &tests)?;
         Ok(selection)
     }
@@ -148,7 +196,10 @@ impl Selection {
     fn narrow_to_namespaces(&mut self, matching: &[&Filter], one_matches: bool) -> bool {
         let selector_of = |filter: &&Filter| {
             let written = &filter.resources;
-            let mut selector = written.namespace_selector.as_ref().map_or(Some(LabelSelector::default()), plain_selector)?;
+            let mut selector = written
+                .namespace_selector
+                .as_ref()
+                .map_or(Some(LabelSelector::default()), plain_selector)?;
             written.namespaces.iter().all(|it| Glob::new(it).is_exact()).then_some(())?;
             selector.requirements.extend(by_name(Operator::In, &written.namespaces));
             Some(selector)
@@ -170,11 +221,21 @@ impl Selection {
         is_for_namespaced
     }
 
-    fn exclude(&mut self, excluding: &[&Filter], one_excludes: bool, tests: &FilterTest<'_>, path: &Path) -> Result<Expr, RuleError> {
+    fn exclude(
+        &mut self,
+        excluding: &[&Filter],
+        one_excludes: bool,
+        tests: &FilterTest<'_>,
+        path: &Path,
+    ) -> Result<Expr, RuleError> {
         let (mut names, mut others) = (Vec::new(), Vec::new());
         for filter in excluding {
             let scope = tests.kinds(filter, path, false)?.and(tests.operations(filter));
-            if scope == TRUE && (one_excludes || excluding.len() == 1) && self.can_select_namespaces() && has_only_namespaces(filter) {
+            if scope == TRUE
+                && (one_excludes || excluding.len() == 1)
+                && self.can_select_namespaces()
+                && has_only_namespaces(filter)
+            {
                 names.extend_from_slice(&filter.resources.namespaces);
             } else {
                 let rest = tests.rest(filter, path, true)?;
@@ -188,7 +249,8 @@ impl Selection {
     /// The Pod spec within `object`, as an optional. `None` if no kind has one.
     pub(crate) fn pod_spec(&self, object: &Expr) -> Option<Expr> {
         let all = CONTROLLERS.iter().chain([&REPLICATION_CONTROLLER]);
-        let controllers = all.filter(|controller| self.kinds.iter().any(|it| it.kind == controller.kind));
+        let controllers =
+            all.filter(|controller| self.kinds.iter().any(|it| it.kind == controller.kind));
         let mut paths = Vec::from_iter(controllers.map(|it| it.template.join(".") + ".spec"));
         paths.sort();
         paths.dedup();
@@ -199,33 +261,61 @@ impl Selection {
 }
 
 fn by_name(operator: Operator, names: &[String]) -> Option<Requirement> {
-    (!names.is_empty()).then(|| Requirement { key: NAME_LABEL.to_owned(), operator, values: names.to_vec() })
+    (!names.is_empty()).then(|| Requirement {
+        key: NAME_LABEL.to_owned(),
+        operator,
+        values: names.to_vec(),
+    })
 }
 
 /// The first that is given decides: the rule's overrides and action, and then the policy's.
-fn is_enforced(policy: &ClusterPolicy, rule: &WrittenRule, tests: &FilterTest<'_>) -> Result<Expr, RuleError> {
+fn is_enforced(
+    policy: &ClusterPolicy,
+    rule: &WrittenRule,
+    tests: &FilterTest<'_>,
+) -> Result<Expr, RuleError> {
     let validate = &rule.spec.validate;
     let mut overrides = Vec::from_iter(&validate.failure_action_overrides);
     if validate.failure_action.is_none() {
         overrides.extend(&policy.spec.validation_failure_action_overrides);
     }
     let action = validate.failure_action.or(policy.spec.validation_failure_action);
-    overrides.into_iter().try_rfold(literal(action == Some(FailureAction::Enforce)), |otherwise, written| {
-        let ActionOverride { action, namespaces, namespace_selector } = written;
-        let by_labels = namespace_selector.as_ref().map(|it| selects(it, &namespace_labels(), &rule.path)).transpose()?;
-        let by_name = (!namespaces.is_empty()).then(|| tests.in_namespaces(namespaces));
-        let applies = by_name.into_iter().chain(by_labels).reduce(Expr::and).unwrap_or(FALSE);
-        Ok(if *action == FailureAction::Enforce { applies.or(otherwise) } else { (!applies).and(otherwise) })
-    })
+    overrides.into_iter().try_rfold(
+        literal(action == Some(FailureAction::Enforce)),
+        |otherwise, written| {
+            let ActionOverride { action, namespaces, namespace_selector } = written;
+            let by_labels = namespace_selector
+                .as_ref()
+                .map(|it| selects(it, &namespace_labels(), &rule.path))
+                .transpose()?;
+            let by_name = (!namespaces.is_empty()).then(|| tests.in_namespaces(namespaces));
+            let applies = by_name.into_iter().chain(by_labels).reduce(Expr::and).unwrap_or(FALSE);
+            Ok(if *action == FailureAction::Enforce {
+                applies.or(otherwise)
+            } else {
+                (!applies).and(otherwise)
+            })
+        },
+    )
 }
 
 /// Whether an exception's `match` holds. Kyverno ignores its operations.
-pub(crate) fn exception_matches(written: &Filter, path: &Path, policy_kinds: &[KindSelector]) -> Result<Expr, RuleError> {
+pub(crate) fn exception_matches(
+    written: &Filter,
+    path: &Path,
+    policy_kinds: &[KindSelector],
+) -> Result<Expr, RuleError> {
     let (matching, one_matches) = filters(written, path)?;
     if matching.is_empty() {
         return Err(RuleError::invalid(path, "must have a filter"));
     }
-    let tests = FilterTest { kinds: policy_kinds, operations: Vec::new(), autogen: &[], is_namespaced: false, user: User::Always };
+    let tests = FilterTest {
+        kinds: policy_kinds,
+        operations: Vec::new(),
+        autogen: &[],
+        is_namespaced: false,
+        user: User::Always,
+    };
     let each = matching.iter().map(|filter| {
         let rest = tests.rest(filter, path, true)?;
         Ok(Expr::all([tests.kinds(filter, path, true)?, rest, tests.user(filter, false)]))

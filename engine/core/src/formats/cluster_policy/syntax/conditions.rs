@@ -3,6 +3,7 @@
 use celgate_cel::{Path, did_you_mean};
 
 use super::{Query, RuleError};
+use crate::codegen::{Expr, call, literal};
 use crate::document::{Content, Node};
 
 /// They hold if one of `any` does, unless there are none, and all of `all` do.
@@ -58,6 +59,26 @@ const OPERATORS: [(&str, Operator); 18] = [
     ("DurationLessThanOrEquals", Operator::CompareDurations("<=")),
 ];
 
+impl Operator {
+    /// The call that does exactly what Kyverno does.
+    pub(crate) fn to_call(self, key: Expr, value: Expr) -> Expr {
+        match self {
+            Operator::Equals => call("kyverno.equals", [key, value]),
+            Operator::NotEquals => call("kyverno.notEquals", [key, value]),
+            Operator::AnyIn => call("kyverno.anyIn", [key, value]),
+            Operator::AllIn => call("kyverno.allIn", [key, value]),
+            Operator::AnyNotIn => call("kyverno.anyNotIn", [key, value]),
+            Operator::AllNotIn => call("kyverno.allNotIn", [key, value]),
+            Operator::In => call("kyverno.isIn", [key, value]),
+            Operator::NotIn => call("kyverno.isNotIn", [key, value]),
+            Operator::Compare(symbol) => call("kyverno.compare", [key, literal(symbol), value]),
+            Operator::CompareDurations(symbol) => {
+                call("kyverno.compareDurations", [key, literal(symbol), value])
+            }
+        }
+    }
+}
+
 impl Conditions {
     /// Reads the field `key` of `parent`, which is at `path`. Absent conditions hold.
     pub(super) fn read(parent: &Node, path: &Path, key: &str) -> Result<Conditions, RuleError> {
@@ -75,24 +96,27 @@ impl Conditions {
         };
         Ok(Conditions { any: list("any")?, all: list("all")?.unwrap_or_default() })
     }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Condition> {
-        self.any.iter().flatten().chain(&self.all)
-    }
 }
 
 fn read_list(node: &Node, path: &Path) -> Result<Vec<Condition>, RuleError> {
-    let Content::List(items) = &node.content else { return Err(RuleError::invalid(path, "must be a list")) };
+    let Content::List(items) = &node.content else {
+        return Err(RuleError::invalid(path, "must be a list"));
+    };
     items.iter().enumerate().map(|(index, item)| read_one(item, path.index(index))).collect()
 }
 
 fn read_one(node: &Node, path: Path) -> Result<Condition, RuleError> {
     check_fields(node, &path, &["key", "operator", "value", "message"])?;
     let written = node.text_at(&["operator"]);
-    let Some((name, operator)) = OPERATORS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(written)) else {
+    let Some((name, operator)) =
+        OPERATORS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(written))
+    else {
         let help = did_you_mean(written, OPERATORS.map(|(name, _)| name));
         let help = help.map_or(String::new(), |help| format!("; {help}"));
-        return Err(RuleError::invalid(&path.key("operator"), format!("must be an operator such as Equals or AnyIn{help}")));
+        return Err(RuleError::invalid(
+            &path.key("operator"),
+            format!("must be an operator such as Equals or AnyIn{help}"),
+        ));
     };
     let null = Node::from(Content::Null);
     let key = node.get("key").ok_or_else(|| RuleError::invalid(&path.key("key"), "is required"))?;
@@ -110,7 +134,10 @@ fn check_fields(node: &Node, path: &Path, known: &[&str]) -> Result<(), RuleErro
         return Err(RuleError::invalid(path, format!("must be a map of `{fields}`")));
     };
     match entries.iter().find(|entry| !known.contains(&entry.key.as_str())) {
-        Some(unknown) => Err(RuleError::invalid(&path.key(&unknown.key), format!("is an unknown field; the fields here are `{fields}`"))),
+        Some(unknown) => Err(RuleError::invalid(
+            &path.key(&unknown.key),
+            format!("is an unknown field; the fields here are `{fields}`"),
+        )),
         None => Ok(()),
     }
 }

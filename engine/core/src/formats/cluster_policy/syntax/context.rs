@@ -44,20 +44,35 @@ pub(crate) struct ResourceLookup {
 
 impl ContextEntry {
     /// Reads the `context` of `parent`, which is at `path`.
-    pub(super) fn read_all(written: &[spec::ContextEntry], parent: &Node, path: &Path) -> Result<Vec<ContextEntry>, RuleError> {
+    pub(super) fn read_all(
+        written: &[spec::ContextEntry],
+        parent: &Node,
+        path: &Path,
+    ) -> Result<Vec<ContextEntry>, RuleError> {
         let nodes = parent.get("context").map_or(&[][..], Node::items);
         let entries = written.iter().zip(nodes).enumerate();
-        entries.map(|(index, (entry, node))| ContextEntry::read(entry, node, path.key("context").index(index))).collect()
+        entries
+            .map(|(index, (entry, node))| {
+                ContextEntry::read(entry, node, path.key("context").index(index))
+            })
+            .collect()
     }
 
-    fn read(written: &spec::ContextEntry, node: &Node, entry_path: Path) -> Result<ContextEntry, RuleError> {
+    fn read(
+        written: &spec::ContextEntry,
+        node: &Node,
+        entry_path: Path,
+    ) -> Result<ContextEntry, RuleError> {
         let mut types = node.entries().iter().filter(|it| it.key != "name" && !it.value.is_null());
         let (Some(only), None) = (types.next(), types.next()) else {
             let problem = "must have one of `variable`, `configMap`, `apiCall`, `globalReference` and `imageRegistry`";
             return Err(RuleError::invalid(&entry_path, problem));
         };
         if written.name.contains('.') {
-            return Err(RuleError::unsupported(&entry_path.key("name"), "has a dot, which is unsupported"));
+            return Err(RuleError::unsupported(
+                &entry_path.key("name"),
+                "has a dot, which is unsupported",
+            ));
         }
         let (node, path) = (&only.value, entry_path.key(&only.key));
         let value = |key| {
@@ -74,32 +89,50 @@ impl ContextEntry {
                 Source::Lookup(Lookup::Resource(Box::new(ResourceLookup {
                     namespace: namespace.or(Some(Query::Literal("default".into()))),
                     name: Some(text("name")?),
-                    ..ResourceLookup::of(Query::Literal("v1".into()), Query::Literal("configmaps".into()))
+                    ..ResourceLookup::of(
+                        Query::Literal("v1".into()),
+                        Query::Literal("configmaps".into()),
+                    )
                 })))
             }
-            _ if node.get("imageRegistryCredentials").is_some_and(|it| !it.entries().is_empty()) => {
+            _ if node
+                .get("imageRegistryCredentials")
+                .is_some_and(|it| !it.entries().is_empty()) =>
+            {
                 let problem = "is unsupported: images' metadata is read without credentials";
                 return Err(RuleError::unsupported(&path.key("imageRegistryCredentials"), problem));
             }
             _ => Source::Lookup(Lookup::Image(text("reference")?)),
         };
         let jmes_path = Some(node.text_at(&["jmesPath"])).filter(|text| !text.trim().is_empty());
-        let jmes_path = jmes_path.map(|text| template::parse_bare(text, &path.key("jmesPath"))).transpose()?;
+        let jmes_path =
+            jmes_path.map(|text| template::parse_bare(text, &path.key("jmesPath"))).transpose()?;
         let default = value("default")?;
         if matches!(source, Source::Variables) && jmes_path.is_none() && default.is_none() {
             return Err(RuleError::invalid(&path, "must have a `value` or a `jmesPath`"));
         }
-        Ok(ContextEntry { path: entry_path, name: written.name.clone(), source, jmes_path, default })
+        Ok(ContextEntry {
+            path: entry_path,
+            name: written.name.clone(),
+            source,
+            jmes_path,
+            default,
+        })
     }
 }
 
 fn read_api_call(written: &spec::ApiCall, node: &Node, path: &Path) -> Result<Lookup, RuleError> {
-    let body = (written.method == Some(Method::Post)).then(|| read_pairs(node, path, "data")).transpose()?;
+    let body = (written.method == Some(Method::Post))
+        .then(|| read_pairs(node, path, "data"))
+        .transpose()?;
     match (&written.service, node.get("service"), written.url_path.as_str()) {
         (None, _, url) if !url.is_empty() => {
             let lookup = url_path::parse(url, &path.key("urlPath"))?;
             if body.is_some() && lookup.name.is_some() {
-                return Err(RuleError::unsupported(&path.key("method"), "is POST for one object, which is unsupported"));
+                return Err(RuleError::unsupported(
+                    &path.key("method"),
+                    "is POST for one object, which is unsupported",
+                ));
             }
             Ok(Lookup::Resource(Box::new(ResourceLookup { body, ..lookup })))
         }
@@ -119,9 +152,13 @@ fn read_api_call(written: &spec::ApiCall, node: &Node, path: &Path) -> Result<Lo
 /// A list of `key` and `value`, as a map.
 fn read_pairs(parent: &Node, path: &Path, field: &str) -> Result<Query, RuleError> {
     let items = parent.get(field).map_or(&[][..], Node::items).iter().enumerate();
-    let pairs = items.filter_map(|(index, item)| Some((path.key(field).index(index), item, item.get("value")?)));
+    let pairs = items
+        .filter_map(|(index, item)| Some((path.key(field).index(index), item, item.get("value")?)));
     let pairs = pairs.map(|(path, item, value)| {
-        Ok((Query::of_text(item.text_at(&["key"]), &path.key("key"))?, Query::of_value(value, &path.key("value"))?))
+        Ok((
+            Query::of_text(item.text_at(&["key"]), &path.key("key"))?,
+            Query::of_value(value, &path.key("value"))?,
+        ))
     });
     pairs.collect::<Result<_, _>>().map(Query::Map)
 }
@@ -129,7 +166,15 @@ fn read_pairs(parent: &Node, path: &Path, field: &str) -> Result<Query, RuleErro
 impl ResourceLookup {
     pub(super) fn of(api_version: Query, plural: Query) -> ResourceLookup {
         let (labels, selector) = Default::default();
-        ResourceLookup { api_version, plural, namespace: None, name: None, labels, selector, body: None }
+        ResourceLookup {
+            api_version,
+            plural,
+            namespace: None,
+            name: None,
+            labels,
+            selector,
+            body: None,
+        }
     }
 }
 
@@ -145,25 +190,30 @@ impl Lookup {
             Lookup::GlobalContext(name) => {
                 let name = operand(name)?;
                 Ok(match name.as_str().and_then(|name| name.split_once('.')) {
-                    Some((entry, projection)) => call("globalContext.Get", [literal(entry), literal(projection)]),
+                    Some((entry, projection)) => {
+                        call("globalContext.Get", [literal(entry), literal(projection)])
+                    }
                     None => call("globalContext.Get", [name]),
                 })
             }
             Lookup::Image(reference) => Ok(call("image.GetMetadata", [operand(reference)?])),
             Lookup::Service { url, headers, body, ca_bundle } => {
-                let headers = Some(headers).filter(|it| !matches!(it, Query::Map(all) if all.is_empty()));
+                let headers =
+                    Some(headers).filter(|it| !matches!(it, Query::Map(all) if all.is_empty()));
                 let arguments = [url].into_iter().chain(body).chain(headers);
                 let arguments = arguments.map(operand).collect::<Result<Vec<_>, _>>()?;
                 Ok(match (ca_bundle, body) {
                     (None, None) => call("http.Get", arguments),
                     (None, Some(_)) => call("http.Post", arguments),
-                    (Some(bundle), _) => call("http.Client", [literal(&**bundle)]).method(if body.is_some() { "Post" } else { "Get" }, arguments),
+                    (Some(bundle), _) => call("http.Client", [literal(&**bundle)])
+                        .method(if body.is_some() { "Post" } else { "Get" }, arguments),
                 })
             }
             Lookup::Resource(lookup) => {
                 let mut arguments = vec![operand(&lookup.api_version)?, operand(&lookup.plural)?];
                 if takes_namespace {
-                    arguments.push(lookup.namespace.as_ref().map_or(Ok(literal("")), &mut operand)?);
+                    arguments
+                        .push(lookup.namespace.as_ref().map_or(Ok(literal("")), &mut operand)?);
                 }
                 let labels = (!lookup.labels.is_empty()).then(|| Query::Map(lookup.labels.clone()));
                 let (function, last) = match (&lookup.name, &lookup.body) {
@@ -184,8 +234,14 @@ impl ResourceLookup {
         if self.selector.is_empty() {
             return listed;
         }
-        let labels = name("listed").field("metadata").optional_field("labels").or_value(Expr::Map(Vec::new()));
+        let labels = name("listed")
+            .field("metadata")
+            .optional_field("labels")
+            .or_value(Expr::Map(Vec::new()));
         let is_selected = labels.method("matchesSelector", [literal(&*self.selector)]);
-        Expr::Map(vec![(literal("items"), listed.field("items").each("filter", "listed", is_selected))])
+        Expr::Map(vec![(
+            literal("items"),
+            listed.field("items").each("filter", "listed", is_selected),
+        )])
     }
 }

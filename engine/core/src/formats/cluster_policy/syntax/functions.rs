@@ -117,13 +117,18 @@ impl Function {
 
     /// Whether a number at `index` stands for its text.
     pub(crate) fn takes_text(&self, index: usize) -> bool {
-        self.types_at(index) == SCALAR && (self.name.starts_with("regex_") || self.name == "pattern_match")
+        self.types_at(index) == SCALAR
+            && (self.name.starts_with("regex_") || self.name == "pattern_match")
     }
 }
 
 /// The CEL for a call, if it is the same in a translation and in a conversion. The arguments have
 /// the right types. `time_since` and `time_diff` give a duration rather than its text.
-pub(crate) fn in_plain_cel(function: &str, arguments: &[Expr], path: &Path) -> Result<Option<Expr>, RuleError> {
+pub(crate) fn in_plain_cel(
+    function: &str,
+    arguments: &[Expr],
+    path: &Path,
+) -> Result<Option<Expr>, RuleError> {
     let at = |index: usize| arguments[index].clone();
     let string = |value| call("string", [value]);
     let time = |index| match at(index) {
@@ -149,14 +154,22 @@ pub(crate) fn in_plain_cel(function: &str, arguments: &[Expr], path: &Path) -> R
         "split" => at(0).method("split", [at(1)]),
         "replace_all" => at(0).method("replace", [at(1), at(2)]),
         "replace" => at(0).method("replace", [at(1), at(2), int(at(3))]),
-        "truncate" => at(0).method("substring", [literal(0), call("math.least", [int(at(1)), at(0).method("size", [])])]),
+        "truncate" => at(0).method(
+            "substring",
+            [literal(0), call("math.least", [int(at(1)), at(0).method("size", [])])],
+        ),
         "trim" => {
             let set = format!("[{}]", regex_literal(constant(1, "set of characters")?));
             call("regex.replace", [at(0), literal(format!("^{set}+|{set}+$")), literal("")])
         }
-        "trim_prefix" => at(0).method("startsWith", [at(1)]).then(at(0).method("substring", [at(1).method("size", [])]), at(0)),
-        "compare" => at(0).binary("<", at(1)).then(literal(-1), at(0).equals(at(1)).then(literal(0), literal(1))),
-        "to_boolean" => literal(serde_json::json!({"true": true, "false": false})).select(at(0).method("lowerAscii", []), false),
+        "trim_prefix" => at(0)
+            .method("startsWith", [at(1)])
+            .then(at(0).method("substring", [at(1).method("size", [])]), at(0)),
+        "compare" => at(0)
+            .binary("<", at(1))
+            .then(literal(-1), at(0).equals(at(1)).then(literal(0), literal(1))),
+        "to_boolean" => literal(serde_json::json!({"true": true, "false": false}))
+            .select(at(0).method("lowerAscii", []), false),
         "base64_decode" => string(call("base64.decode", [at(0)])),
         "base64_encode" => call("base64.encode", [call("bytes", [at(0)])]),
         "md5" => call("md5", [at(0)]),
@@ -166,7 +179,9 @@ pub(crate) fn in_plain_cel(function: &str, arguments: &[Expr], path: &Path) -> R
         "parse_json" => call("json.unmarshal", [at(0)]),
         "parse_yaml" => call("yaml.parse", [at(0)]),
         // Through JSON, the certificate's times become strings.
-        "x509_decode" => call("json.unmarshal", [call("json.marshal", [call("x509.decode", [at(0)])])]),
+        "x509_decode" => {
+            call("json.unmarshal", [call("json.marshal", [call("x509.decode", [at(0)])])])
+        }
         "regex_match" => at(1).method("matches", [at(0)]),
         "pattern_match" => match at(0).as_str() {
             Some(pattern) => matches_glob(at(1), pattern),
@@ -174,18 +189,32 @@ pub(crate) fn in_plain_cel(function: &str, arguments: &[Expr], path: &Path) -> R
         },
         "regex_replace_all" | "regex_replace_all_literal" => {
             let replacement = match at(2).as_str() {
-                Some(text) if function == "regex_replace_all" => literal(group_references(text, path)?),
+                Some(text) if function == "regex_replace_all" => {
+                    literal(group_references(text, path)?)
+                }
                 Some(text) => literal(text.replace('\\', "\\\\")),
-                None => concat(at(2).into_summands().into_iter().map(|part| match part.as_str() {
-                    Some(text) if function == "regex_replace_all" => group_references(text, path).map(literal),
-                    _ => Ok(part.method("replace", [literal("\\"), literal("\\\\")])),
-                }).collect::<Result<Vec<_>, _>>()?),
+                None => concat(
+                    at(2)
+                        .into_summands()
+                        .into_iter()
+                        .map(|part| match part.as_str() {
+                            Some(text) if function == "regex_replace_all" => {
+                                group_references(text, path).map(literal)
+                            }
+                            _ => Ok(part.method("replace", [literal("\\"), literal("\\\\")])),
+                        })
+                        .collect::<Result<Vec<_>, _>>()?,
+                ),
             };
             call("regex.replace", [at(1), at(0), replacement])
         }
-        "label_match" => at(1).method("matchesSelector", [Expr::Map(vec![(literal("matchLabels"), at(0))])]),
+        "label_match" => {
+            at(1).method("matchesSelector", [Expr::Map(vec![(literal("matchLabels"), at(0))])])
+        }
         "semver_compare" => version_in_range(&at(0), constant(1, "range")?, path)?,
-        "time_now" | "time_now_utc" => string(call("time.truncate", [now(), call("duration", [literal("1s")])])),
+        "time_now" | "time_now_utc" => {
+            string(call("time.truncate", [now(), call("duration", [literal("1s")])]))
+        }
         "time_utc" => string(call("timestamp", [call("int", [time(0)])])),
         "time_add" => string(time(0).binary("+", call("duration", [at(1)]))),
         "time_truncate" => string(call("time.truncate", [time(0), call("duration", [at(1)])])),
@@ -200,13 +229,18 @@ pub(crate) fn in_plain_cel(function: &str, arguments: &[Expr], path: &Path) -> R
         }
         "time_since" => at(2).equals(literal("")).then(now(), time(2)).binary("-", time(1)),
         "items" => {
-            let entry = [(at(1), name("key")), (at(2), name("value"))].map(|(key, it)| (key, call("dyn", [it])));
-            let entries = at(0).method("transformList", [name("key"), name("value"), Expr::Map(entry.into())]);
+            let entry = [(at(1), name("key")), (at(2), name("value"))]
+                .map(|(key, it)| (key, call("dyn", [it])));
+            let entries = at(0)
+                .method("transformList", [name("key"), name("value"), Expr::Map(entry.into())]);
             entries.each("sortBy", "item", name("item").select(at(1), false))
         }
         "object_from_lists" => {
             let value = at(1).select(name("position"), true).or_value(NULL);
-            at(0).method("transformMapEntry", [name("position"), name("key"), Expr::Map(vec![(name("key"), value)])])
+            at(0).method(
+                "transformMapEntry",
+                [name("position"), name("key"), Expr::Map(vec![(name("key"), value)])],
+            )
         }
         _ => return Ok(None),
     }))
@@ -225,7 +259,9 @@ fn int(number: Expr) -> Expr {
 }
 
 fn regex_literal(text: &str) -> String {
-    text.chars().flat_map(|it| it.is_ascii_punctuation().then_some('\\').into_iter().chain([it])).collect()
+    text.chars()
+        .flat_map(|it| it.is_ascii_punctuation().then_some('\\').into_iter().chain([it]))
+        .collect()
 }
 
 /// Rewrites Go's `$1` and `${1}` as the `\1` of `regex.replace`.
@@ -235,8 +271,10 @@ fn group_references(replacement: &str, path: &Path) -> Result<String, RuleError>
     while let Some((before, after)) = rest.split_once('$') {
         result.push_str(before);
         let is_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
-        let (group, remainder) = (after.strip_prefix('{').and_then(|inside| inside.split_once('}')))
-            .unwrap_or_else(|| after.split_at(after.find(|it| !is_name(it)).unwrap_or(after.len())));
+        let (group, remainder) = (after
+            .strip_prefix('{')
+            .and_then(|inside| inside.split_once('}')))
+        .unwrap_or_else(|| after.split_at(after.find(|it| !is_name(it)).unwrap_or(after.len())));
         rest = remainder;
         match group.as_bytes() {
             [] => {
@@ -245,7 +283,9 @@ fn group_references(replacement: &str, path: &Path) -> Result<String, RuleError>
             }
             [b'0'..=b'9'] => result.extend(["\\", group]),
             _ => {
-                let problem = format!("refers to the group `{group}`, but only `${{0}}` to `${{9}}` are supported");
+                let problem = format!(
+                    "refers to the group `{group}`, but only `${{0}}` to `${{9}}` are supported"
+                );
                 return Err(RuleError::unsupported(path, problem));
             }
         }
@@ -260,10 +300,23 @@ fn version_in_range(version: &Expr, range: &str, path: &Path) -> Result<Expr, Ru
         version.method("compareTo", [bound]).binary(symbol, literal(0))
     };
     let term = |(operator, bound): (&str, &str)| {
-        let symbol = [("", "=="), ("=", "=="), ("==", "=="), ("!", "!="), ("!=", "!="), ("<", "<"), ("<=", "<="), (">", ">"), (">=", ">=")];
+        let symbol = [
+            ("", "=="),
+            ("=", "=="),
+            ("==", "=="),
+            ("!", "!="),
+            ("!=", "!="),
+            ("<", "<"),
+            ("<=", "<="),
+            (">", ">"),
+            (">=", ">="),
+        ];
         let (_, symbol) = symbol.into_iter().find(|(written, _)| *written == operator)?;
         let Some((fixed, _)) = bound.split_once(".x") else { return Some(compared(symbol, bound)) };
-        let mut numbers = fixed.split('.').map(|it| it.parse::<u32>().ok().map(u64::from)).collect::<Option<Vec<_>>>()?;
+        let mut numbers = fixed
+            .split('.')
+            .map(|it| it.parse::<u32>().ok().map(u64::from))
+            .collect::<Option<Vec<_>>>()?;
         let text = |numbers: &[u64]| format!("{}.{}.0", numbers[0], numbers.get(1).unwrap_or(&0));
         let first = text(&numbers);
         *numbers.last_mut()? += 1;
@@ -289,5 +342,7 @@ fn version_in_range(version: &Expr, range: &str, path: &Path) -> Result<Expr, Ru
         (!terms.is_empty()).then(|| Expr::all(terms))
     };
     let alternatives = range.split("||").map(alternative).collect::<Option<Vec<_>>>();
-    alternatives.map(Expr::any).ok_or_else(|| RuleError::invalid(path, format!("has `{range}`, which is no range of versions")))
+    alternatives.map(Expr::any).ok_or_else(|| {
+        RuleError::invalid(path, format!("has `{range}`, which is no range of versions"))
+    })
 }

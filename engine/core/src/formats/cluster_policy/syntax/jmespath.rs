@@ -47,9 +47,16 @@ pub(super) fn parse(parts: Vec<Query>, path: &Path) -> Result<Query, RuleError> 
             .replace(&format!("[{placeholder}]"), &format!("[{index}]"))
             .replace(&format!("`{placeholder}`"), &format!("{MARK}({placeholder})"));
     }
+    for (object, key) in [("object", Query::POD), ("oldObject", Query::OLD_POD)] {
+        for part in ["spec", "metadata"] {
+            source = source
+                .replace(&format!("request.{object}.{part}"), &format!("request.{key}.{part}"));
+        }
+    }
     let ast = jmespath::parse(&source).map_err(|error| {
         let reason = error.reason.to_string();
-        let reason = reason.trim_start_matches("Parse error: ").split(" -- ").next().unwrap_or_default();
+        let reason =
+            reason.trim_start_matches("Parse error: ").split(" -- ").next().unwrap_or_default();
         let problem = format!("has `{}`, which is not valid JMESPath: {reason}", written.trim());
         RuleError { is_unsupported: !variables.is_empty(), ..RuleError::invalid(path, problem) }
     })?;
@@ -85,9 +92,13 @@ impl Parser<'_> {
                 let variable = variable.and_then(|number| self.variables.get(number));
                 Query::Index(Box::new(variable.cloned().unwrap_or(Query::Literal((*idx).into()))))
             }
-            Ast::Literal { value, .. } => self.literal(serde_json::to_value(&**value).unwrap_or_default()),
+            Ast::Literal { value, .. } => {
+                self.literal(serde_json::to_value(&**value).unwrap_or_default())
+            }
             // The parser gives both the same node, but they differ for a missing key.
-            Ast::Subexpr { offset, lhs, rhs } if self.source.as_bytes().get(*offset) == Some(&b'|') => {
+            Ast::Subexpr { offset, lhs, rhs }
+                if self.source.as_bytes().get(*offset) == Some(&b'|') =>
+            {
                 Query::Pipe(self.boxed(lhs)?, self.boxed(rhs)?)
             }
             Ast::Subexpr { lhs, rhs, .. } => Query::Chain(self.boxed(lhs)?, self.boxed(rhs)?),
@@ -100,8 +111,12 @@ impl Parser<'_> {
             }
             Ast::Flatten { node, .. } => Query::Flatten(self.boxed(node)?),
             Ast::ObjectValues { node, .. } => Query::Values(self.boxed(node)?),
-            Ast::Slice { step: 0, .. } => return Err(RuleError::invalid(self.path, "has a slice with the step 0")),
-            Ast::Slice { start, stop, step, .. } => Query::Slice { start: *start, stop: *stop, step: *step },
+            Ast::Slice { step: 0, .. } => {
+                return Err(RuleError::invalid(self.path, "has a slice with the step 0"));
+            }
+            Ast::Slice { start, stop, step, .. } => {
+                Query::Slice { start: *start, stop: *stop, step: *step }
+            }
             Ast::MultiList { elements, .. } => {
                 Query::List(elements.iter().map(|it| self.query(it)).collect::<Result<_, _>>()?)
             }
@@ -117,7 +132,10 @@ impl Parser<'_> {
             Ast::Not { node, .. } => Query::Not(self.boxed(node)?),
             Ast::Function { name, args, .. } => self.call(name, args)?,
             Ast::Expref { .. } | Ast::Condition { .. } => {
-                return Err(RuleError::invalid(self.path, "has an `&` where no function takes an expression"));
+                return Err(RuleError::invalid(
+                    self.path,
+                    "has an `&` where no function takes an expression",
+                ));
             }
         })
     }
@@ -131,17 +149,27 @@ impl Parser<'_> {
         let Some(function) = FUNCTIONS.iter().find(|function| function.name == name) else {
             let help = did_you_mean(name, FUNCTIONS.iter().map(|function| function.name));
             let help = help.map_or(String::new(), |help| format!("; {help}"));
-            let problem = format!("calls the JMESPath function `{name}`, which is unsupported{help}");
+            let problem =
+                format!("calls the JMESPath function `{name}`, which is unsupported{help}");
             return Err(RuleError::unsupported(self.path, problem));
         };
         if !function.takes(arguments.len()) {
-            let problem = format!("calls `{name}` with {} arguments, but it takes {}", arguments.len(), function.parameters.len());
+            let problem = format!(
+                "calls `{name}` with {} arguments, but it takes {}",
+                arguments.len(),
+                function.parameters.len()
+            );
             return Err(RuleError::invalid(self.path, problem));
         }
-        let arguments = arguments.iter().enumerate().map(|(index, argument)| match (argument, function.takes_expression(index)) {
-            (Ast::Expref { ast, .. }, true) => self.query(ast),
-            (_, true) => Err(RuleError::invalid(self.path, format!("must pass `{name}` an expression, as in `&name`"))),
-            (_, false) => self.query(argument),
+        let arguments = arguments.iter().enumerate().map(|(index, argument)| {
+            match (argument, function.takes_expression(index)) {
+                (Ast::Expref { ast, .. }, true) => self.query(ast),
+                (_, true) => Err(RuleError::invalid(
+                    self.path,
+                    format!("must pass `{name}` an expression, as in `&name`"),
+                )),
+                (_, false) => self.query(argument),
+            }
         });
         Ok(Query::Call(function, arguments.collect::<Result<_, _>>()?))
     }
@@ -150,9 +178,14 @@ impl Parser<'_> {
         match value {
             _ if !value.to_string().contains(MARK) => Query::Literal(value),
             Json::String(text) => self.text(&text),
-            Json::Array(items) => Query::List(items.into_iter().map(|item| self.literal(item)).collect()),
+            Json::Array(items) => {
+                Query::List(items.into_iter().map(|item| self.literal(item)).collect())
+            }
             Json::Object(entries) => Query::Map(
-                entries.into_iter().map(|(key, value)| (self.text(&key), self.literal(value))).collect(),
+                entries
+                    .into_iter()
+                    .map(|(key, value)| (self.text(&key), self.literal(value)))
+                    .collect(),
             ),
             scalar => Query::Literal(scalar),
         }
@@ -160,10 +193,16 @@ impl Parser<'_> {
 
     /// A string or a name, with the variables back in place of their placeholders.
     fn text(&self, text: &str) -> Query {
+        // The same words within a string are only text.
+        let text = text
+            .replace(&format!(".{}.", Query::POD), ".object.")
+            .replace(&format!(".{}.", Query::OLD_POD), ".oldObject.");
         let parts = text.split(MARK).enumerate().filter(|(_, part)| !part.is_empty());
         let parts = parts.map(|(index, part)| {
             let number = part.parse::<usize>().ok().filter(|_| index % 2 == 1);
-            number.and_then(|number| self.variables.get(number).cloned()).unwrap_or(Query::Literal(part.into()))
+            number
+                .and_then(|number| self.variables.get(number).cloned())
+                .unwrap_or(Query::Literal(part.into()))
         });
         Query::joined(parts.collect())
     }

@@ -47,11 +47,16 @@ impl RuleError {
         let error = context.at(&self.path, &self.problem);
         let document = format!("{} '{}'", manifest.kind(), manifest.name());
         let (message, part) = match rule {
-            Some(rule) => {
-                (format!("rule '{rule}': {}", error.message), format!("rule '{rule}' of {document}"))
-            }
+            Some(rule) => (
+                format!("rule '{rule}': {}", error.message),
+                format!("rule '{rule}' of {document}"),
+            ),
             None => (error.message.clone(), document),
         };
-        context.report(Diagnostic { message, unsupported: self.is_unsupported.then(|| part.into()), ..error });
+        context.report(Diagnostic {
+            message,
+            unsupported: self.is_unsupported.then(|| part.into()),
+            ..error
+        });
     }
 }

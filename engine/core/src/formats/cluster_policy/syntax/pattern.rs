@@ -66,7 +66,8 @@ impl Pattern {
             Content::Map(entries) => entries,
             Content::List(items) => {
                 let items = items.iter().enumerate();
-                let items = items.map(|(index, item)| Pattern::read_below(item, &path.index(index), ["", ""]));
+                let items = items
+                    .map(|(index, item)| Pattern::read_below(item, &path.index(index), ["", ""]));
                 return items.collect::<Result<_, _>>().map(Pattern::List);
             }
             _ => return Query::of_value(node, path).map(Pattern::Scalar),
@@ -76,10 +77,15 @@ impl Pattern {
         let mut members = Vec::new();
         for entry in sorted {
             let path = path.key(&entry.key);
-            let (anchor, key) = split_anchor(&entry.key).ok_or_else(|| RuleError::invalid(&path, "has the anchor `+( )`, which is for mutate rules"))?;
+            let (anchor, key) = split_anchor(&entry.key).ok_or_else(|| {
+                RuleError::invalid(&path, "has the anchor `+( )`, which is for mutate rules")
+            })?;
             let pattern = Pattern::read_below(&entry.value, &path, [parents[1], key])?;
             if anchor == Anchor::Existence && !matches!(pattern, Pattern::List(_)) {
-                return Err(RuleError::invalid(&path, "must be a list, as its anchor `^( )` needs"));
+                return Err(RuleError::invalid(
+                    &path,
+                    "must be a list, as its anchor `^( )` needs",
+                ));
             }
             let text = match &pattern {
                 Pattern::Scalar(value) => format!("{}: {}", entry.key, value.written()),
@@ -141,15 +147,17 @@ impl PatternOutcome {
     /// For a map's members, in order. The first that fails or skips decides, except that a skip
     /// under `=(key)` counts only if every other anchor beside it skips too.
     pub(crate) fn of_map(members: Vec<(Anchor, PatternOutcome)>) -> PatternOutcome {
-        let is_joint = |anchor| matches!(anchor, Anchor::Equality | Anchor::Negation | Anchor::Existence);
+        let is_joint =
+            |anchor| matches!(anchor, Anchor::Equality | Anchor::Negation | Anchor::Existence);
         let has_conditional = members.iter().any(|(anchor, _)| *anchor == Anchor::Conditional);
-        let steps = members.chunk_by(|left, right| is_joint(left.0) && is_joint(right.0)).map(|run| {
-            let can_skip = if has_conditional && is_joint(run[0].0) { FALSE } else { TRUE };
-            PatternOutcome {
-                holds: Expr::all(run.iter().map(|(_, it)| it.holds.clone())),
-                skips: can_skip.and(Expr::all(run.iter().map(|(_, it)| it.skips.clone()))),
-            }
-        });
+        let steps =
+            members.chunk_by(|left, right| is_joint(left.0) && is_joint(right.0)).map(|run| {
+                let can_skip = if has_conditional && is_joint(run[0].0) { FALSE } else { TRUE };
+                PatternOutcome {
+                    holds: Expr::all(run.iter().map(|(_, it)| it.holds.clone())),
+                    skips: can_skip.and(Expr::all(run.iter().map(|(_, it)| it.skips.clone()))),
+                }
+            });
         steps.rev().fold(PatternOutcome::of(TRUE), |rest, first| PatternOutcome {
             holds: first.holds.and(first.skips.clone().or(rest.holds)),
             skips: first.skips.or(rest.skips),
@@ -158,16 +166,25 @@ impl PatternOutcome {
 
     /// For a member whose key is a glob. Kyverno tests one of the keys that match, chosen at random.
     /// This tests them all. `passes` is about the variable `value`.
-    pub(crate) fn of_glob(member: &Member, map: &Expr, passes: Expr, passes_if_missing: Expr) -> PatternOutcome {
+    pub(crate) fn of_glob(
+        member: &Member,
+        map: &Expr,
+        passes: Expr,
+        passes_if_missing: Expr,
+    ) -> PatternOutcome {
         let is_named = matches_glob(name("key"), member.key.as_str().unwrap_or_default());
         let one_is_named = map.clone().exists("key", is_named.clone());
         let one_has = |test: Expr| match is_named.clone().and(test) {
-            test if test.reads("value") => map.clone().method("exists", [name("key"), name("value"), test]),
+            test if test.reads("value") => {
+                map.clone().method("exists", [name("key"), name("value"), test])
+            }
             test => map.clone().exists("key", test),
         };
         let skipping = |skips| PatternOutcome { holds: TRUE, skips };
         match member.anchor {
-            Anchor::None => PatternOutcome::of(one_is_named.or(passes_if_missing).and(!one_has(!passes))),
+            Anchor::None => {
+                PatternOutcome::of(one_is_named.or(passes_if_missing).and(!one_has(!passes)))
+            }
             Anchor::Equality | Anchor::Existence => PatternOutcome::of(!one_has(!passes)),
             Anchor::Negation => PatternOutcome::of(!one_is_named),
             Anchor::Conditional => skipping(!one_has(passes)),
@@ -180,7 +197,9 @@ impl PatternOutcome {
     pub(crate) fn for_each(self, list: &Expr, variable: &str) -> PatternOutcome {
         let skips = match self.skips == FALSE {
             true => FALSE,
-            false => list.clone().exists(variable, TRUE).and(list.clone().for_all(variable, self.skips)),
+            false => {
+                list.clone().exists(variable, TRUE).and(list.clone().for_all(variable, self.skips))
+            }
         };
         PatternOutcome { holds: list.clone().for_all(variable, self.holds), skips }
     }
@@ -194,7 +213,9 @@ impl PatternOutcome {
                 skips: is_present.and(self.skips),
             },
             Anchor::Negation => PatternOutcome::of(!is_present),
-            Anchor::Conditional => PatternOutcome { holds: TRUE, skips: !is_present.and(self.passes()) },
+            Anchor::Conditional => {
+                PatternOutcome { holds: TRUE, skips: !is_present.and(self.passes()) }
+            }
             Anchor::Global => PatternOutcome { holds: TRUE, skips: is_present.and(!self.passes()) },
         }
     }

@@ -6,11 +6,15 @@ use super::rule::require_validate;
 use super::{Conditions, Rule, RuleError};
 use crate::document::Node;
 use crate::formats::CompileContext;
-use crate::formats::cluster_policy::spec::{ApplyRules, ExceptionSpec, Filter, PolicySpec, RuleSpec};
+use crate::formats::cluster_policy::spec::{
+    ApplyRules, ExceptionSpec, Filter, PolicySpec, RuleSpec,
+};
 use crate::formats::cluster_policy::{NAMESPACED_POLICY, pod_security};
 use crate::formats::common::spec::{Document, Metadata};
 use crate::formats::common::spec_path;
-use crate::policy::{CONTROLLERS, Controller, Exclusion, FailurePolicy, REPLICATION_CONTROLLER, RuleRef};
+use crate::policy::{
+    CONTROLLERS, Controller, Exclusion, FailurePolicy, REPLICATION_CONTROLLER, RuleRef,
+};
 
 const CONTROLLERS_ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
 
@@ -46,9 +50,13 @@ pub(crate) struct PolicyException {
 impl ClusterPolicy {
     pub(crate) fn read(context: &mut CompileContext<'_>) -> Option<ClusterPolicy> {
         let Document { metadata, spec, .. } = context.document::<PolicySpec>()?;
-        let namespace = (context.manifest.kind() == NAMESPACED_POLICY.name).then(|| metadata.namespace.clone());
+        let namespace =
+            (context.manifest.kind() == NAMESPACED_POLICY.name).then(|| metadata.namespace.clone());
         if namespace.as_deref() == Some("") {
-            context.warn(&Path::of_keys("metadata.namespace"), "is not set, so the policy applies in every namespace");
+            context.warn(
+                &Path::of_keys("metadata.namespace"),
+                "is not set, so the policy applies in every namespace",
+            );
         }
         if spec.rules.is_empty() {
             context.error(&spec_path("rules"), "must have at least one item");
@@ -59,7 +67,11 @@ impl ClusterPolicy {
     }
 
     pub(crate) fn failure_policy(&self) -> FailurePolicy {
-        self.spec.webhook_configuration.failure_policy.or(self.spec.failure_policy).unwrap_or_default()
+        self.spec
+            .webhook_configuration
+            .failure_policy
+            .or(self.spec.failure_policy)
+            .unwrap_or_default()
     }
 
     pub(crate) fn applies_one_rule(&self) -> bool {
@@ -70,7 +82,8 @@ impl ClusterPolicy {
 fn read_rule(context: &mut CompileContext<'_>, index: usize) -> Result<Rule, UnreadRule> {
     let path = spec_path("rules").index(index);
     let diagnostic = context.diagnostics.len();
-    let invalid = || UnreadRule { path: path.clone(), is_unsupported: false, validates: true, diagnostic };
+    let invalid =
+        || UnreadRule { path: path.clone(), is_unsupported: false, validates: true, diagnostic };
     let node = context.manifest.node_at(&path).ok_or_else(invalid)?;
     let name = node.text_at(&["name"]);
     let unread = |context: &mut CompileContext<'_>, error: RuleError, validates| {
@@ -85,20 +98,28 @@ fn read_rule(context: &mut CompileContext<'_>, index: usize) -> Result<Rule, Unr
 /// Any rule that could mean something else for a controller turns the extension off for all rules.
 /// Rules that cannot be read count too, so this looks at the document itself.
 fn controllers(context: &mut CompileContext<'_>, metadata: &Metadata) -> Vec<&'static Controller> {
-    let rules = context.manifest.node_at(&spec_path("rules")).map_or(&[][..], |rules| rules.items());
+    let rules =
+        context.manifest.node_at(&spec_path("rules")).map_or(&[][..], |rules| rules.items());
     let is_in_the_way = |rule: &Node| {
         let sides = ["match", "exclude"].into_iter().filter_map(|side| rule.get(side));
         let filters = sides.flat_map(|side| {
-            ["any", "all"].into_iter().filter_map(|list| side.get(list)).flat_map(|it| it.items()).chain([side])
+            ["any", "all"]
+                .into_iter()
+                .filter_map(|list| side.get(list))
+                .flat_map(|it| it.items())
+                .chain([side])
         });
         let mut resources = filters.filter_map(|filter| filter.get("resources"));
         rule.get("generate").is_some_and(|it| !it.text_at(&["kind"]).is_empty())
             || !rule.text_at(&["mutate", "patchesJson6902"]).is_empty()
             || resources.any(|resources| {
                 let kinds = resources.get("kinds").map_or(&[][..], |kinds| kinds.items());
-                let is_pod = |kind: &Node| kind.as_str().and_then(|it| it.rsplit('/').next()) == Some("Pod");
+                let is_pod =
+                    |kind: &Node| kind.as_str().and_then(|it| it.rsplit('/').next()) == Some("Pod");
                 kinds.len() > 1 && kinds.iter().any(is_pod)
-                    || ["name", "names", "selector", "annotations"].iter().any(|key| resources.get(key).is_some_and(|it| !it.is_null()))
+                    || ["name", "names", "selector", "annotations"]
+                        .iter()
+                        .any(|key| resources.get(key).is_some_and(|it| !it.is_null()))
             })
     };
     let all = CONTROLLERS.iter().chain([&REPLICATION_CONTROLLER]);
@@ -124,13 +145,27 @@ impl PolicyException {
             context.error(&spec_path("exceptions"), "must have at least one item");
         }
         let rules = spec.exceptions.into_iter().map(|named| {
-            let (namespace, policy) = named.policy_name.split_once('/').unwrap_or(("", &named.policy_name));
-            RuleRef { namespace: namespace.to_owned(), policy: policy.to_owned(), rules: named.rule_names }
+            let (namespace, policy) =
+                named.policy_name.split_once('/').unwrap_or(("", &named.policy_name));
+            RuleRef {
+                namespace: namespace.to_owned(),
+                policy: policy.to_owned(),
+                rules: named.rule_names,
+            }
         });
         let node = context.manifest.node().get("spec")?;
         let conditions = Conditions::read(node, &Path::of_keys("spec"), "conditions");
         let exclusions = pod_security::exclusions(&spec.pod_security, &spec_path("podSecurity"));
-        let (conditions, exclusions) = conditions.and_then(|it| Ok((it, exclusions?))).map_err(|error| error.report(context, None)).ok()?;
-        Some(PolicyException { metadata, rules: rules.collect(), filter: spec.r#match, conditions, exclusions })
+        let (conditions, exclusions) = conditions
+            .and_then(|it| Ok((it, exclusions?)))
+            .map_err(|error| error.report(context, None))
+            .ok()?;
+        Some(PolicyException {
+            metadata,
+            rules: rules.collect(),
+            filter: spec.r#match,
+            conditions,
+            exclusions,
+        })
     }
 }

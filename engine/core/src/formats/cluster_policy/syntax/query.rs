@@ -30,11 +30,19 @@ pub(crate) enum Query {
     /// `a | b`.
     Pipe(Box<Query>, Box<Query>),
     /// The values of `each` that are not null, for the elements of `list` that pass `filter`.
-    Projection { list: Box<Query>, filter: Option<Box<Query>>, each: Box<Query> },
+    Projection {
+        list: Box<Query>,
+        filter: Option<Box<Query>>,
+        each: Box<Query>,
+    },
     Flatten(Box<Query>),
     /// The values of a map, as in `a.*`.
     Values(Box<Query>),
-    Slice { start: Option<i32>, stop: Option<i32>, step: i32 },
+    Slice {
+        start: Option<i32>,
+        stop: Option<i32>,
+        step: i32,
+    },
     List(Vec<Query>),
     Map(Vec<(Query, Query)>),
     Compare(Box<Query>, &'static str, Box<Query>),
@@ -46,6 +54,12 @@ pub(crate) enum Query {
 }
 
 impl Query {
+    /// The key that stands for `object` in the text `request.object.spec` or `request.object.metadata`.
+    /// For a controller Kyverno points exactly those words at the Pod template. Any other spelling,
+    /// such as `request."object".metadata`, reads the controller itself, and policies rely on that.
+    pub(crate) const POD: &str = "__celgate_pod";
+    pub(crate) const OLD_POD: &str = "__celgate_old_pod";
+
     /// Any YAML, in whose keys and strings variables may stand.
     pub(super) fn of_value(node: &Node, path: &Path) -> Result<Query, RuleError> {
         check_depth(path)?;
@@ -110,7 +124,9 @@ impl Query {
             Query::Variable(_, text) => text.clone(),
             Query::PatternValue => "{{@}}".to_owned(),
             Query::Text(parts) => parts.iter().map(Query::written).collect(),
-            Query::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(Query::written)).join(", ")),
+            Query::List(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(Query::written)).join(", "))
+            }
             _ => "…".to_owned(),
         }
     }
@@ -119,7 +135,9 @@ impl Query {
     pub(crate) fn starts_with_member(&self) -> bool {
         match self {
             Query::Field(_) | Query::Index(_) | Query::Slice { .. } | Query::Current => true,
-            Query::Chain(first, _) | Query::Projection { list: first, .. } => first.starts_with_member(),
+            Query::Chain(first, _) | Query::Projection { list: first, .. } => {
+                first.starts_with_member()
+            }
             Query::Flatten(first) | Query::Values(first) => first.starts_with_member(),
             _ => false,
         }
@@ -128,7 +146,9 @@ impl Query {
 
 pub(super) fn check_depth(path: &Path) -> Result<(), RuleError> {
     match path.0.len() > MAX_DEPTH {
-        true => Err(RuleError::unsupported(path, format!("nests deeper than the limit of {MAX_DEPTH}"))),
+        true => {
+            Err(RuleError::unsupported(path, format!("nests deeper than the limit of {MAX_DEPTH}")))
+        }
         false => Ok(()),
     }
 }

@@ -51,7 +51,9 @@ const OTHER_TYPES: [(&str, &str); 3] = [
 /// Refuses a rule that does not validate. A stored rule may have the other fields, but empty.
 pub(super) fn require_validate(node: &Node, path: &Path) -> Result<(), RuleError> {
     match OTHER_TYPES.into_iter().find(|(key, _)| node.get(key).is_some_and(has_content)) {
-        Some((key, reason)) => Err(RuleError::unsupported(&path.key(key), format!("is unsupported: {reason}"))),
+        Some((key, reason)) => {
+            Err(RuleError::unsupported(&path.key(key), format!("is unsupported: {reason}")))
+        }
         None => Ok(()),
     }
 }
@@ -74,7 +76,11 @@ impl Rule {
         if spec.name.is_empty() {
             return Err(RuleError::invalid(&path.key("name"), "is required"));
         }
-        for (parent, path, key) in [(validate, &validate_path, "manifests"), (validate, &validate_path, "assert"), (node, path, "imageExtractors")] {
+        for (parent, path, key) in [
+            (validate, &validate_path, "manifests"),
+            (validate, &validate_path, "assert"),
+            (node, path, "imageExtractors"),
+        ] {
             if parent.get(key).is_some_and(has_content) {
                 return Err(RuleError::unsupported(&path.key(key), "is unsupported"));
             }
@@ -91,7 +97,10 @@ impl Rule {
             }
         };
         if !spec.cel_preconditions.is_empty() && !matches!(body, Body::Cel(_)) {
-            return Err(RuleError::invalid(&path.key("celPreconditions"), "is only for a rule with `cel`"));
+            return Err(RuleError::invalid(
+                &path.key("celPreconditions"),
+                "is only for a rule with `cel`",
+            ));
         }
         Ok(Rule {
             path: path.clone(),
@@ -106,7 +115,11 @@ impl Rule {
 
 impl Check {
     /// The check in `node`, which is a `validate` or an item of a `foreach`.
-    fn read(foreach: &[spec::ForEach], node: &Node, path: &Path) -> Result<Option<Check>, RuleError> {
+    fn read(
+        foreach: &[spec::ForEach],
+        node: &Node,
+        path: &Path,
+    ) -> Result<Option<Check>, RuleError> {
         check_depth(path)?;
         let field = |key| Some((node.get(key).filter(|it| !it.is_null())?, path.key(key)));
         let mut checks = Vec::new();
@@ -114,7 +127,11 @@ impl Check {
             checks.push(Check::Pattern(Pattern::read(pattern, &path)?));
         }
         if let Some((list, path)) = field("anyPattern").filter(|(list, _)| has_content(list)) {
-            let patterns = list.items().iter().enumerate().map(|(index, it)| Pattern::read(it, &path.index(index)));
+            let patterns = list
+                .items()
+                .iter()
+                .enumerate()
+                .map(|(index, it)| Pattern::read(it, &path.index(index)));
             checks.push(Check::AnyPattern(patterns.collect::<Result<_, _>>()?));
         }
         if let Some((deny, path)) = field("deny") {
@@ -122,12 +139,16 @@ impl Check {
         }
         if let Some((list, path)) = field("foreach").filter(|(list, _)| has_content(list)) {
             let items = foreach.iter().zip(list.items()).enumerate();
-            let items = items.map(|(index, (written, node))| ForEach::read(written, node, path.index(index)));
+            let items = items
+                .map(|(index, (written, node))| ForEach::read(written, node, path.index(index)));
             checks.push(Check::ForEach(items.collect::<Result<_, _>>()?));
         }
         match checks.len() {
             0 | 1 => Ok(checks.pop()),
-            _ => Err(RuleError::invalid(path, "must have only one of `pattern`, `anyPattern`, `deny` and `foreach`")),
+            _ => Err(RuleError::invalid(
+                path,
+                "must have only one of `pattern`, `anyPattern`, `deny` and `foreach`",
+            )),
         }
     }
 }

@@ -30,10 +30,14 @@ fn parse_nested(mut text: &str, path: &Path, nesting: usize) -> Result<Vec<Query
             continue;
         };
         if nesting == MAX_NESTING {
-            return Err(RuleError::unsupported(path, format!("nests variables over {MAX_NESTING} deep")));
+            return Err(RuleError::unsupported(
+                path,
+                format!("nests variables over {MAX_NESTING} deep"),
+            ));
         }
         plain.push_str(before);
-        parts.extend((!plain.is_empty()).then(|| Query::Literal(std::mem::take(&mut plain).into())));
+        parts
+            .extend((!plain.is_empty()).then(|| Query::Literal(std::mem::take(&mut plain).into())));
         let inside = &after[..length];
         parts.push(match inside.strip_prefix('-').unwrap_or(inside).trim() {
             "@" => Query::PatternValue,

@@ -14,10 +14,12 @@ use super::{Query, RuleError, template};
 type Parts = Vec<Query>;
 
 pub(super) fn parse(text: &str, path: &Path) -> Result<ResourceLookup, RuleError> {
-    let unsupported = |what: &str| RuleError::unsupported(path, format!("{what}, which is unsupported"));
+    let unsupported =
+        |what: &str| RuleError::unsupported(path, format!("{what}, which is unsupported"));
     let mut halves = split(template::parse(text.trim(), path)?, '?').into_iter();
     let segments = split(halves.next().unwrap_or_default(), '/');
-    let segments = Vec::from_iter(segments.into_iter().filter(|parts| !parts.is_empty()).map(Query::joined));
+    let segments =
+        Vec::from_iter(segments.into_iter().filter(|parts| !parts.is_empty()).map(Query::joined));
     let (api_version, rest) = match &segments[..] {
         [root, version, rest @ ..] if root.as_str() == Some("api") => (version.clone(), rest),
         [root, group, version, rest @ ..] if root.as_str() == Some("apis") => {
@@ -26,7 +28,9 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<ResourceLookup, RuleError
         _ => return Err(unsupported("names no resource under /api or /apis")),
     };
     let (namespace, rest) = match rest {
-        [first, namespace, rest @ ..] if first.as_str() == Some("namespaces") && !rest.is_empty() => {
+        [first, namespace, rest @ ..]
+            if first.as_str() == Some("namespaces") && !rest.is_empty() =>
+        {
             (Some(namespace.clone()), rest)
         }
         _ => (None, rest),
@@ -37,7 +41,8 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<ResourceLookup, RuleError
         [] => return Err(unsupported("asks for API discovery")),
         _ => return Err(unsupported("names a subresource")),
     };
-    let plural = plural.as_str().map_or(plural.clone(), |it| Query::Literal(it.to_lowercase().into()));
+    let plural =
+        plural.as_str().map_or(plural.clone(), |it| Query::Literal(it.to_lowercase().into()));
     let mut lookup = ResourceLookup { namespace, name, ..ResourceLookup::of(api_version, plural) };
     for parameter in halves.flat_map(|query| split(query, '&')) {
         let mut parameter = Vec::from_iter(parameter.into_iter().map(decoded));
@@ -45,11 +50,20 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<ResourceLookup, RuleError
         match first.split_once('=') {
             Some(("labelSelector", start)) => {
                 parameter[0] = Query::Literal(start.into());
-                add_selector(&mut lookup, parameter).ok_or_else(|| unsupported("has a labelSelector that is invalid or has a variable outside `KEY=VALUE`"))?;
+                add_selector(&mut lookup, parameter).ok_or_else(|| {
+                    unsupported(
+                        "has a labelSelector that is invalid or has a variable outside `KEY=VALUE`",
+                    )
+                })?;
             }
             // A whole list answers whatever its first page would.
             Some(("limit", _)) => {}
-            other => return Err(unsupported(&format!("has the parameter `{}`", other.map_or(&*first, |it| it.0)))),
+            other => {
+                return Err(unsupported(&format!(
+                    "has the parameter `{}`",
+                    other.map_or(&*first, |it| it.0)
+                )));
+            }
         }
     }
     Ok(lookup)
@@ -57,7 +71,10 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<ResourceLookup, RuleError
 
 fn add_selector(lookup: &mut ResourceLookup, selector: Parts) -> Option<()> {
     let whole = Query::joined(selector.clone());
-    if let Some(text) = whole.as_str().filter(|text| text.contains(['(', '!']) || text.split(',').any(|it| !it.contains('='))) {
+    if let Some(text) = whole
+        .as_str()
+        .filter(|text| text.contains(['(', '!']) || text.split(',').any(|it| !it.contains('=')))
+    {
         LabelSelector::parse(text).ok()?;
         text.clone_into(&mut lookup.selector);
         return Some(());
@@ -75,7 +92,9 @@ fn add_selector(lookup: &mut ResourceLookup, selector: Parts) -> Option<()> {
 
 fn decoded(part: Query) -> Query {
     match part.as_str() {
-        Some(text) => Query::Literal(percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into()),
+        Some(text) => {
+            Query::Literal(percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into())
+        }
         None => part,
     }
 }

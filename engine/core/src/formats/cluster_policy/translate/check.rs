@@ -6,7 +6,9 @@ use super::context::with_bindings;
 use super::query::Missing;
 use super::{Scope, Translator, can_fail, check_size, dynamic, either};
 use crate::codegen::{Expr, FALSE, NULL, TRUE, bind, call, concat, literal, name};
-use crate::formats::cluster_policy::syntax::{Check, Condition, Conditions, ForEach, Operator, Pattern, PatternOutcome, Query, RuleError};
+use crate::formats::cluster_policy::syntax::{
+    Check, Condition, Conditions, ForEach, Pattern, PatternOutcome, Query, RuleError,
+};
 
 pub(crate) struct TranslatedCheck {
     /// Whether it does not fail.
@@ -28,9 +30,16 @@ impl Translator<'_> {
         self.value(text, scope)
     }
 
-    pub(crate) fn conditions(&mut self, conditions: &Conditions, scope: &Scope) -> Result<Expr, RuleError> {
-        let mut each = |all: &[Condition]| all.iter().map(|it| self.condition(it, scope)).collect::<Result<Vec<_>, _>>();
-        let (any, all) = (conditions.any.as_deref().map(&mut each).transpose()?, each(&conditions.all)?);
+    pub(crate) fn conditions(
+        &mut self,
+        conditions: &Conditions,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
+        let mut each = |all: &[Condition]| {
+            all.iter().map(|it| self.condition(it, scope)).collect::<Result<Vec<_>, _>>()
+        };
+        let (any, all) =
+            (conditions.any.as_deref().map(&mut each).transpose()?, each(&conditions.all)?);
         let any = any.map(|any| self.in_order(any, Expr::or).unwrap_or(FALSE));
         Ok(self.in_order(any.into_iter().chain(all).collect(), Expr::and).unwrap_or(TRUE))
     }
@@ -51,23 +60,16 @@ impl Translator<'_> {
     fn condition(&mut self, condition: &Condition, scope: &Scope) -> Result<Expr, RuleError> {
         let key = self.value(&condition.key, &scope.at(&condition.path.key("key")))?;
         let value = self.value(&condition.value, &scope.at(&condition.path.key("value")))?;
-        let test = match condition.operator {
-            Operator::Equals => call("kyverno.equals", [key, value]),
-            Operator::NotEquals => call("kyverno.notEquals", [key, value]),
-            Operator::AnyIn => call("kyverno.anyIn", [key, value]),
-            Operator::AllIn => call("kyverno.allIn", [key, value]),
-            Operator::AnyNotIn => call("kyverno.anyNotIn", [key, value]),
-            Operator::AllNotIn => call("kyverno.allNotIn", [key, value]),
-            Operator::In => call("kyverno.isIn", [key, value]),
-            Operator::NotIn => call("kyverno.isNotIn", [key, value]),
-            Operator::Compare(symbol) => call("kyverno.compare", [key, literal(symbol), value]),
-            Operator::CompareDurations(symbol) => call("kyverno.compareDurations", [key, literal(symbol), value]),
-        };
-        Ok(test.mapped(&condition.path, &condition.text))
+        Ok(condition.operator.to_call(key, value).mapped(&condition.path, &condition.text))
     }
 
     /// `message` is the rule's, and is translated here since it may read a foreach's element.
-    pub(crate) fn check(&mut self, check: &Check, message: &(Query, Path), scope: &Scope) -> Result<TranslatedCheck, RuleError> {
+    pub(crate) fn check(
+        &mut self,
+        check: &Check,
+        message: &(Query, Path),
+        scope: &Scope,
+    ) -> Result<TranslatedCheck, RuleError> {
         let mut text = || self.text(&message.0, &scope.at(&message.1));
         match check {
             Check::Pattern(pattern) => {
@@ -81,21 +83,39 @@ impl Translator<'_> {
             Check::Deny(conditions) => {
                 let text = text()?;
                 let holds = !self.conditions(conditions, scope)?;
-                Ok(TranslatedCheck { holds, applies: TRUE, message: self.deny_message(conditions, text, scope)? })
+                Ok(TranslatedCheck {
+                    holds,
+                    applies: TRUE,
+                    message: self.deny_message(conditions, text, scope)?,
+                })
             }
             Check::ForEach(loops) => {
-                let loops = loops.iter().map(|it| self.for_each(it, message, scope)).collect::<Result<Vec<_>, _>>()?;
+                let loops = loops
+                    .iter()
+                    .map(|it| self.for_each(it, message, scope))
+                    .collect::<Result<Vec<_>, _>>()?;
                 let holds = Expr::all(loops.iter().map(|it| it.holds.clone()));
                 let applies = Expr::any(loops.iter().map(|it| it.applies.clone()));
                 let mut last_first = loops.into_iter().rev();
                 let last = last_first.next().map_or(literal(""), |it| it.message);
-                let first_failure = last_first.fold(last, |rest, it| it.holds.then(rest, it.message));
-                Ok(TranslatedCheck { holds, applies, message: concat([literal("validation failure: "), first_failure]) })
+                let first_failure =
+                    last_first.fold(last, |rest, it| it.holds.then(rest, it.message));
+                Ok(TranslatedCheck {
+                    holds,
+                    applies,
+                    message: concat([literal("validation failure: "), first_failure]),
+                })
             }
         }
     }
 
-    fn patterns(&mut self, patterns: &[Pattern], is_any: bool, text: Expr, scope: &Scope) -> Result<TranslatedCheck, RuleError> {
+    fn patterns(
+        &mut self,
+        patterns: &[Pattern],
+        is_any: bool,
+        text: Expr,
+        scope: &Scope,
+    ) -> Result<TranslatedCheck, RuleError> {
         let root = scope.element.clone().unwrap_or(name("object"));
         let root_path = if scope.element.is_some() { literal("/") } else { name("objectPath") };
         let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
@@ -103,16 +123,28 @@ impl Translator<'_> {
             let translated = self.pattern(pattern, &root, scope)?;
             let number = if is_any { format!("[{index}]") } else { String::new() };
             let start = literal(format!("{number} failed at path "));
-            let failure = concat([literal(" rule "), rule_name(), start, root_path.clone(), translated.failed_at]);
-            failures.push(if is_any { translated.outcome.holds.clone().then(literal(""), failure) } else { failure });
+            let failure = concat([
+                literal(" rule "),
+                rule_name(),
+                start,
+                root_path.clone(),
+                translated.failed_at,
+            ]);
+            failures.push(if is_any {
+                translated.outcome.holds.clone().then(literal(""), failure)
+            } else {
+                failure
+            });
             outcomes.push(translated.outcome);
         }
-        let outcome = if is_any { PatternOutcome::of_any(outcomes) } else { outcomes.swap_remove(0) };
+        let outcome =
+            if is_any { PatternOutcome::of_any(outcomes) } else { outcomes.swap_remove(0) };
         let sentence = match text.as_str() {
             Some("") => text,
             Some(text) => literal(format!(" {}.", text.strip_suffix('.').unwrap_or(text))),
             None => self.with(text, |text| {
-                let stop = text.clone().method("endsWith", [literal(".")]).then(literal(""), literal("."));
+                let stop =
+                    text.clone().method("endsWith", [literal(".")]).then(literal(""), literal("."));
                 concat([literal(" "), text, stop])
             }),
         };
@@ -121,7 +153,12 @@ impl Translator<'_> {
     }
 
     /// The rule's message, then that of the first true condition of `any`, then those of `all`.
-    fn deny_message(&mut self, conditions: &Conditions, text: Expr, scope: &Scope) -> Result<Expr, RuleError> {
+    fn deny_message(
+        &mut self,
+        conditions: &Conditions,
+        text: Expr,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         let mut of_any = literal("");
         for condition in conditions.any.iter().flatten().rev() {
             let message = self.text(&condition.message, &scope.at(&condition.path))?;
@@ -137,17 +174,29 @@ impl Translator<'_> {
             Some(texts) if texts.is_empty() => default,
             Some(texts) => literal(texts.join("; ")),
             None => {
-                let given = Expr::List(parts).each("filter", "part", name("part").binary("!=", literal("")));
+                let given = Expr::List(parts).each(
+                    "filter",
+                    "part",
+                    name("part").binary("!=", literal("")),
+                );
                 let joined = given.method("join", [literal("; ")]);
-                self.with(joined, |joined| either(joined.clone().equals(literal("")), default, joined))
+                self.with(joined, |joined| {
+                    either(joined.clone().equals(literal("")), default, joined)
+                })
             }
         })
     }
 
-    fn for_each(&mut self, each: &ForEach, message: &(Query, Path), outer: &Scope) -> Result<TranslatedCheck, RuleError> {
+    fn for_each(
+        &mut self,
+        each: &ForEach,
+        message: &(Query, Path),
+        outer: &Scope,
+    ) -> Result<TranslatedCheck, RuleError> {
         let list_path = each.path.key("list");
         let list = self.bare(&each.list, Missing::Null, &outer.at(&list_path))?;
-        let list = call("kyverno.toList", [self.or_else(list, NULL).mapped(&list_path, &each.list_text)]);
+        let list =
+            call("kyverno.toList", [self.or_else(list, NULL).mapped(&list_path, &each.list_text)]);
         let [index, item, target] = [self.local(), self.local(), self.local()];
         let mut scope = Scope { depth: outer.depth + 1, ..outer.at(&each.path) };
         for suffix in [String::new(), outer.depth.to_string()] {
@@ -157,17 +206,27 @@ impl Translator<'_> {
         let mut bindings = self.element_context(&each.context, &mut scope)?;
         if each.has_element_scope {
             let otherwise = outer.element.clone().unwrap_or(name("object"));
-            bindings.push((target.clone(), either(call("kyverno.isMap", [name(&item)]), name(&item), otherwise)));
+            bindings.push((
+                target.clone(),
+                either(call("kyverno.isMap", [name(&item)]), name(&item), otherwise),
+            ));
             scope.element = Some(name(&target));
         }
         let preconditions = self.conditions(&each.preconditions, &scope)?;
         let is_judged = name(&item).binary("!=", NULL).and(self.or_else(preconditions, FALSE));
         let check = self.check(&each.check, message, &scope)?;
         // With `?:` rather than `&&`, only the fields that the check reads are blamed.
-        let for_judged = |test: Expr, otherwise| with_bindings(&bindings, is_judged.clone().then(test, otherwise));
-        let over_list = |method, bodies: Vec<Expr>| list.clone().method(method, [vec![name(&index), name(&item)], bodies].concat());
+        let for_judged = |test: Expr, otherwise| {
+            with_bindings(&bindings, is_judged.clone().then(test, otherwise))
+        };
+        let over_list = |method, bodies: Vec<Expr>| {
+            list.clone().method(method, [vec![name(&index), name(&item)], bodies].concat())
+        };
         let holds = check_size(for_judged(check.holds, TRUE), &each.path)?;
-        let messages = over_list("transformList", vec![!holds.clone(), with_bindings(&bindings, check.message)]);
+        let messages = over_list(
+            "transformList",
+            vec![!holds.clone(), with_bindings(&bindings, check.message)],
+        );
         Ok(TranslatedCheck {
             holds: over_list("all", vec![holds]),
             applies: over_list("exists", vec![for_judged(check.applies, FALSE)]),

@@ -7,6 +7,7 @@ use super::query::{Missing, Term};
 use super::test_values::nested;
 use super::{Scope, Translator, dynamic, either};
 use crate::codegen::{Expr, NULL, bind, call, literal, name};
+use crate::formats::cluster_policy::selection::subject;
 use crate::formats::cluster_policy::syntax::{ContextEntry, Lookup, Query, RuleError, Source};
 
 const BUILT_IN: [&str; 4] = ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
@@ -37,7 +38,11 @@ impl Translator<'_> {
     }
 
     /// Adds a foreach's entries to `scope`.
-    pub(super) fn element_context(&mut self, entries: &[ContextEntry], scope: &mut Scope) -> Result<Bindings, RuleError> {
+    pub(super) fn element_context(
+        &mut self,
+        entries: &[ContextEntry],
+        scope: &mut Scope,
+    ) -> Result<Bindings, RuleError> {
         let mut bindings = Bindings::new();
         for entry in entries {
             let value = self.entry(entry, &scope.at(&entry.path))?;
@@ -60,7 +65,14 @@ impl Translator<'_> {
         let narrowed = |this: &mut Self, value: Expr, missing| match &entry.jmes_path {
             Some(query) => {
                 let local = this.local();
-                Ok(call("cel.bind", [name(&local), dynamic(value), this.evaluate(query, &Term::from(name(&local)), missing, scope)?]))
+                Ok(call(
+                    "cel.bind",
+                    [
+                        name(&local),
+                        dynamic(value),
+                        this.evaluate(query, &Term::from(name(&local)), missing, scope)?,
+                    ],
+                ))
             }
             None => Ok(value),
         };
@@ -91,13 +103,21 @@ impl Translator<'_> {
                 self.with(value, |value| either(value.clone().equals(NULL), default, value))
             }
             None => self.with(value, |value| {
-                let message = format!("unable to add context entry for variable {} since it evaluated to nil", entry.name);
+                let message = format!(
+                    "unable to add context entry for variable {} since it evaluated to nil",
+                    entry.name
+                );
                 either(value.clone().equals(NULL), error(message), value)
             }),
         })
     }
 
-    fn lookup(&mut self, lookup: &Lookup, entry: &ContextEntry, scope: &Scope) -> Result<Expr, RuleError> {
+    fn lookup(
+        &mut self,
+        lookup: &Lookup,
+        entry: &ContextEntry,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         let outside = "reaches outside its namespace, which a Policy may not";
         let answer = lookup.to_call(!self.is_namespaced, |query| {
             let value = self.value(query, scope)?;
@@ -109,81 +129,145 @@ impl Translator<'_> {
                     (_, false) => answer,
                     (None, true) => return Err(RuleError::invalid(&entry.path, outside)),
                     (Some(namespace), true) => {
-                        let is_own = name("request").field("namespace").equals(self.value(namespace, scope)?);
-                        either(is_own, answer, error(format!("the context entry {} {outside}", entry.name)))
+                        let is_own = name("request")
+                            .field("namespace")
+                            .equals(self.value(namespace, scope)?);
+                        either(
+                            is_own,
+                            answer,
+                            error(format!("the context entry {} {outside}", entry.name)),
+                        )
                     }
                 };
-                let not_found = error(format!("the object of the context entry {} was not found", entry.name));
+                let not_found =
+                    error(format!("the object of the context entry {} was not found", entry.name));
                 self.with(answer, |answer| either(answer.clone().equals(NULL), not_found, answer))
             }
-            Lookup::Service { .. } if self.is_namespaced => return Err(RuleError::invalid(&entry.path, outside)),
+            Lookup::Service { .. } if self.is_namespaced => {
+                return Err(RuleError::invalid(&entry.path, outside));
+            }
             Lookup::Service { .. } => call("kyverno.responseBody", [answer]),
             Lookup::GlobalContext(_) => answer,
             Lookup::Image(_) => self.with(answer, |image| {
-                let config = Expr::Map(vec![(literal("configData"), image.clone().optional_field("config").or_value(NULL))]);
+                let config = Expr::Map(vec![(
+                    literal("configData"),
+                    image.clone().optional_field("config").or_value(NULL),
+                )]);
                 call("kyverno.merge", [Expr::List(vec![config, image])])
             }),
         })
     }
 
     /// What a name at the start of a query stands for.
-    pub(super) fn variable(&mut self, variable: &str, object: &Expr, missing: Missing, scope: &Scope) -> Expr {
+    pub(super) fn variable(
+        &mut self,
+        variable: &str,
+        object: &Expr,
+        missing: Missing,
+        scope: &Scope,
+    ) -> Expr {
         if let Some((_, value)) = scope.names.iter().rfind(|(own, _)| own == variable) {
             return value.clone();
         } else if let Some(given) = self.test_value(variable, scope) {
             return given;
         }
-        let username = name("request").field("userInfo").optional_field("username").or_value(literal(""));
+        let username =
+            name("request").field("userInfo").optional_field("username").or_value(literal(""));
         match variable {
             "serviceAccountName" => call("parseServiceAccount", [username]).field("Name"),
             "serviceAccountNamespace" => call("parseServiceAccount", [username]).field("Namespace"),
             "images" => self.images(object),
             _ => {
                 let known = scope.names.iter().map(|(name, _)| name.as_str()).chain(BUILT_IN);
-                let help = did_you_mean(variable, known).map_or(String::new(), |help| format!("; {help}"));
-                self.warnings.push(RuleError::invalid(&scope.path, format!("reads `{variable}`, which is no variable here{help}")));
-                if missing == Missing::Null { NULL } else { error(format!("Unknown key {variable:?} in path")) }
+                let help =
+                    did_you_mean(variable, known).map_or(String::new(), |help| format!("; {help}"));
+                self.warnings.push(RuleError::invalid(
+                    &scope.path,
+                    format!("reads `{variable}`, which is no variable here{help}"),
+                ));
+                if missing == Missing::Null {
+                    NULL
+                } else {
+                    error(format!("Unknown key {variable:?} in path"))
+                }
             }
         }
     }
 
     /// The parts of each container's image, by the container's list and name.
     fn images(&self, object: &Expr) -> Expr {
-        let Some(spec) = self.selection.and_then(|it| it.pod_spec(object)) else { return Expr::Map(Vec::new()) };
+        let Some(spec) = self.selection.and_then(|it| it.pod_spec(object)) else {
+            return Expr::Map(Vec::new());
+        };
         let lists = ["containers", "initContainers", "ephemeralContainers"].map(|list| {
             let container = |field| name("container").field(field);
-            let entry = Expr::Map(vec![(container("name"), call("kyverno.image", [container("image")]))]);
+            let entry =
+                Expr::Map(vec![(container("name"), call("kyverno.image", [container("image")]))]);
             let has_image = name("container").has(literal("image"));
             let containers = spec.clone().optional_field(list).or_value(Expr::List(Vec::new()));
-            (literal(list), containers.method("transformMapEntry", [name("position"), name("container"), has_image, entry]))
+            (
+                literal(list),
+                containers.method(
+                    "transformMapEntry",
+                    [name("position"), name("container"), has_image, entry],
+                ),
+            )
         });
         let has_containers = name("images").method("size", []).binary(">", literal(0));
-        Expr::Map(lists.into()).method("transformMap", [name("list"), name("images"), has_containers, name("images")])
+        Expr::Map(lists.into())
+            .method("transformMap", [name("list"), name("images"), has_containers, name("images")])
     }
 
     /// The fields of `request` that are not simply those of the AdmissionRequest.
     pub(super) fn request_field(&self, field: &str, object: &Expr) -> Option<Expr> {
         let user_info = || name("request").field("userInfo");
+        let is_autogen = self.selection.is_some_and(|it| it.is_autogen);
         let own = match field {
-            "object" => Some(object.clone()),
-            "oldObject" => Some(name("oldObject")),
+            "object" if is_autogen && *object == subject() => Some(dynamic(either(
+                name("sentObject").equals(NULL),
+                name("sentOldObject"),
+                name("sentObject"),
+            ))),
+            "object" if is_autogen => Some(name("sentObject")),
+            "oldObject" if is_autogen => Some(name("sentOldObject")),
+            "object" | Query::POD => Some(object.clone()),
+            "oldObject" | Query::OLD_POD => Some(name("oldObject")),
             "roles" => Some(call("rbac.roles", [user_info()])),
             "clusterRoles" => Some(call("rbac.clusterRoles", [user_info()])),
             _ => None,
         };
+        let field = match field {
+            Query::POD => "object",
+            Query::OLD_POD => "oldObject",
+            other => other,
+        };
         match self.test_values.get("request").and_then(|request| request.get(field)) {
-            Some(given) => Some(overlaid(own.unwrap_or(name("request").optional_field(field).or_value(NULL)), given)),
+            Some(given) => Some(overlaid(
+                own.unwrap_or(name("request").optional_field(field).or_value(NULL)),
+                given,
+            )),
             None => own,
         }
     }
 
     fn test_value(&self, variable: &str, scope: &Scope) -> Option<Expr> {
-        let lists = self.test_values_by_element.iter().filter(|(key, _)| key.split('.').next() == Some(variable));
+        let lists = self
+            .test_values_by_element
+            .iter()
+            .filter(|(key, _)| key.split('.').next() == Some(variable));
         let length = lists.clone().filter_map(|(_, list)| Some(list.as_array()?.len())).min();
-        let by_element = (0..length.unwrap_or(0)).map(|index| nested(lists.clone().map(|(key, list)| (key, &list[index])))[variable].clone());
+        let by_element = (0..length.unwrap_or(0)).map(|index| {
+            nested(lists.clone().map(|(key, list)| (key, &list[index])))[variable].clone()
+        });
         let by_element = Vec::from_iter(by_element);
-        let Some(first) = by_element.first().cloned() else { return self.test_values.get(variable).cloned().map(literal) };
-        let index = scope.names.iter().rfind(|(own, _)| own == "elementIndex").map_or(literal(0), |it| it.1.clone());
+        let Some(first) = by_element.first().cloned() else {
+            return self.test_values.get(variable).cloned().map(literal);
+        };
+        let index = scope
+            .names
+            .iter()
+            .rfind(|(own, _)| own == "elementIndex")
+            .map_or(literal(0), |it| it.1.clone());
         Some(dynamic(literal(by_element)).select(index, true).or_value(dynamic(literal(first))))
     }
 }
@@ -192,7 +276,10 @@ impl Translator<'_> {
 fn overlaid(value: Expr, given: &Json) -> Expr {
     let Json::Object(fields) = given else { return literal(given.clone()) };
     let fields = fields.iter().map(|(key, given)| {
-        (literal(&**key), overlaid(dynamic(value.clone()).select(literal(&**key), true).or_value(NULL), given))
+        (
+            literal(&**key),
+            overlaid(dynamic(value.clone()).select(literal(&**key), true).or_value(NULL), given),
+        )
     });
     call("kyverno.merge", [Expr::List(vec![value.clone(), Expr::Map(fields.collect())])])
 }

@@ -8,20 +8,32 @@ use crate::codegen::{Expr, NULL, call, literal, name};
 use crate::formats::cluster_policy::syntax::{Function, Query, RuleError, in_plain_cel};
 
 impl Translator<'_> {
-    pub(super) fn call(&mut self, function: &Function, written: &[Query], current: &Term, scope: &Scope) -> Result<Expr, RuleError> {
+    pub(super) fn call(
+        &mut self,
+        function: &Function,
+        written: &[Query],
+        current: &Term,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         let item = self.local();
         let mut arguments = Vec::new();
         for (index, argument) in written.iter().enumerate() {
             let element = Term::from(name(&item));
             let current = if function.takes_expression(index) { &element } else { current };
-            arguments.push(checked(function, index, self.evaluate(argument, current, Missing::Null, scope)?));
+            arguments.push(checked(
+                function,
+                index,
+                self.evaluate(argument, current, Missing::Null, scope)?,
+            ));
         }
         if let Some(plain) = in_plain_cel(function.name, &arguments, &scope.path)? {
             let is_duration = matches!(function.name, "time_since" | "time_diff");
             return Ok(if is_duration { call("kyverno.durationText", [plain]) } else { plain });
         }
         let at = |index: usize| arguments[index].clone();
-        let unless_empty = |list: Expr, result: Expr| either(list.method("size", []).equals(literal(0)), NULL, result);
+        let unless_empty = |list: Expr, result: Expr| {
+            either(list.method("size", []).equals(literal(0)), NULL, result)
+        };
         let sorted = || dynamic(at(0)).each("sortBy", &item, dynamic(at(1)));
         let calculate = |name, operands| call("kyverno.calculate", [literal(name), operands]);
         let lower = |index| call("kyverno.toLower", [at(index)]);
@@ -42,11 +54,17 @@ impl Translator<'_> {
             "merge" => call("kyverno.merge", [Expr::List(arguments)]),
             "not_null" => {
                 let all = dynamic(Expr::List(arguments));
-                all.each("filter", &item, name(&item).binary("!=", NULL)).method("first", []).or_value(NULL)
+                all.each("filter", &item, name(&item).binary("!=", NULL))
+                    .method("first", [])
+                    .or_value(NULL)
             }
             "lookup" => self.with(at(0), |container| {
                 let member = container.clone().select(as_text(at(1)), true).or_value(NULL);
-                either(call("kyverno.isMap", [container.clone()]), member, element_at(container, at(1)))
+                either(
+                    call("kyverno.isMap", [container.clone()]),
+                    member,
+                    element_at(container, at(1)),
+                )
             }),
             "to_array" => call("kyverno.toList", arguments),
             "to_number" => call("kyverno.toNumber", arguments),
@@ -71,6 +89,10 @@ fn checked(function: &Function, index: usize, argument: Expr) -> Expr {
         Some(Json::Number(_)) => types.contains("number"),
         _ => false,
     };
-    let argument = if fits { argument } else { call("kyverno.argument", [argument, literal(function.name), literal(types)]) };
+    let argument = if fits {
+        argument
+    } else {
+        call("kyverno.argument", [argument, literal(function.name), literal(types)])
+    };
     if function.takes_text(index) { as_text(argument) } else { argument }
 }

@@ -79,9 +79,9 @@ impl Translator<'_> {
     fn looks_up(&self, expr: &Expr) -> bool {
         expr.contains(&|part| match part {
             Expr::Name(name) => self.looked_up.contains(name),
-            Expr::Call(function, _) => {
-                ["resource.", "http.", "image.", "globalContext.", "rbac."].iter().any(|it| function.starts_with(it))
-            }
+            Expr::Call(function, _) => ["resource.", "http.", "image.", "globalContext.", "rbac."]
+                .iter()
+                .any(|it| function.starts_with(it)),
             _ => false,
         })
     }
@@ -89,7 +89,11 @@ impl Translator<'_> {
     /// `otherwise` in place of an error. A failed lookup stays an error, or an outage would let
     /// requests through.
     fn or_else(&self, expr: Expr, otherwise: Expr) -> Expr {
-        if can_fail(&expr) && !self.looks_up(&expr) { call("kyverno.orElse", [expr, otherwise]) } else { expr }
+        if can_fail(&expr) && !self.looks_up(&expr) {
+            call("kyverno.orElse", [expr, otherwise])
+        } else {
+            expr
+        }
     }
 }
 
@@ -111,7 +115,18 @@ fn can_fail(expr: &Expr) -> bool {
         Expr::Name(name) => name.starts_with("variables.") || name.starts_with("_entry"),
         Expr::Call(function, _) => !matches!(
             function.trim_start_matches("kyverno."),
-            "dyn" | "cel.bind" | "isTruthy" | "isList" | "isMap" | "equals" | "notEquals" | "compare" | "anyIn" | "anyNotIn" | "allIn" | "allNotIn"
+            "dyn"
+                | "cel.bind"
+                | "isTruthy"
+                | "isList"
+                | "isMap"
+                | "equals"
+                | "notEquals"
+                | "compare"
+                | "anyIn"
+                | "anyNotIn"
+                | "allIn"
+                | "allNotIn"
         ),
         Expr::Method(_, method, _) => !matches!(*method, "orValue" | "filter" | "map" | "flatten"),
         _ => false,

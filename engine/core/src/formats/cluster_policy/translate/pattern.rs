@@ -30,12 +30,23 @@ impl TranslatedPattern {
 
 impl Translator<'_> {
     /// `place` is a value, or a chain of optional fields.
-    pub(super) fn pattern(&mut self, pattern: &Pattern, place: &Expr, scope: &Scope) -> Result<TranslatedPattern, RuleError> {
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &Pattern,
+        place: &Expr,
+        scope: &Scope,
+    ) -> Result<TranslatedPattern, RuleError> {
         let value = value_at(place);
         let translated = match pattern {
             Pattern::Scalar(wanted) => {
-                let wanted = self.value(wanted, &Scope { pattern_value: Some(value.clone()), ..scope.clone() })?;
-                TranslatedPattern::at_own_place(PatternOutcome::of(call("kyverno.matches", [value, wanted])))
+                let wanted = self.value(
+                    wanted,
+                    &Scope { pattern_value: Some(value.clone()), ..scope.clone() },
+                )?;
+                TranslatedPattern::at_own_place(PatternOutcome::of(call(
+                    "kyverno.matches",
+                    [value, wanted],
+                )))
             }
             Pattern::List(items) => {
                 let each = match items.first() {
@@ -48,40 +59,70 @@ impl Translator<'_> {
             Pattern::Map(members) => {
                 let (mut outcomes, mut paths) = (Vec::new(), Vec::new());
                 for member in members {
-                    let TranslatedPattern { outcome, failed_at } = self.member(member, place, &scope.at(&member.path))?;
-                    paths.extend((outcome.holds != TRUE).then(|| (outcome.holds.clone(), failed_at)));
+                    let TranslatedPattern { outcome, failed_at } =
+                        self.member(member, place, &scope.at(&member.path))?;
+                    paths.extend(
+                        (outcome.holds != TRUE).then(|| (outcome.holds.clone(), failed_at)),
+                    );
                     let holds = outcome.holds.mapped(&member.path, &member.text);
-                    let skips = outcome.skips.mapped(&member.path, format!("skipped by {}", member.text));
+                    let skips =
+                        outcome.skips.mapped(&member.path, format!("skipped by {}", member.text));
                     outcomes.push((member.anchor, PatternOutcome { holds, skips }));
                 }
                 let last = paths.pop().map_or(literal(""), |(_, path)| path);
-                let failed_at = paths.into_iter().rfold(last, |rest, (holds, path)| holds.then(rest, path));
-                let all = TranslatedPattern { outcome: PatternOutcome::of_map(outcomes), failed_at };
+                let failed_at =
+                    paths.into_iter().rfold(last, |rest, (holds, path)| holds.then(rest, path));
+                let all =
+                    TranslatedPattern { outcome: PatternOutcome::of_map(outcomes), failed_at };
                 // The object itself is always a map.
-                if *place == name("object") { all } else { all.if_shaped(call("kyverno.isMap", [value])) }
+                if *place == name("object") {
+                    all
+                } else {
+                    all.if_shaped(call("kyverno.isMap", [value]))
+                }
             }
         };
         let PatternOutcome { holds, skips } = translated.outcome;
-        let outcome = PatternOutcome { holds: check_size(holds, &scope.path)?, skips: check_size(skips, &scope.path)? };
+        let outcome = PatternOutcome {
+            holds: check_size(holds, &scope.path)?,
+            skips: check_size(skips, &scope.path)?,
+        };
         Ok(TranslatedPattern { outcome, ..translated })
     }
 
-    fn elements(&mut self, pattern: &Pattern, list: &Expr, scope: &Scope) -> Result<TranslatedPattern, RuleError> {
+    fn elements(
+        &mut self,
+        pattern: &Pattern,
+        list: &Expr,
+        scope: &Scope,
+    ) -> Result<TranslatedPattern, RuleError> {
         let [index, item] = [self.local(), self.local()];
-        let TranslatedPattern { outcome, failed_at } = self.pattern(pattern, &name(&item), scope)?;
+        let TranslatedPattern { outcome, failed_at } =
+            self.pattern(pattern, &name(&item), scope)?;
         let path = concat([call("string", [name(&index)]), literal("/"), failed_at]);
-        let paths = list.clone().method("transformList", [name(index), name(&item), !outcome.holds.clone(), path]);
-        Ok(TranslatedPattern { outcome: outcome.for_each(list, &item), failed_at: paths.select(literal(0), false) })
+        let paths = list
+            .clone()
+            .method("transformList", [name(index), name(&item), !outcome.holds.clone(), path]);
+        Ok(TranslatedPattern {
+            outcome: outcome.for_each(list, &item),
+            failed_at: paths.select(literal(0), false),
+        })
     }
 
-    fn member(&mut self, member: &Member, map: &Expr, scope: &Scope) -> Result<TranslatedPattern, RuleError> {
+    fn member(
+        &mut self,
+        member: &Member,
+        map: &Expr,
+        scope: &Scope,
+    ) -> Result<TranslatedPattern, RuleError> {
         let key = self.text(&member.key, scope)?;
         let place = map.clone().select(key.clone(), true).mapped(&member.path, "");
         let is_present = place.clone().method("hasValue", []);
         let TranslatedPattern { outcome, failed_at } = match (member.anchor, &member.pattern) {
             _ if member.is_glob => {
                 let passes = self.pattern(&member.pattern, &name("value"), scope)?.outcome.passes();
-                let if_missing = self.pattern(&member.pattern, &dynamic(NULL), scope)?.outcome.passes();
+                let if_missing =
+                    self.pattern(&member.pattern, &dynamic(NULL), scope)?.outcome.passes();
                 let outcome = PatternOutcome::of_glob(member, &value_at(map), passes, if_missing);
                 return Ok(TranslatedPattern { outcome, failed_at: concat([key, literal("/")]) });
             }

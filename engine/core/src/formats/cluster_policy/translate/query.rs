@@ -13,10 +13,18 @@ use crate::formats::cluster_policy::syntax::{Query, RuleError};
 #[derive(Clone)]
 pub(super) enum Term {
     /// The map of all variables, which is never built. `object` is what `request.object` gives.
-    Variables { object: Expr },
-    Request { object: Expr },
+    Variables {
+        object: Expr,
+    },
+    Request {
+        object: Expr,
+    },
     /// A value, and the keys that are still to be taken from it.
-    Chain { base: Expr, keys: Vec<Expr>, missing: Missing },
+    Chain {
+        base: Expr,
+        keys: Vec<Expr>,
+        missing: Missing,
+    },
 }
 
 /// What a missing key gives.
@@ -41,7 +49,14 @@ pub(super) fn is_truthy(value: Expr) -> Expr {
 }
 
 fn is_boolean(expr: &Expr) -> bool {
-    matches!(expr, Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Binary(_, "==" | "!=", _) | Expr::Literal(Json::Bool(_)))
+    matches!(
+        expr,
+        Expr::Not(_)
+            | Expr::And(_)
+            | Expr::Or(_)
+            | Expr::Binary(_, "==" | "!=", _)
+            | Expr::Literal(Json::Bool(_))
+    )
 }
 
 impl Translator<'_> {
@@ -51,11 +66,22 @@ impl Translator<'_> {
     }
 
     /// JMESPath that is not between braces, in which a deleted object is null.
-    pub(super) fn bare(&mut self, query: &Query, missing: Missing, scope: &Scope) -> Result<Expr, RuleError> {
+    pub(super) fn bare(
+        &mut self,
+        query: &Query,
+        missing: Missing,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         self.evaluate(query, &Term::Variables { object: name("object") }, missing, scope)
     }
 
-    pub(super) fn evaluate(&mut self, query: &Query, current: &Term, missing: Missing, scope: &Scope) -> Result<Expr, RuleError> {
+    pub(super) fn evaluate(
+        &mut self,
+        query: &Query,
+        current: &Term,
+        missing: Missing,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         let term = self.term(query, current, missing, scope)?;
         let expr = self.finish(term, scope)?;
         check_size(expr, &scope.path)
@@ -67,24 +93,43 @@ impl Translator<'_> {
             Term::Chain { base, keys, missing } => (base, keys, missing),
             Term::Request { .. } => return Ok(name("request")),
             Term::Variables { .. } => {
-                return Err(RuleError::unsupported(&scope.path, "uses all variables as one value, which is unsupported"));
+                return Err(RuleError::unsupported(
+                    &scope.path,
+                    "uses all variables as one value, which is unsupported",
+                ));
             }
         };
-        let follow = |base: Expr| keys.iter().fold(dynamic(base), |of, key| of.select(key.clone(), true));
+        let follow =
+            |base: Expr| keys.iter().fold(dynamic(base), |of, key| of.select(key.clone(), true));
         Ok(match missing {
             Missing::Null => follow(base).or_value(NULL),
-            Missing::Error => self.with(base, |base| follow(base.clone()).or_value(call("kyverno.missing", [base, list(keys.clone())]))),
+            Missing::Error => self.with(base, |base| {
+                follow(base.clone()).or_value(call("kyverno.missing", [base, list(keys.clone())]))
+            }),
         })
     }
 
-    fn term(&mut self, query: &Query, current: &Term, missing: Missing, scope: &Scope) -> Result<Term, RuleError> {
+    fn term(
+        &mut self,
+        query: &Query,
+        current: &Term,
+        missing: Missing,
+        scope: &Scope,
+    ) -> Result<Term, RuleError> {
         let mut lenient = |query: &Query| self.evaluate(query, current, Missing::Null, scope);
         Ok(Term::from(match query {
             Query::Current => return Ok(current.clone()),
             Query::Literal(value) => literal(value.clone()),
             Query::Variable(inner, text) => self.value(inner, scope)?.mapped(&scope.path, text),
-            Query::PatternValue => scope.pattern_value.clone().ok_or_else(|| RuleError::invalid(&scope.path, "has `{{@}}`, which is only for a pattern"))?,
-            Query::Text(parts) => concat(parts.iter().map(|part| lenient(part).map(as_text)).collect::<Result<Vec<_>, _>>()?),
+            Query::PatternValue => scope.pattern_value.clone().ok_or_else(|| {
+                RuleError::invalid(&scope.path, "has `{{@}}`, which is only for a pattern")
+            })?,
+            Query::Text(parts) => concat(
+                parts
+                    .iter()
+                    .map(|part| lenient(part).map(as_text))
+                    .collect::<Result<Vec<_>, _>>()?,
+            ),
             Query::ParsedJson(inner) => {
                 let value = lenient(inner)?;
                 self.with(value, |value| {
@@ -114,22 +159,42 @@ impl Translator<'_> {
             }
             Query::Pipe(first, second) => {
                 let first = self.term(first, current, Missing::Null, scope)?;
-                self.then(first, scope, |this, value| this.evaluate(second, &value.into(), Missing::Null, scope))?
+                self.then(first, scope, |this, value| {
+                    this.evaluate(second, &value.into(), Missing::Null, scope)
+                })?
             }
-            Query::Projection { list, filter, each } => self.projection(list, filter.as_deref(), each, current, scope)?,
-            Query::Flatten(_) | Query::Values(_) => self.projection(query, None, &Query::Current, current, scope)?,
-            Query::Slice { start, stop, step } => {
-                call("kyverno.slice", [self.finish(current.clone(), scope)?, literal(*start), literal(*stop), literal(*step)])
+            Query::Projection { list, filter, each } => {
+                self.projection(list, filter.as_deref(), each, current, scope)?
             }
+            Query::Flatten(_) | Query::Values(_) => {
+                self.projection(query, None, &Query::Current, current, scope)?
+            }
+            Query::Slice { start, stop, step } => call(
+                "kyverno.slice",
+                [
+                    self.finish(current.clone(), scope)?,
+                    literal(*start),
+                    literal(*stop),
+                    literal(*step),
+                ],
+            ),
             Query::List(items) => list(items.iter().map(lenient).collect::<Result<Vec<_>, _>>()?),
-            Query::Map(entries) => Expr::Map(entries.iter().map(|(key, value)| Ok((lenient(key)?, lenient(value)?))).collect::<Result<_, _>>()?),
-            Query::Compare(left, symbol @ ("==" | "!="), right) => dynamic(lenient(left)?).binary(symbol, lenient(right)?),
+            Query::Map(entries) => Expr::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| Ok((lenient(key)?, lenient(value)?)))
+                    .collect::<Result<_, _>>()?,
+            ),
+            Query::Compare(left, symbol @ ("==" | "!="), right) => {
+                dynamic(lenient(left)?).binary(symbol, lenient(right)?)
+            }
             Query::Compare(left, symbol, right) => {
                 let pair = Expr::List(vec![lenient(left)?, lenient(right)?]);
                 let number = self.local();
                 self.with(pair, |pair| {
                     let is_number = call("kyverno.type", [name(&number)]).equals(literal("number"));
-                    let [left, right] = [0, 1].map(|index| pair.clone().select(literal(index), false));
+                    let [left, right] =
+                        [0, 1].map(|index| pair.clone().select(literal(index), false));
                     either(pair.for_all(&number, is_number), left.binary(symbol, right), NULL)
                 })
             }
@@ -147,34 +212,57 @@ impl Translator<'_> {
     }
 
     /// `rest` of a name for the value of `first`.
-    fn then(&mut self, first: Term, scope: &Scope, rest: impl FnOnce(&mut Self, Expr) -> Result<Expr, RuleError>) -> Result<Expr, RuleError> {
+    fn then(
+        &mut self,
+        first: Term,
+        scope: &Scope,
+        rest: impl FnOnce(&mut Self, Expr) -> Result<Expr, RuleError>,
+    ) -> Result<Expr, RuleError> {
         let (value, local) = (self.finish(first, scope)?, self.local());
         Ok(call("cel.bind", [name(&local), dynamic(value), rest(self, name(&local))?]))
     }
 
-    fn field(&mut self, current: &Term, key: Expr, missing: Missing, scope: &Scope) -> Result<Term, RuleError> {
+    fn field(
+        &mut self,
+        current: &Term,
+        key: Expr,
+        missing: Missing,
+        scope: &Scope,
+    ) -> Result<Term, RuleError> {
         Ok(match (current, key.as_str()) {
-            (Term::Variables { object }, Some("request")) => Term::Request { object: object.clone() },
-            (Term::Variables { object }, Some(variable)) => self.variable(variable, object, missing, scope).into(),
+            (Term::Variables { object }, Some("request")) => {
+                Term::Request { object: object.clone() }
+            }
+            (Term::Variables { object }, Some(variable)) => {
+                self.variable(variable, object, missing, scope).into()
+            }
             (Term::Variables { .. }, None) => {
-                let problem = "takes the name of a variable from another variable, which is unsupported";
+                let problem =
+                    "takes the name of a variable from another variable, which is unsupported";
                 return Err(RuleError::unsupported(&scope.path, problem));
             }
-            (Term::Request { object }, Some(field)) if let Some(value) = self.request_field(field, object) => value.into(),
-            // A controller's template is shown as a Pod, but Kyverno shows the controller's own kind.
-            (Term::Chain { base, keys, .. }, Some("kind"))
-                if keys.is_empty() && [subject(), name("object")].contains(base) && self.selection.is_some_and(|it| it.is_autogen) =>
+            (Term::Request { object }, Some(field))
+                if let Some(value) = self.request_field(field, object) =>
             {
-                dynamic(name("request").field("kind.kind")).into()
+                value.into()
             }
             (Term::Chain { base, keys, missing: own }, _) if *own == missing => {
                 Term::Chain { base: base.clone(), keys: [&keys[..], &[key]].concat(), missing }
             }
-            _ => Term::Chain { base: self.finish(current.clone(), scope)?, keys: vec![key], missing },
+            _ => {
+                Term::Chain { base: self.finish(current.clone(), scope)?, keys: vec![key], missing }
+            }
         })
     }
 
-    fn projection(&mut self, source: &Query, filter: Option<&Query>, each: &Query, current: &Term, scope: &Scope) -> Result<Expr, RuleError> {
+    fn projection(
+        &mut self,
+        source: &Query,
+        filter: Option<&Query>,
+        each: &Query,
+        current: &Term,
+        scope: &Scope,
+    ) -> Result<Expr, RuleError> {
         let (inner, catches) = match source {
             Query::Flatten(inner) | Query::Values(inner) => (&**inner, true),
             _ => (source, filter.is_some()),
@@ -183,7 +271,8 @@ impl Translator<'_> {
         let value = if catches { self.or_else(value, NULL) } else { value };
         let [item, result] = [self.local(), self.local()];
         let element = Term::from(name(&item));
-        let filter = filter.map(|it| self.evaluate(it, &element, Missing::Null, scope)).transpose()?;
+        let filter =
+            filter.map(|it| self.evaluate(it, &element, Missing::Null, scope)).transpose()?;
         let each = self.evaluate(each, &element, Missing::Null, scope)?;
         Ok(self.with(value, |value| {
             let (has_shape, mut list) = match source {

@@ -20,17 +20,25 @@ pub(crate) struct RuleValues {
 impl TestValues {
     /// The values for a rule that has `names`, as nested maps, and those by element as they are.
     pub(crate) fn for_rule(&self, policy: &str, names: &[&str]) -> [Map<String, Json>; 2] {
-        let own = self.by_rule.iter().filter(|it| it.policy == policy && names.contains(&it.rule.as_str()));
+        let own = self
+            .by_rule
+            .iter()
+            .filter(|it| it.policy == policy && names.contains(&it.rule.as_str()));
         let values = self.global.iter().chain(own.clone().flat_map(|it| &it.values));
         [nested(values), own.flat_map(|it| it.by_element.clone()).collect()]
     }
 }
 
 /// Turns the key `a.b` into a map within a map.
-pub(super) fn nested<'v>(values: impl Iterator<Item = (&'v String, &'v Json)>) -> Map<String, Json> {
+pub(super) fn nested<'v>(
+    values: impl Iterator<Item = (&'v String, &'v Json)>,
+) -> Map<String, Json> {
     let mut all = Json::Object(Map::new());
     for (key, value) in values {
-        json_patch::merge(&mut all, &split_key(key).rev().fold(value.clone(), |inner, key| serde_json::json!({key: inner})));
+        json_patch::merge(
+            &mut all,
+            &split_key(key).rev().fold(value.clone(), |inner, key| serde_json::json!({key: inner})),
+        );
     }
     if let Json::Object(map) = all { map } else { Map::new() }
 }

@@ -57,7 +57,11 @@ pub(crate) struct Metadata {
 impl Metadata {
     /// `NAMESPACE/NAME`, or the name alone if there is no namespace.
     pub(crate) fn qualified_name(&self) -> String {
-        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            self.name.clone()
+        } else {
+            format!("{}/{}", self.namespace, self.name)
+        }
     }
 }
 
