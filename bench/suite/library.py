@@ -9,7 +9,7 @@ from typing import Iterator
 from . import workload
 from .programs import Argument, Programs, in_turns, output, tool
 from .report import Row
-from .workload import POLICIES, REGO, REVIEW, Case, findings_of_answer, require_agreement, write_json
+from .workload import CLUSTER_POLICIES, POLICIES, REGO, REVIEW, Case, findings_of_answer, require_agreement, write_json
 
 ROUNDS = 20
 QUERY = "data.main.review"
@@ -65,6 +65,16 @@ def denied(programs: Programs, folder: Path) -> Iterator[Row]:
         ours, theirs = map(mean, in_turns(
             5, partial(celgate_microseconds, programs, review), partial(opa_microseconds, opa, review)))
         yield Row(f"Library: denied by {name}", "µs", ours, "opa bench", theirs)
+
+
+def cluster_policies(programs: Programs, folder: Path) -> Iterator[Row]:
+    """The twelve rules as Kyverno's ClusterPolicies, beside the same in CEL"""
+    sides = {"ClusterPolicies": CLUSTER_POLICIES, "CEL": POLICIES}
+    require_agreement({name: partial(celgate_findings, programs, folder, file) for name, file in sides.items()})
+    denied = write_json(folder / "denied.json", workload.denied_case().review)
+    for name, review in [("allowed", REVIEW), ("denied by one", denied)]:
+        ours, theirs = map(microseconds_in, output(programs.review, review, *sides.values()).splitlines())
+        yield Row(f"ClusterPolicies: {name}", "µs", ours, "the same in CEL", theirs, within=2)
 
 
 def many_policies(programs: Programs, folder: Path) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from .report import progress
 Json = dict[str, Any]
 
 POLICIES, REGO = BENCH / "policies.yaml", BENCH / "policies.rego"
+CLUSTER_POLICIES = BENCH / "cluster-policies.yaml"
 REVIEW, POD = BENCH / "review.json", BENCH / "pod.yaml"
 MESSAGES = re.findall(r"message: (.*)", POLICIES.read_text())
 PODS_PER_FILE = 100

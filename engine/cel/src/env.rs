@@ -27,6 +27,7 @@ pub struct Env {
     pub(crate) strictness: Strictness,
     pub(crate) eager_or_value: bool,
     pub(crate) opens_optional_variables: bool,
+    pub(crate) is_for_jmespath: bool,
 }
 
 impl Env {
@@ -40,6 +41,7 @@ impl Env {
             strictness: Strictness::Kubernetes,
             eager_or_value: false,
             opens_optional_variables: false,
+            is_for_jmespath: false,
         }
     }
 
@@ -70,6 +72,13 @@ impl Env {
     /// where it is not needed.
     pub fn with_eager_or_value(self) -> Self {
         Env { eager_or_value: true, ..self }
+    }
+
+    /// For the translation of JMESPath. A list then has no fields, where asking for one is otherwise
+    /// an error. A bad constant, such as a regular expression, is refused at any strictness.
+    #[doc(hidden)]
+    pub fn for_jmespath(self) -> Self {
+        Env { is_for_jmespath: true, ..self }
     }
 
     /// Lets `variables.maybe.?field` look into an optional. In Kubernetes that is always empty.

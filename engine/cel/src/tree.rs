@@ -69,6 +69,8 @@ pub(crate) struct Access {
     pub(crate) mode: Mode,
     /// Whether the operand is a member of `variables` that has no fields if it is an optional.
     pub(crate) is_on_closed_variable: bool,
+    /// Whether a field of a list is missing, rather than an error.
+    pub(crate) is_for_jmespath: bool,
 }
 
 #[derive(Clone)]

@@ -157,7 +157,8 @@ impl<'p> Checker<'_, 'p> {
         match prepare(&Arguments { constants: &constants, written, work: &self.preparation }) {
             Ok(None) => {}
             Ok(specialized) => call.callee.specialized = specialized,
-            Err(_) if self.env.strictness != Strictness::Kubernetes => {}
+            Err(_)
+                if self.env.strictness != Strictness::Kubernetes && !self.env.is_for_jmespath => {}
             Err(ArgumentError { index, message }) => {
                 return Err(CompileError::new(call.arguments[index].span, message));
             }

@@ -158,7 +158,13 @@ impl Checker<'_, '_> {
     fn access(&self, operand: Expr, key: Key, mode: Mode) -> Access {
         let is_on_closed_variable =
             matches!(operand.kind, Kind::Variable(_)) && !self.env.opens_optional_variables;
-        Access { operand, key, mode, is_on_closed_variable }
+        Access {
+            operand,
+            key,
+            mode,
+            is_on_closed_variable,
+            is_for_jmespath: self.env.is_for_jmespath,
+        }
     }
 
     fn field_type(&mut self, container: &Type, field: Name<'_>) -> Result<Type, CompileError> {

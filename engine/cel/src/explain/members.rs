@@ -39,7 +39,12 @@ impl<'a> Walk<'a> {
                     value = *inner;
                 }
                 container.value = Ok(value);
-                access(value, key, in_optional || field.mode != Mode::Required)
+                access(
+                    value,
+                    key,
+                    in_optional || field.mode != Mode::Required,
+                    field.is_for_jmespath,
+                )
             }
         };
         let member = self.member(&container, &key, found.as_ref().ok().copied().flatten());

@@ -22,6 +22,7 @@ struct Chain {
     start_cost: u64,
     /// Whether an optional at the start has fields.
     opens_start: bool,
+    is_for_jmespath: bool,
     links: Box<[(Link, Mode)]>,
     /// The same links, if they all name fields.
     fields: Option<Fields>,
@@ -37,6 +38,7 @@ impl Chain {
     fn of(mut expr: &Expr, name_cost: u64) -> Chain {
         let mut links = Vec::new();
         let mut opens_start = true;
+        let is_for_jmespath = matches!(&expr.kind, Kind::Access(access) if access.is_for_jmespath);
         while let Kind::Access(access) = &expr.kind
             && (links.is_empty() || access.mode != Mode::Test)
         {
@@ -63,7 +65,7 @@ impl Chain {
             Link::Field(name) => Some((&**name, *mode)),
             Link::Computed(_) => None,
         }));
-        Chain { start, start_cost, opens_start, links: links.into(), fields }
+        Chain { start, start_cost, opens_start, is_for_jmespath, links: links.into(), fields }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -107,10 +109,12 @@ impl Chain {
                     None if !may_miss => Err(no_such_key(&Value::String(name))),
                     found => Ok(found),
                 },
-                (Link::Field(name), _) => access(container, &Value::String(name), may_miss),
+                (Link::Field(name), _) => {
+                    access(container, &Value::String(name), may_miss, self.is_for_jmespath)
+                }
                 (Link::Computed(key), _) => key(frame).and_then(|key| {
                     frame.budget.work_on_key(&key)?;
-                    access(container, &key, may_miss)
+                    access(container, &key, may_miss, self.is_for_jmespath)
                 }),
             };
             frame.budget.add(u64::from(*mode == Mode::Test || !matches!(found, Ok(None))));
@@ -147,6 +151,7 @@ pub(super) fn lower_fallback([optional, fallback]: &[Expr; 2], unwrap: bool, eag
             start: Start::Computed(lower(optional)),
             start_cost: 0,
             opens_start: true,
+            is_for_jmespath: false,
             links: Box::new([]),
             fields: None,
         },
@@ -172,12 +177,14 @@ pub(crate) fn access<'a>(
     container: Value<'a>,
     key: &Value<'_>,
     may_miss: bool,
+    is_for_jmespath: bool,
 ) -> Result<Option<&'a Value<'a>>, Error> {
     let found = match container {
         _ if !key.is_primitive() => {
             return Err(key.type_error(format!("invalid qualifier type: {}", key.type_name())));
         }
         Value::Map(map) => map.get(key),
+        Value::List(_) if is_for_jmespath && matches!(key, Value::String(_)) => None,
         Value::List(items) => {
             let index = list_index(key)?;
             match usize::try_from(index).ok().and_then(|index| items.get(index)) {

@@ -44,7 +44,8 @@ impl Lint {
         terminal::report(&report.faults);
         report.notes.iter().for_each(|note| terminal::note(note));
         let skipped = engine.skipped().collect();
-        let lint = LintResults { documents: engine.documents(), report, skipped, strict: self.strict };
+        let lint =
+            LintResults { documents: engine.documents(), report, skipped, strict: self.strict };
         print(|out| lint.write(out, self.output))?;
         Ok(lint.status())
     }

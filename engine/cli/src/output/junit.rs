@@ -140,7 +140,13 @@ fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<
 
 fn skipped_case(name: &str) -> Case<'static> {
     let child = Some(("skipped", "left out as unsupported", Vec::new()));
-    Case { suite: "celgate", location: None, class: name.to_owned(), name: "is supported".to_owned(), child }
+    Case {
+        suite: "celgate",
+        location: None,
+        class: name.to_owned(),
+        name: "is supported".to_owned(),
+        child,
+    }
 }
 
 fn error_case(error: &Diagnostic) -> Case<'_> {

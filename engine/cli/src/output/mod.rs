@@ -153,5 +153,9 @@ pub(crate) fn pluralize(count: usize, one: &str, many: &str) -> String {
 /// The end of a summary, which names what `--skip-unsupported` left out. Empty if that is nothing.
 fn skipped_clause(skipped: &[impl AsRef<str>]) -> String {
     let names = Vec::from_iter(skipped.iter().map(|name| terminal::sanitize(name.as_ref())));
-    if names.is_empty() { String::new() } else { format!("; left out as unsupported: {}", names.join(", ")) }
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("; left out as unsupported: {}", names.join(", "))
+    }
 }

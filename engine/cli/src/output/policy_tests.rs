@@ -7,8 +7,8 @@ use annotate_snippets::{Group, Level};
 use celgate::testing::{Expectation, Report, Validation, Verdict};
 use celgate::{Diagnostic, Severity};
 
-use super::{Stdout, pluralize, skipped_clause};
 use super::terminal::{excerpt, renderer, sanitize};
+use super::{Stdout, pluralize, skipped_clause};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options {

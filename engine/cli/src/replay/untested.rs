@@ -39,7 +39,10 @@ pub(crate) fn find(
 }
 
 /// Of the guesses at a kind's plural, one counts: that which was seen, or else the first.
-fn combinations<'i>(interest: &'i Interest, seen: &BTreeSet<[String; 3]>) -> Vec<(&'i str, &'i str, &'static str)> {
+fn combinations<'i>(
+    interest: &'i Interest,
+    seen: &BTreeSet<[String; 3]>,
+) -> Vec<(&'i str, &'i str, &'static str)> {
     let mut resources = Vec::from_iter(&interest.resources);
     if interest.kind.is_some() {
         resources.sort_by_key(|guess| !seen.iter().any(|[_, resource, _]| resource == *guess));

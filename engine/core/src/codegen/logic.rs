@@ -131,6 +131,10 @@ impl Not for Expr {
                 arguments.extend(body);
                 Expr::Method(range, if quantifier == "all" { "exists" } else { "all" }, arguments)
             }
+            Expr::Conditional(parts) => {
+                let [condition, then, otherwise] = *parts;
+                condition.then(!then, !otherwise)
+            }
             other => Expr::Not(Box::new(other)),
         }
     }

@@ -156,7 +156,8 @@ impl Printer {
                 };
                 self.operand(left, for_left);
                 self.push(&format!(" {operator}"));
-                let needs_line = self.overflows(right) && right.print().0.len() > MAX_TRAILING_OPERAND;
+                let needs_line =
+                    self.overflows(right) && right.print().0.len() > MAX_TRAILING_OPERAND;
                 self.indented(|printer| {
                     printer.separate(needs_line, " ");
                     printer.operand(right, for_right);

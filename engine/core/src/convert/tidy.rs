@@ -26,7 +26,9 @@ pub(super) fn simplify(expr: Expr) -> Expr {
 fn simplify_part(part: Expr) -> Expr {
     match part {
         Expr::And(terms) => factor(join_bodies(join_ranges(terms, "all"), "all")),
-        Expr::Or(terms) => Expr::any(join_equalities(join_bodies(join_ranges(terms, "exists"), "exists"))),
+        Expr::Or(terms) => {
+            Expr::any(join_equalities(join_bodies(join_ranges(terms, "exists"), "exists")))
+        }
         Expr::Binary(_, "+", _) => all_containers(&part).unwrap_or(part),
         other => other,
     }
@@ -55,9 +57,11 @@ fn as_loop<'e>(term: &'e Expr, quantifier: &str) -> Option<(&'e Expr, &'e [Expr]
 fn join_bodies(terms: Vec<Expr>, quantifier: &'static str) -> Vec<Expr> {
     join_pairs(terms, |earlier, later| {
         let (range, variables, first) = as_loop(earlier, quantifier)?;
-        let (.., second) = as_loop(later, quantifier).filter(|it| (it.0, it.1) == (range, variables))?;
+        let (.., second) =
+            as_loop(later, quantifier).filter(|it| (it.0, it.1) == (range, variables))?;
         let both = [first.clone(), second.clone()];
-        let body = simplify_part(if quantifier == "all" { Expr::all(both) } else { Expr::any(both) });
+        let body =
+            simplify_part(if quantifier == "all" { Expr::all(both) } else { Expr::any(both) });
         Some(range.clone().method(quantifier, [variables, &[body]].concat()))
     })
 }
@@ -86,7 +90,8 @@ fn factor(terms: Vec<Expr>) -> Expr {
     Expr::all(join_pairs(terms, |earlier, later| {
         let (Expr::Or(first), Expr::Or(second)) = (earlier, later) else { return None };
         let rest = |terms: &[Expr]| Expr::any(terms[1..].to_vec());
-        (first[0] == second[0]).then(|| first[0].clone().or(simplify_part(rest(first).and(rest(second)))))
+        (first[0] == second[0])
+            .then(|| first[0].clone().or(simplify_part(rest(first).and(rest(second)))))
     }))
 }
 
@@ -129,10 +134,13 @@ fn rename(expr: Expr, bound: &mut Vec<(String, String)>) -> Expr {
 
 /// `a.all(x, body) && b.all(x, body)` is `(a + b).all(x, body)`.
 fn join_ranges(terms: Vec<Expr>, quantifier: &'static str) -> Vec<Expr> {
-    let is_list = |range: &Expr| [".orValue([])", "ontainers"].iter().any(|end| range.print().0.ends_with(end));
+    let is_list = |range: &Expr| {
+        [".orValue([])", "ontainers"].iter().any(|end| range.print().0.ends_with(end))
+    };
     join_pairs(terms, |earlier, later| {
         let (first, variables, body) = as_loop(earlier, quantifier).filter(|it| is_list(it.0))?;
-        let (second, ..) = as_loop(later, quantifier).filter(|it| is_list(it.0) && (it.1, it.2) == (variables, body))?;
+        let (second, ..) = as_loop(later, quantifier)
+            .filter(|it| is_list(it.0) && (it.1, it.2) == (variables, body))?;
         let range = simplify_part(first.clone().binary("+", second.clone()));
         Some(range.method(quantifier, [variables, std::slice::from_ref(body)].concat()))
     })

@@ -125,8 +125,8 @@ fn all_faults_are_reported_at_once() {
 #[test]
 fn a_policy_that_would_not_run_is_never_passed_over() {
     for (api_version, kind) in [
-        ("kyverno.io/v1", "ClusterPolicy"),
-        ("kyverno.io/v2", "PolicyException"),
+        ("kyverno.io/v2", "ClusterCleanupPolicy"),
+        ("kyverno.io/v3", "PolicyException"),
         ("policies.kyverno.io/v1", "MutatingPolicy"),
         ("templates.gatekeeper.sh/v1", "ConstraintTemplate"),
         ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolcy"),

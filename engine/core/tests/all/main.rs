@@ -3,6 +3,7 @@
 mod admission_policy;
 mod cleanup;
 mod cluster;
+mod cluster_policy;
 mod exceptions;
 mod fields;
 mod formats;

@@ -174,7 +174,8 @@ impl<'e> Owners<'e> {
         };
         // A ClusterPolicy's message has the rule's name and a path, which both differ for a controller.
         let rule = result.rule().filter(|_| !result.fields().is_empty());
-        let rule = rule.map(|it| it.trim_start_matches("autogen-cronjob-").trim_start_matches("autogen-"));
+        let rule =
+            rule.map(|it| it.trim_start_matches("autogen-cronjob-").trim_start_matches("autogen-"));
         self.hasher.hash_one((
             (result.policy(), result.binding(), result.validation()),
             (result.outcome(), result.action(), renamed(rule.unwrap_or(result.message()))),

@@ -31,7 +31,8 @@ pub(super) fn of_rules(spec: &Value) -> Vec<&'static str> {
         written.extend(overrides.into_iter().map(|it| &it["action"]));
     }
     let denies = |action: &&Value| {
-        spec["admission"] != false && action.as_str().is_some_and(|it| it.eq_ignore_ascii_case("Enforce"))
+        spec["admission"] != false
+            && action.as_str().is_some_and(|it| it.eq_ignore_ascii_case("Enforce"))
     };
     let audits = !written.iter().all(denies);
     let warns = audits && spec["emitWarning"] == true && spec["admission"] != false;
@@ -54,10 +55,22 @@ mod tests {
         let enforce = json!([{"action": "Enforce", "namespaces": ["shop"]}]);
         for (spec, expected) in [
             (json!({"rules": [{"validate": {}}], "emitWarning": true}), "Warn,Audit"),
-            (json!({"rules": [{"validate": {}}, {"generate": {}}], "validationFailureAction": "enforce"}), "Deny"),
-            (json!({"rules": [{"validate": {}}], "validationFailureActionOverrides": enforce}), "Deny,Audit"),
-            (json!({"rules": [{"validate": {"failureAction": "Audit"}}], "validationFailureActionOverrides": enforce}), "Audit"),
-            (json!({"rules": [{"validate": {"failureAction": "Enforce"}}], "admission": false}), "Audit"),
+            (
+                json!({"rules": [{"validate": {}}, {"generate": {}}], "validationFailureAction": "enforce"}),
+                "Deny",
+            ),
+            (
+                json!({"rules": [{"validate": {}}], "validationFailureActionOverrides": enforce}),
+                "Deny,Audit",
+            ),
+            (
+                json!({"rules": [{"validate": {"failureAction": "Audit"}}], "validationFailureActionOverrides": enforce}),
+                "Audit",
+            ),
+            (
+                json!({"rules": [{"validate": {"failureAction": "Enforce"}}], "admission": false}),
+                "Audit",
+            ),
         ] {
             assert_eq!(of_rules(&spec).join(","), expected, "{spec}");
         }

@@ -14,7 +14,8 @@ const KYVERNO_GROUPS: [&str; 2] = ["policies.kyverno.io", CLUSTER_POLICY_GROUP];
 /// The kinds whose objects make up the webhook's engine of policies, with celgate's own first.
 /// Locks are not among them, since they have an engine of their own.
 pub(crate) fn enabled(settings: &Settings) -> impl Iterator<Item = &'static Kind> {
-    let kyverno = KYVERNO_GROUPS.into_iter().flat_map(in_group).filter(|_| settings.kyverno_policies);
+    let kyverno =
+        KYVERNO_GROUPS.into_iter().flat_map(in_group).filter(|_| settings.kyverno_policies);
     in_group(CELGATE_GROUP).chain(kyverno).filter(|kind| kind.role() != Role::Lock)
 }
 

@@ -83,7 +83,8 @@ impl StatusWriter {
                     status(document.generation(), readiness, stored, Timestamp::now());
                 if document.is(Role::Policy) {
                     let audit_only = audit_only(document, &self.compiler.settings);
-                    desired["action"] = audit_only.as_ref().unwrap_or(document).actions().join(",").into();
+                    desired["action"] =
+                        audit_only.as_ref().unwrap_or(document).actions().join(",").into();
                     desired["violations"] = self.violations(document, stored).into();
                 }
                 // A null removes its field.

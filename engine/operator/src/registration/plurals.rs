@@ -28,7 +28,12 @@ pub(crate) struct Plurals {
 
 impl Plurals {
     pub(crate) fn new(client: &Client) -> Self {
-        Plurals { client: client.clone(), served: BTreeSet::new(), fetched: None, last_error: LastError::default() }
+        Plurals {
+            client: client.clone(),
+            served: BTreeSet::new(),
+            fetched: None,
+            last_error: LastError::default(),
+        }
     }
 
     /// Makes the next [`Plurals::add_to`] ask the API server.
@@ -53,9 +58,14 @@ impl Plurals {
         for interest in interests {
             let kind = interest.kind.clone().unwrap_or_default();
             let subresource = interest.resources.first().map_or("", |it| split(it).1).to_owned();
-            let own = self.served.range((kind.clone(), String::new())..).take_while(|it| it.0 == kind);
+            let own =
+                self.served.range((kind.clone(), String::new())..).take_while(|it| it.0 == kind);
             for (_, plural) in own {
-                let resource = if subresource.is_empty() { plural.clone() } else { format!("{plural}/{subresource}") };
+                let resource = if subresource.is_empty() {
+                    plural.clone()
+                } else {
+                    format!("{plural}/{subresource}")
+                };
                 if !interest.resources.contains(&resource) {
                     interest.resources.push(resource);
                     has_changed = true;
@@ -67,8 +77,12 @@ impl Plurals {
 
     /// The API server answers this from its own cache, so a broken APIService does not delay it.
     async fn fetch(&self) -> Result<BTreeSet<(String, String)>, ApiError> {
-        let groups = client::promptly(client::call(self.client.list_api_groups_aggregated())).await?.items;
-        let resources = groups.into_iter().flat_map(|group| group.versions).flat_map(|version| version.resources);
+        let groups =
+            client::promptly(client::call(self.client.list_api_groups_aggregated())).await?.items;
+        let resources = groups
+            .into_iter()
+            .flat_map(|group| group.versions)
+            .flat_map(|version| version.resources);
         Ok(resources.filter_map(|it| Some((it.response_kind?.kind?, it.resource?))).collect())
     }
 }

@@ -135,7 +135,8 @@ impl WebhookBuilder<'_> {
                 "scope": "*",
             })
         };
-        let enforced = kinds::enabled(self.settings).filter(|it| !kinds::is_only_audited(it.group, self.settings));
+        let enforced = kinds::enabled(self.settings)
+            .filter(|it| !kinds::is_only_audited(it.group, self.settings));
         let kinds = enforced.chain(kinds::with_role(Role::Lock));
         self.webhook("documents", DOCUMENTS_PATH, kinds.map(rule).collect())
     }

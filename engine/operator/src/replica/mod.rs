@@ -39,7 +39,9 @@ use crate::policies::local::LocalSnapshot;
 use crate::policies::permissions::PermissionChecker;
 use crate::policies::plugins::ClusterPluginLoader;
 use crate::policies::status::StatusWriter;
-use crate::registration::{DOCUMENTS_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Plurals, Registration};
+use crate::registration::{
+    DOCUMENTS_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Plurals, Registration,
+};
 use crate::{LocalPolicies, Settings, client};
 
 /// One webhook replica. It only reads the cluster until [`Replica::start`], so a replica that fails

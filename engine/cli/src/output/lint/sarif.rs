@@ -5,8 +5,8 @@ use std::io;
 use serde_json::json;
 
 use super::{LintResults, explanation};
+use crate::output::Stdout;
 use crate::output::sarif::{Sarif, message, physical_location};
-use crate::output::{Stdout};
 
 pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
     let mut sarif = Sarif::default();

@@ -8,8 +8,8 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use celgate_journal::{Coverage, Ending, Gap, Registration, Source, Time};
 
 use super::{Report, ending_name};
-use crate::output::{Stdout, pluralize, skipped_clause};
 use crate::output::terminal::{sanitize, supports_colour};
+use crate::output::{Stdout, pluralize, skipped_clause};
 use crate::replay::changes::{ByObject, ByUser, Change, Group, Reason, Target};
 use crate::replay::untested::Untested;
 

@@ -79,7 +79,8 @@ impl Converter<'_> {
         let of_all = Vec::from_iter(conditions.all.iter().map(|it| &it.message));
         let has_message = |condition: &Condition| condition.message.as_str() != Some("");
         let Some(any) = conditions.any.as_ref().filter(|any| any.iter().any(has_message)) else {
-            let test = !self.conditions(conditions, scope)?;
+            let is_denial = conditions.all.is_empty();
+            let test = !self.conditions(conditions, &Scope { is_denial, ..scope.clone() })?;
             return Ok(vec![self.validation(test, &[&[message], &of_all[..]].concat(), scope)]);
         };
         let all = Expr::all(

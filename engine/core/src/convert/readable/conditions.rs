@@ -9,17 +9,63 @@ use super::{Converter, Scope, Shape};
 use crate::codegen::{Expr, FALSE, TRUE, call, literal, name};
 use crate::formats::cluster_policy::syntax::{Condition, Conditions, Operator, RuleError};
 
+/// One of several conditions.
+struct Step {
+    test: Expr,
+    /// Whether it ends in an error if a field is missing.
+    is_fallible: bool,
+}
+
+/// A run of `||` if `decided_by` is true, else of `&&`. Those ignore an error where a later operand
+/// decides, and Kyverno does not. So a step that can fail is joined to the next by `? :`.
+fn in_order(steps: Vec<Step>, decided_by: bool) -> Expr {
+    let undecided = literal(!decided_by);
+    steps.into_iter().rfold(undecided.clone(), |rest, Step { test, is_fallible }| {
+        match (is_fallible && rest != undecided, decided_by) {
+            (true, true) => test.then(TRUE, rest),
+            (true, false) => test.then(rest, FALSE),
+            (false, true) => test.or(rest),
+            (false, false) => test.and(rest),
+        }
+    })
+}
+
 impl Converter<'_> {
     pub(crate) fn conditions(
         &mut self,
         conditions: &Conditions,
         scope: &Scope<'_>,
     ) -> Result<Expr, RuleError> {
-        let mut each = |all: &[Condition]| {
-            all.iter().map(|it| self.condition(it, scope)).collect::<Result<Vec<_>, _>>()
-        };
-        let any = conditions.any.as_deref().map(&mut each).transpose()?.map_or(TRUE, Expr::any);
-        Ok(any.and(Expr::all(each(&conditions.all)?)))
+        let mut any = Step { test: TRUE, is_fallible: false };
+        if let Some(written) = &conditions.any {
+            let steps = self.steps(written, scope)?;
+            any.is_fallible = steps.iter().any(|it| it.is_fallible);
+            // In `deny` an error and a true condition both refuse, so their order does not matter.
+            any.test = match scope.is_denial {
+                true => Expr::any(steps.into_iter().map(|it| it.test)),
+                false => in_order(steps, true),
+            };
+            if scope.passes_over_errors && written.len() > 1 {
+                self.output.note("A precondition that reads a missing field is false. Kyverno passed over the element, even if another held.");
+            }
+        }
+        Ok(in_order([any].into_iter().chain(self.steps(&conditions.all, scope)?).collect(), false))
+    }
+
+    fn steps(
+        &mut self,
+        conditions: &[Condition],
+        scope: &Scope<'_>,
+    ) -> Result<Vec<Step>, RuleError> {
+        let each = conditions.iter().map(|condition| {
+            let before = self.output.fallible_reads;
+            let test = self.condition(condition, scope)?;
+            Ok(Step {
+                test,
+                is_fallible: self.output.fallible_reads > before && !scope.passes_over_errors,
+            })
+        });
+        each.collect()
     }
 
     pub(super) fn condition(

@@ -24,6 +24,14 @@ impl Converter<'_> {
         let mut terms = values
             .map(|(_, it)| self.term(it, current, true, scope))
             .collect::<Result<Vec<_>, _>>()?;
+        let may_be_null = |term: &Term| match term {
+            Term::Value(value) => value.is_present() != TRUE,
+            Term::Sequence(list) => list.is_present != TRUE,
+            _ => false,
+        };
+        let takes_null =
+            matches!(function.name, "not_null" | "to_array" | "to_number" | "to_string");
+        self.output.fallible_reads += usize::from(!takes_null && terms.iter().any(may_be_null));
         let is_list = |term: &Term| {
             matches!(
                 term,
@@ -134,7 +142,9 @@ impl Converter<'_> {
         let first = &values[0];
         let element = || first.shape.element();
         let (expr, shape) = match function.name {
-            "contains" if first.shape.is_text() || first.is_scalar_by_name() => (at(0).method("contains", [at(1)]), Shape::Bool),
+            "contains" if first.shape.is_text() || first.is_scalar_by_name() => {
+                (at(0).method("contains", [at(1)]), Shape::Bool)
+            }
             "contains" => {
                 let is_text = call("type", [at(0)]).equals(name("string"));
                 (

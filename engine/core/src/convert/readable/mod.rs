@@ -60,6 +60,8 @@ pub(super) struct Output {
     /// Whether the rule reads a controller itself, which a policy for Pods cannot see.
     pub(super) reads_controller: bool,
     locals: usize,
+    /// How many times the CEL so far may end in an error because something is missing.
+    fallible_reads: usize,
 }
 
 /// What names stand for at one place in a rule.
@@ -72,6 +74,8 @@ pub(super) struct Scope<'r> {
     pattern_value: Option<Value>,
     /// Whether a missing key makes a condition false rather than an error.
     passes_over_errors: bool,
+    /// Whether each true condition denies by itself.
+    is_denial: bool,
     /// Whether a true condition allows, as in an exception, rather than denies.
     pub(super) allows: bool,
     path: Path,

@@ -84,7 +84,8 @@ impl Converter<'_> {
         let key = self.evaluate(&member.key, &BRACED, scope)?.text();
         let is_nullable = key.as_str().is_some_and(|key| map.shape.has_nullable(self.schemas, key));
         if is_nullable && member.anchor != Anchor::None {
-            self.output.note("To an anchor, a field that is null is missing. To Kyverno it was there.");
+            self.output
+                .note("To an anchor, a field that is null is missing. To Kyverno it was there.");
         }
         let value = map.field(self.schemas, key, true);
         let matches_null = matches!(&member.pattern, Pattern::Scalar(Query::Literal(it)) if self.constants.matches((), it));

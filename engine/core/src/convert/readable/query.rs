@@ -220,6 +220,8 @@ impl Converter<'_> {
             }
             _ => {
                 let map = self.to_value(current.clone(), scope)?;
+                let is_always_set = map.shape.member(self.schemas, key.as_str()).1;
+                self.output.fallible_reads += usize::from(!may_be_missing && !is_always_set);
                 match map.shape {
                     Shape::Images | Shape::Image => self.image_field(&map, key, scope),
                     _ => Ok(map.field(self.schemas, key, may_be_missing)),

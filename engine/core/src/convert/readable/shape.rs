@@ -138,9 +138,10 @@ impl Shape {
     pub(super) fn has_nullable(&self, schemas: &SchemaIndex, key: &str) -> bool {
         match self {
             Shape::Fetched(object) => object.has_nullable(schemas, key),
-            Shape::Struct(nodes) => {
-                nodes.iter().filter_map(|node| schemas.field(*node, key)).any(|it| schemas[it].is_nullable)
-            }
+            Shape::Struct(nodes) => nodes
+                .iter()
+                .filter_map(|node| schemas.field(*node, key))
+                .any(|it| schemas[it].is_nullable),
             _ => false,
         }
     }

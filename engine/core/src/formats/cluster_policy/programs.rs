@@ -30,7 +30,7 @@ pub(super) static WRITTEN: Syntax = Syntax {
 static GENERATED: Syntax = Syntax {
     functions: |_, scope| {
         let library = kyverno::library(scope).with_celgate().with_cluster_policy();
-        Env::new(library).with_strictness(Strictness::Specification)
+        Env::new(library).with_strictness(Strictness::Specification).for_jmespath()
     },
     ..WRITTEN
 };

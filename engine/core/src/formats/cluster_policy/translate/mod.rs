@@ -100,7 +100,7 @@ impl Translator<'_> {
 /// The same value with the type `dyn`, so that the type checker accepts any use of it.
 fn dynamic(expr: Expr) -> Expr {
     match &expr {
-        Expr::Name(_) | Expr::Call("dyn", _) | Expr::Method(_, "orValue", _) => expr,
+        Expr::Name(_) | Expr::Call("dyn", _) => expr,
         _ => call("dyn", [expr]),
     }
 }
