@@ -1,5 +1,5 @@
-//! A policy engine for Kubernetes. It runs ValidatingAdmissionPolicy, Kyverno's ValidatingPolicy
-//! and its own `celgate.dev/v1` policies, and says which field is at fault.
+//! A policy engine for Kubernetes. It runs ValidatingAdmissionPolicy, Kyverno's ClusterPolicy and
+//! ValidatingPolicy, and its own `celgate.dev/v1` policies, and says which field is at fault.
 //!
 //! Load policies into an [`Engine`], put an object or an AdmissionReview to it, and read the
 //! [`Decision`]:

@@ -14,6 +14,9 @@ watchNamespaces: [default]
 exceptionNamespaces: [kube-public]
 excludeNamespaces: []
 kyvernoPolicies: true
+kyvernoAudit: true
+skipUnsupported: true
+crds: {kyverno: true}
 allowHosts: [api.example]
 lookups: [{apiGroups: [''], resources: [services]}]
 webhook: {timeoutSeconds: 5, annotations: {registration: '1'}}
@@ -88,6 +91,9 @@ fn values_become_arguments() {
         "--exception-namespace=kube-public",
         "--exclude-namespace=celgate",
         "--kyverno-policies",
+        "--kyverno-audit",
+        "--kyverno-status",
+        "--skip-unsupported",
         "--allow-host=api.example",
         "--plugin-host=registry.example",
         "--webhook-timeout=5",
@@ -122,6 +128,7 @@ fn bad_values_are_refused() {
         ("webhook: {timeoutSeconds: 31}", "/webhook/timeoutSeconds"),
         ("excludeNamespaces: ['*']", "/excludeNamespaces/0"),
         ("packs: [{name: least-privilege, action: block}]", "/packs/0/action"),
+        ("crds: {kyverno: true}", "need kyvernoPolicies"),
         ("watchNamespaces: ['a,b']", "/watchNamespaces/0"),
         ("lookups: [{apiGroups: [''], resources: ['*']}]", "/lookups/0/resources/0"),
         ("tls: {existingSecret: mine, certManager: {enabled: true}}", "set only one of"),

@@ -5,6 +5,7 @@ mod chart;
 mod chart_values;
 mod faults;
 mod gitops;
+mod kyverno;
 mod lint;
 mod locks;
 mod memory;

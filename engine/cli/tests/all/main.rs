@@ -3,6 +3,7 @@
 #[cfg(feature = "cluster")]
 mod audit;
 mod check;
+mod cluster_policy;
 mod features;
 #[cfg(unix)]
 mod folders;

@@ -58,3 +58,8 @@ fn the_pages_on_tests_and_packs_show_what_their_commands_print() {
     assert!(follow("docs/testing.md") >= 1);
     assert!(follow("docs/packs.md") >= 1);
 }
+
+#[test]
+fn the_guide_for_kyverno_s_users_shows_what_its_commands_print() {
+    assert!(follow("docs/kyverno.md") >= 6);
+}

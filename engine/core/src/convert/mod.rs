@@ -111,7 +111,11 @@ impl Run<'_> {
     ) -> Option<ConvertedPolicy> {
         // Loading finds faults that reading alone does not, such as a bad regular expression.
         let loaded = Engine::builder().manifest(manifest.clone()).build_leniently();
-        diagnostics.extend(loaded.warnings().iter().cloned());
+        diagnostics.extend(loaded.warnings().iter().map(|it| Diagnostic {
+            // The help for what is unsupported names an option of other commands.
+            help: it.help.clone().filter(|_| it.unsupported.is_none()),
+            ..it.clone()
+        }));
         let is_sound = |path: &Path| {
             let mut own = loaded
                 .policies

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::kinds::SKIP_HELP;
 use super::link::{self, Document};
 use super::{DocumentStatus, Engine, packs, settings};
 use crate::document::{Diagnostic, Manifest, Severity, Source, walk_files};
@@ -140,11 +141,14 @@ impl EngineBuilder {
         environments.test_values = self.test_values;
         let policies =
             link::link(&mut documents, &self.reusable, self.loader.as_deref(), environments);
-        if self.skips_unsupported {
-            let all =
-                documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
-            all.filter(|it| it.unsupported.is_some())
-                .for_each(|it| (it.severity, it.help) = (Severity::Warning, None));
+        let all = documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
+        for unsupported in all.filter(|it| it.unsupported.is_some()) {
+            if self.skips_unsupported {
+                unsupported.severity = Severity::Warning;
+                unsupported.help = None;
+            } else {
+                unsupported.help.get_or_insert_with(|| SKIP_HELP.to_owned());
+            }
         }
         diagnostics
             .extend(documents.iter().flat_map(|document| document.diagnostics.iter().cloned()));

@@ -21,7 +21,7 @@ pub static KINDS: &[&Kind] = &[
     &lock::LOCK,
 ];
 
-const SKIP_HELP: &str = "rewrite it, or run the other policies with --skip-unsupported";
+pub(super) const SKIP_HELP: &str = "rewrite it, or run the rest with --skip-unsupported";
 
 /// The group of the ResourceLocker, which a ResourceLock replaces.
 const LOCKER: &str = "redhatcop.redhat.io";

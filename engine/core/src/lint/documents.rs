@@ -26,12 +26,13 @@ pub(super) fn check(
         RawFinding::from_diagnostic(check, "", Diagnostic { message, ..diagnostic.clone() })
     };
     let errors = document.errors.iter().map(|error| to_finding(Check::Invalid, error));
-    let warnings = document.warnings.iter().map(|warning| {
-        match is_unbound && warning.location.as_deref() == Some(&name) {
-            true => to_finding(Check::UnboundPolicy, warning),
-            false => to_finding(Check::Ineffective, warning),
-        }
-    });
+    let warnings =
+        document.warnings.iter().filter(|it| it.skipped().is_none()).map(
+            |warning| match is_unbound && warning.location.as_deref() == Some(&name) {
+                true => to_finding(Check::UnboundPolicy, warning),
+                false => to_finding(Check::Ineffective, warning),
+            },
+        );
     errors.chain(warnings).chain(check_expiry(manifest, now)).collect()
 }
 
