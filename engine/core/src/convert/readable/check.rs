@@ -143,9 +143,9 @@ impl Converter<'_> {
                 Term::Value(value) if !matches!(value.shape, Shape::List(_) | Shape::Unknown) => {
                     Sequence::of_one(&value)
                 }
-                other => self.to_sequence(other, &at_list)?,
+                other => self.sequence_of(other, &at_list)?,
             };
-        let element = self.to_value((*list.item).clone(), &at_list)?;
+        let element = self.value_of((*list.item).clone(), &at_list)?;
         list.steps.push(Step::If(element.is_present()));
         let element = element.required();
         let mut scope = Scope { depth: outer.depth + 1, ..outer.at(&each.path) };

@@ -136,7 +136,7 @@ impl Converter<'_> {
                 list.exists(TRUE)
             });
         }
-        let (key, value) = (self.to_value(key, scope)?, self.to_value(value, scope)?);
+        let (key, value) = (self.value_of(key, scope)?, self.value_of(value, scope)?);
         let default = key.zero().and_then(|zero| Some((zero.clone(), holds_for(zero)?)));
         let mut outcome = Ok(());
         let test = key.test(false, default, |key| {

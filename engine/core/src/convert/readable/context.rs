@@ -121,13 +121,13 @@ impl Converter<'_> {
         // A variable that is null is an error, unless it has a default.
         let value = match (term, entry.default.as_ref().filter(|_| is_variable)) {
             (Term::Sequence(list), None) if is_variable => {
-                self.to_value(Term::Sequence(list.required()), scope)?
+                self.value_of(Term::Sequence(list.required()), scope)?
             }
-            (term, None) if is_variable => self.to_value(term, scope)?.required(),
-            (term, None) => self.to_value(term, scope)?,
+            (term, None) if is_variable => self.value_of(term, scope)?.required(),
+            (term, None) => self.value_of(term, scope)?,
             (term, Some(default)) => {
                 let (value, default) =
-                    (self.to_value(term, scope)?, self.evaluate(default, &BRACED, scope)?);
+                    (self.value_of(term, scope)?, self.evaluate(default, &BRACED, scope)?);
                 let shape = if default.expr == literal(serde_json::json!([])) {
                     value.shape.clone()
                 } else {

@@ -44,16 +44,16 @@ impl Converter<'_> {
         Ok(match (function.name, &mut terms[..]) {
             ("length", [Term::Sequence(list)]) => Term::Length(list.clone().required()),
             ("keys", [map]) => {
-                let map = self.to_value(map.clone(), scope)?.required();
+                let map = self.value_of(map.clone(), scope)?.required();
                 Term::Sequence(self.keys(&map))
             }
             ("values", [map]) => Term::Sequence(self.values(map.clone(), scope)?.required()),
             ("to_array", [list]) if is_list(list) => Term::Sequence(Sequence {
                 is_present: TRUE,
-                ..self.to_sequence(list.clone(), scope)?
+                ..self.sequence_of(list.clone(), scope)?
             }),
             ("contains", [list, wanted]) if is_list(list) => {
-                let list = self.to_sequence(list.clone(), scope)?.required();
+                let list = self.sequence_of(list.clone(), scope)?.required();
                 Value::boolean(list.exists(self.is_same(
                     (*list.item).clone(),
                     wanted.clone(),
@@ -62,17 +62,17 @@ impl Converter<'_> {
                 .into()
             }
             ("map", [list]) => {
-                let list = self.to_sequence(list.clone(), scope)?.required();
+                let list = self.sequence_of(list.clone(), scope)?.required();
                 Term::Sequence(Sequence {
                     item: Box::new(self.term(&written[0], &list.item, true, scope)?),
                     ..list
                 })
             }
             ("join", [separator, Term::Tuple(parts)]) => {
-                let separator = self.to_value(separator.clone(), scope)?;
+                let separator = self.value_of(separator.clone(), scope)?;
                 let parts = parts
                     .iter()
-                    .map(|part| self.to_value(part.clone(), scope))
+                    .map(|part| self.value_of(part.clone(), scope))
                     .collect::<Result<Vec<_>, _>>()?;
                 joined(&Vec::from_iter(
                     parts.into_iter().flat_map(|part| [separator.clone(), part]).skip(1),
@@ -82,14 +82,14 @@ impl Converter<'_> {
             ("max" | "min", [Term::Tuple(numbers)]) => {
                 let numbers = numbers
                     .iter()
-                    .map(|it| self.to_value(it.clone(), scope).map(|it| as_double(&it)));
+                    .map(|it| self.value_of(it.clone(), scope).map(|it| as_double(&it)));
                 let extreme = if function.name == "max" { "math.greatest" } else { "math.least" };
                 Value::new(call(extreme, numbers.collect::<Result<Vec<_>, _>>()?), Shape::Double)
                     .into()
             }
             ("sum" | "avg", [list]) => {
-                let list = self.to_sequence(list.clone(), scope)?.required();
-                let item = self.to_value((*list.item).clone(), scope)?;
+                let list = self.sequence_of(list.clone(), scope)?.required();
+                let item = self.value_of((*list.item).clone(), scope)?;
                 let sum = list.collect(as_double(&item)).method("sum", []);
                 Value::new(
                     if function.name == "sum" {
@@ -110,7 +110,7 @@ impl Converter<'_> {
                     }
                 });
                 let values = required
-                    .map(|term| self.to_value(term, scope))
+                    .map(|term| self.value_of(term, scope))
                     .collect::<Result<Vec<_>, _>>()?;
                 self.call_on_values(function, &values, written, scope)?.into()
             }

@@ -73,7 +73,7 @@ impl Converter<'_> {
         let sought = wants_match != needs_all;
         let found = match (&keys, &values) {
             (Members::Constants(_), Members::Sequence(list)) if sought => {
-                let item = self.to_value((*list.item).clone(), scope)?;
+                let item = self.value_of((*list.item).clone(), scope)?;
                 let test =
                     self.is_among(&item, &keys, Matching { is_two_way: true, ..matching }, scope)?;
                 list.exists(test)
@@ -89,7 +89,7 @@ impl Converter<'_> {
                 )
             }
             (Members::Sequence(list), _) => {
-                let item = self.to_value((*list.item).clone(), scope)?;
+                let item = self.value_of((*list.item).clone(), scope)?;
                 let test = self.is_among(&item, &values, matching, scope)?;
                 list.exists(if sought { test } else { !test })
             }
@@ -130,7 +130,7 @@ impl Converter<'_> {
     ) -> Result<Option<Members>, RuleError> {
         let value = match term {
             Term::Sequence(list) => return Ok(Some(Members::Sequence(list))),
-            other => self.to_value(other, scope)?,
+            other => self.value_of(other, scope)?,
         };
         let list = |this: &mut Self, expr, shape| {
             Members::Sequence(this.elements(&Value {
@@ -185,7 +185,7 @@ impl Converter<'_> {
             Members::Constants(constants) => constants,
             Members::Range(range) => return Ok(self.matches_term(member, range)),
             Members::Sequence(list) => {
-                let other = self.to_value((*list.item).clone(), scope)?;
+                let other = self.value_of((*list.item).clone(), scope)?;
                 return Ok(list.exists(self.is_same_member(member, &other, matching)));
             }
         };

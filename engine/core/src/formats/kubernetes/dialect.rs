@@ -31,7 +31,7 @@ pub(super) static DIALECT: Dialect = Dialect {
         expression_error,
         condition_error_prefix: "",
         validation_error_prefix: "",
-        false_condition: false_condition,
+        false_condition,
         denial: |violation| format!("{} denied request: {}", title(violation), violation.message),
         joint_denial: None,
         warning: |violation| {
