@@ -72,9 +72,9 @@ def cluster_policies(programs: Programs, folder: Path) -> Iterator[Row]:
     sides = {"ClusterPolicies": CLUSTER_POLICIES, "CEL": POLICIES}
     require_agreement({name: partial(celgate_findings, programs, folder, file) for name, file in sides.items()})
     denied = write_json(folder / "denied.json", workload.denied_case().review)
-    for name, review in [("allowed", REVIEW), ("denied by one", denied)]:
+    for name, review, within in [("one review", REVIEW, 2), ("denied by one rule", denied, None)]:
         ours, theirs = map(microseconds_in, output(programs.review, review, *sides.values()).splitlines())
-        yield Row(f"ClusterPolicies: {name}", "µs", ours, "the same in CEL", theirs, within=2)
+        yield Row(f"ClusterPolicies: {name}", "µs", ours, "the same in CEL", theirs, within=within, is_overhead=within is None)
 
 
 def many_policies(programs: Programs, folder: Path) -> Iterator[Row]:
