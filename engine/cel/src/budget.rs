@@ -25,6 +25,8 @@ enum Limit {
 #[derive(Debug)]
 pub struct Budget {
     total: u64,
+    /// The most that one expression takes from the total.
+    max_charge: u64,
     spent: Cell<u64>,
     /// The cost of the expression that is running.
     running: Cell<u64>,
@@ -40,12 +42,20 @@ impl Budget {
         let zero = || Cell::new(0);
         Budget {
             total,
+            max_charge: COST_PER_EXPRESSION + 1,
             spent: zero(),
             running: zero(),
             work: zero(),
             held: Cell::new(0),
             exceeded: Cell::new(None),
         }
+    }
+
+    /// Counts the whole cost of a call that takes an expression past its limit, as kube-apiserver
+    /// does. One such call can then use up the total.
+    #[doc(hidden)]
+    pub fn counting_overshoot(self) -> Self {
+        Budget { max_charge: u64::MAX, ..self }
     }
 
     /// The cost of the expressions that have finished.
@@ -67,8 +77,7 @@ impl Budget {
         let outer = self.running.replace(0);
         let result = run();
         let result = self.check().and(result);
-        // Kubernetes stops counting at the limit; a single large charge may overshoot it here.
-        let cost = self.running.replace(outer).min(COST_PER_EXPRESSION + 1);
+        let cost = self.running.replace(outer).min(self.max_charge);
         self.spent.set(self.spent.get().saturating_add(cost));
         result
     }

@@ -24,6 +24,7 @@ mod env;
 mod error;
 mod explain;
 mod foreign;
+mod hint;
 #[doc(hidden)]
 pub mod internal;
 pub mod json;

@@ -28,6 +28,13 @@ impl Program {
     pub(crate) fn compile(env: &Env, source: &str) -> Result<Program, CompileError> {
         // Dropping or cloning a tree recurses too, with no check on the way.
         stack::with_stack_for(source.len().min(syntax::MAX_DEPTH), || Program::build(env, source))
+            .map_err(|error| {
+                let is_from_key =
+                    error.message.starts_with("undeclared") || error.message.contains("has()");
+                let help =
+                    is_from_key.then(|| crate::hint::for_bare_key(source, &error.span)).flatten();
+                CompileError { help: help.or(error.help), ..error }
+            })
     }
 
     fn build(env: &Env, source: &str) -> Result<Program, CompileError> {

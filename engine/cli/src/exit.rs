@@ -3,7 +3,10 @@
 use std::io;
 use std::process::ExitCode;
 
-use celgate::{Diagnostic, LoadError};
+use celgate::{Action, Diagnostic, LoadError, RuleResult};
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 /// The process's exit code. Statuses are ordered by severity, so `max` combines two.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,6 +14,28 @@ pub(crate) enum Status {
     Clean = 0,
     Denied = 1,
     Incomplete = 2,
+}
+
+/// The weakest action that fails a run.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum FailOn {
+    #[default]
+    Deny,
+    Warn,
+    Audit,
+}
+
+impl FailOn {
+    /// Whether `result` is a violation that is serious enough.
+    pub(crate) fn covers(self, result: &RuleResult<'_>) -> bool {
+        result.is_violation()
+            && match self {
+                FailOn::Deny => result.denies(),
+                FailOn::Warn => result.action() != Action::Audit,
+                FailOn::Audit => true,
+            }
+    }
 }
 
 /// Why a command could not do its job.

@@ -10,6 +10,7 @@ use celgate::{Diagnostic, Engine, EngineBuilder, Manifest, PluginLoader, Source,
 use clap::Args;
 
 use crate::exit::Failure;
+use crate::repository::without_auxiliary;
 
 const STDIN: &str = "-";
 
@@ -41,7 +42,7 @@ pub(crate) struct PolicyArgs {
     pub(crate) now: Option<SystemTime>,
 }
 
-fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
     let (target, value) = text.split_once('=').ok_or("expected POLICY.KEY=VALUE")?;
     Ok((target.to_owned(), value.to_owned()))
 }
@@ -101,10 +102,10 @@ impl PolicyArgs {
 
 /// Adds the objects at `paths`. Any error fails the command, since a verdict could depend on the
 /// object that was not read.
-pub(crate) fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Failure> {
+fn add_objects(state: &mut State, paths: &[PathBuf]) -> Result<(), Failure> {
     let mut errors = Vec::new();
     for path in paths {
-        for manifest in files_at(path).into_iter().flat_map(manifests_in) {
+        for manifest in without_auxiliary(files_at(path)).into_iter().flat_map(manifests_in) {
             match manifest {
                 Ok(manifest) if state.add(&manifest) => {}
                 Ok(manifest) if path.is_dir() => errors.extend(manifest.incomplete()),

@@ -1,6 +1,7 @@
 //! The `celgate` command.
 
 mod commands;
+mod config;
 mod exit;
 mod features;
 mod inputs;
@@ -8,6 +9,7 @@ mod logging;
 mod output;
 mod progress;
 mod replay;
+mod repository;
 
 use std::process::ExitCode;
 

@@ -2,10 +2,10 @@
 
 use super::{Checker, Typed};
 use crate::error::Span;
-use crate::library::{Cost, Folding, Native, Overload};
+use crate::library::{Cost, Folding, Native, Overload, quirks};
 use crate::syntax::{Name, Syntax};
 use crate::tree::{Call, Callee, Expr, Kind};
-use crate::{CompileError, Strictness, Type, did_you_mean};
+use crate::{CompileError, Strictness, Type, did_you_mean, hint};
 
 impl<'e> Checker<'e, '_> {
     pub(super) fn call(
@@ -46,7 +46,8 @@ impl<'e> Checker<'e, '_> {
         let target = target.transpose()?;
         // Before the arguments, or a misspelt macro would be blamed on its variable.
         if self.env.library.overloads(function.text).is_empty() {
-            let help = self.similar_function(function.text);
+            let help =
+                hint::for_function(function.text).or_else(|| self.similar_function(function.text));
             return self.undeclared(function.span, function.text, help);
         }
         let is_method = target.is_some();
@@ -82,8 +83,14 @@ impl<'e> Checker<'e, '_> {
             }),
             _ => Err(arguments),
         };
-        let kind =
-            kind.unwrap_or_else(|arguments| Kind::Call(Box::new(call_of(&overloads, arguments))));
+        let kind = kind.unwrap_or_else(|arguments| {
+            let mut call = call_of(&overloads, arguments);
+            if let ([only], true) = (&overloads[..], self.env.library.has_quirks()) {
+                call.callee.specialized =
+                    call.callee.specialized.or(quirks::checked_conversion(only));
+            }
+            Kind::Call(Box::new(call))
+        });
         Ok(Expr { span, ty, kind })
     }
 
@@ -131,6 +138,8 @@ impl<'e> Checker<'e, '_> {
         let is_operator = name.contains(['_', '@']);
         let help = if types.iter().any(|ty| matches!(ty, Type::Optional(_))) {
             Some("an optional needs `.orValue(…)` or `.value()` first".to_owned())
+        } else if name == "contains" && matches!(types.first(), Some(Type::List(_))) {
+            Some(hint::LIST_CONTAINS.to_owned())
         } else if is_operator && types.iter().all(|ty| matches!(ty, Type::Opaque(_))) {
             Some("use `.isLessThan(…)`, `.isGreaterThan(…)` or `.compareTo(…)`".to_owned())
         } else if is_operator && types.contains(&Type::Int) && types.contains(&Type::Double) {

@@ -18,6 +18,7 @@ impl<'a> Walk<'a> {
             values.push(value);
             arguments.push(traced);
         }
+        self.has_looked_up |= call.callee.name.starts_with("resource.");
         let value = self.budget.expression(|| invoke(&call.callee, &mut context.frame, &values));
         if let Ok(result) = value
             && let Some(traced) = self.known_call(call.callee.name, &arguments, result)
@@ -71,6 +72,15 @@ impl<'a> Walk<'a> {
                 Some(same(&self.member(list, &index, Some(found))))
             }
             ("flatten", [list], Value::List(_)) => self.flattened(list, result),
+            // Of the subject's own values, only those that clash with a looked-up one.
+            ("@in", [item, list], Value::Bool(true))
+                if self.has_looked_up && matches!(list.value, Ok(Value::List(_))) =>
+            {
+                let alone = Value::List(self.arena.alloc([item.value.clone().ok()?]));
+                let equal = self.members_by_presence(list, &Traced::plain(Ok(alone)), true)?;
+                let equal = if equal.is_somewhere() { equal } else { list.origin.whole() };
+                Some(Traced::truth(true, Origin::from([item.origin.whole(), equal])))
+            }
             ("@in", [key, map], Value::Bool(holds)) if matches!(map.origin, Origin::At(_)) => {
                 let found = map.value.as_ref().ok()?.as_map()?.get(key.value.as_ref().ok()?);
                 Some(Traced::truth(

@@ -86,6 +86,12 @@ impl Field {
     }
 }
 
+/// A rule reads these to find the objects around the subject, and to tell the subject from them.
+fn is_identity(path: &Path) -> bool {
+    matches!(&path.0[..], [Segment::Key(metadata), Segment::Key(key)]
+        if metadata == "metadata" && matches!(key.as_str(), "name" | "namespace" | "uid"))
+}
+
 impl Program {
     /// Evaluates the expression again, to say what lies behind its value.
     pub fn explain(&self, options: &ExplainOptions<'_>) -> Explanation {
@@ -95,7 +101,11 @@ impl Program {
         let traced = walk.program(self);
         let locations = traced.origin.locations(&mut |bytes| walk.allocate(bytes));
         let complete = walk.is_within_limits() && locations.is_some();
-        let fields = locations.into_iter().flatten().map(|(path, found)| Field::new(path, found));
+        let mut locations = locations.unwrap_or_default();
+        if walk.has_looked_up && !locations.iter().all(|(path, _)| is_identity(path)) {
+            locations.retain(|(path, _)| !is_identity(path));
+        }
+        let fields = locations.into_iter().map(|(path, found)| Field::new(path, found));
         let reveals_secret = !complete || traced.reveals_secret(&budget);
         let redacted = match traced.value {
             Ok(value) if reveals_secret && complete => traced.secrecy.show(value, usize::MAX),

@@ -26,6 +26,8 @@ pub(super) struct Walk<'a> {
     subject: Option<Map<'a>>,
     nodes: usize,
     pub(super) unknown: Option<Error>,
+    /// Whether it has looked up other objects.
+    pub(super) has_looked_up: bool,
 }
 
 /// The state of one program's walk.
@@ -53,6 +55,7 @@ impl<'a> Walk<'a> {
             subject,
             nodes: 0,
             unknown: None,
+            has_looked_up: false,
         }
     }
 

@@ -8,7 +8,10 @@ use crate::{Budget, Error, Opaque, Value, stack};
 pub(crate) enum Cost {
     Fixed(u64),
     /// A tenth of the smaller argument's size: the comparisons, which are too hot for a call.
-    Comparison,
+    Comparison {
+        /// Whether an optional has the size of its value, and not 1.
+        opens_optionals: bool,
+    },
     /// A walk through the first argument, to any depth.
     Traversal,
     /// Computed from the arguments, whose types are not yet checked.
@@ -16,6 +19,8 @@ pub(crate) enum Cost {
 }
 
 impl Cost {
+    pub(super) const COMPARISON: Cost = Cost::Comparison { opens_optionals: false };
+
     /// A tenth of the first argument's size.
     pub(super) const SCAN: Cost = Cost::Formula(|arguments| tenth(size_of_argument(arguments, 0)));
 
@@ -36,7 +41,11 @@ impl Cost {
     pub(crate) fn charge(self, budget: &Budget, arguments: &[Value<'_>]) -> Result<(), Error> {
         match (self, arguments) {
             (Cost::Fixed(cost), _) => budget.add(cost),
-            (Cost::Comparison, [left, right]) => {
+            (
+                Cost::Comparison { opens_optionals: true },
+                [Value::Optional(Some(left)), Value::Optional(Some(right))],
+            ) => budget.add(tenth(size(left).min(size(right)))),
+            (Cost::Comparison { .. }, [left, right]) => {
                 // Counting characters takes time, so only the side with fewer bytes is counted
                 // unless the other could have fewer characters.
                 let (short, long) =
@@ -45,7 +54,7 @@ impl Cost {
                 budget.add(tenth(if bytes(long) / 4 >= min { min } else { min.min(size(long)) }));
             }
             (Cost::Traversal, [first, ..]) => return traverse(first, budget),
-            (Cost::Comparison | Cost::Traversal, _) => budget.add(1),
+            (Cost::Comparison { .. } | Cost::Traversal, _) => budget.add(1),
             (Cost::Formula(formula), _) => return budget.charge(formula(arguments)),
         }
         Ok(())

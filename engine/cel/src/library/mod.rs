@@ -16,6 +16,7 @@ pub(crate) mod network;
 mod operators;
 mod optional;
 pub(crate) mod quantity;
+pub(crate) mod quirks;
 mod regex;
 pub(crate) mod semver;
 mod sets;
@@ -44,6 +45,7 @@ pub struct Library {
     functions: HashMap<&'static str, Vec<Overload>>,
     extension_macros: bool,
     celgate_macros: bool,
+    quirks: bool,
 }
 
 impl Library {
@@ -110,6 +112,17 @@ impl Library {
     pub fn with_cluster_policy(mut self) -> Self {
         cluster_policy::declare(&mut self);
         self
+    }
+
+    /// Adds kube-apiserver's departures from its own documentation.
+    #[doc(hidden)]
+    pub fn with_api_server_quirks(mut self) -> Self {
+        quirks::declare(&mut self);
+        Library { quirks: true, ..self }
+    }
+
+    pub(crate) fn has_quirks(&self) -> bool {
+        self.quirks
     }
 
     pub(crate) fn overloads(&self, name: &str) -> &[Overload] {

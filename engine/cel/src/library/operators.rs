@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::cost::{size, size_of_argument, tenth};
-use super::{A, B, Cost, Library, Native, built_in, time};
+use super::{A, B, Cost, Library, Native, built_in, quantity, time};
 use crate::run::{Frame, Outcome, truth};
 use crate::value::{equal, order, refuses_comparison};
 use crate::{Error, Type, Value};
@@ -14,8 +14,8 @@ pub(super) fn declare(library: &mut Library) {
     use Type::{Bool, Bytes, Double, Duration, Int, String, Timestamp};
     library.function("_?_:_", [Bool, A, A], A, built_in);
     library.function("!_", [Bool], Bool, not);
-    library.function("_==_", [A, A], Bool, equals).cost(Cost::Comparison);
-    library.function("_!=_", [A, A], Bool, differs).cost(Cost::Comparison);
+    library.function("_==_", [A, A], Bool, equals).cost(Cost::COMPARISON);
+    library.function("_!=_", [A, A], Bool, differs).cost(Cost::COMPARISON);
     declare_order(library, "_<_", |frame, arguments| compare(frame, arguments, Ordering::is_lt));
     declare_order(library, "_<=_", |frame, arguments| compare(frame, arguments, Ordering::is_le));
     declare_order(library, "_>_", |frame, arguments| compare(frame, arguments, Ordering::is_gt));
@@ -71,7 +71,7 @@ fn declare_order(library: &mut Library, name: &'static str, native: Native) {
     for ty in [Type::String, Type::Bytes] {
         library
             .function(name, [ty.clone(), ty], Type::Bool, native)
-            .cost_if_resolved(Cost::Comparison);
+            .cost_if_resolved(Cost::COMPARISON);
     }
 }
 
@@ -84,6 +84,11 @@ fn equals<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     match arguments {
         [left, right] if !refuses_comparison(left, right) => {
             equal(left, right, frame.budget).map(Value::Bool)
+        }
+        [left, right]
+            if left.type_name() == right.type_name() && left.type_name() == quantity::NAME =>
+        {
+            Err(Error::new("no such overload"))
         }
         _ => Err(Error::NO_OVERLOAD),
     }

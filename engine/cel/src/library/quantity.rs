@@ -45,9 +45,24 @@ pub(super) fn declare(library: &mut Library) {
     });
 }
 
+pub(super) fn declare_incomparable_sums(library: &mut Library) {
+    fn mark<'a>(frame: &Frame<'a>, sum: Value<'a>) -> Outcome<'a> {
+        Ok(frame.opaque(Inner::IncomparableSum(only(&[sum])?)))
+    }
+    let sums: [(_, Native); 2] = [
+        ("add", |frame, arguments| add(frame, arguments).and_then(|sum| mark(frame, sum))),
+        ("sub", |frame, arguments| subtract(frame, arguments).and_then(|sum| mark(frame, sum))),
+    ];
+    for (name, native) in sums {
+        library.functions.entry(name).or_default().iter_mut().for_each(|it| it.native = native);
+    }
+}
+
 fn only<'a>(arguments: &[Value<'a>]) -> Result<Quantity<'a>, Error> {
     match arguments {
-        [Value::Opaque(Opaque(Inner::Quantity(quantity)))] => Ok(*quantity),
+        [Value::Opaque(Opaque(Inner::Quantity(quantity) | Inner::IncomparableSum(quantity)))] => {
+            Ok(*quantity)
+        }
         _ => Err(Error::NO_OVERLOAD),
     }
 }

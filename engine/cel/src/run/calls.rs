@@ -31,7 +31,8 @@ pub(super) fn lower_call(call: &Call) -> Step {
             let wanted = callee.name == "_==_";
             Box::new(move |frame| {
                 let arguments = [left(frame)?, frame.constants[index]];
-                if let (Cost::Comparison, Some(is_equal)) = (callee.cost, equal_scalars(&arguments))
+                if let (Cost::Comparison { .. }, Some(is_equal)) =
+                    (callee.cost, equal_scalars(&arguments))
                 {
                     frame.budget.add(1);
                     return Ok(Value::Bool(is_equal == wanted));

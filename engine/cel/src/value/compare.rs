@@ -46,7 +46,8 @@ pub(crate) fn refuses_comparison(mut left: &Value<'_>, mut right: &Value<'_>) ->
     }
     matches!(left, Value::Opaque(_))
         && !matches!(right, Value::Null)
-        && left.type_name() != right.type_name()
+        && (left.type_name() != right.type_name()
+            || matches!(right, Value::Opaque(Opaque(Inner::IncomparableSum(_)))))
         && left.as_unknown().or(right.as_unknown()).is_none()
 }
 

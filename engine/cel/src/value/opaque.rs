@@ -15,6 +15,8 @@ pub struct Opaque<'a>(pub(crate) Inner<'a>);
 pub(crate) enum Inner<'a> {
     Authorizer(authorizer::AuthorizerValue<'a>),
     Quantity(celgate_types::Quantity<'a>),
+    /// A quantity from `add` or `sub` in kube-apiserver, where nothing can be compared with it.
+    IncomparableSum(celgate_types::Quantity<'a>),
     Url(&'a url::Url<'a>),
     Ip(IpAddr),
     Cidr(network::Cidr),
@@ -32,7 +34,7 @@ impl Opaque<'_> {
     pub(crate) fn type_name(&self) -> &'static str {
         match &self.0 {
             Inner::Authorizer(stage) => stage.type_name(),
-            Inner::Quantity(_) => quantity::NAME,
+            Inner::Quantity(_) | Inner::IncomparableSum(_) => quantity::NAME,
             Inner::Url(_) => url::NAME,
             Inner::Ip(_) => network::IP_NAME,
             Inner::Cidr(_) => network::CIDR_NAME,
@@ -47,7 +49,9 @@ impl Opaque<'_> {
 
     pub(crate) fn equals(&self, other: &Opaque<'_>) -> bool {
         match (&self.0, &other.0) {
-            (Inner::Quantity(left), Inner::Quantity(right)) => left.compare(*right).is_eq(),
+            (Inner::Quantity(left) | Inner::IncomparableSum(left), Inner::Quantity(right)) => {
+                left.compare(*right).is_eq()
+            }
             (Inner::Url(left), Inner::Url(right)) => left.text == right.text,
             (Inner::Ip(left), Inner::Ip(right)) => left == right,
             (Inner::Cidr(left), Inner::Cidr(right)) => left == right,
@@ -64,7 +68,9 @@ impl Opaque<'_> {
     /// The work that comparing this value may take.
     pub(crate) fn comparison_work(&self) -> usize {
         match &self.0 {
-            Inner::Quantity(quantity) => quantity.arena_digits() / 32,
+            Inner::Quantity(quantity) | Inner::IncomparableSum(quantity) => {
+                quantity.arena_digits() / 32
+            }
             Inner::Url(url) => url.text.len() / 32,
             Inner::Version(version) => version.text.len(),
             _ => 0,
@@ -77,7 +83,7 @@ impl fmt::Display for Opaque<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Inner::Authorizer(_) | Inner::HttpClient(_) => formatter.write_str(self.type_name()),
-            Inner::Quantity(quantity) => quantity.fmt(formatter),
+            Inner::Quantity(quantity) | Inner::IncomparableSum(quantity) => quantity.fmt(formatter),
             Inner::Url(url) => formatter.write_str(url.text),
             Inner::Ip(address) => address.fmt(formatter),
             Inner::Cidr(range) => range.fmt(formatter),

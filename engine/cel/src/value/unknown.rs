@@ -39,6 +39,12 @@ impl<'a> Value<'a> {
         self.search(&mut || Ok(())).map(|()| self)
     }
 
+    /// For a stand-in, what [`Value::unknown`] made it from.
+    #[doc(hidden)]
+    pub fn unknown_parts(self) -> Option<(&'a str, bool)> {
+        self.as_unknown().map(|unknown| (unknown.name, unknown.is_string))
+    }
+
     #[inline]
     pub(crate) fn as_unknown(self) -> Option<&'a Unknown<'a>> {
         match self {

@@ -8,7 +8,7 @@ use celgate_operator::audit::{Audited, Auditor, Coverage, Listed, Observer, Opti
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 
-use crate::exit::{Failure, Status};
+use crate::exit::{FailOn, Failure, Status};
 use crate::inputs::{self, PolicyArgs};
 use crate::output::audit::{AuditSummary, ListStatus, OwnedObjects, ResourceCoverage};
 use crate::output::{Format, ObjectResults, Printer, Report, terminal};
@@ -22,6 +22,10 @@ pub(crate) struct Audit {
     /// How to print the results
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
+
+    /// The weakest action that fails the run
+    #[arg(long, value_enum, default_value_t, value_name = "ACTION")]
+    fail_on: FailOn,
 
     /// Exit with 0 even if something is denied
     #[arg(long)]
@@ -93,6 +97,8 @@ struct ClusterArgs {
 struct AuditPrinter {
     printer: Printer,
     progress: Progress,
+    fail_on: FailOn,
+    fails: bool,
 }
 
 impl Audit {
@@ -112,8 +118,12 @@ impl Audit {
             local => self.with_stored_policies(&auditor, local.as_ref())?,
         };
 
-        let mut observer =
-            AuditPrinter { printer: self.output.printer(), progress: Progress::new() };
+        let mut observer = AuditPrinter {
+            printer: self.output.printer(),
+            progress: Progress::new(),
+            fail_on: self.fail_on,
+            fails: false,
+        };
         observer.progress.begin("auditing", 0);
         let coverage = auditor.run(&engine, &mut observer);
         drop(observer.progress);
@@ -123,6 +133,7 @@ impl Audit {
             policy_count: engine.policy_names().count(),
             objects: coverage.objects(),
             denied: coverage.denied,
+            fails: observer.fails,
             errors: &errors,
             assumptions: coverage.assumptions.iter().map(String::as_str).collect(),
             skipped: engine.skipped().collect(),
@@ -241,8 +252,16 @@ impl Observer for AuditPrinter {
             names: &owned.names,
             count: owned.count,
         });
-        let object = ObjectResults { subject, results, explanations: &[], location: None, owned };
-        let AuditPrinter { printer, progress } = self;
+        let object = ObjectResults {
+            subject,
+            results,
+            explanations: &[],
+            location: None,
+            rendered: None,
+            owned,
+        };
+        self.fails |= results.iter().any(|it| !it.is_undetermined() && self.fail_on.covers(it));
+        let AuditPrinter { printer, progress, .. } = self;
         printer.add(&object);
         if printer.needs_flush() {
             progress.suspend(|| printer.flush());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use celgate::{Diagnostic, State};
 use clap::Args;
 
+use crate::config::ConfigArgs;
 use crate::exit::{Failure, Status};
 use crate::inputs::PolicyArgs;
 use crate::output::lint::LintResults;
@@ -25,12 +26,20 @@ pub(crate) struct Lint {
     output: Format,
 
     #[command(flatten)]
+    config: ConfigArgs,
+
+    #[command(flatten)]
     policies: PolicyArgs,
 }
 
 impl Lint {
     pub(crate) fn run(mut self) -> Result<Status, Failure> {
         self.policies.policies.append(&mut self.paths);
+        let mut config = self.config.load()?;
+        match self.policies.has_no_policies() {
+            true => config.fill(&mut self.policies),
+            false => config.fill_all_but_policies(&mut self.policies),
+        }
         if self.policies.has_no_policies() {
             return Err(Diagnostic::error("nothing to lint: pass a PATH or --pack NAME").into());
         }

@@ -12,6 +12,7 @@ use celgate_journal::{
 use clap::{ArgGroup, Args, ValueEnum};
 use rayon::prelude::*;
 
+use crate::config::ConfigArgs;
 use crate::exit::{Failure, Status};
 use crate::inputs::{PolicyArgs, is_stdin};
 use crate::output::replay::{self, Report};
@@ -60,6 +61,9 @@ pub(crate) struct Replay {
     output: Format,
 
     #[command(flatten)]
+    config: ConfigArgs,
+
+    #[command(flatten)]
     policies: PolicyArgs,
 }
 
@@ -75,7 +79,8 @@ enum Format {
 }
 
 impl Replay {
-    pub(crate) fn run(self) -> Result<Status, Failure> {
+    pub(crate) fn run(mut self) -> Result<Status, Failure> {
+        self.config.load()?.fill(&mut self.policies);
         self.policies.check_stdin(&self.audit_logs)?;
         let window = Window { since: self.since, until: self.until };
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {

@@ -5,12 +5,13 @@ use std::io::Write;
 use celgate::Diagnostic;
 use clap::Args;
 
+use crate::config::{Config, SCHEMA_NAME};
 use crate::exit::{Failure, Status};
 use crate::output::print;
 
 #[derive(Args)]
 pub(crate) struct Schema {
-    /// The kind, such as ValidatingPolicy
+    /// The kind, such as ValidatingPolicy, or Config for .celgate.yaml
     #[arg(required_unless_present = "crds")]
     kind: Option<String>,
 
@@ -25,7 +26,8 @@ impl Schema {
             print(|out| out.write_all(celgate::custom_resource_definitions().as_bytes()))?;
             return Ok(Status::Clean);
         };
-        let schemas = celgate::json_schemas();
+        let mut schemas = celgate::json_schemas();
+        schemas.push((SCHEMA_NAME, Config::json_schema()));
         let Some((_, schema)) = schemas.iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&wanted))
         else {
             let kinds = Vec::from_iter(schemas.iter().map(|(kind, _)| *kind)).join(", ");

@@ -8,6 +8,7 @@ use celgate::testing::{self, Report, Verdict};
 use clap::Args;
 
 use super::STACK_BYTES;
+use crate::config::ConfigArgs;
 use crate::exit::{Failure, Status};
 use crate::output::{policy_tests, print, terminal};
 
@@ -16,6 +17,10 @@ pub(crate) struct Test {
     /// Test files, or folders to search for test.yaml and kyverno-test.yaml
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// How to print the results
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: policy_tests::Format,
 
     /// Also fail for an expectation that matched nothing, and with --coverage for an untested validation
     #[arg(long)]
@@ -28,19 +33,22 @@ pub(crate) struct Test {
     /// Leave out the documents and rules that celgate does not support, and test the rest
     #[arg(long)]
     skip_unsupported: bool,
+
+    #[command(flatten)]
+    config: ConfigArgs,
 }
 
 impl Test {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         let paths = self.paths.clone();
-        let skip_unsupported = self.skip_unsupported;
+        let skip_unsupported = self.config.load()?.skip_unsupported || self.skip_unsupported;
         let builder = move || crate::inputs::engine_builder(skip_unsupported);
         let runner = thread::Builder::new().stack_size(STACK_BYTES);
         let runner = runner.spawn(move || testing::run(&paths, &builder))?;
         let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
         terminal::report(&report.diagnostics);
         let options = policy_tests::Options { strict: self.strict, coverage: self.coverage };
-        print(|out| policy_tests::write(out, &report, options))?;
+        print(|out| policy_tests::write(out, &report, self.output, options))?;
         Ok(self.status(&report))
     }
 

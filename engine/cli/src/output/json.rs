@@ -35,6 +35,8 @@ struct Trailer<'a> {
     explanations: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repository: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +49,8 @@ struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     validation: Option<usize>,
     outcome: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    undetermined: bool,
     action: String,
     message: &'a str,
     resource: Resource<'a>,
@@ -56,6 +60,8 @@ struct Entry<'a> {
     file: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rendered: Option<&'a str>,
     fields: Vec<FieldEntry<'a>>,
 }
 
@@ -118,6 +124,7 @@ impl Formatter for Json {
             skipped: &report.skipped,
             explanations: self.explanations,
             coverage: audit::to_json(report),
+            repository: report.check.and_then(|check| check.to_json()),
         };
         self.results.end(out, OPENING, &trailer)?;
         writeln!(out)
@@ -166,7 +173,8 @@ fn entry<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) -> E
         binding: result.binding(),
         rule: result.rule(),
         validation: result.validation(),
-        outcome: Verdict::of(result).outcome(),
+        outcome: Verdict::of(object, result).outcome(),
+        undetermined: result.is_undetermined(),
         action: result.action().to_string(),
         message: result.message(),
         resource: resource(object),
@@ -175,6 +183,7 @@ fn entry<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) -> E
             .map(|owned| json!({"kind": owned.kind, "names": owned.names, "count": owned.count})),
         file: object.location.map(|location| &*location.file),
         line: object.location.map(|location| location.line),
+        rendered: object.rendered,
         fields: result.fields().iter().map(field_entry).collect(),
     }
 }

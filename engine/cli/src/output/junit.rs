@@ -1,6 +1,7 @@
 //! JUnit XML: a suite for each file or namespace, and a case for each result. Only a denial fails
 //! a case.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::mem;
 
@@ -10,7 +11,7 @@ use quick_xml::escape::escape;
 use super::audit::ListStatus;
 use super::spool::Spool;
 use super::terminal::sanitize;
-use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, describe};
+use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, describe, label};
 
 const COUNTED_TAGS: [&str; 3] = ["failure", "error", "skipped"];
 
@@ -19,6 +20,8 @@ pub(super) struct Junit {
     all: Element,
     suite: Element,
     suite_name: String,
+    /// How often each class and name has occurred. Viewers merge namesakes, and may keep the pass.
+    names: HashMap<(String, String), usize>,
 }
 
 /// A `<testsuites>` or `<testsuite>`. Its content is buffered, because its start tag has the counts.
@@ -40,6 +43,10 @@ pub(super) struct Case<'a> {
 
 impl Formatter for Junit {
     fn add(&mut self, _: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
+        // A cluster has no two objects of one name, and may have too many to remember.
+        if object.location.is_none() {
+            self.names.clear();
+        }
         object.results.iter().try_for_each(|result| self.push(&case(object, result)))
     }
 
@@ -83,7 +90,10 @@ impl Junit {
             self.suite.counts[index] += 1;
             self.all.counts[index] += 1;
         }
-        case.write(&mut self.suite.content)
+        let count = self.names.entry((case.class.clone(), case.name.clone())).or_default();
+        *count += 1;
+        let suffix = if *count == 1 { String::new() } else { format!(" #{count}") };
+        case.write(&mut self.suite.content, &suffix)
     }
 
     fn close_suite(&mut self) -> io::Result<()> {
@@ -108,7 +118,7 @@ impl Element {
 }
 
 fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<'a> {
-    let verdict = Verdict::of(result);
+    let verdict = Verdict::of(object, result);
     let tag = match verdict {
         Verdict::Pass => None,
         Verdict::Skip | Verdict::NotAuditable => Some("skipped"),
@@ -119,7 +129,7 @@ fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<
     let lines = || {
         let prefix = match verdict {
             Verdict::NotAuditable => "not auditable".to_owned(),
-            _ => result.action().to_string(),
+            _ => label(result),
         };
         let fields = result.fields().iter().map(|field| {
             let location = field.location.as_ref().or(object.location);
@@ -127,7 +137,9 @@ fn case<'a>(object: &ObjectResults<'a, '_>, result: &'a RuleResult<'_>) -> Case<
         });
         [format!("{prefix}: {}", result.message())].into_iter().chain(fields).collect()
     };
-    let rule = Vec::from_iter([result.policy()].into_iter().chain(result.rule())).join("/");
+    let binding = result.binding().filter(|binding| *binding != result.policy());
+    let rule =
+        Vec::from_iter([result.policy()].into_iter().chain(binding).chain(result.rule())).join("/");
     let namespace = Some(&*object.subject.namespace).filter(|namespace| !namespace.is_empty());
     Case {
         suite: object.location.map(|location| &*location.file).or(namespace).unwrap_or("cluster"),
@@ -157,11 +169,11 @@ fn error_case(error: &Diagnostic) -> Case<'_> {
 }
 
 impl Case<'_> {
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut impl Write, name_suffix: &str) -> io::Result<()> {
         let text = |text: &str| escape(valid_xml(text));
         write!(
             out,
-            r#"    <testcase classname="{}" name="{}""#,
+            r#"    <testcase classname="{}" name="{}{name_suffix}""#,
             text(&self.class),
             text(&self.name)
         )?;

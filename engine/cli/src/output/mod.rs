@@ -4,9 +4,11 @@
 //! not fit in memory.
 
 pub(crate) mod audit;
+pub(crate) mod check;
 mod html;
 mod json;
 mod junit;
+mod lines;
 pub(crate) mod lint;
 pub(crate) mod policy_tests;
 pub(crate) mod replay;
@@ -18,19 +20,26 @@ mod text;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 
-use celgate::Field;
+use celgate::{Field, RuleResult};
 use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 pub(crate) use self::report::{ObjectResults, Report};
 use self::report::{Verdict, VerdictCounts};
 
 pub(crate) type Stdout = BufWriter<StdoutLock<'static>>;
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Format {
     /// For people: each violation with the fields at fault
     #[default]
     Text,
+    /// One line for each violation
+    Short,
+    /// Annotations, for GitHub Actions
+    Github,
     /// Every result, for programs
     Json,
     /// SARIF 2.1.0, for code scanning
@@ -67,6 +76,8 @@ impl Format {
     pub(crate) fn printer(self) -> Printer {
         let formatter: Box<dyn Formatter> = match self {
             Format::Text => Box::new(text::Text::new()),
+            Format::Short => Box::new(lines::Style::Short),
+            Format::Github => Box::new(lines::Style::Github),
             Format::Json => Box::<json::Json>::default(),
             Format::Sarif => Box::<sarif::Sarif>::default(),
             Format::Junit => Box::<junit::Junit>::default(),
@@ -86,7 +97,7 @@ impl Format {
 
 impl Printer {
     pub(crate) fn add(&mut self, object: &ObjectResults<'_, '_>) {
-        object.results.iter().for_each(|result| self.counts.add(Verdict::of(result)));
+        object.results.iter().for_each(|result| self.counts.add(Verdict::of(object, result)));
         if self.written.is_ok() {
             self.written = self.formatter.add(&mut self.out, object);
         }
@@ -143,6 +154,19 @@ fn describe(field: &Field) -> String {
         Some(value) => format!("{} is {value}", field.path),
         None => field.path.clone(),
     }
+}
+
+/// Why a result is an error.
+fn error_remark(result: &RuleResult<'_>) -> &'static str {
+    match result.is_undetermined() {
+        true => "the rule reads a value that is not known",
+        false => "the rule itself ended in an error",
+    }
+}
+
+/// What a violation is called: its action, or `undetermined`.
+fn label(result: &RuleResult<'_>) -> String {
+    if result.is_undetermined() { "undetermined".to_owned() } else { result.action().to_string() }
 }
 
 /// A count with its noun, as in `1 policy` or `2 policies`.

@@ -3,6 +3,7 @@
 use celgate::{Action, Diagnostic, Explanation, Location, Outcome, RuleResult, Subject};
 
 use super::audit::{AuditSummary, OwnedObjects};
+use super::check::CheckSummary;
 use super::{pluralize, skipped_clause};
 use crate::exit::Status;
 
@@ -13,6 +14,8 @@ pub(crate) struct ObjectResults<'a, 'e> {
     pub(crate) explanations: &'a [Explanation<'e>],
     /// Where the document starts. `None` in a cluster.
     pub(crate) location: Option<&'a Location>,
+    /// For an object that a template or a build gave, the command or the place in its output.
+    pub(crate) rendered: Option<&'a str>,
     /// Set if the results are those of objects that the subject controls.
     pub(crate) owned: Option<OwnedObjects<'a>>,
 }
@@ -22,15 +25,16 @@ pub(crate) struct Report<'a> {
     pub(crate) policy_count: usize,
     pub(crate) objects: usize,
     pub(crate) denied: usize,
+    /// Whether some finding is as serious as `--fail-on` asks.
+    pub(crate) fails: bool,
     /// The number of objects that no policy matched.
     pub(crate) unmatched: usize,
-    /// The number of documents that were skipped, because they are not Kubernetes objects.
-    pub(crate) non_objects: usize,
     /// What could not be read or judged.
     pub(crate) errors: &'a [Diagnostic],
     pub(crate) assumptions: Vec<&'a str>,
     /// The documents and rules that `--skip-unsupported` left out.
     pub(crate) skipped: Vec<&'a str>,
+    pub(crate) check: Option<&'a CheckSummary>,
     pub(crate) audit: Option<&'a AuditSummary<'a>>,
 }
 
@@ -51,7 +55,7 @@ pub(super) enum Verdict {
 #[derive(Default)]
 pub(super) struct VerdictCounts(Vec<(Verdict, usize)>);
 
-impl ObjectResults<'_, '_> {
+impl<'e> ObjectResults<'_, 'e> {
     /// Such as `Deployment shop/web`.
     pub(super) fn title(&self) -> String {
         let Subject { kind, namespace, name, .. } = self.subject;
@@ -74,6 +78,10 @@ impl ObjectResults<'_, '_> {
         })
     }
 
+    pub(super) fn violations(&self) -> impl Iterator<Item = &RuleResult<'e>> {
+        self.results.iter().filter(|result| Verdict::of(self, result).is_violation())
+    }
+
     pub(super) fn full_title(&self) -> String {
         self.owned().into_iter().fold(self.title(), |title, owned| format!("{title}, in {owned}"))
     }
@@ -81,10 +89,12 @@ impl ObjectResults<'_, '_> {
 
 impl Report<'_> {
     pub(crate) fn status(&self) -> Status {
-        match (self.errors.is_empty(), self.denied) {
-            (false, _) => Status::Incomplete,
-            (true, 1..) => Status::Denied,
-            (true, 0) => Status::Clean,
+        if !self.errors.is_empty() || self.check.is_some_and(|check| check.is_undecided) {
+            Status::Incomplete
+        } else if self.fails || self.denied > 0 {
+            Status::Denied
+        } else {
+            Status::Clean
         }
     }
 
@@ -92,7 +102,8 @@ impl Report<'_> {
     pub(super) fn summary(&self, counts: &VerdictCounts) -> String {
         let (verb, run) =
             if self.audit.is_some() { ("Audited", "audit") } else { ("Judged", "check") };
-        let undetermined = self.audit.map_or(0, |audit| audit.undetermined);
+        let undetermined = self.audit.map_or(0, |audit| audit.undetermined)
+            + self.check.map_or(0, |check| check.undetermined);
         let mut text = format!(
             "{verb} {} against {}: {} allowed, {} denied",
             pluralize(self.objects, "object", "objects"),
@@ -110,15 +121,13 @@ impl Report<'_> {
             (violations(Verdict::Audit, Action::Audit), "audit finding", "audit findings"),
             (unauditable, "policy is not auditable", "policies are not auditable"),
             (self.unmatched, "object matched no policy", "objects matched no policy"),
-            (
-                self.non_objects,
-                "other document was passed over",
-                "other documents were passed over",
-            ),
         ];
         for (count, one, many) in extras.into_iter().filter(|extra| extra.0 > 0) {
             text += &format!("; {}", pluralize(count, one, many));
         }
+        text.extend(
+            self.check.iter().flat_map(|check| check.clauses()).map(|it| format!("; {it}")),
+        );
         if let errors @ 1.. = self.errors.len() {
             text +=
                 &format!("; {} left the {run} incomplete", pluralize(errors, "error", "errors"));
@@ -128,9 +137,10 @@ impl Report<'_> {
 }
 
 impl Verdict {
-    pub(super) fn of(result: &RuleResult<'_>) -> Verdict {
+    /// A file's undetermined result is an error, since the file is at fault and can be mended.
+    pub(super) fn of(object: &ObjectResults<'_, '_>, result: &RuleResult<'_>) -> Verdict {
         match (result.outcome(), result.action()) {
-            _ if result.is_undetermined() => Verdict::NotAuditable,
+            _ if result.is_undetermined() && object.location.is_none() => Verdict::NotAuditable,
             (Outcome::Pass, _) => Verdict::Pass,
             (Outcome::Skip, _) => Verdict::Skip,
             (Outcome::Error, action) => Verdict::Error(action),

@@ -1,28 +1,53 @@
 //! Violations as a compiler would show them, then a summary.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io::{self, Write, stdout};
 
 use annotate_snippets::{Group, Level, Origin, Renderer};
 use celgate::{Action, Explanation, Outcome, RuleResult};
 
 use super::terminal::{excerpt, renderer, sanitize};
-use super::{Formatter, ObjectResults, Report, Stdout, Verdict, VerdictCounts, describe};
+use super::{
+    Formatter, ObjectResults, Report, Stdout, VerdictCounts, describe, error_remark, label,
+};
 
 const MAX_EXPRESSION_CHARACTERS: usize = 90;
 
-pub(super) struct Text(Renderer);
+/// With more violations than this, the first have scrolled away by the end.
+const MAX_WITHOUT_COUNTS: usize = 10;
+
+pub(super) struct Text {
+    renderer: Renderer,
+    /// The number of violations, by policy and label.
+    counts: BTreeMap<(String, String), usize>,
+}
 
 impl Text {
     pub(super) fn new() -> Self {
-        Text(renderer(&stdout()))
+        Text { renderer: renderer(&stdout()), counts: BTreeMap::new() }
+    }
+
+    fn write_counts(&self, out: &mut Stdout) -> io::Result<()> {
+        if self.counts.values().sum::<usize>() <= MAX_WITHOUT_COUNTS {
+            return Ok(());
+        }
+        let mut counts = Vec::from_iter(&self.counts);
+        counts.sort_by_key(|(_, count)| Reverse(**count));
+        writeln!(out, "By policy:")?;
+        for ((policy, label), count) in counts {
+            writeln!(out, "  {count:>6}  {label}[{}]", sanitize(policy))?;
+        }
+        writeln!(out)
     }
 }
 
 impl Formatter for Text {
     fn add(&mut self, out: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
         explain(out, object)?;
-        for result in object.results.iter().filter(|result| Verdict::of(result).is_violation()) {
-            writeln!(out, "{}\n", self.0.render(&[violation(object, result)]))?;
+        for result in object.violations() {
+            *self.counts.entry((result.policy().to_owned(), label(result))).or_default() += 1;
+            writeln!(out, "{}\n", self.renderer.render(&[violation(object, result)]))?;
         }
         Ok(())
     }
@@ -33,6 +58,7 @@ impl Formatter for Text {
         report: &Report<'_>,
         counts: &VerdictCounts,
     ) -> io::Result<()> {
+        self.write_counts(out)?;
         report.audit.into_iter().try_for_each(|audit| audit.write_text(out))?;
         writeln!(out, "{}", report.summary(counts))
     }
@@ -45,7 +71,7 @@ fn violation<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) 
         Action::Audit => Level::NOTE,
     };
     let title = level
-        .with_name(result.action().to_string())
+        .with_name(label(result))
         .primary_title(sanitize(result.message()))
         .id(sanitize(result.policy()));
     let mut context = object.full_title();
@@ -57,8 +83,10 @@ fn violation<'a>(object: &'a ObjectResults<'_, '_>, result: &'a RuleResult<'_>) 
     );
     context.extend(result.rule().map(|rule| format!(", by the rule {rule}")));
     if result.outcome() == Outcome::Error {
-        context += "; the rule itself ended in an error";
+        context += &format!("; {}", error_remark(result));
     }
+    context
+        .extend(object.rendered.map(|output| format!("; the lines are as rendered, in {output}")));
     let group = Group::with_title(title);
     let Some(location) = object.location else {
         let fields = result.fields().iter().map(|field| sanitize(&describe(field)).into_owned());

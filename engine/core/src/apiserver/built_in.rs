@@ -6,7 +6,7 @@ use celgate_cel::{Path, Segment};
 use celgate_types::{canonical_quantity, canonical_resource_quantity};
 use jiff::Timestamp;
 
-use super::{DecodeError, defaults};
+use super::{DecodeError, defaults, placeholders};
 use crate::document::edit::Edit;
 use crate::document::{Content, Entry, Node, Position, decode_base64};
 use crate::schema::table::{Field, Struct, Type, is_field_name};
@@ -41,8 +41,11 @@ pub(super) fn conform(node: &mut Node, of_type: &Type) -> Result<(), TypeMismatc
     if node.is_null() {
         node.content = zero_of(of_type);
     }
+    if !matches!(of_type, Type::Any | Type::String) {
+        placeholders::mark_variable(node);
+    }
     match (of_type, &mut node.content) {
-        (Type::Any, _) | (_, Content::Null) => Ok(()),
+        (Type::Any, _) | (_, Content::Null | Content::Unknown { .. }) => Ok(()),
         (Type::Struct(of_type), Content::Map(_)) => conform_struct(node, of_type),
         (Type::List(of_type), Content::List(items)) => {
             items.iter_mut().enumerate().try_for_each(|(index, item)| {
@@ -77,7 +80,15 @@ fn conform_struct(node: &mut Node, of_type: &Struct) -> Result<(), TypeMismatch>
     }
     outcome?;
     if let Some(rule) = defaults::rule_for(of_type) {
+        let unknown = node.entries().iter().find(|entry| entry.value.is_unknown());
+        let unknown = unknown.map(|entry| entry.value.content.clone());
+        let written = node.entries().len();
         rule(node);
+        // What the rule added may depend on the unknown field.
+        if let (Some(unknown), Content::Map(entries)) = (unknown, &mut node.content) {
+            let added = entries.iter_mut().skip(written);
+            added.for_each(|entry| entry.value.content = unknown.clone());
+        }
     }
     for field in of_type.fields() {
         if let Some(default_value) = &field.default_value
@@ -193,5 +204,6 @@ pub(super) fn is_zero(content: &Content) -> bool {
         Content::String(text) => text.is_empty(),
         Content::List(items) => items.is_empty(),
         Content::Map(entries) => entries.is_empty(),
+        Content::Unknown { .. } => false,
     }
 }

@@ -1,6 +1,8 @@
 //! What the API server and its default admission plugins change in an object that is being
 //! created, as far as that is the same in every cluster.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::built_in::is_zero;
@@ -10,7 +12,10 @@ use crate::document::{Content, Node};
 use crate::schema::custom::Definition;
 use crate::schema::table::{Kind, Struct, Type};
 
-const COUNTS_GENERATIONS: &[&str] = &[
+pub(super) const TEMPLATE_LABELS: [&str; 4] = ["spec", "template", "metadata", "labels"];
+pub(super) const DAEMON_SET_GENERATION: &str = "deprecated.daemonset.template.generation";
+
+pub(super) const COUNTS_GENERATIONS: &[&str] = &[
     "CronJob",
     "CustomResourceDefinition",
     "DaemonSet",
@@ -50,7 +55,7 @@ pub(super) fn prepare(object: &mut Node, kind: &Kind) {
         "CustomResourceDefinition" => definition(object),
         "DaemonSet" => object
             .ensure_path(&["metadata", "annotations"])
-            .put_if_absent("deprecated.daemonset.template.generation", "1"),
+            .put_if_absent(DAEMON_SET_GENERATION, "1"),
         "Job" => job(object),
         "Namespace" => {
             object.ensure_path(&["status"]).put("phase", "Active");
@@ -91,6 +96,24 @@ fn prepare_metadata(object: &mut Node, counts_generations: bool) {
     if counts_generations {
         metadata.put("generation", 1);
     }
+    drop_repeated_owners(metadata);
+}
+
+pub(super) fn drop_repeated_owners(metadata: &mut Node) {
+    if let Some(Node { content: Content::List(owners), .. }) = metadata.at_mut(&["ownerReferences"])
+    {
+        let mut seen = HashSet::new();
+        owners.retain(|owner| seen.insert(owner.to_json()));
+    }
+}
+
+/// A CertificateSigningRequest names whoever creates it.
+pub(super) fn set_requester(request: &mut Node, user_info: &Node) {
+    let spec = request.ensure_path(&["spec"]);
+    for key in ["username", "uid", "groups", "extra"] {
+        spec.take(key);
+        user_info.get(key).into_iter().for_each(|value| spec.put(key, copy(value)));
+    }
 }
 
 fn reset_status(object: &mut Node, kind: &Kind) {
@@ -128,23 +151,29 @@ fn definition(crd: &mut Node) {
     }
 }
 
+/// Whether a Job, as it is written, takes its labels from its template. The two are then one map in
+/// Go, so both get what is added on creation. That holds for `labels: {}` too, which decoding drops.
+pub(super) fn shares_template_labels(job: &Node) -> bool {
+    job.text_at(&["kind"]) == "Job"
+        && job.at(&["metadata", "labels"]).is_none_or(|own| own.entries().is_empty())
+        && job.at(&TEMPLATE_LABELS).is_some_and(|labels| !labels.is_null())
+}
+
+pub(super) fn copy_template_labels(job: &mut Node) {
+    if let Some(labels) = job.at(&TEMPLATE_LABELS).map(copy) {
+        job.ensure_path(&["metadata"]).put("labels", labels);
+    }
+}
+
 /// The selector and two more labels hold the Job's UID, which a file cannot know.
 fn job(job: &mut Node) {
     let Some(name) = job.at(&["metadata", "name"]).map(copy) else { return };
     if job.ensure_path(&["spec"]).is_true("manualSelector") {
         return;
     }
-    let template_labels = ["spec", "template", "metadata", "labels"];
-    // Labels that a Job took from its template are one map in Go, so both get the additions.
-    let inherited = job.at(&["metadata", "labels"]).is_some_and(|own| own.position.is_none())
-        && job.at(&template_labels).is_some_and(|labels| labels.position.is_some());
-    let labels = job.ensure_path(&template_labels);
+    let labels = job.ensure_path(&TEMPLATE_LABELS);
     labels.put_if_absent("batch.kubernetes.io/job-name", name.clone());
     labels.put_if_absent("job-name", name);
-    if inherited {
-        let labels = copy(labels);
-        job.ensure_path(&["metadata"]).put("labels", labels);
-    }
 }
 
 fn taint_not_ready(spec: &mut Node) {
@@ -158,6 +187,15 @@ fn taint_not_ready(spec: &mut Node) {
 }
 
 fn mirror_data_source(spec: &mut Node) {
+    let source = ["apiGroup", "kind"].map(|key| spec.text_at(&["dataSource", key]));
+    let is_supported = matches!(
+        source,
+        ["", "PersistentVolumeClaim"] | ["snapshot.storage.k8s.io", "VolumeSnapshot"]
+    );
+    let is_unknown = spec.get("dataSource").and_then(Node::find_unknown).is_some();
+    if !is_supported && !is_unknown && !spec.has("dataSourceRef") {
+        spec.take("dataSource");
+    }
     let local = spec.get("dataSourceRef").filter(|reference| !reference.has("namespace"));
     if let Some(source) = spec.get("dataSource").or(local).map(copy) {
         spec.put_if_absent("dataSource", source.clone());
@@ -166,7 +204,7 @@ fn mirror_data_source(spec: &mut Node) {
 }
 
 /// A Service's IP families, as a cluster with only IPv4 sets them.
-fn address_families(spec: &mut Node) {
+pub(super) fn address_families(spec: &mut Node) {
     if spec.text_at(&["type"]) == "ExternalName" {
         return;
     }
@@ -177,7 +215,11 @@ fn address_families(spec: &mut Node) {
     let policy = if needs_no_address { "RequireDualStack" } else { "SingleStack" };
     spec.put_if_absent("ipFamilyPolicy", policy);
     let both = needs_no_address && spec.text_at(&["ipFamilyPolicy"]) != "SingleStack";
-    spec.put_if_absent("ipFamilies", if both { json!(["IPv4", "IPv6"]) } else { json!(["IPv4"]) });
+    spec.put_if_absent("ipFamilies", json!(["IPv4"]));
+    if let (true, [only]) = (both, spec.items_mut("ipFamilies")) {
+        let other = if only.as_str() == Some("IPv4") { "IPv6" } else { "IPv4" };
+        spec.append("ipFamilies", other);
+    }
 }
 
 fn keep_only_name(reference: &mut Node) {

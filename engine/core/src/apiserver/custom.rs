@@ -2,10 +2,11 @@
 
 use celgate_cel::Segment;
 
-use super::DecodeError;
 use super::built_in::{self, TypeMismatch};
+use super::{DecodeError, placeholders};
 use crate::document::edit::Edit;
 use crate::document::{Content, Node};
+use crate::schema::FieldType;
 use crate::schema::custom::{Definition, Schema};
 use crate::schema::table::Type;
 
@@ -42,6 +43,10 @@ impl Schema {
     /// A list that keeps unknown fields passes that on to its items.
     fn prune(&self, node: &mut Node, list_keeps_unknown: bool) {
         let keeps_unknown = self.keeps_unknown || list_keeps_unknown;
+        let is_not_text = self.scalar.is_some_and(|it| it != FieldType::String);
+        if is_not_text || self.is_object || self.items.is_some() {
+            placeholders::mark_variable(node);
+        }
         match (&mut node.content, &self.items) {
             (Content::Map(entries), _) => entries.retain_mut(|entry| {
                 if self.is_resource && matches!(&*entry.key, "apiVersion" | "kind" | "metadata") {
@@ -53,6 +58,10 @@ impl Schema {
             }),
             (Content::List(items), Some(inner)) => {
                 items.iter_mut().for_each(|item| inner.prune(item, keeps_unknown));
+            }
+            // `additionalProperties: true` describes no field, at any depth.
+            (Content::List(items), None) if !keeps_unknown => {
+                items.iter_mut().for_each(|item| self.prune(item, false));
             }
             _ => {}
         }

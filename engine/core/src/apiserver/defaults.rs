@@ -134,8 +134,10 @@ fn inherit_template_labels(controller: &mut Node, part: &str, key: &str) {
 
 /// The map under `key` gets what it lacks from the map under `source`.
 pub(super) fn fill_from(node: &mut Node, key: &str, source: &str) {
-    if let Some(source) = node.get(source).cloned() {
-        node.merge_missing(key, source.entries());
+    match node.get(source).cloned() {
+        Some(source) if source.is_unknown() => node.put(key, copy(&source)),
+        Some(source) => node.merge_missing(key, source.entries()),
+        None => {}
     }
 }
 
@@ -162,12 +164,16 @@ fn persistent_volume(volume: &mut Node) {
 /// The entries of `stringData` move to `data` with their positions.
 fn secret(secret: &mut Node) {
     let Some(mut plain) = secret.take("stringData") else { return };
-    let Content::Map(moved) = &mut plain.value.content else { return };
-    for entry in moved.iter_mut() {
+    let Content::Map(moved) = &mut plain.value.content else {
+        return secret.put("data", plain.value);
+    };
+    for entry in moved.iter_mut().filter(|entry| !entry.value.is_unknown()) {
         entry.value.content = Content::String(STANDARD.encode(entry.value.as_str().unwrap_or("")));
     }
     if let Some(data) = secret.at_mut(&["data"]) {
-        data.content = Content::map([data.entries(), moved].concat());
+        if !data.is_unknown() {
+            data.content = Content::map([data.entries(), moved].concat());
+        }
     } else if let Content::Map(entries) = &mut secret.content {
         plain.key = "data".to_owned();
         entries.push(plain);

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use celgate_cel::{Arena, Value};
 use serde_json::{Value as Json, json};
 
 use super::defaults::fill_from;
@@ -9,7 +10,8 @@ use super::resources;
 use crate::document::Node;
 use crate::document::edit::{Edit, copy};
 
-const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+pub(super) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// `serviceAccount` is an old name for `serviceAccountName`, and the two are kept equal.
@@ -27,14 +29,17 @@ pub(super) fn add_defaults(pod: &mut Node) {
     let Some(spec) = pod.at_mut(&["spec"]) else { return };
     spec.put_if_absent("enableServiceLinks", true);
     let host_network = spec.is_true("hostNetwork");
+    let unknown_network = spec.get("hostNetwork").filter(|it| it.is_unknown()).map(copy);
     for_each_container(spec, |container| {
         fill_from(container.ensure_path(&["resources"]), "requests", "limits");
-        for port in container.items_mut("ports").iter_mut().filter(|_| host_network) {
-            if let Some(number) = port.get("containerPort").map(copy) {
+        for port in container.items_mut("ports") {
+            let number = port.get("containerPort").filter(|_| host_network).map(copy);
+            if let Some(number) = number.or_else(|| unknown_network.clone()) {
                 port.put_if_absent("hostPort", number);
             }
         }
     });
+    resources::default_huge_page_limits(spec);
     resources::default_pod_requests(spec);
 }
 
@@ -44,15 +49,36 @@ fn for_each_container(spec: &mut Node, mut change: impl FnMut(&mut Node)) {
     }
 }
 
-pub(super) fn prepare(pod: &mut Node) {
+/// What the Pods of a template would be when they are created. `pod` has the template's defaults.
+pub(crate) fn from_template<'a>(pod: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    if pod.as_map().is_none() {
+        return pod;
+    }
+    let mut pod = Node::from_value(pod);
+    add_defaults(&mut pod);
+    prepare(&mut pod);
+    pod.to_value(arena)
+}
+
+/// What admission adds to a Pod's `spec`.
+pub(super) fn admit(pod: &mut Node) {
     let labels = strings(pod, "labels");
     let annotations = strings(pod, "annotations");
     let Some(spec) = pod.at_mut(&["spec"]) else { return };
+    if !annotations.contains_key(MIRROR_ANNOTATION) {
+        spec.put_if_absent("serviceAccountName", "default");
+        service_account_alias(spec);
+    }
     set_priority(spec);
     tolerate(spec, "node.kubernetes.io/not-ready");
     tolerate(spec, "node.kubernetes.io/unreachable");
     resolve_label_keys(spec, &labels);
     copy_app_armor_annotations(spec, &annotations);
+}
+
+pub(super) fn prepare(pod: &mut Node) {
+    admit(pod);
+    let Some(spec) = pod.get("spec") else { return };
     let gated = spec.has("schedulingGates");
     let class = resources::quality_of_service(spec);
     let status = pod.ensure_path(&["status"]);
@@ -78,6 +104,9 @@ fn strings(pod: &Node, key: &str) -> HashMap<String, String> {
 /// Only the classes that every cluster has are known.
 fn set_priority(spec: &mut Node) {
     let priority = match spec.text_at(&["priorityClassName"]) {
+        _ if let Some(class) = spec.get("priorityClassName").filter(|it| it.is_unknown()) => {
+            return spec.put_if_absent("priority", copy(class));
+        }
         "" => 0,
         "system-cluster-critical" => 2_000_000_000,
         "system-node-critical" => 2_000_001_000,
@@ -109,7 +138,12 @@ fn resolve_label_keys(spec: &mut Node, labels: &HashMap<String, String>) {
                 Some(json!({"key": key, "operator": operator, "values": [labels.get(key)?]}))
             }));
             if let Some(selector) = term.at_mut(&["labelSelector"]) {
-                expressions.into_iter().for_each(|item| selector.append("matchExpressions", item));
+                for item in expressions {
+                    if !selector.items_mut("matchExpressions").iter().any(|it| it.to_json() == item)
+                    {
+                        selector.append("matchExpressions", item);
+                    }
+                }
             }
         }
     };

@@ -2,9 +2,10 @@
 
 use celgate_cel::{Arena, Map, OwnedValue, Path, Value};
 
-use super::State;
-use super::state::Prepared;
-use crate::document::{Diagnostic, Manifest, split_api_version};
+use super::state::{Prepared, guess_resource};
+use super::{Stage, State, creation};
+use crate::document::{Diagnostic, Manifest, Node, split_api_version};
+use crate::lookup::Resource;
 use crate::request::{Operation, Request, service_account_groups};
 
 const AUTHENTICATED: &str = "system:authenticated";
@@ -14,23 +15,66 @@ pub(crate) struct Simulated {
     pub(crate) request: OwnedValue,
     /// The object that the request holds, for placing its fields in the file.
     pub(crate) manifest: Manifest,
-    /// Whether the plural and scope are a guess.
-    pub(crate) is_guess: bool,
+    /// Whether an object holds an unknown value.
+    pub(crate) is_partial: bool,
+    /// Set if no table or CRD tells the plural and scope.
+    pub(crate) guess: Option<Guess>,
+}
+
+pub(crate) struct Guess {
+    pub(crate) resource: Resource,
+    /// Whether some rule names the resource.
+    pub(crate) is_listed: bool,
 }
 
 impl Request {
-    pub(crate) fn simulate(&self, state: &State) -> Result<Simulated, Diagnostic> {
+    /// For a kind that has no CRD, `listed` gives the plural and the scope by which rules name it.
+    pub(crate) fn simulate<'p>(
+        &self,
+        state: &State,
+        listed: impl FnOnce() -> Option<(&'p str, Option<bool>)>,
+    ) -> Result<Simulated, Diagnostic> {
         self.manifest.require_object()?;
-        let new = state.prepare(&self.manifest, self.operation)?;
-        let is_guess = new.is_guess && self.parent.is_none();
-        if is_guess && self.subresource.is_empty() && !state.is_as_written() {
+        let is_known =
+            state.kinds().of_kind(self.manifest.api_version(), self.manifest.kind()).is_some();
+        let guess = (!is_known && self.parent.is_none()).then(|| self.guess(listed()));
+        if guess.is_some() && self.subresource.is_empty() && !state.is_as_written() {
             self.refuse_impossible_kind()?;
         }
-        let old = self.old.as_ref().map(|old| state.prepare(old, Operation::Update)).transpose()?;
-        let request = OwnedValue::new(|arena| {
-            self.admission_request(&new, old.as_ref().unwrap_or(&new), arena)
-        });
-        Ok(Simulated { request, manifest: new.manifest, is_guess })
+        let prepare =
+            |manifest, stage| state.prepare(manifest, stage, guess.as_ref().map(|it| &it.resource));
+        let old = self.old.as_ref().map(|old| prepare(old, Stage::Stored)).transpose()?;
+        let stage = match (self.operation, &old) {
+            (Operation::Create, _) => Stage::Create,
+            (Operation::Update, Some(old)) if self.subresource.is_empty() => {
+                Stage::Replace(old.manifest.node())
+            }
+            _ => Stage::Stored,
+        };
+        let mut new = prepare(&self.manifest, stage)?;
+        let user_info = self.user_info();
+        let is_signing_request = (new.manifest.group(), new.manifest.kind())
+            == ("certificates.k8s.io", "CertificateSigningRequest");
+        if is_signing_request && self.operation == Operation::Create && !state.is_as_written() {
+            let mut node = new.manifest.to_node();
+            creation::set_requester(&mut node, &user_info);
+            new.manifest = new.manifest.with_node(node);
+        }
+        let old = old.as_ref().unwrap_or(&new);
+        let is_partial = [&new, old].iter().any(|it| it.manifest.node().find_unknown().is_some());
+        let request = OwnedValue::new(|arena| self.admission_request(&new, old, &user_info, arena));
+        Ok(Simulated { request, manifest: new.manifest, is_partial, guess })
+    }
+
+    fn guess(&self, listed: Option<(&str, Option<bool>)>) -> Guess {
+        let likely = guess_resource(&self.manifest);
+        match listed {
+            Some((plural, namespaced)) => Guess {
+                resource: Resource::new(plural, namespaced.unwrap_or(likely.namespaced)),
+                is_listed: true,
+            },
+            None => Guess { resource: likely, is_listed: false },
+        }
     }
 
     /// No CRD can add to a group without a dot, so an unknown kind there is a typo, and no policy
@@ -48,7 +92,13 @@ impl Request {
         }
     }
 
-    fn admission_request<'a>(&self, new: &Prepared, old: &Prepared, arena: &'a Arena) -> Value<'a> {
+    fn admission_request<'a>(
+        &self,
+        new: &Prepared,
+        old: &Prepared,
+        user_info: &Node,
+        arena: &'a Arena,
+    ) -> Value<'a> {
         let string = |text: &str| Value::String(arena.alloc_str(text));
         let typed = |api_version, key, name| {
             let (group, version) = split_api_version(api_version);
@@ -82,7 +132,7 @@ impl Request {
                 string(if is_namespace { manifest.name() } else { manifest.namespace() }),
             ),
             ("operation", Value::String(self.operation.as_str())),
-            ("userInfo", self.user_info(arena)),
+            ("userInfo", user_info.to_value(arena)),
             ("object", object),
             ("oldObject", old_object),
             ("dryRun", Value::Bool(false)),
@@ -91,9 +141,9 @@ impl Request {
         Value::Map(Map::of_fields(arena, fields))
     }
 
-    fn user_info<'a>(&self, arena: &'a Arena) -> Value<'a> {
+    fn user_info(&self) -> Node {
         if let Some(user_info) = &self.user_info {
-            return user_info.to_value(arena);
+            return user_info.clone();
         }
         let mut groups = match self
             .user
@@ -110,11 +160,7 @@ impl Request {
         if !groups.iter().any(|group| group == standing) {
             groups.push(standing.to_owned());
         }
-        let groups = arena.alloc_slice_fill_iter(
-            groups.iter().map(|group| Value::String(arena.alloc_str(group))),
-        );
-        let user = Value::String(arena.alloc_str(&self.user));
-        Value::Map(Map::of_fields(arena, [("username", user), ("groups", Value::List(groups))]))
+        serde_json::json!({"username": self.user, "groups": groups}).into()
     }
 
     fn options<'a>(&self, arena: &'a Arena) -> Value<'a> {

@@ -8,13 +8,29 @@ use crate::document::{Content, Node};
 
 const CPU_AND_MEMORY: [&str; 2] = ["cpu", "memory"];
 
+/// A Pod with resources of its own is limited to its containers' huge pages.
+pub(super) fn default_huge_page_limits(spec: &mut Node) {
+    if spec.get("resources").is_none_or(|own| own.entries().is_empty()) {
+        return;
+    }
+    let limits = containers(spec).filter_map(|container| container.at(&["resources", "limits"]));
+    let names = limits.flat_map(Node::entries).map(|entry| entry.key.clone());
+    for name in Vec::from_iter(names.filter(|name| name.starts_with("hugepages-"))) {
+        if spec.at(&["resources", "requests", &name]).is_none()
+            && let Some(total) = total(spec, "limits", &name)
+        {
+            spec.ensure_path(&["resources", "limits"]).put_if_absent(&name, total);
+        }
+    }
+}
+
 /// With Pod-level limits, the Pod-level requests default to the containers' sum, or else the limits.
 pub(super) fn default_pod_requests(spec: &mut Node) {
     if spec.at(&["resources", "limits"]).is_none() {
         return;
     }
     for name in CPU_AND_MEMORY {
-        if let Some(total) = total_request(spec, name) {
+        if let Some(total) = total(spec, "requests", name) {
             spec.ensure_path(&["resources", "requests"]).put_if_absent(name, total);
         }
     }
@@ -22,8 +38,11 @@ pub(super) fn default_pod_requests(spec: &mut Node) {
 }
 
 /// Sidecars run beside the containers; any other init container runs before them.
-fn total_request(spec: &Node, name: &str) -> Option<Node> {
-    let request = |container| Edit::at(container, &["resources", "requests", name]);
+fn total(spec: &Node, side: &str, name: &str) -> Option<Node> {
+    if let Some(unknown) = unknown_amount(containers(spec)) {
+        return Some(unknown);
+    }
+    let request = |container| Edit::at(container, &["resources", side, name]);
     let first = containers(spec).find_map(request)?;
     let amount_of = |container| request(container).map_or(0, millis);
     let mut running = 0;
@@ -43,20 +62,27 @@ fn total_request(spec: &Node, name: &str) -> Option<Node> {
     Some(Node::from(Content::String(canonical_quantity(&text)?)))
 }
 
-pub(super) fn quality_of_service(spec: &Node) -> &'static str {
-    let own = spec.get("resources").is_some_and(|resources| !resources.entries().is_empty());
-    let holders = if own { vec![spec] } else { containers(spec).collect() };
+pub(super) fn quality_of_service(spec: &Node) -> Node {
+    let holders = if spec.has("resources") { vec![spec] } else { containers(spec).collect() };
+    if let Some(unknown) = unknown_amount(holders.iter().copied()) {
+        return unknown;
+    }
     let mut pairs = holders.iter().flat_map(|holder| {
         let amount = |side, name| holder.at(&["resources", side, name]).map_or(0, millis);
         CPU_AND_MEMORY.map(|name| (amount("requests", name), amount("limits", name)))
     });
-    if pairs.clone().all(|pair| pair == (0, 0)) {
+    let class = if pairs.clone().all(|pair| pair == (0, 0)) {
         "BestEffort"
     } else if pairs.all(|(request, limit)| limit > 0 && request == limit) {
         "Guaranteed"
     } else {
         "Burstable"
-    }
+    };
+    Node::from(Content::String(class.to_owned()))
+}
+
+fn unknown_amount<'n>(holders: impl Iterator<Item = &'n Node>) -> Option<Node> {
+    holders.filter_map(|holder| holder.get("resources")).find_map(Node::find_unknown).map(copy)
 }
 
 fn containers(spec: &Node) -> impl Iterator<Item = &Node> {

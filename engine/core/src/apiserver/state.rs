@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use crate::document::{Content, Diagnostic, Manifest, split_api_version};
+use super::nearest::shared_end;
+use super::update;
+use crate::document::edit::Edit;
+use crate::document::{Content, Diagnostic, Manifest, Node, split_api_version};
 use crate::lookup::{Cluster, Collection, LookupError, Object, Resource};
-use crate::request::Operation;
-use crate::schema::{Kinds, guess_plural, plausible_plurals};
+use crate::schema::{Kinds, english_plural, guess_plural, plausible_plurals};
+
+/// What a generated name keeps of `generateName`.
+const MAX_PREFIX_LENGTH: usize = 58;
 
 /// A cluster made of files: Namespaces, parameters, CRDs and whatever rules look up.
 ///
@@ -26,20 +31,57 @@ pub struct State {
 
 /// By name and namespace. An object that names no namespace is filed under the default one, even
 /// if its kind is cluster-scoped.
-type Objects = BTreeMap<(String, String), Stored>;
+type Objects = BTreeMap<(String, String), Definitions>;
 
-struct Stored {
-    manifest: Manifest,
+#[derive(Default)]
+struct Definitions {
+    /// The object that the cluster has.
+    existing: Option<Stored>,
+    /// Those that are about to be applied, each in its own environment. They replace `existing`.
+    pending: Vec<Stored>,
+}
+
+impl Definitions {
+    fn current(&self) -> &[Stored] {
+        if self.pending.is_empty() { self.existing.as_slice() } else { &self.pending }
+    }
+}
+
+pub(super) struct Stored {
+    pub(super) manifest: Manifest,
+    text: OnceLock<String>,
     /// Made on first use, when all CRDs are known.
     object: OnceLock<Result<Object, Diagnostic>>,
+}
+
+impl Stored {
+    fn new(manifest: &Manifest) -> Stored {
+        Stored { manifest: manifest.clone(), text: OnceLock::new(), object: OnceLock::new() }
+    }
+
+    /// The same for two definitions that differ only in their layout.
+    pub(super) fn text(&self) -> &str {
+        self.text.get_or_init(|| {
+            let mut json = self.manifest.to_node().to_json();
+            json.sort_all_objects();
+            json.to_string()
+        })
+    }
+}
+
+/// What the API server is about to do with an object, or has done.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage<'o> {
+    Create,
+    /// It replaces this stored object.
+    Replace(&'o Node),
+    Stored,
 }
 
 /// How a manifest would reach the API server.
 pub(crate) struct Prepared {
     pub(crate) manifest: Manifest,
     pub(crate) resource: Resource,
-    /// Whether no table or CRD confirms `resource`.
-    pub(crate) is_guess: bool,
 }
 
 impl State {
@@ -61,6 +103,17 @@ impl State {
     /// Adds an object, in place of an earlier one of its name. A Kyverno `Context` adds its
     /// resources and images. Says whether the document was of use.
     pub fn add(&mut self, manifest: &Manifest) -> bool {
+        self.insert(manifest, |definitions, stored| {
+            *definitions = Definitions { existing: Some(stored), pending: Vec::new() };
+        })
+    }
+
+    /// Adds an object that is about to be applied, beside any others of its name.
+    pub(crate) fn add_pending(&mut self, manifest: &Manifest) -> bool {
+        self.insert(manifest, |definitions, stored| definitions.pending.push(stored))
+    }
+
+    fn insert(&mut self, manifest: &Manifest, put: fn(&mut Definitions, Stored)) -> bool {
         if (manifest.group(), manifest.kind()) == ("cli.kyverno.io", "Context") {
             self.add_context(manifest);
             return true;
@@ -78,7 +131,7 @@ impl State {
             .objects
             .entry((manifest.group().to_owned(), manifest.kind().to_owned()))
             .or_default();
-        objects.insert(key, Stored { manifest: manifest.clone(), object: OnceLock::new() });
+        put(objects.entry(key).or_default(), Stored::new(manifest));
         true
     }
 
@@ -98,12 +151,16 @@ impl State {
         }
     }
 
-    /// The object of the same group, kind, namespace and name as `manifest`.
+    /// The object of the same group, kind, namespace and name as `manifest`. Of several, it is the
+    /// one whose file is named most like that of `manifest`.
     pub(crate) fn same_object(&self, manifest: &Manifest) -> Option<&Manifest> {
         let objects =
             self.objects.get(&(manifest.group().to_owned(), manifest.kind().to_owned()))?;
-        let stored =
+        let definitions =
             objects.get(&(manifest.name().to_owned(), self.namespace_of(manifest).to_owned()))?;
+        let stored = definitions.current().iter().max_by_key(|stored| {
+            shared_end(stored.manifest.source().name(), manifest.source().name())
+        })?;
         Some(&stored.manifest).filter(|_| !manifest.name().is_empty())
     }
 
@@ -122,23 +179,20 @@ impl State {
         }
     }
 
-    /// Does to a manifest what kubectl and the API server do before admission. Only an object
-    /// that is being created loses its status and gets what is added on creation.
+    /// Does to a manifest what kubectl and the API server do before admission. `guess` counts only
+    /// for a kind that has no CRD.
     pub(crate) fn prepare(
         &self,
         manifest: &Manifest,
-        operation: Operation,
+        stage: Stage<'_>,
+        guess: Option<&Resource>,
     ) -> Result<Prepared, Diagnostic> {
         let known = self.kinds.of_kind(manifest.api_version(), manifest.kind());
-        let resource = known.as_ref().map_or_else(
-            || {
-                Resource::new(
-                    guess_plural(manifest.kind()),
-                    !manifest.namespace().is_empty() || !manifest.kind().starts_with("Cluster"),
-                )
-            },
-            |known| Resource::new(known.plural, known.namespaced),
-        );
+        let resource = match (&known, guess) {
+            (Some(known), _) => Resource::new(known.plural, known.namespaced),
+            (None, Some(guess)) => guess.clone(),
+            (None, None) => guess_resource(manifest),
+        };
         let mut node = manifest.to_node();
         let namespace =
             resource.namespaced.then(|| Content::String(self.namespace_of(manifest).to_owned()));
@@ -146,26 +200,28 @@ impl State {
         if !self.as_written {
             let prefix = node.text_at(&["metadata", "generateName"]);
             if manifest.name().is_empty() && !prefix.is_empty() {
-                let name = Content::String(format!("{prefix}xxxxx"));
+                let name = Content::String(format!("{prefix:.MAX_PREFIX_LENGTH$}xxxxx"));
                 node.set_at(&["metadata", "name"], Some(name));
             }
-            let outcome = if operation == Operation::Create {
-                super::create(&self.kinds, &mut node)
-            } else {
-                super::decode(&self.kinds, &mut node)
+            let outcome = match stage {
+                Stage::Create => super::create(&self.kinds, &mut node),
+                Stage::Stored => super::store(&self.kinds, &mut node),
+                Stage::Replace(old) => super::decode(&self.kinds, &mut node)
+                    .map(|()| update::prepare(&self.kinds, &mut node, old)),
             };
             outcome.map_err(|fault| {
                 Diagnostic::error(fault.message).at(manifest.locate(fault.position, 1))
             })?;
         }
-        Ok(Prepared { manifest: manifest.with_node(node), resource, is_guess: known.is_none() })
+        Ok(Prepared { manifest: manifest.with_node(node), resource })
     }
 
     /// The objects of a collection, or with `name` only those of that name.
-    fn find(
-        &self,
+    pub(super) fn find<'s>(
+        &'s self,
         collection: &Collection<'_>,
         name: Option<&str>,
+        choose: impl Fn(&'s [Stored]) -> Option<&'s Stored>,
     ) -> Result<Vec<Object>, LookupError> {
         let Collection { api_version, plural, namespace } = *collection;
         if self.objects.is_empty() {
@@ -203,16 +259,37 @@ impl State {
         let from = (name.unwrap_or_default().to_owned(), String::new());
         (objects.range(from..).take_while(|(key, _)| name.is_none_or(|name| key.0 == name)))
             .filter(|(key, _)| namespace.is_empty() || key.1 == namespace)
-            .map(|(_, stored)| {
-                let made = stored.object.get_or_init(|| {
-                    Ok(Object::from_node(
-                        self.prepare(&stored.manifest, Operation::Update)?.manifest.node(),
-                    ))
-                });
+            .filter_map(|(_, definitions)| Some((definitions, choose(definitions.current())?)))
+            .map(|(definitions, stored)| {
+                let made = stored.object.get_or_init(|| self.make_object(stored, definitions));
                 made.clone().map_err(|error| LookupError::Failed(error.to_string()))
             })
             .collect()
     }
+
+    /// Applying a Namespace keeps the labels that others gave it, such as an administrator's.
+    fn make_object(&self, stored: &Stored, all: &Definitions) -> Result<Object, Diagnostic> {
+        let node =
+            |it: &Stored| Ok(self.prepare(&it.manifest, Stage::Stored, None)?.manifest.to_node());
+        let mut object = node(stored)?;
+        let is_namespace = (stored.manifest.group(), stored.manifest.kind()) == ("", "Namespace");
+        if let Some(existing) =
+            all.existing.as_ref().filter(|_| is_namespace && !all.pending.is_empty())
+        {
+            let existing: Node = node(existing)?;
+            for key in ["labels", "annotations"] {
+                let entries = existing.at(&["metadata", key]).map_or(&[][..], Node::entries);
+                object.ensure_path(&["metadata"]).merge_missing(key, entries);
+            }
+        }
+        Ok(Object::from_node(&object))
+    }
+}
+
+/// The likeliest plural and scope, where nothing else tells them.
+pub(super) fn guess_resource(manifest: &Manifest) -> Resource {
+    let namespaced = !manifest.namespace().is_empty() || !manifest.kind().starts_with("Cluster");
+    Resource::new(english_plural(manifest.kind()), namespaced)
 }
 
 impl Cluster for State {
@@ -224,17 +301,20 @@ impl Cluster for State {
         let objects =
             self.objects.get(&(split_api_version(api_version).0.to_owned(), kind.to_owned()));
         let namespaced = |objects: &Objects| {
-            objects.values().any(|stored| !stored.manifest.namespace().is_empty())
+            objects
+                .values()
+                .flat_map(Definitions::current)
+                .any(|it| !it.manifest.namespace().is_empty())
         };
         Ok(objects.map(|objects| Resource::new(guess_plural(kind), namespaced(objects))))
     }
 
     fn get(&self, collection: &Collection<'_>, name: &str) -> Result<Option<Object>, LookupError> {
-        Ok(self.find(collection, Some(name))?.pop())
+        Ok(self.find(collection, Some(name), <[_]>::last)?.pop())
     }
 
     fn list(&self, collection: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
-        self.find(collection, None)
+        self.find(collection, None, <[_]>::last)
     }
 
     fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {

@@ -10,7 +10,7 @@ use crate::formats::cluster_policy::selection::{KindSelector, Selection};
 use crate::formats::cluster_policy::syntax::ClusterPolicy;
 use crate::policy::{CONTROLLERS, Controller, NAME_LABEL, Rule};
 use crate::request::Operation;
-use crate::schema::{Kinds, guess_plural};
+use crate::schema::{Kinds, english_plural};
 
 #[derive(Default, PartialEq)]
 pub(super) struct Constraints {
@@ -219,19 +219,3 @@ const SHARED_KIND_NAMES: [&str; 11] = [
     "RoleBinding",
     "Service",
 ];
-
-/// Unlike Kubernetes' own guess, this gives `gateways` and `searches`.
-fn english_plural(kind: &str) -> String {
-    let singular = kind.to_lowercase();
-    if ["ay", "ey", "oy"].iter().any(|end| singular.ends_with(end)) {
-        singular + "s"
-    } else if ["x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) {
-        singular + "es"
-    } else if singular.ends_with('s')
-        && !["ss", "us", "is", "as"].iter().any(|end| singular.ends_with(end))
-    {
-        singular
-    } else {
-        guess_plural(kind)
-    }
-}

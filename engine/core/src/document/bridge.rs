@@ -19,6 +19,7 @@ impl Serialize for Node {
             Content::Int(number) => serializer.serialize_i64(*number),
             Content::Double(number) => serializer.serialize_f64(*number),
             Content::String(text) => serializer.serialize_str(text),
+            Content::Unknown { .. } => serializer.serialize_str("[unknown]"),
             Content::List(items) => serializer.collect_seq(items),
             Content::Map(entries) => {
                 serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.value)))

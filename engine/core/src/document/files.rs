@@ -21,7 +21,16 @@ pub fn files_under(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
 
 /// [`files_under`], with an error in the place of each entry that cannot be read.
 pub fn walk_files(path: &Path) -> Vec<Result<PathBuf, Diagnostic>> {
-    let mut walk = Walk::default();
+    walk_files_where(path, &|_, _| true)
+}
+
+/// [`walk_files`], without the entries that `is_wanted` refuses. That gets each entry's path, and
+/// whether it is a folder.
+pub fn walk_files_where(
+    path: &Path,
+    is_wanted: &dyn Fn(&Path, bool) -> bool,
+) -> Vec<Result<PathBuf, Diagnostic>> {
+    let mut walk = Walk { is_wanted, found: Vec::new(), folders: HashSet::new() };
     let outcome = fs::metadata(path).and_then(|found| {
         // A pipe that the user names is read, as in `celgate check <(kustomize build)`.
         if found.is_dir() {
@@ -35,14 +44,14 @@ pub fn walk_files(path: &Path) -> Vec<Result<PathBuf, Diagnostic>> {
     walk.found
 }
 
-#[derive(Default)]
-struct Walk {
+struct Walk<'f> {
+    is_wanted: &'f dyn Fn(&Path, bool) -> bool,
     found: Vec<Result<PathBuf, Diagnostic>>,
     /// A symbolic link may lead back to a folder that is already being read.
     folders: HashSet<PathBuf>,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn folder(&mut self, folder: &Path) -> io::Result<()> {
         if !self.folders.insert(fs::canonicalize(folder)?) {
             return Ok(());
@@ -59,7 +68,11 @@ impl Walk {
     }
 
     fn entry(&mut self, path: &Path) -> io::Result<()> {
-        let found = fs::metadata(path)?;
+        let found = fs::metadata(path);
+        if !(self.is_wanted)(path, found.as_ref().is_ok_and(fs::Metadata::is_dir)) {
+            return Ok(());
+        }
+        let found = found?;
         let extension = path.extension().unwrap_or_default();
         if found.is_dir() {
             self.folder(path)?;

@@ -36,7 +36,7 @@ pub(crate) use bridge::{Integers, SerializeValue, ValueSeed};
 pub(crate) use decode::from_node;
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use field::Field;
-pub use files::{files_under, walk_files};
+pub use files::{files_under, walk_files, walk_files_where};
 pub(crate) use files::{require_regular, unreadable};
 pub use manifest::Manifest;
 pub(crate) use manifest::{FieldLocator, join_api_version, split_api_version};

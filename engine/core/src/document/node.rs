@@ -36,6 +36,12 @@ pub(crate) enum Content {
     List(Vec<Node>),
     /// The keys are distinct.
     Map(Vec<Entry>),
+    /// A value that the file does not tell, such as an encrypted one. No parser gives it.
+    Unknown {
+        /// What messages call it.
+        name: Box<str>,
+        is_string: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +103,7 @@ impl Content {
             Content::String(_) => "a string",
             Content::List(_) => "a list",
             Content::Map(_) => "a map",
+            Content::Unknown { .. } => "an unknown value",
         }
     }
 }
@@ -121,8 +128,24 @@ impl Node {
                 Content::List(items.iter().copied().map(Node::from_value).collect())
             }
             Value::Map(map) => Content::Map(map.entries().iter().filter_map(entry).collect()),
-            _ => Content::Null,
+            other => other.unknown_parts().map_or(Content::Null, |(name, is_string)| {
+                Content::Unknown { name: name.into(), is_string }
+            }),
         })
+    }
+
+    /// The first unknown value in the tree.
+    pub(crate) fn find_unknown(&self) -> Option<&Node> {
+        match &self.content {
+            Content::Unknown { .. } => Some(self),
+            Content::List(items) => items.iter().find_map(Node::find_unknown),
+            Content::Map(entries) => entries.iter().find_map(|entry| entry.value.find_unknown()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        matches!(self.content, Content::Unknown { .. })
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -195,6 +218,7 @@ impl Node {
             Content::Int(number) => Value::Int(*number),
             Content::Double(number) => Value::Double(*number),
             Content::String(text) => Value::String(arena.alloc_str(text)),
+            Content::Unknown { name, is_string } => Value::unknown(arena, name, *is_string),
             Content::List(items) => Value::List(
                 arena.alloc_slice_fill_iter(items.iter().map(|item| item.to_value(arena))),
             ),

@@ -48,7 +48,7 @@ impl Writer {
     fn node(&mut self, node: &Node) {
         self.position(node.position);
         match &node.content {
-            Content::Null => self.number(NULL),
+            Content::Null | Content::Unknown { .. } => self.number(NULL),
             Content::Bool(value) => self.number(if *value { TRUE } else { FALSE }),
             Content::Int(number) => self.scalar(INT, number.cast_unsigned()),
             Content::Double(number) => self.scalar(DOUBLE, number.to_bits()),

@@ -6,6 +6,7 @@ mod expression;
 mod kinds;
 mod link;
 mod packs;
+mod removed_groups;
 mod settings;
 mod status;
 
@@ -18,8 +19,9 @@ pub use self::builder::{EngineBuilder, LoadError};
 pub use self::expression::evaluate;
 pub use self::kinds::KINDS;
 pub(crate) use self::kinds::classify;
+use self::removed_groups::REMOVED_GROUPS;
 pub use self::status::{DocumentStatus, Named, Need, NeverSent};
-use crate::apiserver::State;
+use crate::apiserver::{SeenFrom, State};
 use crate::decision::Decision;
 use crate::document::{Diagnostic, Manifest};
 use crate::evaluate::{
@@ -30,7 +32,6 @@ use crate::policy::{Interest, PolicySet};
 use crate::request::{
     AdmissionRequest, Operation, Request, ResourceName, ReviewError, SkippedFields,
 };
-use crate::schema::plausible_plurals;
 
 /// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
 pub struct Engine {
@@ -122,7 +123,17 @@ impl Engine {
 
     /// [`Engine::check`], for any operation and user.
     pub fn judge(&self, request: &Request, state: &State) -> Result<Decision<'_>, Diagnostic> {
-        self.judge_with(request, state, state)
+        let mut choice = 0;
+        loop {
+            let cluster = SeenFrom::new(state, &request.manifest, choice);
+            let mut decision = self.judge_with(request, state, &cluster)?;
+            let ties = cluster.into_ties();
+            choice += 1;
+            if !decision.allowed() || choice >= ties.choices {
+                decision.assumptions.extend(ties.notes);
+                return Ok(decision);
+            }
+        }
     }
 
     /// [`Engine::judge`], with `cluster` answering the rules' questions. `state` still decides
@@ -133,13 +144,29 @@ impl Engine {
         state: &State,
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, Diagnostic> {
+        let is_removed = REMOVED_GROUPS.contains(&request.manifest.group());
+        match is_removed && !request.is_payload && !state.is_as_written() {
+            true => self.judge_removed(request, state, cluster),
+            false => self.judge_object(request, state, cluster),
+        }
+    }
+
+    fn judge_object(
+        &self,
+        request: &Request,
+        state: &State,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, Diagnostic> {
         let arena = Arena::new();
         let store = AnswerStore::new();
-        let lookups = LookupCache::new(cluster, ClusterKind::Files, &arena, &store, &self.limiter);
+        let kind =
+            if request.is_kyverno_test { ClusterKind::KyvernoTest } else { ClusterKind::Files };
+        let lookups = LookupCache::new(cluster, kind, &arena, &store, &self.limiter);
         let options = |manifest| Options {
             manifest: Some(manifest),
             is_payload: request.is_payload,
             explain: request.explain,
+            as_written: state.is_as_written(),
         };
         if request.is_payload {
             if !request.unknown.is_empty() {
@@ -155,27 +182,26 @@ impl Engine {
                 options,
             ));
         }
-        let sent = request.simulate(state)?;
+        let listed =
+            || self.policies.listed_resource(request.manifest.group(), request.manifest.kind());
+        let sent = request.simulate(state, listed)?;
         let mut admission = AdmissionRequest::of(sent.request.get())
             .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
             .map_err(|cause| request.manifest.error(cause.to_string()))?;
-        if sent.is_guess {
-            let listed = plausible_plurals(sent.manifest.kind())
-                .into_iter()
-                .find_map(|plural| self.policies.listed_plural(&plural));
-            admission.resource.plural = listed.unwrap_or(admission.resource.plural);
-            admission.requested = admission.resource;
-            lookups.assume(format!(
-                "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
-                sent.manifest.kind(),
-                sent.manifest.api_version(),
-                if admission.is_namespaced() { "namespaced" } else { "cluster-scoped" },
-                admission.resource.plural,
-            ));
-        }
+        admission.is_partial |= sent.is_partial;
         let options = options(sent.manifest.clone());
         let mut decision =
             evaluate_request(&self.policies, &admission, lookups, Conversion::ByCelgate, options);
+        if let Some(guess) = sent.guess.filter(|it| it.is_listed || !decision.results.is_empty()) {
+            let note = format!(
+                "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
+                sent.manifest.kind(),
+                sent.manifest.api_version(),
+                if guess.resource.namespaced { "namespaced" } else { "cluster-scoped" },
+                guess.resource.plural,
+            );
+            decision.assumptions.insert(0, note);
+        }
         if !state.is_as_written() {
             decision.assumptions.extend(dropped::notes(&request.manifest, &decision));
         }

@@ -7,7 +7,7 @@ use celgate_cel::{
     Value,
 };
 
-use super::lookup_cache::LookupCache;
+use super::lookup_cache::{ClusterKind, LookupCache};
 use super::questions::Requester;
 use crate::document::at;
 use crate::policy::{
@@ -15,6 +15,9 @@ use crate::policy::{
     Policy, Target, global,
 };
 use crate::request::{AdmissionRequest, Operation};
+
+const CONDITIONS_BUDGET: u64 = 2_500_000;
+pub(super) const BUDGET: u64 = 10_000_000;
 
 /// The groups of expressions. Each has a budget of its own, and a dialect may hide names from one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,9 +108,14 @@ impl<'a> Activation<'a, '_> {
 
 impl<'a, 'r> PhaseScope<'a, 'r> {
     pub(super) fn new(activation: Activation<'a, 'r>, phase: Phase) -> Self {
+        let budget =
+            Budget::new(if phase == Phase::Conditions { CONDITIONS_BUDGET } else { BUDGET });
         PhaseScope {
             activation,
-            budget: Budget::new(if phase == Phase::Conditions { 2_500_000 } else { 10_000_000 }),
+            budget: match activation.policy.dialect.runs_in_api_server {
+                true => budget.counting_overshoot(),
+                false => budget,
+            },
             enforcement: Cell::new(activation.enforcement),
             phase,
             variables: activation
@@ -130,6 +138,7 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
     pub(super) fn test(&'a self, program: &'a Program) -> Result<bool, Error> {
         match self.run(program)?.known()? {
             Value::Bool(holds) => Ok(holds),
+            _ if self.dialect().accepts_non_bool => Ok(self.phase == Phase::Conditions),
             other => Err(Error::new(format!("expected a bool, got {}", other.type_name()))),
         }
     }
@@ -169,7 +178,9 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
         let map = |key, value| Value::Map(Map::of_fields(arena, [(key, value)]));
         Ok(match lookups.namespace(admission.namespace, if_missing)? {
             Some(namespace) => namespace,
-            None if if_missing == MissingNamespace::Null => Value::Null,
+            None if if_missing == MissingNamespace::Null && lookups.kind != ClusterKind::Files => {
+                Value::Null
+            }
             None => {
                 let name = Value::String(admission.namespace);
                 let parts = [

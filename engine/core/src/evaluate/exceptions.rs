@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use celgate_cel::Value;
+use celgate_cel::{Error, Value};
 
 use super::activation::Activation;
+use super::lookup_cache::ClusterKind;
 use super::validation::BindingEvaluator;
 use crate::decision::Outcome;
 use crate::policy::{Exception, FailurePolicy};
 
 impl<'e> BindingEvaluator<'_, 'e> {
     /// The activation to evaluate the rules with, or `None` once a result has been recorded.
-    ///
-    /// An exception's conditions see the objects as they were sent, not as Pods.
     pub(super) fn apply_exceptions<'a, 'r>(
         &mut self,
         activation: Activation<'a, 'r>,
@@ -26,18 +25,14 @@ impl<'e> BindingEvaluator<'_, 'e> {
                 self.note(|| format!("the exception {} has expired", exception.name));
                 continue;
             }
-            match self.first_false_condition(
-                activation.as_sent(),
-                &exception.conditions,
-                &format!("exception {}: condition", exception.name),
-            ) {
-                Ok(None) => matching.push(exception),
+            match self.exception_holds(activation, exception) {
+                Ok(true) => matching.push(exception),
                 Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
                 Err(error) if self.policy.failure_policy == FailurePolicy::Fail => {
                     self.record_error(format!("the exception {} failed: {error}", exception.name));
                     return None;
                 }
-                Ok(Some(_)) | Err(_) => {}
+                Ok(false) | Err(_) => {}
             }
         }
         let exempting = matching.iter().filter(|exception| {
@@ -83,5 +78,32 @@ impl<'e> BindingEvaluator<'_, 'e> {
             allowed_values: gather(|exception| &exception.values),
             ..activation
         })
+    }
+
+    /// For a controller, whether the exception holds for that or for its template as a Pod. It is
+    /// written for one of the two, so an error in the other means nothing.
+    fn exception_holds(
+        &mut self,
+        activation: Activation<'_, '_>,
+        exception: &Exception,
+    ) -> Result<bool, Error> {
+        let mut holds = |activation, view: &str| {
+            let label = format!("exception {}{view}: condition", exception.name);
+            self.first_false_condition(activation, &exception.conditions, &label)
+                .map(|it| it.is_none())
+        };
+        let as_sent = holds(activation.as_sent(), "");
+        let is_only_view =
+            activation.controller.is_none() || activation.lookups.kind == ClusterKind::KyvernoTest;
+        if is_only_view || as_sent == Ok(true) {
+            return as_sent;
+        }
+        match (as_sent, holds(activation, ", for the template as a Pod")) {
+            (_, Ok(true)) => Ok(true),
+            (Err(error), _) if error.is_unknown() => Err(error),
+            (_, Err(error)) if error.is_unknown() => Err(error),
+            (Err(error), Err(_)) => Err(error),
+            _ => Ok(false),
+        }
     }
 }

@@ -27,11 +27,13 @@ pub(crate) enum ClusterKind {
     Live,
     /// Files may simply not mention what a real cluster would have.
     Files,
+    /// The files of a Kyverno test, which must give the results that `kyverno test` gives.
+    KyvernoTest,
 }
 
 pub(crate) struct LookupCache<'r> {
     pub(super) cluster: &'r dyn Cluster,
-    kind: ClusterKind,
+    pub(super) kind: ClusterKind,
     pub(super) arena: &'r Arena,
     store: &'r AnswerStore,
     answers: RefCell<BTreeMap<String, CachedAnswer<'r>>>,
@@ -91,7 +93,7 @@ impl<'r> LookupCache<'r> {
     }
 
     pub(super) fn is_offline(&self) -> bool {
-        self.kind == ClusterKind::Files
+        self.kind != ClusterKind::Live
     }
 
     /// Runs `explain` on the answers given so far.

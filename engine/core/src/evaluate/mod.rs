@@ -25,6 +25,8 @@ mod undetermined;
 mod validation;
 mod versions;
 
+use std::cell::OnceCell;
+
 use celgate_cel::{Arena, Error, Value};
 
 use self::activation::Activation;
@@ -36,6 +38,7 @@ use self::params::ParamSource;
 pub(crate) use self::roles::RBAC_VERSION;
 use self::validation::BindingEvaluator;
 pub use self::versions::Conversion;
+use crate::apiserver::pod_from_template;
 use crate::decision::{Decision, Outcome, Subject};
 use crate::document::Manifest;
 use crate::policy::{BoundPolicy, Enforcement, Params, Policy, PolicySet, Target};
@@ -51,6 +54,8 @@ pub(crate) struct Options {
     pub(crate) manifest: Option<Manifest>,
     pub(crate) is_payload: bool,
     pub(crate) explain: bool,
+    /// Whether a template is shown as a Pod without a Pod's defaults.
+    pub(crate) as_written: bool,
 }
 
 struct Evaluator<'a, 'r> {
@@ -59,6 +64,9 @@ struct Evaluator<'a, 'r> {
     lookups: &'a LookupCache<'r>,
     arena: &'a Arena,
     conversion: Conversion<'a>,
+    /// A controller's new and old template as Pods, once a policy needs them. `None` if they stay as
+    /// they are written.
+    pods: Option<&'a OnceCell<[Value<'r>; 2]>>,
     /// That of the policy being evaluated.
     enforcement: Enforcement,
 }
@@ -88,6 +96,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
         options,
     };
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
+    let pods = (!builder.options.as_written).then(OnceCell::new);
     let mut position_of_results = Vec::new();
     for position in candidates.iter() {
         let enforcement = enforcement(position);
@@ -97,6 +106,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
             lookups: &lookups,
             arena: &arena,
             conversion,
+            pods: pods.as_ref(),
             enforcement,
         }
         .policy(&policies.all()[*position], &mut builder);
@@ -265,13 +275,21 @@ impl<'a, 'r> Evaluator<'a, 'r> {
         view: View<'a>,
         params: Value<'a>,
     ) -> Activation<'a, 'r> {
+        let sent = [self.admission.object, self.admission.old_object];
+        let [object, old_object] = match (view, self.pods) {
+            (View::Template(controller), Some(pods)) => *pods.get_or_init(|| {
+                let arena = self.lookups.arena;
+                sent.map(|object| pod_from_template(controller.as_pod(object, arena), arena))
+            }),
+            _ => sent.map(|object| view.show(object, self.arena)),
+        };
         Activation {
             policy,
             admission: self.admission,
             lookups: self.lookups,
             arena: self.arena,
-            object: view.show(self.admission.object, self.arena),
-            old_object: view.show(self.admission.old_object, self.arena),
+            object,
+            old_object,
             params,
             allowed_images: &[],
             allowed_values: &[],

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use celgate_cel::{Error, Explanation, Program, REDACTED, Value};
 
-use super::activation::{Activation, Phase, PhaseScope};
+use super::activation::{Activation, BUDGET, Phase, PhaseScope};
 use super::builder::DecisionBuilder;
 use super::exclusions::{holds, remove_excluded};
 use super::existing::{allows_any_violation, allows_existing, is_existing};
@@ -54,7 +54,15 @@ impl<'e> BindingEvaluator<'_, 'e> {
         }
         let start = self.builder.decision.results.len();
         let scope = PhaseScope::new(activation, Phase::Validations);
-        if let Err(out_of_budget) = self.validate(&scope).and_then(|()| self.annotate(activation)) {
+        let has_message = |it: &Validation| it.message_program.is_some();
+        let messages = (self.policy.dialect.runs_all_messages
+            && self.policy.expressions.validations.iter().any(has_message))
+        .then(|| PhaseScope::new(activation, Phase::Annotations));
+        let outcome = self
+            .validate(&scope, messages.as_ref().unwrap_or(&scope))
+            .and_then(|()| messages.iter().try_for_each(|_| charge_all_messages(&scope)))
+            .and_then(|()| self.annotate(activation));
+        if let Err(out_of_budget) = outcome {
             self.builder.decision.results.truncate(start);
             self.record_error(out_of_budget.to_string());
         } else if self.builder.decision.results.len() == start {
@@ -121,7 +129,11 @@ impl<'e> BindingEvaluator<'_, 'e> {
         Err(Error::new(if errors.len() == 1 { all } else { format!("[{all}]") }))
     }
 
-    fn validate<'a>(&mut self, scope: &'a PhaseScope<'a, '_>) -> Result<(), OutOfBudget>
+    fn validate<'a>(
+        &mut self,
+        scope: &'a PhaseScope<'a, '_>,
+        messages: &'a PhaseScope<'a, '_>,
+    ) -> Result<(), OutOfBudget>
     where
         'e: 'a,
     {
@@ -148,7 +160,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
             if outcome == Ok(true) {
                 continue;
             }
-            let result = self.violation(scope, validation, program, outcome.err());
+            let result = self.violation(scope, messages, validation, program, outcome.err());
             if scope.budget.is_exhausted() {
                 return Err(OutOfBudget::MessageExpression);
             }
@@ -167,6 +179,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
     fn violation<'a>(
         &self,
         scope: &'a PhaseScope<'a, '_>,
+        messages: &'a PhaseScope<'a, '_>,
         validation: &'e Validation,
         program: &Program,
         error: Option<Error>,
@@ -184,7 +197,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
             None => {
                 let mut explanation = scope.explain(program, false);
                 remove_excluded(scope, validation, &mut explanation);
-                let message = self.message(scope, validation);
+                let message = self.message(messages, validation);
                 let is_tolerated = match allows_existing(scope.activation, self.view) {
                     Ok(false) => Ok(false),
                     allows => is_existing(scope.activation, program, &explanation)
@@ -381,6 +394,16 @@ impl<'e> BindingEvaluator<'_, 'e> {
             if ran_out() { Vec::new() } else { scope.explain(program, true).steps }
         });
     }
+}
+
+/// Runs every `messageExpression` on what the validations left of the budget.
+fn charge_all_messages(validations: &PhaseScope<'_, '_>) -> Result<(), OutOfBudget> {
+    let expressions = &validations.activation.policy.expressions;
+    let programs = expressions.validations.iter().filter_map(|it| it.message_program.as_ref());
+    let left = BUDGET.saturating_sub(validations.budget.spent());
+    let scope = PhaseScope::new(validations.activation, Phase::Annotations);
+    programs.for_each(|program| drop(scope.run(program)));
+    if scope.budget.spent() > left { Err(OutOfBudget::MessageExpression) } else { Ok(()) }
 }
 
 fn truncate(text: &str, max_bytes: usize) -> &str {

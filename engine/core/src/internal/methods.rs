@@ -4,14 +4,14 @@
 use std::io::Read;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use crate::apiserver::State;
+use crate::apiserver::{Stage, State};
 use crate::decision::{Decision, RuleResult};
-use crate::document::{Diagnostic, Manifest, Severity, Source};
+use crate::document::{Diagnostic, Manifest, Position, Severity, Source, from_node};
 use crate::engine::{DocumentStatus, Engine, NeverSent};
 use crate::evaluate::Conversion;
 use crate::lookup::{Cluster, Object};
 use crate::policy::{ScopedInterest, Target};
-use crate::request::{Operation, ReviewError};
+use crate::request::ReviewError;
 
 #[doc(hidden)]
 impl Engine {
@@ -72,6 +72,11 @@ impl RuleResult<'_> {
     pub fn policy_annotation(&self, key: &str) -> &str {
         self.policy.manifest.node().text_at(&["metadata", "annotations", key])
     }
+
+    /// The fixed messages of the policy's validations, which together say what it asks for.
+    pub fn policy_messages(&self) -> impl Iterator<Item = &str> {
+        self.policy.expressions.validations.iter().map(|validation| validation.message.as_str())
+    }
 }
 
 #[doc(hidden)]
@@ -95,6 +100,11 @@ impl DocumentStatus {
 
 #[doc(hidden)]
 impl Diagnostic {
+    /// Places it at the start of a line of `source`, without quoting that.
+    pub fn at_line(self, source: &Source, line: usize) -> Diagnostic {
+        self.at(source.point(Position { line: line as u32, column: 1 }))
+    }
+
     /// The document or rule that was left out, if this is the warning about that.
     pub fn skipped(&self) -> Option<&str> {
         self.unsupported.as_deref().filter(|_| self.severity == Severity::Warning)
@@ -108,6 +118,11 @@ impl Source {
         self.documents_with_lists()
     }
 
+    /// The whole text.
+    pub fn as_str(&self) -> &str {
+        self.text()
+    }
+
     /// [`Source::read`], from a stream.
     pub fn from_reader(name: &str, reader: impl Read) -> Result<Source, Diagnostic> {
         Source::read_stream(name.to_owned(), reader)
@@ -119,6 +134,11 @@ impl Manifest {
     /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
     pub fn incomplete(&self) -> Option<Diagnostic> {
         self.missing_type()
+    }
+
+    /// Reads the document as a `T`. An error names the field and its line.
+    pub fn decode<T: serde::de::DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        from_node(self.node(), self.source())
     }
 }
 
@@ -152,6 +172,12 @@ impl State {
         self.without_defaults()
     }
 
+    /// Adds an object that is about to be applied. Each environment may have one of its name, and a
+    /// rule gets the one nearest to the file of the object that it judges.
+    pub fn add_input(&mut self, manifest: &Manifest) -> bool {
+        self.add_pending(manifest)
+    }
+
     /// The object of the same group, kind, namespace and name as `manifest`.
     pub fn counterpart(&self, manifest: &Manifest) -> Option<&Manifest> {
         self.same_object(manifest)
@@ -159,6 +185,6 @@ impl State {
 
     /// The object as validating admission would see it when it is created.
     pub fn as_admitted(&self, manifest: &Manifest) -> Result<Manifest, Diagnostic> {
-        Ok(self.prepare(manifest, Operation::Create)?.manifest)
+        Ok(self.prepare(manifest, Stage::Create, None)?.manifest)
     }
 }

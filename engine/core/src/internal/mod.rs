@@ -1,13 +1,15 @@
 //! What celgate's own crates share. It is no part of the library's API, and may change in any release.
 
+mod findings;
 pub mod lock;
 mod methods;
 
 pub use crate::convert::{ConvertedPolicies, ConvertedPolicy, convert};
-pub use crate::document::walk_files;
+pub use crate::document::{walk_files, walk_files_where};
 pub use crate::engine::{KINDS, NeverSent};
 pub use crate::evaluate::Conversion;
 pub use crate::formats::{Kind, Role};
+pub use crate::lint::describe_check;
 pub use crate::lookup::{Answer, Query, Resolver};
 pub use crate::policy::{Namespaces, REVIEW_GROUPS, ScopedInterest};
 pub use crate::request::API_SERVER_USER;

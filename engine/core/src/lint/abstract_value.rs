@@ -58,6 +58,8 @@ pub(super) enum Candidate<'p> {
     KeyOf(FieldRef),
     /// `object`, `oldObject` or `namespaceObject` in a request that has none.
     AbsentObject(Origin),
+    /// The result of `image(…).registry()`.
+    Registry,
     /// A list that the expression built. One abstract value stands for all its items.
     List(Rc<AbstractValue<'p>>),
     /// A map that the expression built. A key is `None` unless it is a constant string.
@@ -208,7 +210,8 @@ impl<'p> AbstractValue<'p> {
 impl Candidate<'_> {
     fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
-            (Candidate::Unknown, Candidate::Unknown) => true,
+            (Candidate::Unknown, Candidate::Unknown)
+            | (Candidate::Registry, Candidate::Registry) => true,
             (Candidate::Constant(left), Candidate::Constant(right))
             | (Candidate::Parameter(left), Candidate::Parameter(right)) => {
                 equal(*left, *right) == Some(true)

@@ -92,7 +92,7 @@ pub(super) fn find<'p>(
         );
         if !settable.is_empty() && !is_required_where_read(simulator, reads.shape, &read, &settable)
         {
-            blind_spots.push(BlindSpot::new(&simulator.linter.schemas, span, &read, &unread));
+            blind_spots.push(BlindSpot::new(&simulator.linter.schemas, span, &read, &settable));
         }
     }
     blind_spots.sort_by_key(|blind_spot| blind_spot.span.key());

@@ -14,6 +14,9 @@ pub(super) enum Check {
     NeverSent,
     BlocksCleanup,
     UnguardedRead,
+    WrongType,
+    UnmatchableSelector,
+    ExceptionMissesPods,
     AbsentObject,
     ClosedOptional,
     UnusedVariable,
@@ -25,7 +28,7 @@ pub(super) enum Check {
 
 impl Check {
     /// All but [`Check::Invalid`].
-    pub(super) const CAN_BE_SILENCED: [Check; 16] = [
+    pub(super) const CAN_BE_SILENCED: [Check; 19] = [
         Check::UnknownField,
         Check::ImpossibleComparison,
         Check::UnknownResource,
@@ -35,6 +38,9 @@ impl Check {
         Check::NeverSent,
         Check::BlocksCleanup,
         Check::UnguardedRead,
+        Check::WrongType,
+        Check::UnmatchableSelector,
+        Check::ExceptionMissesPods,
         Check::AbsentObject,
         Check::ClosedOptional,
         Check::UnusedVariable,
@@ -56,6 +62,9 @@ impl Check {
             Check::NeverSent => "never-sent",
             Check::BlocksCleanup => "blocks-cleanup",
             Check::UnguardedRead => "unguarded-read",
+            Check::WrongType => "wrong-type",
+            Check::UnmatchableSelector => "unmatchable-selector",
+            Check::ExceptionMissesPods => "exception-misses-pods",
             Check::AbsentObject => "absent-object",
             Check::ClosedOptional => "closed-optional",
             Check::UnusedVariable => "unused-variable",
@@ -74,5 +83,35 @@ impl Check {
             | Check::UnknownResource => Severity::Error,
             _ => Severity::Warning,
         }
+    }
+}
+
+/// What the check of this name finds, in one sentence.
+pub fn describe_check(name: &str) -> &'static str {
+    match Check::CAN_BE_SILENCED
+        .into_iter()
+        .find(|check| check.name() == name)
+        .unwrap_or(Check::Invalid)
+    {
+        Check::Invalid => "A document does not load.",
+        Check::UnknownField => "A rule reads a field that does not exist.",
+        Check::ImpossibleComparison => "A comparison has the same result for every object.",
+        Check::UnknownResource => "A policy names a resource that is not served.",
+        Check::BlindSpot => "A rule reads a field in only some of its places.",
+        Check::UncheckedKind => "A policy passes every object of a kind that it matches.",
+        Check::SubresourceBypass => "A subresource can make the change that a policy forbids.",
+        Check::NeverSent => "A policy matches a resource that a cluster never sends it.",
+        Check::BlocksCleanup => "A policy keeps an offender from being scaled down or finalized.",
+        Check::UnguardedRead => "A rule ends in an error when an optional field is absent.",
+        Check::WrongType => "A string function gets a field that is no string.",
+        Check::UnmatchableSelector => "An objectSelector is for requests that carry no labels.",
+        Check::ExceptionMissesPods => "An exception covers a controller but not its Pods.",
+        Check::AbsentObject => "A rule reads an object that the request does not have.",
+        Check::ClosedOptional => "A rule reads a field from a variable that is an optional.",
+        Check::UnusedVariable => "Nothing needs a variable.",
+        Check::UnboundPolicy => "A policy has no binding.",
+        Check::ExpiredException => "An exception has expired.",
+        Check::Ineffective => "A part of a document has no effect.",
+        Check::TooLarge => "A policy is too large to check.",
     }
 }

@@ -33,7 +33,7 @@
 // 4. `blind_spots` and `bypass` look for ways to evade the policy, given the fields that it reads.
 //    They use `simulator` to drop the harmless ones.
 //
-// `cluster` checks which requests reach the policy in a cluster.
+// `cluster` checks which requests reach the policy in a cluster, and `exceptions` whom they exempt.
 // `resources` and `documents` hold the checks that need no expression, and `documents` applies the
 // annotations that silence findings.
 
@@ -44,6 +44,7 @@ mod bypass;
 mod check;
 mod cluster;
 mod documents;
+mod exceptions;
 mod interpreter;
 mod policy;
 mod request_shape;
@@ -53,6 +54,8 @@ mod simulator;
 use celgate_cel::Path;
 
 use self::check::Check;
+#[doc(hidden)]
+pub use self::check::describe_check;
 use crate::apiserver::State;
 use crate::document::{Diagnostic, Location, Manifest, Severity};
 use crate::engine::Engine;

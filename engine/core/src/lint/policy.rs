@@ -13,7 +13,7 @@ use super::interpreter::Interpreter;
 use super::request_shape::RequestShape;
 use super::resources::{NameType, ResourceMismatch};
 use super::simulator::Simulator;
-use super::{Check, Linter, RawFinding, blind_spots, bypass, cluster};
+use super::{Check, Linter, RawFinding, blind_spots, bypass, cluster, exceptions};
 use crate::document::Manifest;
 use crate::engine::DocumentStatus;
 use crate::policy::{BoundPolicy, Params, Target, Test};
@@ -32,7 +32,7 @@ pub(super) struct PolicyExpressions<'p> {
     /// Message expressions and audit annotations, which do not affect the verdict.
     messages: Vec<SourceExpression<'p>>,
     /// The match conditions of each of the policy's exceptions.
-    exceptions: Vec<Vec<SourceExpression<'p>>>,
+    pub(super) exceptions: Vec<Vec<SourceExpression<'p>>>,
 }
 
 /// The fields of `object` that a policy reads, for one resource and over all operations.
@@ -160,6 +160,12 @@ impl<'e> Linter<'e> {
             .chain(cluster::find_never_sent(policy))
             .chain(cluster::find_blocked_cleanup(&expressions, &shapes));
         findings.extend(others.map(|finding| (&policy.manifest, finding)));
+        for (exception, finding) in
+            exceptions::find_missed_pods(self, &expressions, &shapes, documents)
+        {
+            findings
+                .extend(manifests().find(|it| it.is_clone_of(exception)).map(|it| (it, finding)));
+        }
         findings
     }
 
@@ -186,10 +192,12 @@ impl<'e> Linter<'e> {
             ))
         }));
         let mut findings = Vec::new();
+        let own_rules = matchers.first().map_or(&[][..], |(_, _, matcher)| &matcher.rules);
         for (manifest, field, matcher) in matchers {
-            findings.extend(
-                self.check_matcher(manifest, field, matcher).into_iter().map(|it| (manifest, it)),
-            );
+            let rules = if matcher.rules.is_empty() { own_rules } else { &matcher.rules };
+            let mut found = self.check_matcher(manifest, field, matcher);
+            found.extend(self.check_object_selector(manifest, field, matcher, rules));
+            findings.extend(found.into_iter().map(|it| (manifest, it)));
         }
         if policy.rule.is_some() {
             let location = super::locate_matching(policy, &Path::default());
@@ -228,15 +236,17 @@ fn confirmed_findings<'p>(
         refuted.contains(&(span.key(), &*finding.subject))
     };
     // Only the first unguarded read of a chain is reported, since one `.?` fixes the rest of the
-    // chain. An absent object is reported once for each expression.
+    // chain, and only the first of each field. An absent object is reported once for each expression.
+    let mut seen_fields = Facts::new();
     let mut seen_chains = HashSet::new();
     let mut seen_objects = HashSet::new();
     let mut in_expressions = Vec::new();
     for LogEntry { span, event } in entries.iter().map(Rc::as_ref) {
         let finding = match event {
             Event::Tentative(finding) if !is_refuted(span, finding) => finding,
-            Event::Unguarded { chain_start, finding, .. }
-                if seen_chains.insert((span.key().0, *chain_start)) =>
+            Event::Unguarded { chain_start, finding, needs }
+                if seen_chains.insert((span.key().0, *chain_start))
+                    && seen_fields.insert(*needs) =>
             {
                 finding
             }

@@ -9,7 +9,7 @@ use celgate_types::{LabelSelector, Operator};
 
 use super::Linter;
 use super::abstract_value::{Fact, Facts, FieldRef, Origin};
-use crate::policy::{BoundPolicy, Matcher, Rule, Target};
+use crate::policy::{BoundPolicy, Matcher, NAME_LABEL, Rule, Target};
 use crate::request::Operation;
 use crate::schema::{Endpoint, NodeId, SchemaIndex, ServedResource};
 
@@ -120,6 +120,7 @@ impl<'p> Linter<'p> {
         let namespace = self.namespace_root();
         for shape in &mut shapes {
             shape.add_constants(&mut self.schemas, !controllers.is_empty());
+            shape.add_key_facts(&self.schemas, namespace);
             for matcher in &matchers {
                 for origin in [Origin::Object, Origin::OldObject] {
                     shape.add_selector_facts(&self.schemas, origin, shape.object, &matcher.objects);
@@ -199,6 +200,24 @@ impl<'p> RequestShape<'p> {
         }
     }
 
+    /// Records the keys that some maps always have.
+    fn add_key_facts(&mut self, schemas: &SchemaIndex, namespace: Option<NodeId>) {
+        let own = match self.served.map(|served| served.kind) {
+            Some("Namespace") => Some(("metadata.labels", NAME_LABEL)),
+            Some("PersistentVolumeClaim") => Some(("spec.resources.requests", "storage")),
+            _ => None,
+        };
+        let maps = [
+            (Origin::Namespace, namespace, Some(("metadata.labels", NAME_LABEL))),
+            (Origin::Object, self.object, own),
+            (Origin::OldObject, self.object, own),
+        ];
+        self.facts.extend(maps.into_iter().filter_map(|(origin, root, entry)| {
+            let (path, key) = entry?;
+            Some(Fact::Has(field_at(schemas, FieldRef { origin, node: root? }, path)?, key))
+        }));
+    }
+
     /// Records that the labels which `selector` requires are present.
     fn add_selector_facts(
         &mut self,
@@ -240,6 +259,6 @@ impl<'p> RequestShape<'p> {
 }
 
 /// The field at the dotted `path` below `root`.
-fn field_at(schemas: &SchemaIndex, root: FieldRef, path: &str) -> Option<FieldRef> {
+pub(super) fn field_at(schemas: &SchemaIndex, root: FieldRef, path: &str) -> Option<FieldRef> {
     schemas.at(root.node, path).map(|node| FieldRef { node, ..root })
 }

@@ -6,6 +6,7 @@ use super::request_shape::matches_pattern;
 use super::{Check, Linter, RawFinding, join_with_and};
 use crate::document::{Manifest, split_api_version};
 use crate::policy::{Matcher, Rule};
+use crate::request::Operation;
 use crate::schema::ServedResource;
 
 /// Why a resource rule or a lookup can match nothing.
@@ -66,6 +67,45 @@ impl<'p> Linter<'p> {
                     let subject = rule.kind.as_ref().unwrap_or(plural);
                     let finding = RawFinding::new(Check::UnknownResource, subject, message, help);
                     findings.push(finding.at(manifest.locate_field(&item_path)));
+                }
+            }
+        }
+        findings
+    }
+
+    /// Reports each subresource of `rules` whose requests the matcher's `objectSelector` can never
+    /// select, since they carry no labels. `field` is the matcher's path in `manifest`.
+    pub(super) fn check_object_selector(
+        &self,
+        manifest: &Manifest,
+        field: &str,
+        matcher: &Matcher,
+        rules: &[Rule],
+    ) -> Vec<RawFinding> {
+        let mut findings = Vec::new();
+        for rule in rules.iter().filter(|_| !matcher.objects.is_empty()) {
+            for (plural, subresource) in &rule.resources {
+                let served = self.search(&ResourceQuery::in_rule(rule, plural)).unwrap_or_default();
+                let mut endpoints = served.iter().flat_map(ServedResource::endpoints);
+                // What has no metadata at all is not even selected by `DoesNotExist`.
+                let is_never_selected =
+                    endpoints.find(|it| it.name == subresource).is_some_and(|it| {
+                        it.operations() == [Operation::Connect]
+                            || it.own_kind().is_some() && !matcher.objects.matches(|_| None)
+                    });
+                if is_never_selected {
+                    let message = format!(
+                        "a request for {plural}/{subresource} carries no labels, so this objectSelector never selects it"
+                    );
+                    let help =
+                        "select by namespace, or look the object up by `request.name`".to_owned();
+                    let subject = format!("{plural}.{subresource}");
+                    let location =
+                        manifest.locate_field(&Path::of_keys(field).key("objectSelector"));
+                    findings.push(
+                        RawFinding::new(Check::UnmatchableSelector, &subject, message, help)
+                            .at(location),
+                    );
                 }
             }
         }

@@ -34,6 +34,12 @@ pub(crate) struct Dialect {
     pub(crate) allows_cleanup: bool,
     pub(crate) existing_violation: ExistingViolation,
     pub(crate) message_expression: MessageExpression,
+    /// Whether every `messageExpression` counts towards the budget, also that of a validation that
+    /// holds. They then compute their variables again, without `authorizer`.
+    pub(crate) runs_all_messages: bool,
+    /// Whether a result that is no bool fails a validation and meets a condition. If not, it is an
+    /// error.
+    pub(crate) accepts_non_bool: bool,
 
     pub(crate) failure_policy_covers: FailurePolicyScope,
     /// Whether a validation that ends in an error is reported as failed.

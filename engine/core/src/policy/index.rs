@@ -69,11 +69,6 @@ impl Index {
         }
     }
 
-    /// The same plural, if some policy names it.
-    pub(super) fn listed(&self, plural: &str) -> Option<&str> {
-        self.by_plural.get_key_value(plural).map(|(plural, _)| plural.as_str())
-    }
-
     pub(super) fn candidates(&self, admission: &AdmissionRequest<'_>) -> Cow<'_, [usize]> {
         let AdmissionRequest { resource, object, old_object, .. } = *admission;
         let bucket = self.by_plural.get(resource.plural).unwrap_or(&self.for_any_plural);

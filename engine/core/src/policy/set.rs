@@ -1,12 +1,15 @@
 //! The policies of one engine, with what is derived from them.
 
 use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use super::index::Index;
 use super::unread::unread_fields;
 use super::{Actions, Binding, BoundPolicy, Enforcement, Target};
 use crate::apiserver::State;
 use crate::request::{AdmissionRequest, SkippedFields};
+use crate::schema::plausible_plurals;
 
 /// The fields are private so that the index cannot fall out of step with the policies.
 pub(crate) struct PolicySet {
@@ -15,6 +18,16 @@ pub(crate) struct PolicySet {
     index: Index,
     enforcements: Vec<Enforcement>,
     unread: SkippedFields,
+    /// By plural, without any hyphen.
+    listed: OnceLock<HashMap<String, BTreeSet<Listed>>>,
+}
+
+/// A resource as a rule names it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Listed {
+    group: String,
+    plural: String,
+    namespaced: Option<bool>,
 }
 
 impl PolicySet {
@@ -23,6 +36,7 @@ impl PolicySet {
             index: Index::of(&policies),
             enforcements: enforcements(&policies),
             unread: unread_fields(&policies),
+            listed: OnceLock::new(),
             policies,
             parameters,
         }
@@ -48,9 +62,17 @@ impl PolicySet {
         self.enforcements[position]
     }
 
-    /// The same plural, if some policy lists it.
-    pub(crate) fn listed_plural(&self, plural: &str) -> Option<&str> {
-        self.index.listed(plural)
+    /// For a kind that has no CRD, the plural by which some rule, binding or exclusion names it, and
+    /// whether it is namespaced, if those that give a scope agree.
+    pub(crate) fn listed_resource(&self, group: &str, kind: &str) -> Option<(&str, Option<bool>)> {
+        let listed = self.listed.get_or_init(|| listed_resources(&self.policies));
+        plausible_plurals(kind).iter().find_map(|plural| {
+            let rules =
+                listed.get(plural)?.iter().filter(|it| it.group == group || it.group == "*");
+            let mut scopes = rules.clone().filter_map(|it| it.namespaced);
+            let scope = scopes.next().filter(|first| scopes.all(|other| other == *first));
+            Some((rules.min_by_key(|it| it.group == "*")?.plural.as_str(), scope))
+        })
     }
 
     /// The parameter objects that were found among the policy files.
@@ -71,6 +93,30 @@ impl PolicySet {
         self.index = Index::of(&self.policies);
         self.enforcements = enforcements(&self.policies);
     }
+}
+
+fn listed_resources(policies: &[BoundPolicy]) -> HashMap<String, BTreeSet<Listed>> {
+    let mut listed: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for BoundPolicy { policy, bindings, .. } in policies {
+        let Target::Requests { matcher, .. } = &policy.target else { continue };
+        let matchers = bindings.iter().filter_map(|it| it.matcher.as_ref()).chain([matcher]);
+        // A rule that is written with a kind has only guesses itself.
+        for rule in matchers
+            .flat_map(|it| it.rules.iter().chain(&it.excluded))
+            .filter(|it| it.kind.is_none())
+        {
+            for (plural, _) in &rule.resources {
+                listed.entry(plural.replace('-', "")).or_default().extend(rule.groups.iter().map(
+                    |group| Listed {
+                        group: group.clone(),
+                        plural: plural.clone(),
+                        namespaced: rule.namespaced,
+                    },
+                ));
+            }
+        }
+    }
+    listed
 }
 
 fn enforcements(policies: &[BoundPolicy]) -> Vec<Enforcement> {

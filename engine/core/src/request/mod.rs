@@ -82,6 +82,8 @@ pub struct Request {
     pub(crate) user: String,
     pub(crate) groups: Vec<String>,
     pub(crate) is_payload: bool,
+    /// Whether it stands for what `kyverno test` evaluates, and not for what a cluster sends.
+    pub(crate) is_kyverno_test: bool,
     pub(crate) explain: bool,
     pub(crate) unknown: Vec<String>,
 }
@@ -99,6 +101,7 @@ impl Request {
             user: DEFAULT_USER.to_owned(),
             groups: Vec::new(),
             is_payload: false,
+            is_kyverno_test: false,
             explain: false,
             unknown: Vec::new(),
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{FieldType, Resource};
-use crate::document::Node;
 use crate::document::edit::{Edit, copy};
+use crate::document::{Content, Node};
 
 /// One version of a CustomResourceDefinition.
 pub(crate) struct Definition {
@@ -80,7 +80,8 @@ impl Schema {
             additional_properties: inner("additionalProperties"),
             items: inner("items"),
             default: present(node.get("default")).map(|value| (copy(value), size(value))),
-            nullable: node.is_true("nullable"),
+            // `additionalProperties: true` is no map, and keeps a null.
+            nullable: node.is_true("nullable") || matches!(node.content, Content::Bool(true)),
             keeps_unknown: node.is_true("x-kubernetes-preserve-unknown-fields"),
             is_resource: node.is_true("x-kubernetes-embedded-resource"),
             is_object: node.text_at(&["type"]) == "object",

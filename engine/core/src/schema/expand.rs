@@ -12,7 +12,7 @@ const METADATA: &str = "meta.v1.ObjectMeta";
 
 /// Fields that OpenAPI marks as optional but that are always set: the API server's validation
 /// requires them, or it computes their default from other fields.
-const ALWAYS_SET: [(&str, &[&str]); 14] = [
+const ALWAYS_SET: [(&str, &[&str]); 15] = [
     ("apps.v1.StatefulSetUpdateStrategy", &["type"]),
     ("batch.v1.JobSpec", &["parallelism"]),
     ("core.v1.ConfigMapEnvSource", &["name"]),
@@ -21,12 +21,38 @@ const ALWAYS_SET: [(&str, &[&str]); 14] = [
     ("core.v1.Container", &["image", "imagePullPolicy"]),
     ("core.v1.EphemeralContainer", &["image", "imagePullPolicy"]),
     ("core.v1.PersistentVolumeClaimSpec", &["accessModes"]),
+    ("core.v1.ReplicationControllerSpec", &["selector", "template"]),
     ("core.v1.SecretEnvSource", &["name"]),
     ("core.v1.SecretKeySelector", &["name"]),
     ("core.v1.SecretVolumeSource", &["secretName"]),
     ("core.v1.ServicePort", &["targetPort"]),
     ("core.v1.VolumeResourceRequirements", &["requests"]),
     ("networking.v1.NetworkPolicySpec", &["policyTypes"]),
+];
+
+/// The same for fields that are set in one kind, though not in every use of their type.
+const ALWAYS_SET_IN_KIND: [(&str, &[&str]); 4] = [
+    (
+        "batch.v1.Job",
+        &[
+            "spec.backoffLimit",
+            "spec.completionMode",
+            "spec.selector",
+            "spec.suspend",
+            "spec.template.metadata.labels",
+        ],
+    ),
+    ("core.v1.Namespace", &["metadata.labels", "status.phase"]),
+    (
+        "core.v1.Pod",
+        &[
+            "spec.enableServiceLinks",
+            "spec.priority",
+            "spec.serviceAccountName",
+            "spec.tolerations",
+        ],
+    ),
+    ("core.v1.ReplicationController", &["spec.template.metadata.labels"]),
 ];
 
 impl SchemaIndex {
@@ -52,12 +78,18 @@ impl SchemaIndex {
                 (None, None) => index.add_schemaless(served.kind),
             }
             index.mark_server_set_fields(root, served.namespaced);
-            // A workload's template has labels, because its selector must match them. A Namespace
-            // has labels, because the API server labels it with its name.
+            // A workload's template has labels, because its selector must match them.
             if served.group == "apps" {
                 index.mark_always_set(root, "spec.template.metadata.labels");
-            } else if type_name == Some("core.v1.Namespace") {
-                index.mark_always_set(root, "metadata.labels");
+            }
+            for (_, paths) in ALWAYS_SET_IN_KIND.iter().filter(|it| Some(it.0) == type_name) {
+                paths.iter().for_each(|path| index.mark_always_set(root, path));
+            }
+            // Unlike a ClusterRole's, a Role's rule cannot be for URLs.
+            let rules = index.field(root, "rules").filter(|_| type_name == Some("rbac.v1.Role"));
+            if let Some(rule) = rules.and_then(|rules| index.element(rules)) {
+                index.mark_always_set(rule, "apiGroups");
+                index.mark_always_set(rule, "resources");
             }
         })
     }
@@ -83,12 +115,13 @@ impl SchemaIndex {
             "extra": {"additionalProperties": {"type": "array", "items": text}}});
         let schema = json!({
             "x-kubernetes-preserve-unknown-fields": true,
-            "required": ["kind", "requestKind", "resource", "requestResource", "operation", "userInfo"],
+            "required": ["kind", "requestKind", "resource", "requestResource", "name", "operation", "userInfo"],
             "properties": {
                 "kind": names("kind"),
                 "requestKind": names("kind"),
                 "resource": names("resource"),
                 "requestResource": names("resource"),
+                "name": text,
                 "namespace": text,
                 "subResource": text,
                 "requestSubResource": text,

@@ -86,3 +86,19 @@ pub(crate) fn plausible_plurals(kind: &str) -> [String; 4] {
     let lower = kind.to_lowercase();
     [guess_plural(kind), format!("{lower}s"), format!("{lower}es"), lower]
 }
+
+/// Unlike Kubernetes' own guess, this gives `gateways` and `searches`.
+pub(crate) fn english_plural(kind: &str) -> String {
+    let singular = kind.to_lowercase();
+    if ["ay", "ey", "oy"].iter().any(|end| singular.ends_with(end)) {
+        singular + "s"
+    } else if ["x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) {
+        singular + "es"
+    } else if singular.ends_with('s')
+        && !["ss", "us", "is", "as"].iter().any(|end| singular.ends_with(end))
+    {
+        singular
+    } else {
+        guess_plural(kind)
+    }
+}

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 
 use super::{OUTCOMES, label, outcome};
 use crate::output::terminal::sanitize;
-use crate::output::{Verdict, VerdictCounts};
+use crate::output::{ObjectResults, Verdict, VerdictCounts};
 
 /// How many of the first [`OUTCOMES`] are findings. The bars are sorted by those.
 const FINDING_OUTCOMES: usize = 5;
@@ -20,8 +20,8 @@ type OutcomeCounts = [usize; OUTCOMES.len()];
 pub(super) struct Chart(BTreeMap<String, VerdictCounts>);
 
 impl Chart {
-    pub(super) fn add(&mut self, result: &RuleResult<'_>) {
-        self.0.entry(result.policy().to_owned()).or_default().add(Verdict::of(result));
+    pub(super) fn add(&mut self, object: &ObjectResults<'_, '_>, result: &RuleResult<'_>) {
+        self.0.entry(result.policy().to_owned()).or_default().add(Verdict::of(object, result));
     }
 
     pub(super) fn policies(&self) -> impl Iterator<Item = &str> {

@@ -34,7 +34,7 @@ pub(super) struct Html {
 
 impl Formatter for Html {
     fn add(&mut self, _: &mut Stdout, object: &ObjectResults<'_, '_>) -> io::Result<()> {
-        object.results.iter().for_each(|result| self.chart.add(result));
+        object.results.iter().for_each(|result| self.chart.add(object, result));
         self.rows.write_all(rows::render(object).0.as_bytes())
     }
 

@@ -5,17 +5,17 @@ use maud::{Markup, html};
 
 use super::{label, outcome};
 use crate::output::terminal::sanitize;
-use crate::output::{ObjectResults, Verdict, describe, pluralize};
+use crate::output::{ObjectResults, Verdict, describe, error_remark, pluralize};
 
 pub(super) fn render(object: &ObjectResults<'_, '_>) -> Markup {
     let (passes, others): (Vec<_>, Vec<_>) =
-        object.results.iter().partition(|result| Verdict::of(result) == Verdict::Pass);
+        object.results.iter().partition(|result| Verdict::of(object, result) == Verdict::Pass);
     let mut passed_policies = Vec::from_iter(passes.into_iter().map(RuleResult::policy));
     passed_policies.dedup();
     let cells = object_cells(object);
     html! {
         @for result in others {
-            (row(Verdict::of(result), &[result.policy()], &cells, details(result)))
+            (row(Verdict::of(object, result), &[result.policy()], &cells, details(object, result)))
         }
         @if !passed_policies.is_empty() {
             (row(Verdict::Pass, &passed_policies, &cells, html! {}))
@@ -55,7 +55,7 @@ fn object_cells(object: &ObjectResults<'_, '_>) -> Markup {
     }
 }
 
-fn details(result: &RuleResult<'_>) -> Markup {
+fn details(object: &ObjectResults<'_, '_>, result: &RuleResult<'_>) -> Markup {
     html! {
         (sanitize(result.message()))
         @for field in result.fields() {
@@ -68,8 +68,8 @@ fn details(result: &RuleResult<'_>) -> Markup {
             small { "by the binding " (sanitize(binding)) }
         }
         @if let Some(rule) = result.rule() { small { "by the rule " (sanitize(rule)) } }
-        @if let Verdict::Error(action) = Verdict::of(result) {
-            small { "the rule itself ended in an error, with the action " (action) }
+        @if let Verdict::Error(action) = Verdict::of(object, result) {
+            small { (error_remark(result)) ", with the action " (action) }
         }
     }
 }

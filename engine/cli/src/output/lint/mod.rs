@@ -3,6 +3,7 @@
 mod html;
 mod json;
 mod junit;
+mod lines;
 mod sarif;
 mod text;
 
@@ -11,6 +12,7 @@ use std::io;
 use celgate::lint::{Finding, Report};
 use celgate::{DocumentStatus, Severity};
 
+use super::lines::Style;
 use super::{Format, Stdout, pluralize, skipped_clause};
 use crate::exit::Status;
 
@@ -34,6 +36,8 @@ impl LintResults<'_> {
     pub(crate) fn write(&self, out: &mut Stdout, format: Format) -> io::Result<()> {
         match format {
             Format::Text => text::write(out, self),
+            Format::Short => lines::write(out, self, Style::Short),
+            Format::Github => lines::write(out, self, Style::Github),
             Format::Json => json::write(out, self),
             Format::Sarif => sarif::write(out, self),
             Format::Junit => junit::write(out, self),

@@ -2,11 +2,12 @@
 
 use std::io;
 
+use celgate::internal::describe_check;
 use serde_json::json;
 
 use super::{LintResults, explanation};
 use crate::output::Stdout;
-use crate::output::sarif::{Sarif, message, physical_location};
+use crate::output::sarif::{Rule, Sarif, message, physical_location};
 
 pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> {
     let mut sarif = Sarif::default();
@@ -21,7 +22,13 @@ pub(super) fn write(out: &mut Stdout, lint: &LintResults<'_>) -> io::Result<()> 
             "locations": Vec::from_iter(diagnostic.location.as_deref().map(physical_location)),
             "suppressions": Vec::from_iter(finding.silenced.iter().map(suppression)),
         });
-        sarif.push(out, finding.check, result)?;
+        let rule = Rule {
+            id: finding.check,
+            title: finding.check,
+            description: describe_check(finding.check),
+        };
+        let identity = json!([lint.title(finding.document), finding.annotation]);
+        sarif.push(out, &rule, &identity, result)?;
     }
     sarif.close(out, &lint.run_report())
 }

@@ -72,7 +72,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.0.content {
-            Content::Null => visitor.visit_unit(),
+            Content::Null | Content::Unknown { .. } => visitor.visit_unit(),
             Content::Bool(value) => visitor.visit_bool(*value),
             Content::Int(number) => visitor.visit_i64(*number),
             Content::Double(number) => visitor.visit_f64(*number),

@@ -42,6 +42,8 @@ const TRANSLATED: Dialect = Dialect {
     allows_cleanup: true,
     existing_violation: ExistingViolation::Anywhere,
     message_expression: MessageExpression::Template,
+    runs_all_messages: false,
+    accepts_non_bool: false,
     failure_policy_covers: FailurePolicyScope::AllErrors,
     error_is_failure: false,
     misconfiguration_denies: false,

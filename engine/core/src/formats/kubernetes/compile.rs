@@ -19,7 +19,7 @@ use crate::policy::{Actions, Binding, ParamRef, Params, Policy, Target};
 
 static SYNTAX: Syntax = Syntax {
     dialect: &DIALECT,
-    functions: |_, _| Env::new(Library::kubernetes()),
+    functions: |_, _| Env::new(Library::kubernetes().with_api_server_quirks()),
     has_authorizer: true,
     accepts_dyn: false,
     conditions_see_variables: false,

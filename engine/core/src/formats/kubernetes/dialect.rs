@@ -22,6 +22,8 @@ pub(super) static DIALECT: Dialect = Dialect {
     allows_cleanup: false,
     existing_violation: ExistingViolation::SameFields,
     message_expression: MessageExpression::SingleLine,
+    runs_all_messages: true,
+    accepts_non_bool: true,
     failure_policy_covers: FailurePolicyScope::AllErrors,
     error_is_failure: false,
     misconfiguration_denies: true,

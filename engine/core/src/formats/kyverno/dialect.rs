@@ -22,6 +22,8 @@ pub(super) static DIALECT: Dialect = Dialect {
     allows_cleanup: true,
     existing_violation: ExistingViolation::SameFields,
     message_expression: MessageExpression::Verbatim,
+    runs_all_messages: false,
+    accepts_non_bool: false,
     failure_policy_covers: FailurePolicyScope::Matching,
     error_is_failure: false,
     misconfiguration_denies: false,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::spec::{LockSpec, LockedPatch, LockedResource, ObjectRef};
 use super::{Content, DesiredState, EntryError, Lock, LockEntry, PatchSource, Reference};
-use crate::apiserver::decode;
+use crate::apiserver::require_decodable;
 use crate::document::{Diagnostic, split_api_version};
 use crate::formats::common::{CompileContext, first_repeat, names, spec_path};
 use crate::patch::JsonPath;
@@ -66,8 +66,8 @@ fn resource(context: &mut CompileContext<'_>, written: LockedResource, path: &Pa
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("");
     let parts = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"].map(text);
     let target = reference(context, parts, &field, &field.key("metadata"));
-    if let Some(mut node) = context.manifest.node_at(&field).cloned()
-        && let Err(invalid) = decode(&Kinds::default(), &mut node)
+    if let Some(node) = context.manifest.node_at(&field).cloned()
+        && let Err(invalid) = require_decodable(node)
     {
         let error = Diagnostic::error(format!("`{field}`: {}", invalid.message));
         context.report(error.at(context.manifest.locate(invalid.position, 1)));

@@ -144,7 +144,7 @@ impl<'p> Interpreter<'_, '_, 'p> {
                     false => ReadOutcome::MaybePresent(AbstractValue::any_of(values)),
                 }
             }
-            (Candidate::Unknown | Candidate::KeyOf(_), _)
+            (Candidate::Unknown | Candidate::KeyOf(_) | Candidate::Registry, _)
             | (Candidate::List(_), ReadKey::Constant(_)) => {
                 ReadOutcome::MaybePresent(AbstractValue::unknown())
             }

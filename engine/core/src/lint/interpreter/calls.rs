@@ -5,8 +5,10 @@ use celgate_cel::internal::view::Term;
 use celgate_cel::{Value, did_you_mean};
 
 use super::Interpreter;
-use super::access::{FieldRead, possible_keys, presence_test};
-use crate::lint::abstract_value::{AbstractValue, Candidate, FieldRef, Optionality, Origin, equal};
+use super::access::{FieldRead, ReadKey, possible_keys, presence_test};
+use crate::lint::abstract_value::{
+    AbstractValue, Candidate, Fact, FieldRef, Optionality, Origin, equal,
+};
 use crate::lint::access_log::Event;
 use crate::lint::resources::{NameType, ResourceMismatch};
 use crate::lint::{Check, RawFinding};
@@ -28,13 +30,28 @@ impl<'p> Interpreter<'_, '_, 'p> {
                     .for_each(|field_ref| self.require_not_null(field_ref, argument, &term.span()));
             }
         }
+        self.check_strings(name, terms, &arguments);
         match (name, &arguments[..]) {
             ("!_", [operand]) => {
                 let mut result = self.fold_call(name, &arguments);
                 result.implies = [operand.implies[1].clone(), operand.implies[0].clone()];
                 result
             }
-            ("_==_" | "_!=_", [left, right]) => self.eval_equality(call, name, left, right),
+            ("_==_" | "_!=_", [left, right]) => {
+                let mut result = self.eval_equality(call, name, left, right);
+                // A map has the key that one of its keys equals.
+                for (key, other, term) in [(left, right, terms[1]), (right, left, terms[0])] {
+                    if let (
+                        [Candidate::KeyOf(map)],
+                        [ReadKey::Constant(text) | ReadKey::Computed(text, _)],
+                    ) = (&key.candidates[..], &possible_keys(other, term)[..])
+                    {
+                        result.implies[usize::from(name == "_==_")].insert(Fact::Has(*map, text));
+                    }
+                }
+                result
+            }
+            ("registry", [_]) => Candidate::Registry.into(),
             ("_<_" | "_<=_" | "_>_" | "_>=_", [left, right]) => {
                 self.check_order(call, left, right);
                 self.fold_call(name, &arguments)

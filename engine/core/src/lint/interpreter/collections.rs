@@ -4,7 +4,7 @@ use celgate_cel::Value;
 use celgate_cel::internal::view::{Loop, LoopKind, Term};
 
 use super::{Interpreter, Logic};
-use crate::lint::abstract_value::{AbstractValue, Candidate, FieldRef};
+use crate::lint::abstract_value::{AbstractValue, Candidate, Fact, FieldRef};
 use crate::schema::FieldType;
 
 /// The longest constant list for which `all` and `exists` evaluate their body once for each item.
@@ -97,7 +97,12 @@ impl<'p> Interpreter<'_, '_, 'p> {
         // The filter and the body run only if the collection is present.
         self.apply_guard(mark, &range.facts_if_present);
         body.facts.extend(&filter.implies[1]);
-        let result = match (comprehension.kind, self.as_bool(&body)) {
+        // What one key proves of its map holds outside the loop, unlike what one item proves.
+        let is_found = usize::from(comprehension.kind != LoopKind::All);
+        let keys_found = Vec::from_iter(body.implies[is_found].iter().copied().filter(
+            |fact| matches!(fact, Fact::Has(map, _) if range.field_refs().any(|it| it == *map)),
+        ));
+        let mut result = match (comprehension.kind, self.as_bool(&body)) {
             (LoopKind::All | LoopKind::Exists, truth) => {
                 self.quantifier_result(comprehension.kind, truth, body)
             }
@@ -105,6 +110,7 @@ impl<'p> Interpreter<'_, '_, 'p> {
             (LoopKind::Map, _) => Candidate::Map([(None, body)].into()).into(),
             (LoopKind::ExistsOne | LoopKind::Entries, _) => AbstractValue::unknown(),
         };
+        result.implies[is_found].extend(keys_found);
         let is_empty_if_absent = range.value_if_absent.is_some_and(|value| {
             self.keys_and_values(&Candidate::Constant(value)).1.candidates.is_empty()
         });

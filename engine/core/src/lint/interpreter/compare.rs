@@ -121,6 +121,10 @@ impl<'p> Interpreter<'_, '_, 'p> {
             return;
         }
         self.spend(values.len() * field.candidates.len());
+        for field_ref in field.field_refs() {
+            self.compared
+                .extend(values.iter().filter_map(|value| Some((field_ref, value.as_str()?))));
+        }
         let mut mismatches = Vec::from_iter(values.iter().filter_map(|value| {
             let mut mismatches = Vec::new();
             for candidate in &field.candidates {

@@ -14,7 +14,9 @@ mod access;
 mod calls;
 mod collections;
 mod compare;
+mod strings;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -57,6 +59,10 @@ pub(super) struct Interpreter<'w, 'e, 'p> {
     /// Whether a constant of the shape, such as the kind, went to a function that the interpreter
     /// cannot compute. A branch that was evaluated may then be dead for this shape.
     pub(super) has_undecided_branch: bool,
+    /// The fields that went to `type()`, and so may have been told apart by their type.
+    type_tested: HashSet<FieldRef>,
+    /// Each string that a field was compared with for equality.
+    pub(super) compared: Vec<(FieldRef, &'p str)>,
 }
 
 impl<'w, 'e, 'p> Interpreter<'w, 'e, 'p> {
@@ -78,6 +84,8 @@ impl<'w, 'e, 'p> Interpreter<'w, 'e, 'p> {
             budget,
             log: AccessLog::default(),
             has_undecided_branch: false,
+            type_tested: HashSet::new(),
+            compared: Vec::new(),
         }
     }
 
@@ -182,7 +190,7 @@ impl<'w, 'e, 'p> Interpreter<'w, 'e, 'p> {
     fn eval_logic<T>(
         &mut self,
         operator: Logic,
-        terms: impl Iterator<Item = T>,
+        mut terms: impl Iterator<Item = T>,
         eval_term: fn(&mut Self, T) -> AbstractValue<'p>,
     ) -> AbstractValue<'p> {
         // One true term decides an `||`, and one false term an `&&`.
@@ -192,13 +200,25 @@ impl<'w, 'e, 'p> Interpreter<'w, 'e, 'p> {
         // The facts that hold if no term decides the result, and those that hold if any term does.
         let mut if_undecided = Facts::new();
         let mut if_decided: Option<Facts<'p>> = None;
-        for term in terms {
+        while let Some(term) = terms.next() {
             let term_mark = self.log.mark();
             let mut value = eval_term(self, term);
             match self.as_bool(&value) {
                 Some(truth) if truth == decided_by => {
                     // This term always decides, so nothing that the earlier terms logged matters.
                     self.log.entries.drain(mark..term_mark);
+                    // It may still fail on an absent field, unless another term guards that.
+                    let end = self.log.mark();
+                    let is_unguarded =
+                        |it: &Rc<LogEntry<'_>>| matches!(it.event, Event::Unguarded { .. });
+                    if self.log.entries[mark..].iter().any(is_unguarded) {
+                        for later in terms {
+                            let mut later = eval_term(self, later);
+                            if_undecided.append(&mut later.implies[usize::from(!decided_by)]);
+                        }
+                        self.log.entries.truncate(end);
+                        self.apply_guard(mark, &if_undecided);
+                    }
                     return AbstractValue::from_bool(Some(decided_by));
                 }
                 Some(_) => {}

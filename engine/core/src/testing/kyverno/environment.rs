@@ -200,6 +200,7 @@ impl Environment {
         };
         let request = Request {
             user_info: Some(self.user_info.clone().unwrap_or(user_info)),
+            is_kyverno_test: true,
             ..Request::new(object).operation(operation.unwrap_or_default())
         };
         let is_for_object = |Subresource { subresource, .. }: &&Subresource| {

@@ -1,22 +1,17 @@
-//! The results of `celgate test`: each unmet expectation with its line, then a summary.
+//! For people: each unmet expectation with its line, then a summary.
 
 use std::collections::HashSet;
 use std::io::{self, Write, stdout};
 
 use annotate_snippets::{Group, Level};
+use celgate::Severity;
 use celgate::testing::{Expectation, Report, Validation, Verdict};
-use celgate::{Diagnostic, Severity};
 
-use super::terminal::{excerpt, renderer, sanitize};
-use super::{Stdout, pluralize, skipped_clause};
+use super::{Options, skipped};
+use crate::output::terminal::{excerpt, renderer, sanitize};
+use crate::output::{Stdout, pluralize, skipped_clause};
 
-#[derive(Clone, Copy)]
-pub(crate) struct Options {
-    pub(crate) strict: bool,
-    pub(crate) coverage: bool,
-}
-
-pub(crate) fn write(out: &mut Stdout, report: &Report, options: Options) -> io::Result<()> {
+pub(super) fn write(out: &mut Stdout, report: &Report, options: Options) -> io::Result<()> {
     let strict_level = || if options.strict { Level::ERROR } else { Level::WARNING };
     let unmet = report.expectations.iter().filter_map(|expectation| match expectation.verdict {
         Verdict::Met => None,
@@ -73,8 +68,5 @@ fn summary(report: &Report) -> String {
     if let errors @ 1.. = errors.count() {
         text += &format!("; {} left the run incomplete", pluralize(errors, "error", "errors"));
     }
-    let mut skipped = Vec::from_iter(report.diagnostics.iter().filter_map(Diagnostic::skipped));
-    skipped.sort_unstable();
-    skipped.dedup();
-    text + &skipped_clause(&skipped) + "."
+    text + &skipped_clause(&skipped(report)) + "."
 }
