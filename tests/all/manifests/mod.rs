@@ -1,5 +1,8 @@
 //! A manifest becomes what a real API server makes of it, and the table of kinds is up to date.
 
+mod rendering;
+mod updates;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
@@ -49,6 +52,7 @@ fn manifests_become_what_a_dry_run_gives() {
         include_str!("others.yaml"),
         include_str!("custom.yaml"),
         include_str!("spellings.yaml"),
+        include_str!("corners.yaml"),
     ] {
         found.extend(file.split("\n---\n").flat_map(|manifest| compare(&plane, manifest)));
     }
@@ -70,7 +74,13 @@ fn the_table_of_kinds_is_what_the_generator_writes() {
 fn compare(plane: &ControlPlane, manifest: &str) -> Vec<String> {
     let create =
         ["create", "--dry-run=server", "--validate=false", "--output=json", "--filename=-"];
-    let real = plane.kubectl(&create, manifest).succeeded().json();
+    let mut real = plane.kubectl(&create, manifest).succeeded().json();
+    // The control plane runs without the ServiceAccount plugin, which needs a controller.
+    if real["kind"] == "Pod" && real["spec"]["serviceAccountName"].is_null() {
+        for key in ["serviceAccountName", "serviceAccount"] {
+            real["spec"][key] = "default".into();
+        }
+    }
     let kind = real["kind"].as_str().unwrap();
     let mut ours = evaluate("object", manifest);
     // A Secret's data is never printed, but it can be compared.
@@ -80,7 +90,7 @@ fn compare(plane: &ControlPlane, manifest: &str) -> Vec<String> {
     }
     let mut found = Vec::new();
     let path = format!("{kind} {} ", real["metadata"]["name"]);
-    differences(kind, &path, Some(&ours), Some(&real), &mut found);
+    differences(&|path| is_server_only(kind, path), &path, Some(&ours), Some(&real), &mut found);
     found
 }
 
@@ -90,24 +100,33 @@ fn evaluate(expression: &str, manifest: &str) -> Value {
     serde_json::from_str(both.stdout.lines().last().unwrap()).unwrap()
 }
 
+fn is_server_only(kind: &str, path: &str) -> bool {
+    SERVER_ONLY.iter().any(|(only, end)| ["", kind].contains(only) && path.ends_with(end))
+}
+
 fn differences(
-    kind: &str,
+    may_lack: &dyn Fn(&str) -> bool,
     path: &str,
     ours: Option<&Value>,
     real: Option<&Value>,
     found: &mut Vec<String>,
 ) {
-    let server_only = |(only, end): &(&str, &str)| ["", kind].contains(only) && path.ends_with(end);
     match (ours, real) {
         (Some(Value::Object(ours)), Some(Value::Object(real))) => {
             for key in BTreeSet::from_iter(ours.keys().chain(real.keys())) {
-                differences(kind, &format!("{path}/{key}"), ours.get(key), real.get(key), found);
+                differences(
+                    may_lack,
+                    &format!("{path}/{key}"),
+                    ours.get(key),
+                    real.get(key),
+                    found,
+                );
             }
         }
         (Some(Value::Array(ours)), Some(Value::Array(real))) => {
             for index in 0..ours.len().max(real.len()) {
                 differences(
-                    kind,
+                    may_lack,
                     &format!("{path}/{index}"),
                     ours.get(index),
                     real.get(index),
@@ -115,7 +134,7 @@ fn differences(
                 );
             }
         }
-        (None, _) if SERVER_ONLY.iter().any(server_only) => {}
+        (None, _) if may_lack(path) => {}
         _ if ours == real => {}
         _ => found.push(format!("{path}: ours is {ours:?}, the server's {real:?}")),
     }

@@ -17,6 +17,11 @@ pub(crate) fn pod(name: &str, host_pid: bool) -> String {
     format!("apiVersion: v1\nkind: Pod\nmetadata:\n  name: {name}\nspec:\n  hostPID: {host_pid}\n")
 }
 
+/// [`pod`] with a container, which the packs expect.
+pub(crate) fn whole_pod(name: &str, host_pid: bool) -> String {
+    pod(name, host_pid) + "  containers: [{name: app, image: app}]\n"
+}
+
 /// [`POLICY`] with another rule.
 pub(crate) fn policy_with(expression: &str) -> String {
     POLICY.replace("'!object.spec.?hostPID.orValue(false)'", &format!("{expression:?}"))

@@ -2,8 +2,11 @@
 
 #[cfg(feature = "cluster")]
 mod audit;
+mod baseline;
 mod check;
+mod ci_formats;
 mod cluster_policy;
+mod config;
 mod features;
 #[cfg(unix)]
 mod folders;
@@ -14,6 +17,7 @@ mod output;
 mod packs;
 mod replay;
 mod replay_locks;
+mod repository;
 mod review_and_eval;
 mod support;
 mod test_command;

@@ -60,6 +60,11 @@ fn the_pages_on_tests_and_packs_show_what_their_commands_print() {
 }
 
 #[test]
+fn the_page_on_ci_shows_what_its_commands_print() {
+    assert!(follow("docs/ci.md") >= 9);
+}
+
+#[test]
 fn the_guide_for_kyverno_s_users_shows_what_its_commands_print() {
     assert!(follow("docs/kyverno.md") >= 6);
 }

@@ -55,7 +55,13 @@ impl Request {
         let user_info = self.user_info();
         let is_signing_request = (new.manifest.group(), new.manifest.kind())
             == ("certificates.k8s.io", "CertificateSigningRequest");
-        if is_signing_request && self.operation == Operation::Create && !state.is_as_written() {
+        // An audit does not know the user, and its objects already name theirs.
+        let is_user_known = !self.unknown.iter().any(|path| path == "userInfo");
+        if is_signing_request
+            && is_user_known
+            && self.operation == Operation::Create
+            && !state.is_as_written()
+        {
             let mut node = new.manifest.to_node();
             creation::set_requester(&mut node, &user_info);
             new.manifest = new.manifest.with_node(node);

@@ -163,7 +163,7 @@ impl Check {
         self.output = self.output.or(config.output);
         gate.baseline = gate.baseline.take().or(config.baseline);
         gate.fail_on = gate.fail_on.or(config.fail_on);
-        gate.strict |= config.strict && gate.write_baseline.is_none();
+        gate.strict = (gate.strict || config.strict) && gate.write_baseline.is_none();
         request.namespace = request.namespace.take().or(config.namespace);
         if request.user.is_none() {
             request.user = config.user;

@@ -7,6 +7,7 @@ mod cluster;
 mod documents;
 mod fields;
 mod guards;
+mod precision;
 mod properties;
 
 use celgate::lint::{Finding, Report};
