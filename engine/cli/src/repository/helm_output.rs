@@ -22,13 +22,9 @@ pub(super) fn without_registry_lines(source: Source) -> Source {
     if !source.as_str().contains("\nDigest: sha256:") {
         return source;
     }
-    let mut lines = Vec::from_iter(source.as_str().split('\n'));
-    for index in 1..lines.len() {
-        if lines[index - 1].starts_with("Pulled: ") && lines[index].starts_with("Digest: sha256:") {
-            lines[index - 1..=index].fill("");
-        }
-    }
-    Source::new(source.name(), lines.join("\n"))
+    let is_helms = |line: &str| line.starts_with("Pulled: ") || line.starts_with("Digest: sha256:");
+    let lines = source.as_str().split('\n').map(|line| if is_helms(line) { "" } else { line });
+    Source::new(source.name(), Vec::from_iter(lines).join("\n"))
 }
 
 impl Templates {

@@ -60,13 +60,15 @@ impl Layout {
                 }
             } else if KUSTOMIZATIONS.contains(&name) {
                 let content = read_leniently(file);
-                layout.built_resources.extend(listed(
-                    &normalized(folder),
-                    &content,
-                    &RESOURCE_LISTS,
-                ));
-                layout.built_resources.insert(normalized(file));
+                // A component cannot be built alone, and Flux may be all that includes it. So its
+                // resources are judged as they are.
                 if content["kind"] != "Component" {
+                    layout.built_resources.extend(listed(
+                        &normalized(folder),
+                        &content,
+                        &RESOURCE_LISTS,
+                    ));
+                    layout.built_resources.insert(normalized(file));
                     layout.builds.push((origin, Buildable::Kustomization(file.to_owned())));
                 }
             }

@@ -41,6 +41,18 @@ fn patches_and_templates_are_no_objects_and_are_counted_as_not_rendered() {
 }
 
 #[test]
+fn rendering_hides_no_resource_of_a_component_that_nothing_builds() {
+    let folder = Folder::with(&[
+        (
+            "debug/kustomization.yaml",
+            "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [pod.yaml]}",
+        ),
+        ("debug/pod.yaml", &whole_pod("debug", true)),
+    ]);
+    folder.run("check . --render").ends(1, &["debug/pod.yaml:6"]);
+}
+
+#[test]
 fn a_finding_in_helm_s_output_names_its_template_in_every_format() {
     let pulled = "Pulled: example.com/shop:1\nDigest: sha256:00\n";
     let part = |name: &str, is_bad| {
