@@ -107,12 +107,15 @@ pub(super) fn drop_repeated_owners(metadata: &mut Node) {
     }
 }
 
-/// A CertificateSigningRequest names whoever creates it.
-pub(super) fn set_requester(request: &mut Node, user_info: &Node) {
+/// A CertificateSigningRequest names whoever creates it. `user_info` is `None` if that is not known.
+pub(super) fn set_requester(request: &mut Node, user_info: Option<&Node>) {
     let spec = request.ensure_path(&["spec"]);
+    let unknown =
+        Node::from(Content::Unknown { name: "request.userInfo".into(), is_string: false });
     for key in ["username", "uid", "groups", "extra"] {
         spec.take(key);
-        user_info.get(key).into_iter().for_each(|value| spec.put(key, copy(value)));
+        let value = user_info.map_or(Some(&unknown), |user_info| user_info.get(key));
+        value.into_iter().for_each(|value| spec.put(key, copy(value)));
     }
 }
 

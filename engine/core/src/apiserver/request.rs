@@ -55,15 +55,10 @@ impl Request {
         let user_info = self.user_info();
         let is_signing_request = (new.manifest.group(), new.manifest.kind())
             == ("certificates.k8s.io", "CertificateSigningRequest");
-        // An audit does not know the user, and its objects already name theirs.
-        let is_user_known = !self.unknown.iter().any(|path| path == "userInfo");
-        if is_signing_request
-            && is_user_known
-            && self.operation == Operation::Create
-            && !state.is_as_written()
-        {
+        if is_signing_request && self.operation == Operation::Create && !state.is_as_written() {
+            let is_user_known = !self.unknown.iter().any(|path| path == "userInfo");
             let mut node = new.manifest.to_node();
-            creation::set_requester(&mut node, &user_info);
+            creation::set_requester(&mut node, is_user_known.then_some(&user_info));
             new.manifest = new.manifest.with_node(node);
         }
         let old = old.as_ref().unwrap_or(&new);

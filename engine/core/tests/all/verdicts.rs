@@ -168,12 +168,12 @@ fn a_signing_request_names_its_creator_if_that_is_known() {
         "a",
         "username: written",
     ));
-    let request = || Request::new(&object).user("jane");
-    for (request, user) in [(request(), "jane"), (request().unknown("userInfo"), "written")] {
-        let engine = engine(&ours(&format!(
-            "{ANYTHING}, {}",
-            rules(&[&format!("object.spec.username == '{user}'")])
-        )));
-        assert_eq!(told(&engine.judge(&request, &State::default()).unwrap()), ["pass deny"]);
-    }
+    let engine =
+        engine(&ours(&format!("{ANYTHING}, {}", rules(&["object.spec.username == 'jane'"]))));
+    let judge = |request: Request| told(&engine.judge(&request, &State::default()).unwrap());
+    assert_eq!(judge(Request::new(&object).user("jane")), ["pass deny"]);
+    assert_eq!(
+        judge(Request::new(&object).unknown("userInfo")),
+        ["error deny: request.userInfo is not known"]
+    );
 }
