@@ -22,8 +22,10 @@ pub(super) fn without_registry_lines(source: Source) -> Source {
     if !source.as_str().contains("\nDigest: sha256:") {
         return source;
     }
-    let is_helms = |line: &str| line.starts_with("Pulled: ") || line.starts_with("Digest: sha256:");
-    let lines = source.as_str().split('\n').map(|line| if is_helms(line) { "" } else { line });
+    let is_registry_line =
+        |line: &str| line.starts_with("Pulled: ") || line.starts_with("Digest: sha256:");
+    let lines =
+        source.as_str().split('\n').map(|line| if is_registry_line(line) { "" } else { line });
     Source::new(source.name(), Vec::from_iter(lines).join("\n"))
 }
 

@@ -141,6 +141,12 @@ impl Layout {
     }
 }
 
+/// Whether it is a kustomization or a chart's own file, which often has no `kind`.
+pub(super) fn describes_build(file: &Path) -> bool {
+    file.file_name()
+        .is_some_and(|name| name == CHART || KUSTOMIZATIONS.iter().any(|it| name == *it))
+}
+
 /// What is wrong with the file is reported when it is read for its objects, or built.
 fn read_leniently(file: &Path) -> Value {
     read_one(file).ok().flatten().unwrap_or_default()

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 pub(crate) use self::filter::Filter;
 use self::helm_output::Templates;
 use self::ignore_comments::IgnoreComments;
-use self::layout::Layout;
+use self::layout::{Layout, describes_build};
 use self::render::Buildable;
 use crate::inputs::{is_stdin, read};
 use crate::progress::Progress;
@@ -84,7 +84,8 @@ impl Repository {
 
         progress.begin("reading", found.len());
         let files = found.into_par_iter().filter_map(|(origin, file)| {
-            let is_named = file.as_ref() == Ok(&paths[origin]);
+            let is_named =
+                file.as_ref().is_ok_and(|it| *it == paths[origin] && !describes_build(it));
             let source = file.as_ref().map_err(Clone::clone).and_then(|file| read(file));
             progress.step();
             let is_template = !is_named

@@ -34,7 +34,9 @@ fn patches_and_templates_are_no_objects_and_are_counted_as_not_rendered() {
     folder
         .run("check . --strict")
         .ends(2, &[&format!("{unrendered}, which --strict does not allow")]);
-    folder.run("check base prod/patches/a.yaml").ends(0, &["Judged 1 object "]);
+    folder
+        .run("check base prod/kustomization.yaml prod/patches/a.yaml")
+        .ends(0, &["Judged 1 object "]);
     folder.run("check chart").ends(2, &["no Kubernetes object", "--render"]);
     folder.write("also/kustomization.yaml", "resources: [../prod/b.yaml]");
     folder.run("check .").ends(1, &["prod/b.yaml:6"]);
