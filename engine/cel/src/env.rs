@@ -17,6 +17,17 @@ pub enum Strictness {
     Unchecked,
 }
 
+/// Whether an expression may make an `Object{…}` or a `JSONPatch{…}`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Structs {
+    /// It may not.
+    Undeclared,
+    /// They are plain maps.
+    Unnamed,
+    /// An `Object{…}` also holds its type's name, under the key `null`.
+    Named,
+}
+
 /// The names and functions that expressions are compiled against. It is cheap to clone.
 #[derive(Clone)]
 pub struct Env {
@@ -28,6 +39,7 @@ pub struct Env {
     pub(crate) eager_or_value: bool,
     pub(crate) opens_optional_variables: bool,
     pub(crate) is_for_jmespath: bool,
+    pub(crate) structs: Structs,
 }
 
 impl Env {
@@ -42,6 +54,7 @@ impl Env {
             eager_or_value: false,
             opens_optional_variables: false,
             is_for_jmespath: false,
+            structs: Structs::Undeclared,
         }
     }
 
@@ -84,6 +97,12 @@ impl Env {
     /// Lets `variables.maybe.?field` look into an optional. In Kubernetes that is always empty.
     pub fn with_open_optional_variables(self) -> Self {
         Env { opens_optional_variables: true, ..self }
+    }
+
+    /// Declares the types of a mutation. [`Library::with_json_patch`] has its function.
+    #[doc(hidden)]
+    pub fn with_structs(self, structs: Structs) -> Self {
+        Env { structs, ..self }
     }
 
     /// Parses, checks and lowers an expression.

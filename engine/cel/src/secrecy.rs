@@ -82,7 +82,7 @@ impl Secrecy {
     }
 
     /// The value as JSON, without what must not be shown; `None` past `max_bytes`.
-    pub(crate) fn show(self, value: Value<'_>, max_bytes: usize) -> Option<String> {
+    pub fn show(self, value: Value<'_>, max_bytes: usize) -> Option<String> {
         let mut parts_left = max_bytes.min(10_000_000);
         json::to_string(self.redact(value, &Bump::new(), &mut parts_left)?, max_bytes)
     }

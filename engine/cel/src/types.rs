@@ -39,6 +39,8 @@ pub enum Type {
     Opaque(&'static str),
     /// A named type with known fields. At run time its values are maps.
     Object(&'static str, Arc<[(String, Type)]>),
+    /// `Object` or `Object.spec` in a mutation: a named type with any fields. Its values are maps.
+    OpenObject(Arc<str>),
     /// A type parameter in a signature, or a type that the checker has yet to infer.
     Variable(usize),
 }
@@ -67,10 +69,17 @@ impl Type {
         Type::Object(name, fields.into_iter().map(|(name, ty)| (name.to_owned(), ty)).collect())
     }
 
+    /// `JSONPatch`: one operation of a JSON patch.
+    pub fn json_patch() -> Type {
+        let texts = ["op", "path", "from"].map(|name| (name, Type::String));
+        Type::object("JSONPatch", texts.into_iter().chain([("value", Type::Dyn)]))
+    }
+
     /// What Kubernetes remembers of a policy variable's type: scalars, lists and maps.
     pub fn as_declared(&self) -> Type {
         match self {
-            Type::Meta | Type::Optional(_) | Type::Opaque(_) | Type::Object(..) => Type::Dyn,
+            Type::Meta | Type::Optional(_) | Type::Opaque(_) => Type::Dyn,
+            Type::Object(..) | Type::OpenObject(_) => Type::Dyn,
             other => other.with_parameters(&mut Type::as_declared),
         }
     }
@@ -99,6 +108,7 @@ impl Type {
         match (self, other) {
             (Type::Opaque(left), Type::Opaque(right))
             | (Type::Object(left, _), Type::Object(right, _)) => left == right,
+            (Type::OpenObject(left), Type::OpenObject(right)) => left == right,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -119,6 +129,7 @@ impl fmt::Display for Type {
             Type::Timestamp => "timestamp",
             Type::Meta => "type",
             Type::Opaque(name) | Type::Object(name, _) => name,
+            Type::OpenObject(name) => name,
             Type::List(element) => return write!(formatter, "list({element})"),
             Type::Map(key, value) => return write!(formatter, "map({key}, {value})"),
             Type::Optional(value) => return write!(formatter, "optional_type({value})"),

@@ -23,7 +23,8 @@ impl<'p> Checker<'_, 'p> {
             stack::deeper(|| self.finish(child, in_format))?;
         }
         self.require_usable_key(&expr.kind)?;
-        if !in_format && self.env.strictness == Strictness::Kubernetes {
+        let is_struct = matches!(expr.ty, Type::Object(..) | Type::OpenObject(_));
+        if !in_format && !is_struct && self.env.strictness == Strictness::Kubernetes {
             self.require_one_type(&expr.kind)?;
         }
         let folded = match &mut expr.kind {

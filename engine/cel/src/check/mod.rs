@@ -8,6 +8,7 @@ mod finish;
 mod foreign;
 mod macros;
 mod names;
+mod structs;
 mod unify;
 
 use std::cell::Cell;
@@ -87,6 +88,7 @@ impl<'p> Checker<'_, 'p> {
             }
             Form::List(elements) => self.list(span, elements),
             Form::Map(entries) => self.map(span, entries),
+            Form::Struct { name, fields } => self.struct_literal(span, name, fields),
         })?;
         if self.env.strictness == Strictness::Unchecked {
             expr.ty = Type::Dyn;

@@ -171,6 +171,7 @@ impl Checker<'_, '_> {
         match container {
             Type::Map(_, value) => Ok((**value).clone()),
             Type::Object(_, fields) => Ok(fields[field_position(fields, field)?].1.clone()),
+            Type::OpenObject(_) => Ok(Type::Dyn),
             Type::Dyn | Type::Variable(_) => {
                 self.inference.fits(&Type::Dyn, container);
                 Ok(Type::Dyn)
@@ -207,7 +208,10 @@ impl Checker<'_, '_> {
     }
 }
 
-fn field_position(fields: &[(String, Type)], field: Name<'_>) -> Result<usize, CompileError> {
+pub(super) fn field_position(
+    fields: &[(String, Type)],
+    field: Name<'_>,
+) -> Result<usize, CompileError> {
     fields.iter().rposition(|(name, _)| name == field.text).ok_or_else(|| {
         CompileError::new(field.span, format!("undefined field '{}'", field.text))
             .with_help(did_you_mean(field.text, fields.iter().map(|(name, _)| name.as_str())))

@@ -4,7 +4,10 @@
 
 pub mod view;
 
+pub use crate::env::Structs;
 pub use crate::json::parse_skipping;
-pub use crate::library::cluster_policy::pattern::{Comparison, Operand, Term, TextPattern};
+pub use crate::library::cluster_policy::pattern::{
+    Comparison, Operand, Term, TextPattern, matches_pattern,
+};
 pub use crate::secrecy::{Secrecy, is_serialized_secret};
 pub use crate::source_map::{Mapping, SourceMap};

@@ -79,17 +79,24 @@ impl<'p> Term<'p> {
         stack::deeper(|| visit(self.form()))
     }
 
+    /// It and every term within it.
+    pub fn descendants(self) -> Vec<Term<'p>> {
+        let mut all = vec![self];
+        let mut next = 0;
+        while let Some(term) = all.get(next).copied() {
+            all.extend(term.expr.children().into_iter().map(|expr| Term { expr, ..self }));
+            next += 1;
+        }
+        all
+    }
+
     /// The members of `variables` that it names.
     pub fn variables(self) -> Vec<usize> {
-        let mut named = Vec::new();
-        let mut pending = vec![self.expr];
-        while let Some(expr) = pending.pop() {
-            if let Kind::Variable(index) = expr.kind {
-                named.push(index);
-            }
-            pending.extend(expr.children());
-        }
-        named
+        let named = self.descendants().into_iter().filter_map(|term| match term.expr.kind {
+            Kind::Variable(index) => Some(index),
+            _ => None,
+        });
+        named.collect()
     }
 
     fn form(self) -> Form<'p> {

@@ -9,6 +9,7 @@ mod declaration;
 pub(crate) mod descendants;
 pub(crate) mod formats;
 mod interpolate;
+mod json_patch;
 pub(crate) mod kyverno;
 mod list_extensions;
 mod lists;
@@ -93,6 +94,12 @@ impl Library {
         self
     }
 
+    /// Adds `jsonpatch.escapeKey`.
+    pub fn with_json_patch(mut self) -> Self {
+        json_patch::declare(&mut self);
+        self
+    }
+
     /// Adds `x.descendants('key')`: every value under that key, at any depth.
     pub fn with_descendants(mut self) -> Self {
         descendants::declare(&mut self);
@@ -173,7 +180,7 @@ mod tests {
     #[test]
     fn the_reference_lists_every_function() {
         let page = include_str!("../../../../docs/functions.md").to_lowercase();
-        let library = Library::kubernetes().with_kyverno(false).with_celgate();
+        let library = Library::kubernetes().with_kyverno(false).with_celgate().with_json_patch();
         for name in library.names().map(str::to_lowercase) {
             assert!(
                 page.contains(&format!("`{name}(")) || page.contains(&format!("`.{name}(")),

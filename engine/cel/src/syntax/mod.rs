@@ -65,6 +65,11 @@ pub(crate) enum Form<'s> {
     },
     List(Vec<Element<'s>>),
     Map(Vec<(Syntax<'s>, Element<'s>)>),
+    /// `Object.spec{replicas: 3}`. `name` is nothing but names and dots.
+    Struct {
+        name: Box<Syntax<'s>>,
+        fields: Vec<(Name<'s>, Element<'s>)>,
+    },
 }
 
 /// A member of a list or map literal; `optional` if it is marked with `?`.

@@ -159,6 +159,13 @@ impl<'s> Parser<'s> {
                 let key = Box::new(self.expression()?);
                 self.expect("]")?;
                 Form::Index { operand: Box::new(operand), key, optional }
+            } else if self.is_at(0, "{") && operand.dotted_name().is_some() {
+                let fields = self.members("}", |parser, optional| {
+                    let field = parser.field_name()?;
+                    parser.expect(":")?;
+                    Ok((field, Element { value: parser.expression()?, optional }))
+                })?;
+                Form::Struct { name: Box::new(operand), fields }
             } else {
                 return Ok(operand);
             };
@@ -281,6 +288,7 @@ impl<'s> Parser<'s> {
             }
             Form::Logic { terms, .. } => deepest(&mut terms.iter()),
             Form::List(elements) => deepest(&mut elements.iter().map(|element| &element.value)),
+            Form::Struct { fields, .. } => deepest(&mut fields.iter().map(|(_, it)| &it.value)),
             Form::Map(entries) => deepest(&mut entries.iter().flat_map(|(k, v)| [k, &v.value])),
         };
         let last = self.tokens[self.next.saturating_sub(1)].1;

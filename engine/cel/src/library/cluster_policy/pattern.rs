@@ -12,7 +12,7 @@ use crate::library::celgate::glob_matches;
 use crate::library::time::read_duration;
 use crate::library::{Arguments, Library, Prepared, split_digits};
 use crate::run::{Frame, Outcome};
-use crate::{Arena, Error, Type, Value, stack};
+use crate::{Arena, Budget, Error, Type, Value, stack};
 
 /// A pattern that is written as a string.
 pub struct TextPattern {
@@ -194,6 +194,16 @@ fn prepare(arguments: &Arguments<'_>) -> Prepared {
 fn call<'a>(frame: &mut Frame<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [value, pattern] = *arguments else { return Err(Error::NO_OVERLOAD) };
     matches(frame, value, pattern).map(Value::Bool)
+}
+
+/// `kyverno.matches(value, pattern)`, for the anchors of a patch.
+pub fn matches_pattern(
+    value: Value<'_>,
+    pattern: Value<'_>,
+    arena: &Arena,
+    budget: &Budget,
+) -> Result<bool, Error> {
+    matches(&Frame::new(&[], arena, budget, &[], 0), value, pattern)
 }
 
 /// A list or map gets here only as the value of a variable, so its keys are never anchors.
