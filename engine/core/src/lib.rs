@@ -42,6 +42,7 @@
 //! |---|---|
 //! | Load files, folders or a built-in pack | [`EngineBuilder`] |
 //! | Read manifests from YAML or JSON | [`Source`] |
+//! | Mutate an object, or answer as a mutating webhook | [`Engine::mutate`], [`Engine::review_mutating`] |
 //! | Judge an update, a deletion or another user's request | [`Request`] |
 //! | Run WebAssembly plugins | [`EngineBuilder::plugins`], with the crate `celgate-wasm` |
 //! | Run policy tests | [`testing::run`] |
@@ -68,7 +69,7 @@ mod schema;
 pub mod testing;
 
 pub use apiserver::State;
-pub use decision::{Decision, Explanation, Outcome, RuleResult, Step, Subject};
+pub use decision::{Change, Decision, Explanation, Outcome, RuleResult, Step, Subject};
 pub use definitions::{custom_resource_definitions, json_schemas};
 pub use document::{Diagnostic, Field, Location, Manifest, Severity, Source, files_under};
 pub use engine::{DocumentStatus, Engine, EngineBuilder, LoadError, Named, Need, evaluate};
@@ -76,7 +77,7 @@ pub use engine::{DocumentStatus, Engine, EngineBuilder, LoadError, Named, Need, 
 pub use internal::lock;
 pub use lookup::{
     Access, Authorization, Cluster, Collection, Finding, HttpRequest, LookupError, Object, Plugin,
-    PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec, Resource,
+    PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec, Resource,
 };
 pub use policy::{Action, Interest};
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};

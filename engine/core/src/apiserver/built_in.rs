@@ -20,6 +20,10 @@ pub(super) struct TypeMismatch {
 }
 
 impl TypeMismatch {
+    pub(super) fn new(must_be: &str) -> Self {
+        TypeMismatch { position: None, segments: Vec::new(), must_be: must_be.to_owned() }
+    }
+
     pub(super) fn within(mut self, segment: Segment) -> Self {
         self.segments.push(segment);
         self

@@ -45,8 +45,23 @@ pub(super) const COUNTS_GENERATIONS: &[&str] = &[
     "ValidatingWebhookConfiguration",
 ];
 
+/// What the admission plugins do that run before mutating policies. They run again after a change.
+pub(super) fn admit(object: &mut Node, kind: Option<&Kind>) {
+    prepare_metadata(object, false);
+    let finalizer = match kind.map_or("", |kind| kind.name) {
+        "Node" => return taint_not_ready(object.ensure_path(&["spec"])),
+        "Pod" => return pod::admit(object),
+        "PersistentVolume" => "kubernetes.io/pv-protection",
+        "PersistentVolumeClaim" => "kubernetes.io/pvc-protection",
+        "VolumeAttributesClass" => "kubernetes.io/vac-protection",
+        _ => return,
+    };
+    add_finalizer(object, "metadata", finalizer);
+}
+
 pub(super) fn prepare(object: &mut Node, kind: &Kind) {
     prepare_metadata(object, COUNTS_GENERATIONS.contains(&kind.name));
+    admit(object, Some(kind));
     // A kubelet registers its Node with a status.
     if kind.has_subresource("status") && kind.name != "Node" {
         reset_status(object, kind);
@@ -61,21 +76,11 @@ pub(super) fn prepare(object: &mut Node, kind: &Kind) {
             object.ensure_path(&["status"]).put("phase", "Active");
             add_finalizer(object, "spec", "kubernetes");
         }
-        "Node" => taint_not_ready(object.ensure_path(&["spec"])),
-        "PersistentVolume" => {
-            object.ensure_path(&["status"]).put("phase", "Pending");
-            add_finalizer(object, "metadata", "kubernetes.io/pv-protection");
-        }
-        "PersistentVolumeClaim" => {
-            mirror_data_source(object.ensure_path(&["spec"]));
-            add_finalizer(object, "metadata", "kubernetes.io/pvc-protection");
-        }
+        "PersistentVolume" => object.ensure_path(&["status"]).put("phase", "Pending"),
+        "PersistentVolumeClaim" => mirror_data_source(object.ensure_path(&["spec"])),
         "Pod" => pod::prepare(object),
         "Service" => address_families(object.ensure_path(&["spec"])),
         "ServiceAccount" => object.items_mut("secrets").iter_mut().for_each(keep_only_name),
-        "VolumeAttributesClass" => {
-            add_finalizer(object, "metadata", "kubernetes.io/vac-protection")
-        }
         _ => {}
     }
 }

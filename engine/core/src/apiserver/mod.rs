@@ -5,13 +5,16 @@
 //! custom (pruning, nulls, defaults)       -+-> update ---+
 //! ```
 //!
-//! [`State`] holds the cluster's other objects.
+//! Mutating admission comes before `creation`. `mutated` decodes what it writes, and `immutable` knows
+//! what an update cannot change. [`State`] holds the cluster's other objects.
 
 mod built_in;
 mod creation;
 mod custom;
 mod defaults;
+mod immutable;
 mod misplaced;
+mod mutated;
 mod nearest;
 mod placeholders;
 mod pod;
@@ -23,9 +26,12 @@ mod state;
 mod tests;
 mod update;
 
+pub(crate) use self::immutable::keep_immutable;
 pub(crate) use self::misplaced::{MisplacedField, misplaced_fields};
+pub(crate) use self::mutated::{AddedDefaults, Decoder, NewParts};
 pub(crate) use self::nearest::SeenFrom;
-pub(crate) use self::pod::from_template as pod_from_template;
+pub(crate) use self::pod::{admitted_pod, created_pod, pod_from_template};
+pub(crate) use self::request::{Admission, Simulated};
 pub(crate) use self::state::Stage;
 pub use self::state::State;
 use crate::document::edit::Edit;
@@ -39,6 +45,13 @@ use crate::schema::{Endpoint, Kinds};
 pub(crate) struct DecodeError {
     pub(crate) position: Option<Position>,
     pub(crate) message: String,
+}
+
+/// Turns a manifest into what mutating policies see when it is created.
+fn admit(kinds: &Kinds, object: &mut Node) -> Result<(), DecodeError> {
+    decode(kinds, object)?;
+    creation::admit(object, built_in_kind(object));
+    Ok(())
 }
 
 /// Turns a manifest into what validating admission sees when it is created.

@@ -6,13 +6,14 @@ use celgate_cel::{Arena, Value};
 use serde_json::{Value as Json, json};
 
 use super::defaults::fill_from;
-use super::resources;
+use super::{built_in, resources};
 use crate::document::Node;
 use crate::document::edit::{Edit, copy};
+use crate::schema::table::Type;
 
 pub(super) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
-const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
-const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+pub(super) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+pub(super) const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// `serviceAccount` is an old name for `serviceAccountName`, and the two are kept equal.
 pub(super) fn service_account_alias(spec: &mut Node) {
@@ -50,34 +51,64 @@ fn for_each_container(spec: &mut Node, mut change: impl FnMut(&mut Node)) {
 }
 
 /// What the Pods of a template would be when they are created. `pod` has the template's defaults.
-pub(crate) fn from_template<'a>(pod: Value<'a>, arena: &'a Arena) -> Value<'a> {
+pub(crate) fn pod_from_template<'a>(pod: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    edited(pod, arena, |pod| {
+        add_defaults(pod);
+        admit(pod);
+        prepare(pod);
+    })
+}
+
+/// The first half of [`pod_from_template`]: the Pod as mutating policies see it.
+pub(crate) fn admitted_pod<'a>(pod: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    edited(pod, arena, |pod| {
+        add_defaults(pod);
+        admit(pod);
+    })
+}
+
+/// The second half, for the Pod that mutation gave. Mutation has checked its types.
+pub(crate) fn created_pod<'a>(pod: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    edited(pod, arena, |pod| {
+        drop(built_in::conform(pod, &Type::named("core.v1.Pod")));
+        admit(pod);
+        prepare(pod);
+    })
+}
+
+fn edited<'a>(pod: Value<'a>, arena: &'a Arena, edit: fn(&mut Node)) -> Value<'a> {
     if pod.as_map().is_none() {
         return pod;
     }
     let mut pod = Node::from_value(pod);
-    add_defaults(&mut pod);
-    prepare(&mut pod);
+    edit(&mut pod);
     pod.to_value(arena)
 }
 
-/// What admission adds to a Pod's `spec`.
+/// What the default admission plugins add to a Pod's `spec`.
 pub(super) fn admit(pod: &mut Node) {
-    let labels = strings(pod, "labels");
-    let annotations = strings(pod, "annotations");
+    let is_mirror = pod.at(&["metadata", "annotations", MIRROR_ANNOTATION]).is_some();
     let Some(spec) = pod.at_mut(&["spec"]) else { return };
-    if !annotations.contains_key(MIRROR_ANNOTATION) {
+    if !is_mirror {
         spec.put_if_absent("serviceAccountName", "default");
         service_account_alias(spec);
     }
     set_priority(spec);
     tolerate(spec, "node.kubernetes.io/not-ready");
     tolerate(spec, "node.kubernetes.io/unreachable");
+}
+
+/// What creation adds to a Pod's `spec` from its metadata, once admission is done with that.
+pub(super) fn copy_from_metadata(pod: &mut Node) {
+    let labels = strings(pod, "labels");
+    let annotations = strings(pod, "annotations");
+    let Some(spec) = pod.at_mut(&["spec"]) else { return };
     resolve_label_keys(spec, &labels);
     copy_app_armor_annotations(spec, &annotations);
 }
 
 pub(super) fn prepare(pod: &mut Node) {
-    admit(pod);
+    copy_from_metadata(pod);
     let Some(spec) = pod.get("spec") else { return };
     let gated = spec.has("schedulingGates");
     let class = resources::quality_of_service(spec);

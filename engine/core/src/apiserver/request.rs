@@ -21,6 +21,13 @@ pub(crate) struct Simulated {
     pub(crate) guess: Option<Guess>,
 }
 
+/// The two phases of admission. A new object gets its name, status and more in between.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Mutating,
+    Validating,
+}
+
 pub(crate) struct Guess {
     pub(crate) resource: Resource,
     /// Whether some rule names the resource.
@@ -32,6 +39,7 @@ impl Request {
     pub(crate) fn simulate<'p>(
         &self,
         state: &State,
+        admission: Admission,
         listed: impl FnOnce() -> Option<(&'p str, Option<bool>)>,
     ) -> Result<Simulated, Diagnostic> {
         self.manifest.require_object()?;
@@ -45,6 +53,7 @@ impl Request {
             |manifest, stage| state.prepare(manifest, stage, guess.as_ref().map(|it| &it.resource));
         let old = self.old.as_ref().map(|old| prepare(old, Stage::Stored)).transpose()?;
         let stage = match (self.operation, &old) {
+            (Operation::Create, _) if admission == Admission::Mutating => Stage::Admit,
             (Operation::Create, _) => Stage::Create,
             (Operation::Update, Some(old)) if self.subresource.is_empty() => {
                 Stage::Replace(old.manifest.node())
@@ -55,7 +64,7 @@ impl Request {
         let user_info = self.user_info();
         let is_signing_request = (new.manifest.group(), new.manifest.kind())
             == ("certificates.k8s.io", "CertificateSigningRequest");
-        if is_signing_request && self.operation == Operation::Create && !state.is_as_written() {
+        if is_signing_request && matches!(stage, Stage::Create) && !state.is_as_written() {
             let is_user_known = !self.unknown.iter().any(|path| path == "userInfo");
             let mut node = new.manifest.to_node();
             creation::set_requester(&mut node, is_user_known.then_some(&user_info));

@@ -72,6 +72,8 @@ impl Stored {
 /// What the API server is about to do with an object, or has done.
 #[derive(Clone, Copy)]
 pub(crate) enum Stage<'o> {
+    /// It puts a new object to mutating policies.
+    Admit,
     Create,
     /// It replaces this stored object.
     Replace(&'o Node),
@@ -199,11 +201,12 @@ impl State {
         node.set_at(&["metadata", "namespace"], namespace);
         if !self.as_written {
             let prefix = node.text_at(&["metadata", "generateName"]);
-            if manifest.name().is_empty() && !prefix.is_empty() {
+            if manifest.name().is_empty() && !prefix.is_empty() && !matches!(stage, Stage::Admit) {
                 let name = Content::String(format!("{prefix:.MAX_PREFIX_LENGTH$}xxxxx"));
                 node.set_at(&["metadata", "name"], Some(name));
             }
             let outcome = match stage {
+                Stage::Admit => super::admit(&self.kinds, &mut node),
                 Stage::Create => super::create(&self.kinds, &mut node),
                 Stage::Stored => super::store(&self.kinds, &mut node),
                 Stage::Replace(old) => super::decode(&self.kinds, &mut node)

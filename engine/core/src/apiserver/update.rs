@@ -131,6 +131,7 @@ fn admitted_pod(new: &mut Node, old: &Node) {
     ];
     keep(new, old, &["spec"], &fields);
     pod::admit(new);
+    pod::copy_from_metadata(new);
     let (spec, Some(old)) = (new.ensure_path(&["spec"]), old.get("spec")) else { return };
     keep_token_items(spec, old, "volumes");
     for list in pod::CONTAINER_LISTS {

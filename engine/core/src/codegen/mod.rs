@@ -38,6 +38,8 @@ pub(crate) enum Expr {
     Conditional(Box<[Expr; 3]>),
     List(Vec<Expr>),
     Map(Vec<(Expr, Expr)>),
+    /// `Object.spec{…}` or `JSONPatch{…}`.
+    Struct(String, Vec<(String, Expr)>),
     /// An expression with the field that it was made from, and the text that stands for it.
     Mapped(Box<Expr>, Rc<(Path, String)>),
 }
@@ -164,6 +166,7 @@ impl Expr {
             }
             Expr::Method(receiver, _, rest) => [&**receiver].into_iter().chain(rest).collect(),
             Expr::Conditional(all) => all.iter().collect(),
+            Expr::Struct(_, fields) => fields.iter().map(|(_, value)| value).collect(),
             Expr::Map(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
         }
     }
@@ -210,6 +213,10 @@ impl Expr {
                 let [condition, then, otherwise] = parts.map(change);
                 condition.then(then, otherwise)
             }
+            Expr::Struct(name, fields) => Expr::Struct(
+                name,
+                fields.into_iter().map(|(field, value)| (field, change(value))).collect(),
+            ),
             Expr::Map(entries) => {
                 Expr::Map(entries.into_iter().map(|(k, v)| (change(k), change(v))).collect())
             }

@@ -173,6 +173,19 @@ impl Printer {
                     }
                 });
             }
+            Expr::List(items) if is_broken && matches!(items[..], [Expr::Struct(..), _, ..]) => {
+                self.block(["[", "]"], items, true, Printer::expr);
+            }
+            Expr::Struct(name, fields) => {
+                self.push(name);
+                // A chain of single fields stays on one line, or it would drift to the right.
+                let is_broken = is_broken
+                    && !matches!(&fields[..], [(_, Expr::Struct(inner, _))] if !self.overflows(&super::name(format!("{inner}{inner}"))));
+                self.block(["{", "}"], fields, is_broken, |printer, (field, value)| {
+                    printer.push(&format!("{field}: "));
+                    printer.expr(value);
+                });
+            }
             Expr::List(items) => self.delimited(["[", "]"], items, Printer::expr),
             Expr::Map(entries) => self.delimited(["{", "}"], entries, |printer, (key, value)| {
                 printer.expr(key);
@@ -229,6 +242,27 @@ impl Printer {
             }
             print(self, item);
         }
+        self.push(close);
+    }
+
+    /// If it `is_broken`, each item has a line of its own.
+    fn block<T>(
+        &mut self,
+        [open, close]: [&str; 2],
+        items: &[T],
+        is_broken: bool,
+        print: impl Fn(&mut Printer, &T),
+    ) {
+        self.push(open);
+        let indent = if is_broken { INDENT } else { 0 };
+        self.indent += indent;
+        for (index, item) in items.iter().enumerate() {
+            self.push(if index == 0 { "" } else { "," });
+            self.separate(is_broken, if index == 0 { "" } else { " " });
+            print(self, item);
+        }
+        self.indent -= indent;
+        self.separate(is_broken, "");
         self.push(close);
     }
 

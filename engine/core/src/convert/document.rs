@@ -1,12 +1,13 @@
-//! A draft as a ValidatingPolicy, with its fields in the order in which people write them.
+//! A draft as a policy, with its fields in the order in which people write them.
 
 use serde_json::{Value as Json, json};
 
 use super::draft::Draft;
-use crate::codegen::Expr;
+use super::readable::{Mutation, MutationKind};
+use crate::codegen::{Expr, TRUE};
 use crate::document::{Content, Entry, Manifest, Node, to_yaml, wrap};
 use crate::formats::cluster_policy::syntax::ClusterPolicy;
-use crate::policy::FailurePolicy;
+use crate::policy::{CONTROLLERS, FailurePolicy};
 
 /// With its indentation, an expression's line then has at most 100 characters.
 const EXPRESSION_WIDTH: usize = 92;
@@ -117,7 +118,7 @@ pub(super) fn policy(
         .map(|rule| format!("NOT CONVERTED, and so not enforced here: its rule {rule}."));
     let notes = Vec::from_iter(missing.chain(draft.output.notes.iter().cloned()));
     let fields = vec![("metadata", metadata(original, name, None)), ("spec", spec(policy, draft))];
-    with_comment(&heading, &notes, "ValidatingPolicy", fields)
+    with_comment(&heading, &notes, draft.kind(), fields)
 }
 
 /// With no comment and a placeholder for a name, to see whether it compiles.
@@ -125,13 +126,15 @@ pub(super) fn bare_policy(policy: &ClusterPolicy, draft: &Draft) -> String {
     with_comment(
         "",
         &[],
-        "ValidatingPolicy",
+        draft.kind(),
         vec![("metadata", json!({"name": "draft"}).into()), ("spec", spec(policy, draft))],
     )
 }
 
 fn spec(policy: &ClusterPolicy, draft: &Draft) -> Node {
+    let mutates = !draft.mutations.is_empty();
     let actions = match (draft.is_enforced, policy.spec.emit_warning) {
+        _ if mutates => Json::Null,
         (true, _) => json!(["Deny"]),
         (false, true) => json!(["Audit", "Warn"]),
         (false, false) => json!(["Audit"]),
@@ -150,11 +153,14 @@ fn spec(policy: &ClusterPolicy, draft: &Draft) -> Node {
         .annotations
         .iter()
         .map(|(key, value)| map([("key", text(&**key)), ("valueExpression", expression(value))]));
-    let controllers = draft
-        .constraints
-        .controllers
-        .as_ref()
-        .map(|it| json!({"podControllers": {"controllers": it}}));
+    // A ValidatingPolicy for Pods covers all controllers by default, and a MutatingPolicy none.
+    let controllers = match draft.constraints.controllers.clone() {
+        None if mutates && draft.constraints.lists_pods() => {
+            Some(CONTROLLERS.iter().map(|it| it.plural).collect())
+        }
+        listed => listed.filter(|it| !mutates || !it.is_empty()),
+    };
+    let controllers = controllers.map(|it| json!({"podControllers": {"controllers": it}}));
     map([
         ("validationActions", actions.into()),
         (
@@ -176,6 +182,22 @@ fn spec(policy: &ClusterPolicy, draft: &Draft) -> Node {
         ("params", json!(draft.params).into()),
         ("variables", named_expressions(&draft.output.variables)),
         ("validations", items(validations)),
+        ("mutations", items(draft.mutations.iter().map(mutation))),
         ("auditAnnotations", items(annotations)),
     ])
+}
+
+fn mutation(mutation: &Mutation) -> Node {
+    let list = mutation.to_list();
+    match mutation.kind {
+        MutationKind::ApplyConfiguration => {
+            let only = mutation.only().filter(|_| mutation.condition == TRUE);
+            let fields = map([("expression", expression(only.unwrap_or(&list)))]);
+            map([("patchType", text("ApplyConfiguration")), ("applyConfiguration", fields)])
+        }
+        MutationKind::JsonPatch => {
+            let fields = map([("missingPaths", text("Allow")), ("expression", expression(&list))]);
+            map([("patchType", text("JSONPatch")), ("jsonPatch", fields)])
+        }
+    }
 }

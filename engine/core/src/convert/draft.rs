@@ -1,9 +1,9 @@
-//! A rule as the parts of a ValidatingPolicy. Drafts that judge the same requests are merged.
+//! A rule as the parts of a ValidatingPolicy or MutatingPolicy. Drafts that judge the same requests are merged.
 
 use serde_json::{Map, Value as Json};
 
 use super::matching::{self, Constraints};
-use super::readable::{Constants, Converter, Output, RESOURCE, Scope, Shape, Validation};
+use super::readable::{Constants, Converter, Mutation, Output, RESOURCE, Scope, Shape, Validation};
 use super::tidy::{share, simplify};
 use super::written_cel;
 use crate::codegen::{Expr, FALSE, TRUE, name};
@@ -11,13 +11,23 @@ use crate::formats::cluster_policy::selection::{Selection, User};
 use crate::formats::cluster_policy::syntax::{Body, ClusterPolicy, Rule, RuleError};
 use crate::policy::Controller;
 use crate::request::Operation;
-use crate::schema::SchemaIndex;
+use crate::schema::{ObjectStage, SchemaIndex};
 
 /// What all conversions of one run share.
-#[derive(Default)]
 pub(super) struct Tools {
     pub(super) schemas: SchemaIndex,
+    mutation_schemas: SchemaIndex,
     pub(super) constants: Constants,
+}
+
+impl Default for Tools {
+    fn default() -> Tools {
+        Tools {
+            schemas: SchemaIndex::default(),
+            mutation_schemas: SchemaIndex::at_stage(ObjectStage::Template),
+            constants: Constants::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -31,6 +41,7 @@ pub(super) struct Draft {
     pub(super) conditions: Vec<(String, Expr)>,
     pub(super) params: Map<String, Json>,
     pub(super) validations: Vec<Validation>,
+    pub(super) mutations: Vec<Mutation>,
     pub(super) annotations: Vec<(String, Expr)>,
     pub(super) output: Output,
     /// For each exception of the run, what it needs beside its own conditions. `None` if it names
@@ -77,7 +88,12 @@ impl Draft {
         Ok(drafts)
     }
 
-    /// Whether `other`'s validations can join its own.
+    pub(super) fn kind(&self) -> &'static str {
+        if self.mutations.is_empty() { "ValidatingPolicy" } else { "MutatingPolicy" }
+    }
+
+    /// Whether `other`'s validations can join its own. A rule that mutates stays on its own, since
+    /// its conditions see the work of the rules before it.
     pub(super) fn can_take(&self, other: &Draft) -> bool {
         let clashes = |(name, value): &(String, Expr)| {
             self.output.variables.iter().any(|it| it.0 == *name && it.1 != *value)
@@ -87,6 +103,8 @@ impl Draft {
             && (&self.conditions, &self.exceptions, &self.params)
                 == (&other.conditions, &other.exceptions, &other.params)
             && other.annotations.is_empty()
+            && self.mutations.is_empty()
+            && other.mutations.is_empty()
             && !other.output.variables.iter().any(clashes)
     }
 
@@ -101,13 +119,43 @@ impl Draft {
         other.output.notes.into_iter().for_each(|note| self.output.note(note));
     }
 
+    fn set_mutations(&mut self, mutations: Vec<Mutation>, rule: &Rule) -> Result<(), RuleError> {
+        for mutation in mutations {
+            // A context entry keeps its first value, which a later mutation would compute anew.
+            match self
+                .mutations
+                .last_mut()
+                .filter(|last| last.kind == mutation.kind && !rule.context.is_empty())
+            {
+                Some(last) => {
+                    let patches = last.to_list().binary("+", mutation.to_list());
+                    *last = Mutation { condition: TRUE, patches, ..mutation };
+                }
+                None => self.mutations.push(mutation),
+            }
+        }
+        let Some(first) = self.mutations.first().map(|it| it.condition.clone()) else {
+            return Err(RuleError::unsupported(
+                &rule.path.key("mutate"),
+                "cannot be converted: it changes nothing",
+            ));
+        };
+        if first != TRUE && self.mutations.iter().all(|it| it.condition == first) {
+            self.mutations.iter_mut().for_each(|it| it.condition = TRUE);
+            self.conditions.push(("anchors".to_owned(), first));
+        }
+        Ok(())
+    }
+
     fn expressions(&mut self) -> (Vec<&mut Expr>, &mut Output) {
         let named = self.conditions.iter_mut().chain(&mut self.annotations).map(|(_, expr)| expr);
         let validations = self
             .validations
             .iter_mut()
             .flat_map(|it| [Some(&mut it.test), it.message_expression.as_mut()]);
-        (named.chain(validations.flatten()).collect(), &mut self.output)
+        let mutations =
+            self.mutations.iter_mut().flat_map(|it| [&mut it.condition, &mut it.patches]);
+        (named.chain(validations.flatten()).chain(mutations).collect(), &mut self.output)
     }
 
     /// Simplifies the expressions, drops the variables that none of them reads, and names what repeats.
@@ -198,7 +246,7 @@ impl Variant<'_> {
                 [Operation::Create, Operation::Update].iter().all(|it| operations.contains(it));
             if is_enforced
                 && is_update_and_create
-                && !matches!(self.rule.body, Body::Cel(_))
+                && !matches!(self.rule.body, Body::Cel(_) | Body::Mutate(_))
                 && self.rule.spec.validate.allow_existing_violations != Some(false)
             {
                 draft.allow_existing();
@@ -213,15 +261,16 @@ impl Variant<'_> {
     fn can_fail_under(&self, operation: Operation, tools: &mut Tools) -> Result<bool, RuleError> {
         let draft = self.draft(vec![operation], tools)?;
         Ok(draft.conditions.iter().all(|(_, test)| *test != FALSE)
-            && draft.validations.iter().any(|it| it.test != TRUE))
+            && (self.rule.mutates() || draft.validations.iter().any(|it| it.test != TRUE)))
     }
 
     fn draft(&self, operations: Vec<Operation>, tools: &mut Tools) -> Result<Draft, RuleError> {
         let Variant { policy, rule, selection, controllers, covers_controllers } = *self;
         let kinds = matching::kinds(selection, controllers);
+        let schemas = if rule.mutates() { &mut tools.mutation_schemas } else { &mut tools.schemas };
         let mut converter = Converter {
-            object_shape: Shape::of_kinds(&mut tools.schemas, &kinds),
-            schemas: &mut tools.schemas,
+            object_shape: Shape::of_kinds(schemas, &kinds),
+            schemas,
             constants: &tools.constants,
             selection: Some(selection),
             operations,
@@ -277,10 +326,13 @@ impl Variant<'_> {
                 validation.message = format!("rule {} failed", rule.spec.name);
             }
         }
+        if let Body::Mutate(patch) = &rule.body {
+            draft.set_mutations(converter.mutations(patch, &scope)?, rule)?;
+        }
         let judges_deletes = converter.operations.contains(&Operation::Delete);
         draft.output = converter.output;
         match &rule.body {
-            Body::Check(_) => {}
+            Body::Check(_) | Body::Mutate(_) => {}
             Body::Cel(cel) => written_cel::add_cel(&mut draft, policy, rule, cel)?,
             Body::PodSecurity(written) => written_cel::add_pod_security(&mut draft, rule, written)?,
         }

@@ -122,8 +122,8 @@ impl ExceptionSource<'_> {
         let spec = map([
             (
                 "policyRefs",
-                items(targets.iter().map(|(name, _)| {
-                    map([("kind", text("ValidatingPolicy")), ("name", text(&**name))])
+                items(targets.iter().map(|(name, draft)| {
+                    map([("kind", text(draft.kind())), ("name", text(&**name))])
                 })),
             ),
             ("reason", text(reason.trim())),

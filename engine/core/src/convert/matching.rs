@@ -84,17 +84,17 @@ impl Constraints {
             .partition(|plural| CONTROLLERS.iter().any(|it| it.plural == *plural));
         if !others.is_empty() {
             output.note(
-                "A ReplicationController is not judged, though its Pods are. Kyverno judged both.",
+                "A ReplicationController is not covered, though its Pods are. Kyverno covered both.",
             );
         }
-        let lists_pods = constraints
-            .rules
-            .iter()
-            .any(|rule| rule.resources.iter().any(|it| it == "pods" || it == "pods/*"));
-        constraints.controllers = (lists_pods
+        constraints.controllers = (constraints.lists_pods()
             && !CONTROLLERS.iter().all(|it| known.contains(&it.plural)))
         .then_some(known);
         constraints
+    }
+
+    pub(super) fn lists_pods(&self) -> bool {
+        self.rules.iter().any(|rule| rule.resources.iter().any(|it| it == "pods" || it == "pods/*"))
     }
 
     fn add(&mut self, rule: ResourceRule) {

@@ -39,13 +39,13 @@ pub struct ConvertedPolicies {
 pub struct ConvertedPolicy {
     /// Unique among those of one conversion, and fit for a folder.
     pub name: String,
-    /// One or more ValidatingPolicies, as YAML.
+    /// One or more policies, as YAML.
     pub policies: String,
     /// Its exceptions, as YAML. Empty if it has none.
     pub exceptions: String,
     original: Manifest,
     original_exceptions: Vec<Manifest>,
-    /// The name of each ValidatingPolicy, and the rules that it has.
+    /// The name of each policy, and the rules that it has.
     rules: Vec<(String, Vec<String>)>,
 }
 
@@ -164,10 +164,24 @@ impl Run<'_> {
         let base = unique(&mut self.folders, &base);
         // A policy that lacks a rule must not pass for the whole.
         let is_whole = left_out.is_empty() && drafts.iter().all(|it| it.rules == drafts[0].rules);
+        // Mutating policies run in the order of their names, so a number keeps that of the rules.
+        let mut mutating = Vec::from_iter(
+            drafts.iter().filter(|it| !it.mutations.is_empty()).map(|it| it.rules[0].clone()),
+        );
+        mutating.dedup();
+        let width = mutating.len().to_string().len();
         let named = Vec::from_iter(drafts.into_iter().map(|draft| {
+            let position =
+                mutating.iter().position(|it| *it == draft.rules[0]).filter(|_| mutating.len() > 1);
+            let number = position.map(|position| format!("{:0width$}", position + 1));
             let rule = Some(&draft.rules[0])
                 .filter(|rule| !is_whole && (**rule != base || !left_out.is_empty()));
-            let parts = [Some(&*base), rule.map(String::as_str), Some(draft.suffix.as_str())];
+            let parts = [
+                Some(&*base),
+                number.as_deref(),
+                rule.map(String::as_str),
+                Some(draft.suffix.as_str()),
+            ];
             (unique(&mut self.names, &Vec::from_iter(parts.into_iter().flatten()).join("-")), draft)
         }));
         let policies = named

@@ -6,11 +6,13 @@
 
 use std::path::Path;
 
+use serde_json::Value as Json;
+
 use super::ConvertedPolicy;
 use super::document::{items, map, text, with_comment};
-use crate::apiserver::State;
-use crate::decision::{Outcome, RuleResult};
-use crate::document::{Diagnostic, Node, Severity, Source};
+use crate::apiserver::{Stage, State};
+use crate::decision::{Decision, Outcome, RuleResult};
+use crate::document::{Diagnostic, Manifest, Node, Severity, Source};
 use crate::engine::Engine;
 use crate::request::{Operation, Request};
 use crate::testing::{ExportedCase, export_kyverno_tests};
@@ -73,7 +75,16 @@ impl ConvertedPolicy {
                     }
                 };
                 let violates = |outcome| matches!(outcome, Some(Outcome::Fail | Outcome::Error));
-                let agrees = violates(wanted) == violates(of_rules);
+                let [by_original, by_converted] =
+                    [&original, &converted].map(|engine| mutated(engine, case));
+                let mutates_alike =
+                    comparable(&by_original, case) == comparable(&by_converted, case);
+                let agrees = violates(wanted) == violates(of_rules) && mutates_alike;
+                let mutates = converted
+                    .documents()
+                    .iter()
+                    .any(|it| it.name == *name && it.kind == "MutatingPolicy");
+                let mutated = if mutates_alike { by_converted } else { by_original };
                 if !agrees {
                     let message = format!(
                         "the conversion of '{}' disagrees with the original on this object",
@@ -81,12 +92,30 @@ impl ConvertedPolicy {
                     );
                     diagnostics.push(Diagnostic::error(message).at(case.object.location()));
                 }
+                let again = ExportedCase { object: mutated.clone(), ..case.clone() };
+                if agrees
+                    && mutates
+                    && comparable(&self::mutated(&converted, &again), case)
+                        != comparable(&mutated, case)
+                {
+                    let message = format!(
+                        "'{name}' changes its own output again, so its test fails on this object"
+                    );
+                    let help =
+                        "guard the change: unlike Kyverno's webhook, celgate's may be called twice";
+                    diagnostics.push(
+                        Diagnostic::warning(message)
+                            .at(case.object.location())
+                            .with_help(help.to_owned()),
+                    );
+                }
                 // Of the policies for one rule, the one that matches has the case.
                 if own.is_some() || of_rules.is_none() {
                     cases.push(case_node(
                         case,
                         (self.rules.len() > 1).then_some(name),
                         if agrees { own } else { wanted },
+                        mutates.then_some(&mutated),
                     ));
                 }
             }
@@ -101,24 +130,58 @@ impl ConvertedPolicy {
     }
 }
 
+fn state_of(case: &ExportedCase) -> State {
+    let mut state = State::default();
+    case.state.iter().for_each(|object| _ = state.add(object));
+    state
+}
+
+fn judge<'e>(engine: &'e Engine, case: &ExportedCase) -> Result<Decision<'e>, Diagnostic> {
+    let request =
+        case.user.iter().fold(Request::new(&case.object).operation(case.operation), Request::user);
+    engine.judge(&case.groups.iter().fold(request, Request::group), &state_of(case))
+}
+
+fn mutated(engine: &Engine, case: &ExportedCase) -> Manifest {
+    let mutated = judge(engine, case).ok().and_then(|decision| decision.mutated().cloned());
+    mutated.unwrap_or_else(|| case.object.clone())
+}
+
+/// The object with its defaults, and with its lists sorted, since the conversion moves no item.
+fn comparable(object: &Manifest, case: &ExportedCase) -> Option<Json> {
+    fn sort_lists(value: &mut Json) {
+        value.as_object_mut().into_iter().flat_map(|it| it.values_mut()).for_each(sort_lists);
+        if let Json::Array(items) = value {
+            items.iter_mut().for_each(sort_lists);
+            items.sort_by_cached_key(|item| item.is_object().then(|| item.to_string()));
+        }
+    }
+    let mut json =
+        state_of(case).prepare(object, Stage::Admit, None).ok()?.manifest.to_node().to_json();
+    json.sort_all_objects();
+    sort_lists(&mut json);
+    Some(json)
+}
+
 /// The gravest outcome among the results that count. `None` if there is none.
 fn outcome(
     engine: &Engine,
     case: &ExportedCase,
     counts: impl Fn(&RuleResult<'_>) -> bool,
 ) -> Result<Option<Outcome>, Diagnostic> {
-    let mut state = State::default();
-    case.state.iter().for_each(|object| _ = state.add(object));
-    let request =
-        case.user.iter().fold(Request::new(&case.object).operation(case.operation), Request::user);
-    let decision = engine.judge(&case.groups.iter().fold(request, Request::group), &state)?;
+    let decision = judge(engine, case)?;
     let has = |outcome: &Outcome| {
         decision.results().iter().any(|it| it.outcome() == *outcome && counts(it))
     };
     Ok([Outcome::Error, Outcome::Fail, Outcome::Pass, Outcome::Skip].into_iter().find(has))
 }
 
-fn case_node(case: &ExportedCase, policy: Option<&String>, expected: Option<Outcome>) -> Node {
+fn case_node(
+    case: &ExportedCase,
+    policy: Option<&String>,
+    expected: Option<Outcome>,
+    mutated: Option<&Manifest>,
+) -> Node {
     let operation =
         Some(case.operation).filter(|it| *it != Operation::Create).map(Operation::as_str);
     map([
@@ -130,5 +193,9 @@ fn case_node(case: &ExportedCase, policy: Option<&String>, expected: Option<Outc
         ("groups", text(case.groups.clone())),
         ("state", items(case.state.iter().map(|it| it.to_node()))),
         ("object", case.object.to_node()),
+        (
+            "mutated",
+            mutated.filter(|_| expected == Some(Outcome::Pass)).map_or(text(()), Manifest::to_node),
+        ),
     ])
 }

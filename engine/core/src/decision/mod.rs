@@ -1,10 +1,13 @@
 //! Results, and the one place that turns them into a verdict.
 
+mod change;
 mod response;
 mod result;
 
+pub use self::change::Change;
+pub(crate) use self::change::Mutated;
 pub use self::result::{Outcome, RuleResult};
-use crate::document::{at, join_api_version, text};
+use crate::document::{Manifest, at, join_api_version, text};
 use crate::request::{AdmissionRequest, Operation};
 
 /// What an [`Engine`](crate::Engine) made of one request.
@@ -20,6 +23,7 @@ pub struct Decision<'e> {
     pub(crate) in_other_version: Vec<&'e str>,
     pub(crate) explanations: Vec<Explanation<'e>>,
     pub(crate) is_beta_review: bool,
+    pub(crate) mutated: Mutated<'e>,
 }
 
 /// What a request was about. Parts that it lacks are empty.
@@ -72,9 +76,27 @@ impl<'e> Decision<'e> {
         &self.subject
     }
 
-    /// The results of the policies that matched, in the order in which they were loaded.
+    /// The results of the policies that matched: the mutating ones in the order in which they ran,
+    /// and then the others in the order in which they were loaded.
     pub fn results(&self) -> &[RuleResult<'e>] {
         &self.results
+    }
+
+    /// What mutating policies changed, in the order in which they did.
+    pub fn changes(&self) -> &[Change<'e>] {
+        &self.mutated.changes
+    }
+
+    /// The JSON patch from the request's object to the mutated one, if they differ. Unlike
+    /// [`Decision::changes`], it holds a Secret's data.
+    pub fn patch(&self) -> Option<&str> {
+        self.mutated.patch.as_deref()
+    }
+
+    /// The request's manifest as it is written, plus what policies changed. `None` if they changed
+    /// nothing, and for an AdmissionReview.
+    pub fn mutated(&self) -> Option<&Manifest> {
+        self.mutated.manifest.as_ref()
     }
 
     /// What had to be guessed, so that a cluster's verdict could differ.
@@ -86,6 +108,20 @@ impl<'e> Decision<'e> {
     /// the request was [`explained`](crate::Request::explained).
     pub fn explanations(&self) -> &[Explanation<'e>] {
         &self.explanations
+    }
+
+    /// This decision of the mutating policies, followed by that of the validating ones.
+    pub(crate) fn followed_by(mut self, validated: Decision<'e>) -> Decision<'e> {
+        self.results.extend(validated.results);
+        self.annotations.extend(validated.annotations);
+        self.failed_plugins.extend(validated.failed_plugins);
+        self.explanations.extend(validated.explanations);
+        for assumption in validated.assumptions {
+            if !self.assumptions.contains(&assumption) {
+                self.assumptions.push(assumption);
+            }
+        }
+        Decision { subject: validated.subject, ..self }
     }
 }
 

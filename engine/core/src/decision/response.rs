@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 
 use super::{Decision, RuleResult, Subject};
@@ -26,6 +28,10 @@ struct Response<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -56,9 +62,13 @@ impl Decision<'_> {
     /// The AdmissionReview that a webhook answers with, as JSON on one line.
     ///
     /// A denial lists every violation with the paths of its fields, and has the first one's code.
+    /// Any other answer holds the [patch](Decision::patch).
     pub fn to_admission_review(&self) -> String {
         let status = self.status();
+        let patch = self.patch().filter(|_| status.is_none()).map(|patch| STANDARD.encode(patch));
         let response = Response {
+            patch_type: patch.as_ref().map(|_| "JSONPatch"),
+            patch,
             uid: &self.subject.uid,
             allowed: status.is_none(),
             status,
@@ -77,6 +87,7 @@ impl Decision<'_> {
         let first = denials.clone().next()?;
         let (code, reason) = match (first.policy.dialect.deny_status, first.reason) {
             (DenyStatus::BadRequest, _) => (400, "BadRequest"),
+            (DenyStatus::Forbidden, _) => (403, "Invalid"),
             (DenyStatus::FromReason, Reason::Invalid) => (422, "Invalid"),
             (DenyStatus::FromReason, Reason::Forbidden) => (403, "Forbidden"),
             (DenyStatus::FromReason, Reason::Unauthorized) => (401, "Unauthorized"),
@@ -151,9 +162,14 @@ impl Decision<'_> {
 
 fn denial(result: &RuleResult<'_>) -> String {
     let mut text = (result.policy.dialect.wording.denial)(&result.as_violation());
-    let paths = result.fields.iter().take(MAX_PATHS).map(|field| match field.missing {
-        true => format!("{} is missing", field.path),
-        false => field.path.clone(),
+    let paths = result.fields.iter().take(MAX_PATHS).map(|field| {
+        let missing = if field.missing { " is missing" } else { "" };
+        match &field.mutated_by {
+            Some(policy) => {
+                format!("{}{missing} after the policy {policy} has mutated it", field.path)
+            }
+            None => [&field.path, missing].concat(),
+        }
     });
     let more =
         result.fields.len().checked_sub(MAX_PATHS + 1).map(|more| format!("and {} more", more + 1));

@@ -11,7 +11,7 @@ use crate::policy::{Action, Actions, Binding, Policy, Reason, Violation};
 /// What a rule came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
-    /// Every validation of the policy holds.
+    /// Every validation of the policy holds, or its mutations were applied.
     Pass,
     /// A validation is false.
     Fail,

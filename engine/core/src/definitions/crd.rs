@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::formats::celgate::spec::PluginDocumentSpec;
 use crate::formats::common::spec::exception::ExceptionSpec;
+use crate::formats::common::spec::mutating::MutatingPolicySpec;
 use crate::formats::common::spec::validating::PolicySpec;
 use crate::formats::lock::spec::LockSpec;
 use crate::formats::{Kind, celgate, lock};
@@ -14,6 +15,7 @@ use crate::formats::{Kind, celgate, lock};
 pub fn custom_resource_definitions() -> String {
     let all = [
         policy_definition(),
+        definition::<MutatingPolicySpec>(&celgate::MUTATING_POLICY),
         definition::<ExceptionSpec>(&celgate::EXCEPTION),
         definition::<PluginDocumentSpec>(&celgate::PLUGIN),
         lock_definition(),

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::formats::celgate::spec::PluginDocumentSpec;
 use crate::formats::common::spec::Document;
 use crate::formats::common::spec::exception::ExceptionSpec;
+use crate::formats::common::spec::mutating::MutatingPolicySpec;
 use crate::formats::common::spec::validating::PolicySpec;
 use crate::formats::lock::spec::LockSpec;
 
@@ -18,6 +19,7 @@ pub fn json_schemas() -> Vec<(&'static str, String)> {
         schema_of::<crate::testing::TestSpec>("Test"),
         schema_of::<Document<PluginDocumentSpec>>("Plugin"),
         schema_of::<Document<LockSpec>>("ResourceLock"),
+        schema_of::<Document<MutatingPolicySpec>>("MutatingPolicy"),
     ]
 }
 

@@ -16,6 +16,8 @@ pub struct Field {
     pub location: Option<Location>,
     /// Whether the field is not in the file, and the value is the API server's default.
     pub defaulted: bool,
+    /// The mutating policy that last wrote or removed the field, or added the item that it is in.
+    pub mutated_by: Option<String>,
 }
 
 impl Field {

@@ -3,7 +3,7 @@
 use crate::apiserver::{MisplacedField, misplaced_fields};
 use crate::decision::Decision;
 use crate::document::Manifest;
-use crate::policy::{Policy, Test};
+use crate::policy::{Mutation, Policy, Test};
 
 /// A note for each misplaced field of `written` that a policy with a result in `decision` reads.
 pub(super) fn notes(written: &Manifest, decision: &Decision<'_>) -> Vec<String> {
@@ -31,5 +31,6 @@ fn reads(policy: &Policy, field: &str) -> bool {
         Test::Expression(program) => Some(program),
         Test::Plugin(_) => None,
     });
-    named.chain(tests).any(|program| program.names_field(field))
+    let mutations = expressions.mutations.steps.iter().filter_map(Mutation::program);
+    named.chain(tests).chain(mutations).any(|program| program.names_field(field))
 }

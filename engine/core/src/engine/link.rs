@@ -286,7 +286,8 @@ impl<'a> Linker<'a> {
     /// Warns of a document that would do nothing in a cluster.
     fn warn_if_ineffective(&self, document: &mut Document) {
         let Some(kind) = document.kind else { return };
-        if kind.runs_in_api_server() && !document.manifest.api_version().ends_with("/v1") {
+        let is_stable = document.manifest.api_version().ends_with("/v1");
+        if kind.runs_in_api_server() && !kind.mutates() && !is_stable {
             let problem = "is no longer served by Kubernetes 1.34; use v1";
             document.context().warn(&Path::of_keys("apiVersion"), problem);
         }

@@ -8,30 +8,31 @@ mod link;
 mod packs;
 mod removed_groups;
 mod settings;
+mod simulation;
 mod status;
 
 use std::collections::HashSet;
 use std::fmt;
 
-use celgate_cel::{Arena, Value};
+use celgate_cel::Arena;
 
 pub use self::builder::{EngineBuilder, LoadError};
 pub use self::expression::evaluate;
 pub use self::kinds::KINDS;
 pub(crate) use self::kinds::classify;
 use self::removed_groups::REMOVED_GROUPS;
+use self::simulation::Simulation;
 pub use self::status::{DocumentStatus, Named, Need, NeverSent};
 use crate::apiserver::{SeenFrom, State};
 use crate::decision::Decision;
 use crate::document::{Diagnostic, Manifest};
 use crate::evaluate::{
-    AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, Options, evaluate_request,
+    AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, MutatedRequest, Options,
+    evaluate_request, is_for_webhook, mutate_request,
 };
 use crate::lookup::Cluster;
-use crate::policy::{Interest, PolicySet};
-use crate::request::{
-    AdmissionRequest, Operation, Request, ResourceName, ReviewError, SkippedFields,
-};
+use crate::policy::{BoundPolicy, Interest, PolicySet};
+use crate::request::{AdmissionRequest, Request, ReviewError, SkippedFields};
 
 /// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
 pub struct Engine {
@@ -73,13 +74,15 @@ impl Engine {
         &self.documents
     }
 
-    /// The requests that its policies may match, for registering a webhook. Selectors, names and
-    /// exclusions narrow them further.
+    /// The requests that its validating policies may match, for registering a webhook. Selectors,
+    /// names and exclusions narrow them further.
     pub fn interests(&self) -> Vec<Interest> {
-        let in_force = self.policies.all().iter().filter(|bound| !bound.bindings.is_empty());
-        let mut seen = HashSet::new();
-        let interests = in_force.flat_map(|bound| Interest::of(&bound.policy));
-        interests.filter(|interest| seen.insert(interest.clone())).collect()
+        distinct_interests(self.policies.validating())
+    }
+
+    /// [`Engine::interests`], for a mutating webhook.
+    pub fn mutating_interests(&self) -> Vec<Interest> {
+        distinct_interests(self.policies.mutating().all().map(|it| &self.policies.all()[it]))
     }
 
     /// The policies' names, in the order in which they were loaded, and then the locks'.
@@ -89,9 +92,58 @@ impl Engine {
         by_document.map(|policies| policies[0].policy.name.as_str())
     }
 
-    /// Judges an AdmissionReview, as a webhook does. Nothing of `body` is copied.
+    /// Judges an AdmissionReview, as a validating webhook does. Nothing of `body` is copied.
     pub fn review(&self, body: &[u8], cluster: &dyn Cluster) -> Result<Decision<'_>, ReviewError> {
         self.review_request(body, &[], Conversion::ByCelgate, cluster)
+    }
+
+    /// Mutates the object of an AdmissionReview, as a mutating webhook does. It validates nothing,
+    /// and denies only where a mutation fails.
+    pub fn review_mutating(
+        &self,
+        body: &[u8],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.mutate_review(body, &[], cluster)
+    }
+
+    pub(crate) fn mutate_review(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.with_review(body, unknown, cluster, |admission, lookups| {
+            mutate_request(&self.policies, &admission, lookups(), Options::default()).decision
+        })
+    }
+
+    pub(crate) fn admit_review(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        conversion: Conversion<'_>,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.with_review(body, unknown, cluster, |admission, lookups| {
+            let (policies, options) = (&self.policies, Options::default);
+            let MutatedRequest { decision, object, history, .. } =
+                mutate_request(policies, &admission, lookups(), options());
+            let admission = AdmissionRequest { object, ..admission };
+            let mut validated =
+                evaluate_request(policies, &admission, lookups(), conversion, options());
+            history.scrub(&mut validated);
+            decision.followed_by(validated)
+        })
+    }
+
+    pub(crate) fn matches_mutating(&self, body: &[u8], cluster: &dyn Cluster) -> bool {
+        let mut is_matched = false;
+        let _ = self.with_review(body, &[], cluster, |admission, lookups| {
+            is_matched = is_for_webhook(&self.policies, admission, &lookups());
+            Decision::default()
+        });
+        is_matched
     }
 
     pub(crate) fn review_request(
@@ -101,6 +153,18 @@ impl Engine {
         conversion: Conversion<'_>,
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
+        self.with_review(body, unknown, cluster, |admission, lookups| {
+            evaluate_request(&self.policies, &admission, lookups(), conversion, Options::default())
+        })
+    }
+
+    fn with_review<'e>(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+        decide: impl for<'r> FnOnce(AdmissionRequest<'r>, &dyn Fn() -> LookupCache<'r>) -> Decision<'e>,
+    ) -> Result<Decision<'e>, ReviewError> {
         let arena = Arena::with_capacity((body.len() * 3).min(1 << 20));
         let store = AnswerStore::new();
         let skipped =
@@ -108,13 +172,13 @@ impl Engine {
         let (admission, is_beta_review) =
             AdmissionRequest::from_review(body, skipped, &arena).map_err(ReviewError)?;
         let admission = admission.with_unknown(unknown, &arena).map_err(ReviewError)?;
-        let lookups = LookupCache::new(cluster, ClusterKind::Live, &arena, &store, &self.limiter);
-        let decision =
-            evaluate_request(&self.policies, &admission, lookups, conversion, Options::default());
-        Ok(Decision { is_beta_review, ..decision })
+        let lookups =
+            || LookupCache::new(cluster, ClusterKind::Live, &arena, &store, &self.limiter);
+        Ok(Decision { is_beta_review, ..decide(admission, &lookups) })
     }
 
-    /// Judges the creation of an object, as a cluster that holds `state` would.
+    /// Judges the creation of an object, as a cluster that holds `state` would: it is mutated, and
+    /// then validated.
     ///
     /// It fails if the API server could not have decoded the object.
     pub fn check(&self, manifest: &Manifest, state: &State) -> Result<Decision<'_>, Diagnostic> {
@@ -147,82 +211,23 @@ impl Engine {
         let is_removed = REMOVED_GROUPS.contains(&request.manifest.group());
         match is_removed && !request.is_payload && !state.is_as_written() {
             true => self.judge_removed(request, state, cluster),
-            false => self.judge_object(request, state, cluster),
+            false => Simulation { engine: self, request, state, cluster }.judge(),
         }
     }
 
-    fn judge_object(
-        &self,
-        request: &Request,
-        state: &State,
-        cluster: &dyn Cluster,
-    ) -> Result<Decision<'_>, Diagnostic> {
-        let arena = Arena::new();
-        let store = AnswerStore::new();
-        let kind =
-            if request.is_kyverno_test { ClusterKind::KyvernoTest } else { ClusterKind::Files };
-        let lookups = LookupCache::new(cluster, kind, &arena, &store, &self.limiter);
-        let options = |manifest| Options {
-            manifest: Some(manifest),
-            is_payload: request.is_payload,
-            explain: request.explain,
-            as_written: state.is_as_written(),
-        };
-        if request.is_payload {
-            if !request.unknown.is_empty() {
-                return Err(request.manifest.error("no part of a payload can be unknown"));
-            }
-            let admission = payload(request.manifest.node().to_value(&arena));
-            let options = options(request.manifest.clone());
-            return Ok(evaluate_request(
-                &self.policies,
-                &admission,
-                lookups,
-                Conversion::ByCelgate,
-                options,
-            ));
-        }
-        let listed =
-            || self.policies.listed_resource(request.manifest.group(), request.manifest.kind());
-        let sent = request.simulate(state, listed)?;
-        let mut admission = AdmissionRequest::of(sent.request.get())
-            .and_then(|admission| admission.with_unknown(&request.unknown, &arena))
-            .map_err(|cause| request.manifest.error(cause.to_string()))?;
-        admission.is_partial |= sent.is_partial;
-        let options = options(sent.manifest.clone());
-        let mut decision =
-            evaluate_request(&self.policies, &admission, lookups, Conversion::ByCelgate, options);
-        if let Some(guess) = sent.guess.filter(|it| it.is_listed || !decision.results.is_empty()) {
-            let note = format!(
-                "no CRD is known for {} in {}, so it is taken to be the {} resource '{}', with no defaults",
-                sent.manifest.kind(),
-                sent.manifest.api_version(),
-                if guess.resource.namespaced { "namespaced" } else { "cluster-scoped" },
-                guess.resource.plural,
-            );
-            decision.assumptions.insert(0, note);
-        }
-        if !state.is_as_written() {
-            decision.assumptions.extend(dropped::notes(&request.manifest, &decision));
-        }
-        Ok(decision)
+    /// Runs the mutating policies alone, as a cluster that holds `state` would.
+    /// [`Decision::mutated`] is the result.
+    pub fn mutate(&self, request: &Request, state: &State) -> Result<Decision<'_>, Diagnostic> {
+        let cluster = SeenFrom::new(state, &request.manifest, 0);
+        Simulation { engine: self, request, state, cluster: &cluster }.mutate()
     }
 }
 
-fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
-    AdmissionRequest {
-        request: Value::Null,
-        operation: Operation::Create,
-        resource: ResourceName::default(),
-        requested: ResourceName::default(),
-        subresource: "",
-        name: "",
-        namespace: "",
-        object,
-        old_object: Value::Null,
-        is_from_api_server: false,
-        is_partial: false,
-    }
+fn distinct_interests<'p>(policies: impl Iterator<Item = &'p BoundPolicy>) -> Vec<Interest> {
+    let in_force = policies.filter(|bound| !bound.bindings.is_empty());
+    let mut seen = HashSet::new();
+    let interests = in_force.flat_map(|bound| Interest::of(&bound.policy));
+    interests.filter(|interest| seen.insert(interest.clone())).collect()
 }
 
 impl fmt::Debug for Engine {

@@ -86,6 +86,11 @@ impl PackSpec {
                 )));
             }
         };
+        let mutates = pack.policies.iter().any(|(_, text)| text.contains("kind: MutatingPolicy"));
+        if mutates && action != Action::Deny {
+            return Err(refuse("it mutates, so it cannot only warn or audit".to_owned())
+                .with_help("`celgate mutate -o diff` shows what it would change".to_owned()));
+        }
         let minor = version.map(|version| parse_minor(pack, version, refuse)).transpose()?;
         let arena = Arena::new();
         let namespace_selector = match parts.next().map(|text| parse_yaml_value(text, &arena)) {

@@ -3,7 +3,7 @@
 
 use celgate_cel::Path;
 
-use super::Engine;
+use super::{Engine, Simulation};
 use crate::apiserver::State;
 use crate::decision::Decision;
 use crate::document::Diagnostic;
@@ -33,7 +33,8 @@ impl Engine {
             let mut node = manifest.to_node();
             node.put("apiVersion", api_version);
             let request = Request { manifest: manifest.with_node(node), ..request.clone() };
-            if let Ok(mut decision) = self.judge_object(&request, state, cluster)
+            if let Ok(mut decision) =
+                (Simulation { engine: self, request: &request, state, cluster }).judge()
                 && !decision.allowed()
             {
                 decision.assumptions.push(format!(

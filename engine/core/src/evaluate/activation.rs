@@ -23,6 +23,7 @@ pub(super) const BUDGET: u64 = 10_000_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Conditions,
+    /// Also each mutation.
     Validations,
     Annotations,
 }
@@ -126,6 +127,14 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
                 .map(|_| OnceCell::new())
                 .collect(),
             request: OnceCell::new(),
+        }
+    }
+
+    /// A scope for `activation` that keeps the variables computed so far.
+    pub(super) fn continued(&self, activation: Activation<'a, 'r>) -> Self {
+        PhaseScope {
+            variables: self.variables.clone(),
+            ..Self::new(activation, Phase::Validations)
         }
     }
 

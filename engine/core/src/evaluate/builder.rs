@@ -3,6 +3,7 @@
 use celgate_cel::Segment;
 
 use super::Options;
+use super::lookup_cache::LookupCache;
 use super::matching::View;
 use crate::decision::{Decision, Explanation, Outcome, RuleResult, Step};
 use crate::document::{Field, FieldLocator};
@@ -14,6 +15,14 @@ pub(super) struct DecisionBuilder<'e> {
 }
 
 impl<'e> DecisionBuilder<'e> {
+    pub(super) fn finish(self, lookups: LookupCache<'_>) -> Decision<'e> {
+        Decision {
+            assumptions: lookups.assumptions.into_vec(),
+            failed_plugins: lookups.failed_plugins.into_inner(),
+            ..self.decision
+        }
+    }
+
     /// Records an error in compiling, matching or finding parameters.
     pub(super) fn misconfigured(
         &mut self,
@@ -101,6 +110,7 @@ impl<'e> DecisionBuilder<'e> {
             path: path.to_string(),
             missing: field.missing,
             value: field.value,
+            mutated_by: None,
         })
     }
 }

@@ -28,6 +28,22 @@ pub(super) fn is_cleanup(admission: &AdmissionRequest<'_>, view: View<'_>) -> Re
     is_same_object(object, old_object, fields, &CLEANUP_METADATA)
 }
 
+/// Whether the request does nothing but remove finalizers.
+pub(super) fn only_removes_finalizers(admission: &AdmissionRequest<'_>) -> bool {
+    let AdmissionRequest { operation, object, old_object, .. } = *admission;
+    // A Namespace's `spec` holds nothing but more finalizers.
+    let fields: &[&str] = if admission.is_for_namespace() { &["spec"] } else { &[] };
+    let [new, old] = [object, old_object].map(|object| {
+        let lists =
+            fields.iter().chain(&["metadata"]).map(|part| at(object, &[part, "finalizers"]));
+        Vec::from_iter(lists.filter_map(Value::as_list).flatten().map(|it| it.as_str()))
+    });
+    operation == Operation::Update
+        && new.len() < old.len()
+        && new.iter().all(|finalizer| old.contains(finalizer))
+        && is_same_object(object, old_object, fields, &["finalizers"]) == Ok(true)
+}
+
 /// Compares two objects without some of their `fields` and `metadata`.
 fn is_same_object<'a>(
     new: Value<'a>,

@@ -13,6 +13,7 @@ use super::plugin_time::PluginTime;
 use crate::document::text;
 use crate::lookup::{Assumptions, Cluster, Collection, LookupError, Object, Resource};
 use crate::policy::MissingNamespace;
+use crate::request::ResourceName;
 
 const MAX_LOOKUPS: usize = 10_000;
 
@@ -174,6 +175,18 @@ impl<'r> LookupCache<'r> {
             }
             _ => None,
         })
+    }
+
+    /// The CustomResourceDefinition of a resource, or null.
+    pub(super) fn definition(&self, resource: ResourceName<'_>) -> CachedAnswer<'r> {
+        let name = format!("{}.{}", resource.plural, resource.group);
+        match self.get(
+            &Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions", ""),
+            &name,
+        ) {
+            Err(LookupError::Unanswered) => Ok(Value::Null),
+            answer => answer,
+        }
     }
 
     /// The Namespace of this name. `None` means that it is missing and that this is no error,

@@ -4,6 +4,7 @@ use celgate_cel::{Arena, Error, Path, Value};
 use celgate_types::LabelSelector;
 
 use super::lookup_cache::LookupCache;
+use super::templates::Templates;
 use super::versions;
 use crate::document::{at, labels};
 use crate::policy::{Controller, Dialect, Matcher, NAME_LABEL, Rule};
@@ -50,6 +51,8 @@ pub(super) struct Matching<'a, 'r> {
     pub(super) lookups: &'a LookupCache<'r>,
     pub(super) arena: &'a Arena,
     pub(super) dialect: &'static Dialect,
+    /// Set if mutation may give a controller's Pods other labels than its template has.
+    pub(super) templates: Option<&'a Templates<'a, 'r>>,
 }
 
 impl<'a> Matching<'a, '_> {
@@ -140,10 +143,14 @@ impl<'a> Matching<'a, '_> {
 
     fn selects_object(&self, selector: &LabelSelector, view: View<'a>) -> Result<bool, Error> {
         let objects = [self.admission.object, self.admission.old_object];
+        let shown = |index: usize| match view.controller().zip(self.templates) {
+            Some((controller, templates)) => templates.pods(controller)[index],
+            None => view.show(objects[index], self.arena),
+        };
         let selects = selector.is_empty()
-            || objects.into_iter().any(|object| {
-                at(object, &["metadata"]).as_map().is_some()
-                    && selector.matches(labels(view.show(object, self.arena)))
+            || (0..objects.len()).any(|index| {
+                at(objects[index], &["metadata"]).as_map().is_some()
+                    && selector.matches(labels(shown(index)))
             });
         if !selects {
             self.admission.object.known().and(self.admission.old_object.known())?;

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each policy:  matching -> for each binding: matching -> params
-//!                            -> for each parameter: exceptions -> validation -> results
+//!                            -> for each parameter: exceptions -> validation or mutation -> results
 //! ```
 
 mod activation;
@@ -14,6 +14,7 @@ mod existing;
 mod lookup_cache;
 mod matching;
 mod memory_limiter;
+mod mutation;
 mod native;
 mod params;
 mod plugin_check;
@@ -21,11 +22,11 @@ mod plugin_host;
 mod plugin_time;
 mod questions;
 mod roles;
+mod scrub;
+mod templates;
 mod undetermined;
 mod validation;
 mod versions;
-
-use std::cell::OnceCell;
 
 use celgate_cel::{Arena, Error, Value};
 
@@ -34,11 +35,12 @@ use self::builder::DecisionBuilder;
 pub(crate) use self::lookup_cache::{AnswerStore, ClusterKind, LookupCache};
 use self::matching::{Match, Matching, Mismatch, View};
 pub(crate) use self::memory_limiter::MemoryLimiter;
+pub(crate) use self::mutation::{MutatedRequest, is_for_webhook, mutate_request};
 use self::params::ParamSource;
 pub(crate) use self::roles::RBAC_VERSION;
+use self::templates::Templates;
 use self::validation::BindingEvaluator;
 pub use self::versions::Conversion;
-use crate::apiserver::pod_from_template;
 use crate::decision::{Decision, Outcome, Subject};
 use crate::document::Manifest;
 use crate::policy::{BoundPolicy, Enforcement, Params, Policy, PolicySet, Target};
@@ -48,13 +50,13 @@ use crate::request::AdmissionRequest;
 const SCRATCH_BYTES: usize = 4000;
 
 /// How a request is to be judged, beyond what it says itself.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
     /// The file that the object comes from.
     pub(crate) manifest: Option<Manifest>,
     pub(crate) is_payload: bool,
     pub(crate) explain: bool,
-    /// Whether a template is shown as a Pod without a Pod's defaults.
+    /// Whether objects get no defaults, and so a template is shown as a Pod without a Pod's.
     pub(crate) as_written: bool,
 }
 
@@ -64,9 +66,8 @@ struct Evaluator<'a, 'r> {
     lookups: &'a LookupCache<'r>,
     arena: &'a Arena,
     conversion: Conversion<'a>,
-    /// A controller's new and old template as Pods, once a policy needs them. `None` if they stay as
-    /// they are written.
-    pods: Option<&'a OnceCell<[Value<'r>; 2]>>,
+    /// `None` if a controller's templates stay as they are written.
+    templates: Option<&'a Templates<'a, 'r>>,
     /// That of the policy being evaluated.
     enforcement: Enforcement,
 }
@@ -79,7 +80,9 @@ pub(crate) fn evaluate_request<'e, 'r>(
     options: Options,
 ) -> Decision<'e> {
     let mut candidates = match options.explain || options.is_payload {
-        true => (0..policies.all().len()).collect(),
+        true => {
+            (0..policies.all().len()).filter(|it| !policies.all()[*it].policy.mutates()).collect()
+        }
         false => policies.candidates(admission),
     };
     // A slow lookup or plugin uses up the request's time. So the policies that an error would turn
@@ -96,7 +99,8 @@ pub(crate) fn evaluate_request<'e, 'r>(
         options,
     };
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
-    let pods = (!builder.options.as_written).then(OnceCell::new);
+    let templates =
+        (!builder.options.as_written).then(|| Templates::new(policies, admission, &lookups));
     let mut position_of_results = Vec::new();
     for position in candidates.iter() {
         let enforcement = enforcement(position);
@@ -106,7 +110,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
             lookups: &lookups,
             arena: &arena,
             conversion,
-            pods: pods.as_ref(),
+            templates: templates.as_ref(),
             enforcement,
         }
         .policy(&policies.all()[*position], &mut builder);
@@ -125,15 +129,33 @@ pub(crate) fn evaluate_request<'e, 'r>(
         ordered.sort_by_key(|(position, _)| *position);
         results.extend(ordered.into_iter().map(|(_, result)| result));
     }
-    Decision {
-        assumptions: lookups.assumptions.into_vec(),
-        failed_plugins: lookups.failed_plugins.into_inner(),
-        ..builder.decision
+    if let Some(history) = templates.as_ref().and_then(Templates::history) {
+        history.scrub(&mut builder.decision);
     }
+    builder.finish(lookups)
 }
 
 impl<'a, 'r> Evaluator<'a, 'r> {
     fn policy<'e: 'a>(&self, bound: &'e BoundPolicy, builder: &mut DecisionBuilder<'e>) {
+        let Some(view) = self.matches(bound, builder) else { return };
+        let start = builder.decision.results.len();
+        self.bindings(bound, view, builder, |evaluator, params| {
+            if let Some(activation) = self.unless_excepted(bound, evaluator, view, params) {
+                evaluator.evaluate(activation);
+            }
+        });
+        if let (View::Template(controller), Some(templates)) = (view, self.templates) {
+            templates.trace_fields(controller, builder, start);
+        }
+    }
+
+    /// How the policy sees the request, if it is for it. Any other outcome is recorded.
+    #[inline]
+    fn matches<'e: 'a>(
+        &self,
+        bound: &'e BoundPolicy,
+        builder: &mut DecisionBuilder<'e>,
+    ) -> Option<View<'a>> {
         let policy: &'e Policy = &bound.policy;
         let is_spared = self.admission.is_from_api_server && !policy.dialect.judges_api_server;
         let matched = match &policy.target {
@@ -145,8 +167,11 @@ impl<'a, 'r> Evaluator<'a, 'r> {
                 Ok(Match::No(Mismatch::Exempt))
             }
             _ if builder.has_applied_alternative(policy) => Ok(Match::No(Mismatch::EarlierRule)),
-            Target::Native(_) if is_spared => return,
-            Target::Native(check) => return self.native(policy, &**check, builder),
+            Target::Native(_) if is_spared => return None,
+            Target::Native(check) => {
+                self.native(policy, &**check, builder);
+                return None;
+            }
             Target::Requests { namespace: Some(own), .. } if !self.is_in_namespace(own) => {
                 Ok(Match::No(Mismatch::OtherNamespace))
             }
@@ -171,11 +196,12 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             Ok(matched) => {
                 builder.note(policy, || matched.describe(self.admission), Vec::new);
                 if let Match::Yes(view) = matched {
-                    self.bindings(bound, view, builder);
+                    return Some(view);
                 }
             }
             Err(error) => builder.matching_failed(bound, None, &error),
         }
+        None
     }
 
     /// A namespaced policy whose file names no namespace applies in all of them.
@@ -189,15 +215,17 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             lookups: self.lookups,
             arena: self.arena,
             dialect: policy.dialect,
+            templates: self.templates.filter(|_| self.policies.mutating().lists_pods),
         }
     }
 
-    /// Evaluates a matched policy under each of its bindings.
+    /// Calls `visit` for each binding of a matched policy, with each of the binding's parameters.
     fn bindings<'e: 'a>(
         &self,
         bound: &'e BoundPolicy,
         view: View<'a>,
         builder: &mut DecisionBuilder<'e>,
+        mut visit: impl FnMut(&mut BindingEvaluator<'_, 'e>, Value<'a>),
     ) {
         let policy: &'e Policy = &bound.policy;
         if !policy.expressions.filters.is_empty() {
@@ -221,7 +249,7 @@ impl<'a, 'r> Evaluator<'a, 'r> {
         };
         for binding in &bound.bindings {
             let mut evaluator = BindingEvaluator { builder, policy, binding, view };
-            if let Err(error) = self.binding(bound, source.as_ref(), &mut evaluator) {
+            if let Err(error) = self.binding(source.as_ref(), &mut evaluator, &mut visit) {
                 builder.matching_failed(bound, Some(binding), &error);
             }
         }
@@ -229,11 +257,11 @@ impl<'a, 'r> Evaluator<'a, 'r> {
 
     fn binding<'e: 'a>(
         &self,
-        bound: &'e BoundPolicy,
         source: Option<&ParamSource<'a, 'r>>,
         evaluator: &mut BindingEvaluator<'_, 'e>,
+        visit: &mut impl FnMut(&mut BindingEvaluator<'_, 'e>, Value<'a>),
     ) -> Result<(), Error> {
-        let BindingEvaluator { policy, binding, view, .. } = *evaluator;
+        let BindingEvaluator { policy, binding, .. } = *evaluator;
         if let (Some(matcher), Some(name)) = (&binding.matcher, &binding.name) {
             let matched = self.matching(policy).apply(matcher, &[])?;
             evaluator.note(|| format!("its binding '{name}' {}", matched.describe(self.admission)));
@@ -254,18 +282,24 @@ impl<'a, 'r> Evaluator<'a, 'r> {
         if all_params.is_empty() {
             evaluator.record(Outcome::Skip, "its binding found no parameter");
         }
-        for params in all_params {
-            let activation = self.activation(policy, view, *params);
-            let activation = if bound.exceptions.is_empty() {
-                Some(activation)
-            } else {
-                evaluator.apply_exceptions(activation, &bound.exceptions)
-            };
-            if let Some(activation) = activation {
-                evaluator.evaluate(activation);
-            }
-        }
+        all_params.iter().for_each(|params| visit(evaluator, *params));
         Ok(())
+    }
+
+    /// The inputs of the policy's expressions, or `None` once an exception has given a result.
+    #[inline]
+    fn unless_excepted<'e: 'a>(
+        &self,
+        bound: &'e BoundPolicy,
+        evaluator: &mut BindingEvaluator<'_, 'e>,
+        view: View<'a>,
+        params: Value<'a>,
+    ) -> Option<Activation<'a, 'r>> {
+        let activation = self.activation(&bound.policy, view, params);
+        match bound.exceptions.is_empty() {
+            true => Some(activation),
+            false => evaluator.apply_exceptions(activation, &bound.exceptions),
+        }
     }
 
     #[inline]
@@ -276,11 +310,8 @@ impl<'a, 'r> Evaluator<'a, 'r> {
         params: Value<'a>,
     ) -> Activation<'a, 'r> {
         let sent = [self.admission.object, self.admission.old_object];
-        let [object, old_object] = match (view, self.pods) {
-            (View::Template(controller), Some(pods)) => *pods.get_or_init(|| {
-                let arena = self.lookups.arena;
-                sent.map(|object| pod_from_template(controller.as_pod(object, arena), arena))
-            }),
+        let [object, old_object] = match (view, self.templates) {
+            (View::Template(controller), Some(templates)) => templates.pods(controller),
             _ => sent.map(|object| view.show(object, self.arena)),
         };
         Activation {

@@ -1,4 +1,4 @@
-//! A plugin's check as a validation: its findings become results like any other.
+//! A plugin's check as a validation or a mutation: its findings become results like any other.
 
 use std::collections::HashMap;
 
@@ -9,8 +9,8 @@ use super::existing::{Existing, allows_existing};
 use super::matching::View;
 use super::plugin_host::CallError;
 use super::validation::BindingEvaluator;
-use crate::decision::RuleResult;
-use crate::lookup::Finding;
+use crate::decision::{Outcome, RuleResult};
+use crate::lookup::{Finding, Object, Plugin, PluginAnswer, PluginHost};
 use crate::policy::{PluginCheck, Validation};
 use crate::request::MAX_REVIEW_BYTES;
 
@@ -71,13 +71,49 @@ impl<'e> BindingEvaluator<'_, 'e> {
         }
         results
     }
+
+    /// The JSON patch that a check gives. Its findings are recorded, and deny the request.
+    pub(super) fn plugin_patch(
+        &mut self,
+        activation: Activation<'_, '_>,
+        check: &PluginCheck,
+    ) -> Result<Option<Object>, Error> {
+        let (found, patch) = run(activation, self.view, check, |code, request, host| {
+            code.mutate(&check.name, request, &check.settings, host)
+        })?;
+        for (finding, path) in found {
+            let field = celgate_cel::Field::at(activation.subject(), path);
+            let mut field = self.builder.field(field, self.view, self.builder.locator().as_mut());
+            field.iter_mut().filter(|_| finding.sensitive).for_each(|field| field.redact());
+            let result = self.result(Outcome::Fail, finding.message, self.binding.actions);
+            self.builder
+                .decision
+                .results
+                .push(RuleResult { fields: Vec::from_iter(field), ..result });
+        }
+        Ok(patch)
+    }
 }
+
+type Findings = Vec<(Finding, Path)>;
 
 fn findings(
     activation: Activation<'_, '_>,
     view: View<'_>,
     check: &PluginCheck,
-) -> Result<Vec<(Finding, Path)>, Error> {
+) -> Result<Findings, Error> {
+    let answer = run(activation, view, check, |code, request, host| {
+        Ok(PluginAnswer::new(code.check(&check.name, request, &check.settings, host)?, None))
+    });
+    Ok(answer?.0)
+}
+
+fn run(
+    activation: Activation<'_, '_>,
+    view: View<'_>,
+    check: &PluginCheck,
+    call: impl FnOnce(&dyn Plugin, &str, &dyn PluginHost) -> Result<PluginAnswer, String>,
+) -> Result<(Findings, Option<Object>), Error> {
     let request = request_for_plugin(activation, view);
     // A check is handed the whole request, and may read any part of it.
     if activation.admission.is_partial {
@@ -89,15 +125,16 @@ fn findings(
     let request = json::to_string(request, 2 * MAX_REVIEW_BYTES)
         .ok_or_else(|| Error::new("the request is too large to pass to a plugin"))?;
     activation.with_plugin(&check.plugin, |code, host| {
-        let found = code.check(&check.name, &request, &check.settings, host);
-        let found = found.map_err(CallError::Plugin)?.into_iter().map(|finding| {
+        let answer = call(code, &request, host).map_err(CallError::Plugin)?;
+        let patch = answer.patch.as_deref().map(Object::from_json).transpose();
+        let found = answer.findings.into_iter().map(|finding| {
             let path = host
                 .scrub(finding.path.clone())
                 .parse()
                 .map_err(|()| CallError::MalformedPath(finding.path.clone()))?;
             Ok((Finding { message: host.scrub(finding.message), ..finding }, path))
         });
-        found.collect()
+        Ok((found.collect::<Result<_, _>>()?, patch.map_err(CallError::MalformedAnswer)?))
     })
 }
 

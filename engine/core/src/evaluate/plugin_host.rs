@@ -4,19 +4,15 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use celgate_cel::internal::Secrecy;
 use celgate_cel::{Error, REDACTED, Value, json};
 
 use super::activation::Activation;
 use super::plugin_time::Group;
+use super::scrub::{hidden_strings, scrub};
 use crate::document::Diagnostic;
 use crate::lookup::{Collection, LoadedPlugin, LookupError, Object, Plugin, PluginHost};
 
 const MAX_LOOKUP_BYTES: usize = 32 << 20;
-/// A Secret's values that are shorter than this are not scrubbed, since any sentence may contain them.
-const MIN_SCRUBBED_BYTES: usize = 4;
 
 /// Why a call of a plugin gave no result. The text may quote a Secret.
 #[derive(Debug, thiserror::Error)]
@@ -120,23 +116,8 @@ impl<'a> Host<'_, 'a, '_> {
     }
 
     /// `message` without the values of the Secrets that the call may have seen.
-    pub(super) fn scrub(&self, mut message: String) -> String {
-        for written in self.secrets() {
-            let decoded = STANDARD
-                .decode(written)
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok())
-                .unwrap_or_default();
-            for value in [written, &decoded]
-                .into_iter()
-                .chain(decoded.lines())
-                .map(str::trim)
-                .filter(|value| value.len() >= MIN_SCRUBBED_BYTES)
-            {
-                message = message.replace(value, REDACTED);
-            }
-        }
-        message
+    pub(super) fn scrub(&self, message: String) -> String {
+        scrub(message, &self.secrets())
     }
 
     fn refuse(&self, error: Error) -> String {
@@ -185,12 +166,6 @@ impl<'a> Host<'_, 'a, '_> {
             .ok_or_else(|| "the lookup's answer is larger than the limit of 32 MiB".to_owned()),
         }
     }
-}
-
-fn hidden_strings<'a>(objects: impl IntoIterator<Item = Value<'a>>) -> Vec<&'a str> {
-    let mut found = Vec::new();
-    objects.into_iter().for_each(|object| Secrecy::Open.collect_hidden(object, &mut found));
-    found
 }
 
 impl PluginHost for Host<'_, '_, '_> {

@@ -22,7 +22,7 @@ const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
 /// Where a policy's cost budget ran out. That voids its results so far.
 #[derive(Debug, thiserror::Error)]
-enum OutOfBudget {
+pub(super) enum OutOfBudget {
     #[error("{OUT_OF_BUDGET}")]
     Expression,
     #[error("failed messageExpression: {OUT_OF_BUDGET}")]
@@ -39,18 +39,10 @@ pub(super) struct BindingEvaluator<'s, 'e> {
 
 impl<'e> BindingEvaluator<'_, 'e> {
     pub(super) fn evaluate(&mut self, activation: Activation<'_, '_>) {
-        match self.first_false_condition(
-            activation,
-            &self.policy.expressions.conditions,
-            "condition",
-        ) {
-            Ok(None) => {}
-            Ok(Some(name)) => {
-                return self
-                    .record(Outcome::Skip, (self.policy.dialect.wording.false_condition)(name));
-            }
-            Err(error) if error.is_unknown() => return self.record_undetermined(&error),
-            Err(error) => return self.condition_failed(&error),
+        if !self.policy.expressions.conditions.is_empty()
+            && !self.meets_conditions(&PhaseScope::new(activation, Phase::Conditions))
+        {
+            return;
         }
         let start = self.builder.decision.results.len();
         let scope = PhaseScope::new(activation, Phase::Validations);
@@ -69,6 +61,22 @@ impl<'e> BindingEvaluator<'_, 'e> {
             let applicability = self.policy.expressions.applicability.as_ref();
             self.record_pass(applicability.map_or(Ok(true), |it| scope.test(&it.program)));
         }
+    }
+
+    /// Whether the policy's conditions all hold. Any other outcome is recorded.
+    pub(super) fn meets_conditions<'a>(&mut self, scope: &'a PhaseScope<'a, '_>) -> bool
+    where
+        'e: 'a,
+    {
+        match self.first_false_in(scope, &self.policy.expressions.conditions, "condition") {
+            Ok(None) => return true,
+            Ok(Some(name)) => {
+                self.record(Outcome::Skip, (self.policy.dialect.wording.false_condition)(name));
+            }
+            Err(error) if error.is_unknown() => self.record_undetermined(&error),
+            Err(error) => self.condition_failed(&error),
+        }
+        false
     }
 
     /// Whether the policy's filters let the request in. An error in one is recorded.
@@ -104,12 +112,20 @@ impl<'e> BindingEvaluator<'_, 'e> {
         if conditions.is_empty() {
             return Ok(None);
         }
-        let scope = PhaseScope::new(activation, Phase::Conditions);
+        self.first_false_in(&PhaseScope::new(activation, Phase::Conditions), conditions, label)
+    }
+
+    fn first_false_in<'a, 'c: 'a>(
+        &mut self,
+        scope: &'a PhaseScope<'a, '_>,
+        conditions: &'c [(String, Program)],
+        label: &str,
+    ) -> Result<Option<&'c str>, Error> {
         let mut first_false = None;
         let mut errors = Vec::new();
         for (name, program) in conditions {
             let outcome = scope.test(program);
-            self.trace(&scope, program, &outcome, || format!("{label} '{name}'"));
+            self.trace(scope, program, &outcome, || format!("{label} '{name}'"));
             match outcome {
                 _ if scope.budget.is_exhausted() => return Err(Error::new(OUT_OF_BUDGET)),
                 Ok(true) => {}
@@ -123,7 +139,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
             return Err(unknown.clone());
         }
         let errors = Vec::from_iter(
-            errors.iter().map(|(program, error)| self.describe(&scope, program, error).0),
+            errors.iter().map(|(program, error)| self.describe(scope, program, error).0),
         );
         let all = errors.join(", ");
         Err(Error::new(if errors.len() == 1 { all } else { format!("[{all}]") }))
@@ -270,7 +286,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
         }
     }
 
-    fn annotate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
+    pub(super) fn annotate(&mut self, activation: Activation<'_, '_>) -> Result<(), OutOfBudget> {
         let policy = self.policy;
         if policy.expressions.annotations.is_empty() {
             return Ok(());
@@ -313,7 +329,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
     }
 
     /// The error in the format's wording, unless its text could give a Secret's data away.
-    fn describe<'a>(
+    pub(super) fn describe<'a>(
         &self,
         scope: &'a PhaseScope<'a, '_>,
         program: &Program,
@@ -358,7 +374,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
         self.builder.decision.results.push(result);
     }
 
-    fn result(
+    pub(super) fn result(
         &self,
         outcome: Outcome,
         message: impl Into<Cow<'e, str>>,

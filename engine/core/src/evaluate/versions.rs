@@ -4,7 +4,6 @@ use celgate_cel::{Arena, Error, Map, Value};
 
 use super::lookup_cache::LookupCache;
 use crate::document::{at, join_api_version, text};
-use crate::lookup::{Collection, LookupError};
 use crate::policy::Rule;
 use crate::request::{AdmissionRequest, ResourceName};
 use crate::schema::Kinds;
@@ -94,10 +93,8 @@ fn is_served<'r>(
         }
         return Ok(is_served);
     }
-    match lookups
-        .get(&Collection::new("apiextensions.k8s.io/v1", "customresourcedefinitions", ""), &name)
-    {
-        Ok(Value::Null) | Err(LookupError::Unanswered) => {
+    match lookups.definition(sent) {
+        Ok(Value::Null) => {
             // A rule that names the resource would hardly name a version that it does not have.
             let is_named = rule.resources.iter().any(|(plural, _)| plural == sent.plural);
             if is_named {

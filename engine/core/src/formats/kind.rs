@@ -75,6 +75,11 @@ impl Kind {
         }
     }
 
+    /// Whether its documents are for nothing but mutation.
+    pub fn mutates(&self) -> bool {
+        self.dialect.mutation.is_some()
+    }
+
     /// Whether the API server enforces its stored documents itself, so that celgate must not.
     pub fn runs_in_api_server(&self) -> bool {
         self.dialect.runs_in_api_server

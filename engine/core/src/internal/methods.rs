@@ -6,7 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::apiserver::{Stage, State};
 use crate::decision::{Decision, RuleResult};
-use crate::document::{Diagnostic, Manifest, Position, Severity, Source, from_node};
+use crate::document::{Diagnostic, Manifest, Node, Position, Severity, Source, from_node, to_yaml};
 use crate::engine::{DocumentStatus, Engine, NeverSent};
 use crate::evaluate::Conversion;
 use crate::lookup::{Cluster, Object};
@@ -37,9 +37,46 @@ impl Engine {
         self.review_request(body, unknown, conversion, cluster)
     }
 
+    /// [`Engine::review_mutating`], as [`Engine::review_partial`] is to [`Engine::review`].
+    pub fn review_mutating_partial(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.mutate_review(body, unknown, cluster)
+    }
+
+    /// [`Engine::review_mutating_partial`], and then [`Engine::review_with`] on the mutated object.
+    pub fn review_mutating_and_validating(
+        &self,
+        body: &[u8],
+        unknown: &[String],
+        conversion: Conversion<'_>,
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.admit_review(body, unknown, conversion, cluster)
+    }
+
+    /// Whether the rules and selectors of a policy of the mutating webhook match the request.
+    pub fn is_for_mutating_webhook(&self, body: &[u8], cluster: &dyn Cluster) -> bool {
+        !self.policies.mutating().in_webhook.is_empty() && self.matches_mutating(body, cluster)
+    }
+
     /// [`Engine::interests`], for each policy and with its namespaces.
     pub fn scoped_interests(&self) -> Vec<ScopedInterest> {
-        self.policies.all().iter().flat_map(ScopedInterest::of).collect()
+        self.policies.validating().flat_map(ScopedInterest::of).collect()
+    }
+
+    /// The same for the mutating policies that a webhook runs.
+    pub fn scoped_mutating_interests(&self) -> Vec<ScopedInterest> {
+        let positions = self.policies.mutating().in_webhook.iter();
+        positions.flat_map(|it| ScopedInterest::of(&self.policies.all()[*it])).collect()
+    }
+
+    /// Whether any policy mutates.
+    pub fn mutates(&self) -> bool {
+        self.policies.mutating().all().next().is_some()
     }
 
     /// Whether any policy or lock is for Kubernetes objects.
@@ -58,6 +95,11 @@ impl Decision<'_> {
     /// The plugin of each call that failed, whether of a check or of a function.
     pub fn failed_plugins(&self) -> &[String] {
         &self.failed_plugins
+    }
+
+    /// Whether [`Decision::patch`] holds a value that a policy took from a Secret.
+    pub fn patch_reveals_secret(&self) -> bool {
+        self.mutated.reveals_secret
     }
 
     /// The policies that get this request in another call. See [`Conversion::ByApiServer`].
@@ -134,6 +176,25 @@ impl Manifest {
     /// The error for a document that is meant as an object but lacks its `apiVersion` or `kind`.
     pub fn incomplete(&self) -> Option<Diagnostic> {
         self.missing_type()
+    }
+
+    /// The document as YAML, with a Secret's data and without comments.
+    pub fn to_yaml(&self) -> Result<String, Diagnostic> {
+        self.known_node().map(to_yaml)
+    }
+
+    /// The same, for a serializer. Keys keep their order.
+    pub fn as_serializable(&self) -> Result<impl serde::Serialize + '_, Diagnostic> {
+        self.known_node()
+    }
+
+    fn known_node(&self) -> Result<&Node, Diagnostic> {
+        match self.node().find_unknown() {
+            None => Ok(self.node()),
+            Some(_) => {
+                Err(self.error("a policy writes a value that is not known outside the cluster"))
+            }
+        }
     }
 
     /// Reads the document as a `T`. An error names the field and its line.

@@ -14,6 +14,7 @@ pub(super) enum Check {
     NeverSent,
     BlocksCleanup,
     UnguardedRead,
+    UnguardedAppend,
     WrongType,
     UnmatchableSelector,
     ExceptionMissesPods,
@@ -28,7 +29,7 @@ pub(super) enum Check {
 
 impl Check {
     /// All but [`Check::Invalid`].
-    pub(super) const CAN_BE_SILENCED: [Check; 19] = [
+    pub(super) const CAN_BE_SILENCED: [Check; 20] = [
         Check::UnknownField,
         Check::ImpossibleComparison,
         Check::UnknownResource,
@@ -38,6 +39,7 @@ impl Check {
         Check::NeverSent,
         Check::BlocksCleanup,
         Check::UnguardedRead,
+        Check::UnguardedAppend,
         Check::WrongType,
         Check::UnmatchableSelector,
         Check::ExceptionMissesPods,
@@ -62,6 +64,7 @@ impl Check {
             Check::NeverSent => "never-sent",
             Check::BlocksCleanup => "blocks-cleanup",
             Check::UnguardedRead => "unguarded-read",
+            Check::UnguardedAppend => "unguarded-append",
             Check::WrongType => "wrong-type",
             Check::UnmatchableSelector => "unmatchable-selector",
             Check::ExceptionMissesPods => "exception-misses-pods",
@@ -94,7 +97,7 @@ pub fn describe_check(name: &str) -> &'static str {
         .unwrap_or(Check::Invalid)
     {
         Check::Invalid => "A document does not load.",
-        Check::UnknownField => "A rule reads a field that does not exist.",
+        Check::UnknownField => "A rule reads or writes a field that does not exist.",
         Check::ImpossibleComparison => "A comparison has the same result for every object.",
         Check::UnknownResource => "A policy names a resource that is not served.",
         Check::BlindSpot => "A rule reads a field in only some of its places.",
@@ -103,6 +106,7 @@ pub fn describe_check(name: &str) -> &'static str {
         Check::NeverSent => "A policy matches a resource that a cluster never sends it.",
         Check::BlocksCleanup => "A policy keeps an offender from being scaled down or finalized.",
         Check::UnguardedRead => "A rule ends in an error when an optional field is absent.",
+        Check::UnguardedAppend => "A mutation adds the same item to a list each time it runs.",
         Check::WrongType => "A string function gets a field that is no string.",
         Check::UnmatchableSelector => "An objectSelector is for requests that carry no labels.",
         Check::ExceptionMissesPods => "An exception covers a controller but not its Pods.",

@@ -46,6 +46,7 @@ mod cluster;
 mod documents;
 mod exceptions;
 mod interpreter;
+mod mutations;
 mod policy;
 mod request_shape;
 mod resources;
@@ -60,8 +61,8 @@ use crate::apiserver::State;
 use crate::document::{Diagnostic, Location, Manifest, Severity};
 use crate::engine::Engine;
 use crate::lookup::Cluster;
-use crate::policy::{BoundPolicy, Policy};
-use crate::schema::{SchemaIndex, ServedResource};
+use crate::policy::{BoundPolicy, Policy, Target};
+use crate::schema::{ObjectStage, SchemaIndex, ServedResource};
 
 /// What [`Engine::lint`] found.
 #[derive(Clone, Debug, Default)]
@@ -130,6 +131,13 @@ impl Engine {
             documents::check(document, self.policy_of(&document.manifest), state.now())
         }));
         for bound in self.policies.with_expressions() {
+            linter.schemas.stage = match &bound.policy.target {
+                _ if !bound.policy.mutates() => ObjectStage::Validating,
+                Target::Requests { controllers, .. } if !controllers.is_empty() => {
+                    ObjectStage::Template
+                }
+                _ => ObjectStage::Mutating,
+            };
             for (manifest, finding) in linter.check_policy(bound, self.documents()) {
                 let mut documents = self.documents().iter();
                 if let Some(index) =

@@ -13,10 +13,10 @@ use super::interpreter::Interpreter;
 use super::request_shape::RequestShape;
 use super::resources::{NameType, ResourceMismatch};
 use super::simulator::Simulator;
-use super::{Check, Linter, RawFinding, blind_spots, bypass, cluster, exceptions};
+use super::{Check, Linter, RawFinding, blind_spots, bypass, cluster, exceptions, mutations};
 use crate::document::Manifest;
 use crate::engine::DocumentStatus;
-use crate::policy::{BoundPolicy, Params, Target, Test};
+use crate::policy::{BoundPolicy, Mutation, Params, PatchKind, Target, Test};
 use crate::schema::NodeId;
 
 /// The most work that one policy may take. The limit is needed because the webhook lints every
@@ -29,6 +29,7 @@ pub(super) struct PolicyExpressions<'p> {
     pub(super) conditions: Vec<SourceExpression<'p>>,
     pub(super) variables: Vec<SourceExpression<'p>>,
     pub(super) validations: Vec<SourceExpression<'p>>,
+    pub(super) mutations: Vec<(SourceExpression<'p>, PatchKind)>,
     /// Message expressions and audit annotations, which do not affect the verdict.
     messages: Vec<SourceExpression<'p>>,
     /// The match conditions of each of the policy's exceptions.
@@ -119,10 +120,13 @@ impl<'e> Linter<'e> {
         let mut in_expressions = confirmed_findings(&entries, &always_passing);
         let mut simulator =
             Simulator { linter: self, expressions: &expressions, budget: &mut budget };
-        for reads in &all_reads {
+        // These checks are about what a request can get past a rule that denies.
+        for reads in all_reads.iter().filter(|_| !policy.mutates()) {
             in_expressions.extend(blind_spots::find(&mut simulator, reads));
             in_expressions.extend(bypass::find_field_bypasses(&mut simulator, reads));
         }
+        in_expressions.extend(mutations::find_unguarded_appends(&expressions));
+        in_expressions.extend(mutations::find_unknown_fields(&self.schemas, &expressions, &shapes));
         if budget == 0 {
             let message = "the policy is too large to follow, so its expressions are not checked";
             let finding =
@@ -133,9 +137,9 @@ impl<'e> Linter<'e> {
         let mut seen = HashSet::new();
         // The other checks are about how CEL is written, and nobody wrote a generated expression.
         in_expressions.retain(|(span, finding)| {
-            use Check::{BlindSpot, SubresourceBypass, UncheckedKind, UnknownField, UnknownResource};
+            use Check::{BlindSpot, SubresourceBypass, UncheckedKind, UnguardedAppend, UnknownField, UnknownResource};
             !span.is_generated()
-                || matches!(finding.check, BlindSpot | SubresourceBypass | UncheckedKind | UnknownField | UnknownResource)
+                || matches!(finding.check, BlindSpot | SubresourceBypass | UncheckedKind | UnguardedAppend | UnknownField | UnknownResource)
                     && !matches!(span.field().0.last(), Some(Segment::Key(key)) if key == "podSecurity")
         });
         in_expressions.retain(|(span, finding)| {
@@ -153,13 +157,13 @@ impl<'e> Linter<'e> {
             let finding = RawFinding { expression: Some(span.field().to_string()), ..finding };
             findings.extend(manifest.map(|manifest| (manifest, finding.at(span.locate()))));
         }
-        let others = expressions
-            .unused_variables()
-            .into_iter()
-            .chain(bypass::find_eviction_bypass(bound, &shapes))
-            .chain(cluster::find_never_sent(policy))
-            .chain(cluster::find_blocked_cleanup(&expressions, &shapes));
-        findings.extend(others.map(|finding| (&policy.manifest, finding)));
+        let mut others = expressions.unused_variables();
+        others.extend(cluster::find_never_sent(policy));
+        if !policy.mutates() {
+            others.extend(bypass::find_eviction_bypass(bound, &shapes));
+            others.extend(cluster::find_blocked_cleanup(&expressions, &shapes));
+        }
+        findings.extend(others.into_iter().map(|finding| (&policy.manifest, finding)));
         for (exception, finding) in
             exceptions::find_missed_pods(self, &expressions, &shapes, documents)
         {
@@ -183,7 +187,8 @@ impl<'e> Linter<'e> {
         }
         matchers.extend(bound.bindings.iter().filter_map(|binding| {
             let is_this_binding = |it: &&DocumentStatus| {
-                it.kind.ends_with("Binding") && binding.name.as_ref() == Some(&it.name)
+                it.kind.strip_suffix("Binding") == Some(policy.manifest.kind())
+                    && binding.name.as_ref() == Some(&it.name)
             };
             Some((
                 &documents.iter().find(is_this_binding)?.manifest,
@@ -311,8 +316,20 @@ impl<'p> PolicyExpressions<'p> {
             })?;
             Some(named(&document.manifest, "matchConditions", "expression", &exception.conditions))
         });
+        let mutations =
+            compiled.mutations.steps.iter().enumerate().filter_map(|(index, mutation)| {
+                let Mutation::Expression(program, kind) = mutation else { return None };
+                let key = if let PatchKind::JsonPatch(_) = kind {
+                    "jsonPatch"
+                } else {
+                    "applyConfiguration"
+                };
+                let written = expression(manifest, "mutations", index, key, program);
+                Some((SourceExpression { path: written.path.key("expression"), ..written }, *kind))
+            });
         PolicyExpressions {
             bound,
+            mutations: mutations.collect(),
             conditions: named(manifest, "matchConditions", "expression", &compiled.conditions),
             variables: named(manifest, "variables", "expression", &compiled.variables),
             validations,
@@ -331,8 +348,11 @@ impl<'p> PolicyExpressions<'p> {
         // validation guards the others.
         let start = interpreter.log.mark();
         let mut required = Facts::new();
+        let policy = &self.bound.policy;
         let mut passes_all =
-            self.validations.len() == self.bound.policy.expressions.validations.len();
+            !policy.mutates() && self.validations.len() == policy.expressions.validations.len();
+        let mut mutations = self.mutations.iter().map(|(expression, _)| expression);
+        mutations.next().into_iter().for_each(|first| _ = interpreter.eval_expression(first));
         for validation in &self.validations {
             let mut result = interpreter.eval_expression(validation);
             passes_all &= interpreter.as_bool(&result) == Some(true);
@@ -342,8 +362,12 @@ impl<'p> PolicyExpressions<'p> {
         interpreter.log.apply_guard(start, &applies.implies[1]);
         let messages_start = interpreter.log.mark();
         // Messages run only after a failure, or fall back to a default when they fail, so reads of
-        // optional fields in them are not reported.
-        self.messages.iter().for_each(|message| _ = interpreter.eval_expression(message));
+        // optional fields in them are not reported. Nor are those of a later mutation, since an
+        // earlier one may have set the field.
+        self.messages
+            .iter()
+            .chain(mutations)
+            .for_each(|message| _ = interpreter.eval_expression(message));
         let message_entries =
             interpreter.log.take_since(messages_start).into_iter().filter(|entry| {
                 match &entry.event {
@@ -362,6 +386,7 @@ impl<'p> PolicyExpressions<'p> {
     /// another variable.
     fn unused_variables(&self) -> Vec<RawFinding> {
         let users = self.conditions.iter().chain(&self.validations).chain(&self.messages);
+        let users = users.chain(self.mutations.iter().map(|(expression, _)| expression));
         let named_by = |expression: &SourceExpression<'_>| Term::of(expression.program).variables();
         let mut used = HashSet::new();
         let mut pending = Vec::from_iter(users.flat_map(named_by));

@@ -14,6 +14,7 @@ pub use self::cluster::{
 pub(crate) use self::loaded::{LoadedPlugin, PluginLoadError, Plugins};
 pub use self::object::Object;
 pub use self::plugin::{
-    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+    Finding, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource,
+    PluginSpec,
 };
 pub use self::query::{Answer, Query, Resolver};

@@ -80,6 +80,17 @@ pub trait Plugin: Send + Sync {
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String>;
 
+    /// Runs a check as a mutation of a MutatingPolicy. By default it changes nothing.
+    fn mutate(
+        &self,
+        check: &str,
+        request_json: &str,
+        settings_json: &str,
+        host: &dyn PluginHost,
+    ) -> Result<PluginAnswer, String> {
+        Ok(PluginAnswer::new(self.check(check, request_json, settings_json, host)?, None))
+    }
+
     /// Calls a function with a JSON array, and gives JSON. Bytes cross as base64, a duration as
     /// `"90s"`, and a timestamp in RFC 3339.
     fn call(
@@ -133,6 +144,23 @@ impl Finding {
     /// A finding whose field may be shown.
     pub fn new(message: impl Into<String>, path: impl Into<String>) -> Finding {
         Finding { message: message.into(), path: path.into(), sensitive: false }
+    }
+}
+
+/// What a check gives when it runs as a mutation.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct PluginAnswer {
+    /// With any, the request is denied.
+    pub findings: Vec<Finding>,
+    /// A JSON patch for the request's object, as JSON. It may hold a Secret's data.
+    pub patch: Option<String>,
+}
+
+impl PluginAnswer {
+    /// An answer with these findings and this patch.
+    pub fn new(findings: Vec<Finding>, patch: Option<String>) -> PluginAnswer {
+        PluginAnswer { findings, patch }
     }
 }
 

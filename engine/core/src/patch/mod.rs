@@ -1,11 +1,12 @@
 //! Kubernetes' four types of patch, on plain JSON: where an object differs from a patch, and the
-//! object with the patch applied.
+//! object with the patch applied. `mutation` has the patches of admission, on CEL's values.
 
 mod drift;
 mod error;
 mod expected;
 mod json_patch;
 mod json_path;
+pub(crate) mod mutation;
 mod restore;
 mod value;
 

@@ -1,8 +1,9 @@
 //! The controllers that a rule for Pods also covers, and how they look to it.
 
-use celgate_cel::{Arena, Map, Path, Segment, Value};
+use celgate_cel::{Arena, Error, Map, Path, Segment, Value};
 
 use crate::document::at;
+use crate::patch::mutation::{Editor, is_equal};
 
 pub(crate) struct Controller {
     pub(crate) group: &'static str,
@@ -10,21 +11,35 @@ pub(crate) struct Controller {
     pub(crate) kind: &'static str,
     /// The keys that lead to its Pod template.
     pub(crate) template: &'static [&'static str],
+    /// The ServiceAccount in `kube-system` that creates its Pods.
+    pub(crate) pod_creator: &'static str,
 }
 
 const TEMPLATE: &[&str] = &["spec", "template"];
 
+const fn apps(plural: &'static str, kind: &'static str, pod_creator: &'static str) -> Controller {
+    Controller { group: "apps", plural, kind, template: TEMPLATE, pod_creator }
+}
+
+const JOB: Controller = Controller {
+    group: "batch",
+    plural: "jobs",
+    kind: "Job",
+    template: TEMPLATE,
+    pod_creator: "job-controller",
+};
+
 pub(crate) static CONTROLLERS: [Controller; 6] = [
-    Controller { group: "apps", plural: "deployments", kind: "Deployment", template: TEMPLATE },
-    Controller { group: "apps", plural: "daemonsets", kind: "DaemonSet", template: TEMPLATE },
-    Controller { group: "apps", plural: "replicasets", kind: "ReplicaSet", template: TEMPLATE },
-    Controller { group: "apps", plural: "statefulsets", kind: "StatefulSet", template: TEMPLATE },
-    Controller { group: "batch", plural: "jobs", kind: "Job", template: TEMPLATE },
+    apps("deployments", "Deployment", "replicaset-controller"),
+    apps("daemonsets", "DaemonSet", "daemon-set-controller"),
+    apps("replicasets", "ReplicaSet", "replicaset-controller"),
+    apps("statefulsets", "StatefulSet", "statefulset-controller"),
+    JOB,
     Controller {
-        group: "batch",
         plural: "cronjobs",
         kind: "CronJob",
         template: &["spec", "jobTemplate", "spec", "template"],
+        ..JOB
     },
 ];
 
@@ -34,6 +49,7 @@ pub(crate) static REPLICATION_CONTROLLER: Controller = Controller {
     plural: "replicationcontrollers",
     kind: "ReplicationController",
     template: TEMPLATE,
+    pod_creator: "replication-controller",
 };
 
 /// The Pod takes these from the controller's own metadata.
@@ -61,6 +77,23 @@ impl Controller {
             ("spec", template.field("spec").unwrap_or(Value::Map(Map::default()))),
         ];
         Value::Map(Map::of_fields(arena, pod))
+    }
+
+    /// `controller` with the template that [`Controller::as_pod`] would show as `pod`.
+    pub(crate) fn with_pod<'a>(
+        &self,
+        controller: Value<'a>,
+        pod: Value<'a>,
+        editor: &Editor<'a>,
+    ) -> Result<Value<'a>, Error> {
+        let template = self.template(controller);
+        let identity = IDENTITY.map(|key| (key, at(template, &["metadata"]).field(key)));
+        let metadata = editor.with_members(at(pod, &["metadata"]), &identity)?;
+        let parts = [("metadata", metadata), ("spec", at(pod, &["spec"]))].map(|(key, part)| {
+            let is_empty = is_equal(part, Value::Map(Map::default()));
+            (key, (template.field(key).is_some() || !is_empty).then_some(part))
+        });
+        editor.with_field(controller, self.template, Some(editor.with_members(template, &parts)?))
     }
 
     /// The controller's own path for a field of [`Controller::as_pod`].

@@ -1,5 +1,6 @@
 //! How a policy format behaves when it is evaluated.
 
+use super::MutationDialect;
 use crate::request::ResourceName;
 
 /// Each behaviour in which formats differ. It has no default, so a new format must choose them all.
@@ -8,6 +9,8 @@ pub(crate) struct Dialect {
     pub(crate) needs_binding: bool,
     /// Whether the API server evaluates the format itself in a cluster, with no webhook.
     pub(crate) runs_in_api_server: bool,
+    /// Set for a policy that mutates rather than validates.
+    pub(crate) mutation: Option<MutationDialect>,
 
     /// The resources that a policy never sees, so that it cannot block its own repair.
     pub(crate) is_exempt: fn(ResourceName<'_>) -> bool,
@@ -104,9 +107,12 @@ pub(crate) enum DenyStatus {
     /// The one that the validation's `reason` names.
     FromReason,
     BadRequest,
+    /// 403, with the reason Invalid.
+    Forbidden,
 }
 
 /// A format's messages, word for word as its own engine gives them, since users match on them.
+#[derive(Clone, Copy)]
 pub(crate) struct Wording {
     /// From an expression's source and the cause of its error.
     pub(crate) expression_error: fn(source: &str, cause: String) -> String,

@@ -1,4 +1,4 @@
-//! Finds the policies that may match a request, so that the others cost it nothing.
+//! Finds the validating policies that may match a request, so that the others cost it nothing.
 //!
 //! A policy is left out only where trying it would give no result, ask nothing and assume nothing.
 
@@ -43,7 +43,7 @@ enum Key<'p> {
 impl Index {
     pub(super) fn of(policies: &[BoundPolicy]) -> Index {
         let mut by_plural: HashMap<&str, Policies> = HashMap::new();
-        for (index, bound) in policies.iter().enumerate() {
+        for (index, bound) in policies.iter().enumerate().filter(|(_, it)| !it.policy.mutates()) {
             let (matcher, controllers) = match &bound.policy.target {
                 Target::Requests { matcher, controllers, .. } => (matcher, controllers),
                 Target::Native(_) => {

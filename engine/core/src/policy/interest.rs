@@ -32,6 +32,8 @@ pub struct ScopedInterest {
     pub interests: Vec<Interest>,
     /// Where they apply.
     pub namespaces: Namespaces,
+    /// Whether the policy is written to see its own output, as when a webhook is called twice.
+    pub expects_own_output: bool,
 }
 
 /// The namespaces in which a policy applies.
@@ -61,6 +63,11 @@ impl ScopedInterest {
         bound.bindings.iter().map(move |binding| ScopedInterest {
             interests: Interest::of(policy),
             namespaces: namespaces(binding),
+            expects_own_output: policy
+                .dialect
+                .mutation
+                .as_ref()
+                .is_none_or(|it| it.expects_own_output),
         })
     }
 }

@@ -8,6 +8,7 @@ mod exclusion;
 mod index;
 mod interest;
 mod matcher;
+mod mutation;
 mod named_rule;
 mod native;
 mod never_sent;
@@ -30,6 +31,7 @@ pub(crate) use self::dialect::{
 pub(crate) use self::exclusion::{Exclusion, container_of};
 pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
+pub(crate) use self::mutation::{Defaulting, Mutation, MutationDialect, Mutations, PatchKind};
 pub(crate) use self::named_rule::{ControllerNames, NamedRule, RuleRef};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
 pub use self::never_sent::REVIEW_GROUPS;
@@ -83,6 +85,10 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    pub(crate) fn mutates(&self) -> bool {
+        self.dialect.mutation.is_some()
+    }
+
     /// The name of its rule in a result, for a request that it sees through `controller`.
     pub(crate) fn rule_name(&self, controller: Option<&Controller>) -> Option<&str> {
         self.rule.as_ref().map(|rule| rule.name_for(controller))
@@ -149,6 +155,7 @@ pub(crate) struct Expressions {
     pub(crate) conditions: Vec<(String, Program)>,
     pub(crate) variables: Vec<(String, Program)>,
     pub(crate) validations: Vec<Validation>,
+    pub(crate) mutations: Mutations,
     pub(crate) annotations: Vec<(String, Program)>,
     pub(crate) applicability: Option<Applicability>,
 }
@@ -164,14 +171,22 @@ pub(crate) struct Applicability {
 impl Expressions {
     /// Every expression, in no order.
     pub(crate) fn programs(&self) -> impl Iterator<Item = &Program> {
-        let Expressions { filters, conditions, variables, validations, annotations, applicability } =
-            self;
+        let Expressions {
+            filters,
+            conditions,
+            variables,
+            validations,
+            mutations,
+            annotations,
+            applicability,
+        } = self;
         let named = [filters, conditions, variables, annotations].into_iter().flatten();
         let tests = validations.iter().flat_map(|validation| match &validation.test {
             Test::Expression(program) => [Some(program), validation.message_program.as_ref()],
             Test::Plugin(_) => [None, None],
         });
         (named.map(|(_, program)| program).chain(tests.flatten()))
+            .chain(mutations.steps.iter().filter_map(Mutation::program))
             .chain(applicability.iter().map(|it| &it.program))
     }
 }

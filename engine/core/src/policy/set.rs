@@ -16,10 +16,46 @@ pub(crate) struct PolicySet {
     policies: Vec<BoundPolicy>,
     parameters: State,
     index: Index,
+    mutating: MutationOrder,
     enforcements: Vec<Enforcement>,
     unread: SkippedFields,
     /// By plural, without any hyphen.
     listed: OnceLock<HashMap<String, BTreeSet<Listed>>>,
+}
+
+/// The positions of the mutating policies, in the one order in which they run. It depends on nothing
+/// but their names, so it is the same in every replica and in CI.
+pub(crate) struct MutationOrder {
+    pub(crate) in_api_server: Vec<usize>,
+    pub(crate) in_webhook: Vec<usize>,
+    /// Whether any is for Pods.
+    pub(crate) lists_pods: bool,
+}
+
+impl MutationOrder {
+    fn of(policies: &[BoundPolicy]) -> MutationOrder {
+        let policy = |position: &usize| &*policies[*position].policy;
+        let mut all = Vec::from_iter(
+            (0..policies.len()).filter(|it| policy(it).mutates() && !policy(it).is_audit_only),
+        );
+        // The sort is stable, so a document's rules stay in their order.
+        all.sort_by_key(|position| {
+            let manifest = &policy(position).manifest;
+            (manifest.name(), manifest.namespace(), manifest.group(), manifest.kind())
+        });
+        let lists_pods = all.iter().any(|position| {
+            let Target::Requests { matcher, .. } = &policy(position).target else { return false };
+            let mut resources = matcher.rules.iter().flat_map(|rule| &rule.resources);
+            resources.any(|(plural, _)| plural == "pods" || plural == "*")
+        });
+        let (in_api_server, in_webhook) =
+            all.iter().partition(|it| policy(it).dialect.runs_in_api_server);
+        MutationOrder { in_api_server, in_webhook, lists_pods }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = usize> {
+        self.in_api_server.iter().chain(&self.in_webhook).copied()
+    }
 }
 
 /// A resource as a rule names it.
@@ -34,6 +70,7 @@ impl PolicySet {
     pub(crate) fn new(policies: Vec<BoundPolicy>, parameters: State) -> PolicySet {
         PolicySet {
             index: Index::of(&policies),
+            mutating: MutationOrder::of(&policies),
             enforcements: enforcements(&policies),
             unread: unread_fields(&policies),
             listed: OnceLock::new(),
@@ -42,7 +79,7 @@ impl PolicySet {
         }
     }
 
-    /// Every policy, in the order of evaluation.
+    /// Every policy, in the order of loading.
     pub(crate) fn all(&self) -> &[BoundPolicy] {
         &self.policies
     }
@@ -55,6 +92,14 @@ impl PolicySet {
     /// The positions in [`PolicySet::all`] of the policies that may match a request.
     pub(crate) fn candidates(&self, admission: &AdmissionRequest<'_>) -> Cow<'_, [usize]> {
         self.index.candidates(admission)
+    }
+
+    pub(crate) fn validating(&self) -> impl Iterator<Item = &BoundPolicy> {
+        self.policies.iter().filter(|bound| !bound.policy.mutates())
+    }
+
+    pub(crate) fn mutating(&self) -> &MutationOrder {
+        &self.mutating
     }
 
     /// The strongest enforcement among the rules of the policy at `position`.
@@ -85,12 +130,14 @@ impl PolicySet {
         self.unread
     }
 
-    /// Puts the policies that have no binding in force, as Kyverno's tests do.
-    pub(crate) fn bind_unbound(&mut self) {
+    /// As in Kyverno's tests, puts the policies that have no binding in force, and mutates in the
+    /// order of loading.
+    pub(crate) fn adapt_to_kyverno_test(&mut self) {
         for unbound in self.policies.iter_mut().filter(|bound| bound.bindings.is_empty()) {
             unbound.bindings.push(Binding::implied(Actions::DENY));
         }
         self.index = Index::of(&self.policies);
+        self.mutating.in_webhook.sort_unstable();
         self.enforcements = enforcements(&self.policies);
     }
 }

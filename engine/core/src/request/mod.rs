@@ -84,6 +84,8 @@ pub struct Request {
     pub(crate) is_payload: bool,
     /// Whether it stands for what `kyverno test` evaluates, and not for what a cluster sends.
     pub(crate) is_kyverno_test: bool,
+    /// Whether the object is in a cluster already, where no policy mutates it any more.
+    pub(crate) is_stored: bool,
     pub(crate) explain: bool,
     pub(crate) unknown: Vec<String>,
 }
@@ -102,6 +104,7 @@ impl Request {
             groups: Vec::new(),
             is_payload: false,
             is_kyverno_test: false,
+            is_stored: false,
             explain: false,
             unknown: Vec::new(),
         }
@@ -147,6 +150,11 @@ impl Request {
     pub fn unknown(mut self, path: impl Into<String>) -> Request {
         self.unknown.push(path.into());
         self
+    }
+
+    /// Validates the object as it stands, without mutating it first, as an audit of a stored object must.
+    pub fn without_mutation(self) -> Request {
+        Request { is_stored: true, ..self }
     }
 
     /// Asks for [`Decision::explanations`](crate::Decision::explanations).

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::custom::Schema;
-use super::index::{FieldType, NodeId, SchemaIndex, SchemaNode};
+use super::index::{FieldType, NodeId, ObjectStage, SchemaIndex, SchemaNode};
 use super::served::{Endpoint, SCALE, SchemaSource, ServedResource};
 use super::table::{Field, Struct, Type};
 use crate::document::Node;
@@ -82,7 +82,14 @@ impl SchemaIndex {
             if served.group == "apps" {
                 index.mark_always_set(root, "spec.template.metadata.labels");
             }
-            for (_, paths) in ALWAYS_SET_IN_KIND.iter().filter(|it| Some(it.0) == type_name) {
+            let is_set = |kind| match index.stage {
+                ObjectStage::Validating => true,
+                ObjectStage::Mutating => kind == "core.v1.Pod",
+                ObjectStage::Template => false,
+            };
+            for (_, paths) in Vec::from_iter(
+                ALWAYS_SET_IN_KIND.iter().filter(|it| Some(it.0) == type_name && is_set(it.0)),
+            ) {
                 paths.iter().for_each(|path| index.mark_always_set(root, path));
             }
             // Unlike a ClusterRole's, a Role's rule cannot be for URLs.
@@ -136,6 +143,7 @@ impl SchemaIndex {
 
     /// The root that is cached under `key`. On first use, `fill` adds its nodes.
     fn cached_root(&mut self, key: String, fill: impl FnOnce(&mut SchemaIndex, NodeId)) -> NodeId {
+        let key = format!("{key} {:?}", self.stage);
         if let Some(root) = self.roots.get(&key) {
             return *root;
         }
@@ -149,6 +157,8 @@ impl SchemaIndex {
     /// counts too: schemas rarely require it, but objects rarely omit it.
     fn mark_server_set_fields(&mut self, root: NodeId, namespaced: bool) {
         let metadata = ["metadata.name", "metadata.uid", "metadata.creationTimestamp"];
+        let is_created = self.stage == ObjectStage::Validating;
+        let metadata = metadata.into_iter().filter(|_| is_created);
         let namespace = namespaced.then_some("metadata.namespace");
         for path in
             ["apiVersion", "kind", "metadata", "spec"].into_iter().chain(metadata).chain(namespace)

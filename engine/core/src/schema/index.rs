@@ -14,6 +14,18 @@ pub(crate) type NodeId = usize;
 pub(crate) struct SchemaIndex {
     pub(super) nodes: Vec<SchemaNode>,
     pub(super) roots: HashMap<String, NodeId>,
+    pub(crate) stage: ObjectStage,
+}
+
+/// How far an object has come, which decides the fields that are always set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ObjectStage {
+    #[default]
+    Validating,
+    /// A new object has no generated name, `uid` or status yet.
+    Mutating,
+    /// As `Mutating`, and a Pod may be a controller's template, which lacks a Pod's defaults.
+    Template,
 }
 
 /// One path in a kind's schema.
@@ -24,7 +36,7 @@ pub(crate) struct SchemaNode {
     /// The field's name. It is the kind for a root, and empty for the elements of a list or map.
     pub(crate) name: String,
     pub(crate) field_type: FieldType,
-    /// Whether the field is always set at validating admission, provided that its parent is set.
+    /// Whether the field is always set at the index's stage, provided that its parent is set.
     pub(crate) is_always_set: bool,
     pub(crate) is_nullable: bool,
     /// The strings that the field may hold. Empty if any string is allowed.
@@ -56,6 +68,10 @@ impl Index<NodeId> for SchemaIndex {
 }
 
 impl SchemaIndex {
+    pub(crate) fn at_stage(stage: ObjectStage) -> SchemaIndex {
+        SchemaIndex { stage, ..SchemaIndex::default() }
+    }
+
     pub(crate) fn descendants(&self, id: NodeId) -> Range<NodeId> {
         id + 1..self[id].end
     }

@@ -1,13 +1,14 @@
 //! The schemas of kinds: their names, scope, subresources and fields.
 //!
 //! Built-in kinds come from a generated `table`, and `custom` kinds from their CRDs. `field_schema`
-//! describes one field, for comparing and patching. For lint, `served` lists the resources, and
+//! describes one field, for comparing and patching, and `merge_schema` for server-side apply. For lint, `served` lists the resources, and
 //! `expand` turns both sorts of schema into an `index` of paths.
 
 pub(crate) mod custom;
 mod expand;
 mod field_schema;
 mod index;
+mod merge_schema;
 mod served;
 pub(crate) mod table;
 
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use crate::document::Node;
 use custom::Definition;
 pub(crate) use field_schema::{FieldSchema, ScalarFormat};
-pub(crate) use index::{FieldType, NodeId, SchemaIndex};
+pub(crate) use index::{FieldType, NodeId, ObjectStage, SchemaIndex};
+pub(crate) use merge_schema::{ListType, MergeSchema};
 pub(crate) use served::{Endpoint, ServedResource};
 use table::Kind;
 

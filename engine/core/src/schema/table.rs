@@ -161,9 +161,32 @@ impl Struct {
     }
 }
 
+/// How server-side apply merges a field.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Merging {
+    /// The fields that identify an item of a list, joined by commas.
+    pub(crate) keys: Option<&'static str>,
+    pub(crate) is_set: bool,
+    /// For a map or a struct.
+    pub(crate) is_atomic: bool,
+    pub(crate) has_atomic_items: bool,
+}
+
+impl Merging {
+    fn parse(marks: impl Iterator<Item = &'static str>) -> Merging {
+        marks.fold(Merging::default(), |merging, mark| match mark {
+            "set" => Merging { is_set: true, ..merging },
+            "atomic" => Merging { is_atomic: true, ..merging },
+            "atomic-items" => Merging { has_atomic_items: true, ..merging },
+            _ => Merging { keys: mark.strip_prefix("keys="), ..merging },
+        })
+    }
+}
+
 pub(crate) struct Field {
     pub(crate) name: &'static str,
     pub(crate) of_type: Type,
+    pub(crate) merging: Merging,
     /// Whether the zero value counts as absent, because the Go field is not a pointer.
     pub(crate) omits_empty: bool,
     /// The value that an absent field gets: a default, or a zero value that Go always writes.
@@ -176,14 +199,15 @@ impl Field {
     fn parse(row: &'static str) -> Option<Field> {
         let mut words = row.trim_start().splitn(4, ' ');
         let name = words.next()?;
-        let of_type = Type::named(words.next()?);
+        let mut of_type = words.next()?.split(';');
         let marks = words.next()?;
         let (marks, enum_values) = marks
             .split_once('=')
             .map_or((marks, None), |(marks, enum_values)| (marks, Some(enum_values)));
         Some(Field {
             name,
-            of_type,
+            of_type: Type::named(of_type.next()?),
+            merging: Merging::parse(of_type),
             omits_empty: marks.starts_with("drop"),
             is_required: marks.ends_with('!'),
             enum_values,

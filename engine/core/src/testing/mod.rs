@@ -19,6 +19,7 @@ mod coverage;
 mod file;
 mod kyverno;
 mod mock_cluster;
+mod mutation;
 mod native;
 mod search;
 
@@ -65,7 +66,8 @@ pub enum Verdict {
     Met,
     /// The result is not as expected, or the policy or object does not exist.
     Failed,
-    /// The policy of a Kyverno test does not match the object, so nothing was tested.
+    /// Nothing was tested: the policy of a Kyverno test does not match the object, or a mutated object
+    /// was compared with nothing.
     Unmatched,
 }
 

@@ -127,7 +127,7 @@ fn a_policy_that_would_not_run_is_never_passed_over() {
     for (api_version, kind) in [
         ("kyverno.io/v2", "ClusterCleanupPolicy"),
         ("kyverno.io/v3", "PolicyException"),
-        ("policies.kyverno.io/v1", "MutatingPolicy"),
+        ("policies.kyverno.io/v1", "GeneratingPolicy"),
         ("templates.gatekeeper.sh/v1", "ConstraintTemplate"),
         ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolcy"),
         ("celgate.dev/v2", "ValidatingPolicy"),

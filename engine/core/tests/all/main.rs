@@ -13,6 +13,7 @@ mod lint;
 mod loading;
 mod locks;
 mod matching;
+mod mutation;
 mod placeholders;
 mod plugins;
 mod quirks;

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use celgate::{
-    Engine, Finding, LoadError, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSpec,
-    Request, State,
+    Engine, Finding, LoadError, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader,
+    PluginSpec, Request, State,
 };
 use serde_json::Value;
 
@@ -77,6 +77,17 @@ impl Plugin for Fake {
                 Err("out of time".to_owned())
             }
         }
+    }
+
+    fn mutate(
+        &self,
+        check: &str,
+        request: &str,
+        settings: &str,
+        host: &dyn PluginHost,
+    ) -> Result<PluginAnswer, String> {
+        let patch = serde_json::from_str::<Value>(settings).unwrap()["patch"].to_string();
+        Ok(PluginAnswer::new(self.check(check, request, settings, host)?, Some(patch)))
     }
 
     fn call(&self, function: &str, arguments: &str, _: &dyn PluginHost) -> Result<String, String> {
@@ -298,4 +309,34 @@ fn a_plugin_that_hangs_where_it_cannot_deny_leaves_the_time_of_one_that_can() {
         assert!(told[0].ends_with("out of time") && told[1] == "pass deny", "{told:?}");
         assert!(decision.allowed());
     }
+}
+
+#[test]
+fn a_check_in_a_mutating_policy_patches_the_object_or_denies() {
+    let outcome = |patch: &str, image: &str| {
+        let mutation =
+            format!("{{plugin: {{name: my-fake, check: images, settings: {{patch: {patch}}}}}}}");
+        let policies = document("celgate.dev/v1", "Plugin", "my-fake", "source: x.wasm")
+            + &document(
+                "celgate.dev/v1",
+                "MutatingPolicy",
+                "p",
+                &format!("{PODS}, mutations: [{mutation}]"),
+            );
+        let engine = builder(&policies).plugins(Arc::new(Fake)).build().unwrap();
+        let decision = engine
+            .check(&pod(&format!("containers: [{{name: a, image: {image}}}]")), &State::default())
+            .unwrap();
+        decision
+            .patch()
+            .filter(|_| decision.allowed())
+            .map_or_else(|| told(&decision).concat(), str::to_owned)
+    };
+    let label = "[{op: add, path: /metadata/labels/a, value: b}]";
+    assert_eq!(
+        outcome(label, "fine"),
+        r#"[{"op":"add","path":"/metadata/labels","value":{"a":"b"}}]"#
+    );
+    assert_eq!(outcome(label, "other"), "fail deny: not fine");
+    assert!(outcome("[{op: add, path: /spec/hostPID, value: x}]", "fine").contains("hostPID"));
 }

@@ -48,7 +48,10 @@ impl Converter<'_> {
             (None, _) if variable.starts_with("elementIndex") => {
                 scope.refuse("it reads the index of an element")
             }
-            (None, _) if may_be_missing => Ok(Value::constant(().into()).into()),
+            // People write `""` for an empty string, but in JMESPath it is a name.
+            (None, _) if may_be_missing || variable.is_empty() => {
+                Ok(Value::constant(().into()).into())
+            }
             (None, _) => scope.refuse(&format!("`{variable}` is no variable here")),
         }
     }
@@ -249,8 +252,11 @@ impl Converter<'_> {
                 (part("tag"), TRUE)
             }
             Some("path") => {
-                self.output.note("The path of an official Docker Hub image starts with `library/`. In Kyverno it did not.");
-                (part("repository"), TRUE)
+                // Kyverno's path has `library/` only where the reference does.
+                let is_written = reference.clone().method("contains", [literal("library/")]);
+                let short =
+                    part("repository").method("replace", [literal("library/"), literal("")]);
+                (Expr::Conditional(Box::new([is_written, part("repository"), short])), TRUE)
             }
             _ => return scope.refuse("it reads a part of an image that `image()` does not give"),
         };

@@ -11,6 +11,8 @@ mod constant;
 mod context;
 mod functions;
 mod logic;
+mod merge;
+mod patch;
 mod pattern;
 mod projection;
 mod query;
@@ -25,6 +27,7 @@ use celgate_cel::Path;
 
 pub(super) use self::check::Validation;
 pub(super) use self::constant::Constants;
+pub(super) use self::patch::{Mutation, MutationKind};
 use self::query::Term;
 pub(super) use self::shape::Shape;
 use self::value::Value;

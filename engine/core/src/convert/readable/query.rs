@@ -73,6 +73,7 @@ impl Converter<'_> {
                     .collect::<Result<Vec<_>, _>>()?;
                 joined(&parts)
             }
+            Query::Unquoted(inner) => return self.term(inner, current, may_be_missing, scope),
             Query::ParsedJson(inner) => match self.evaluate(inner, current, scope)? {
                 text if text.shape.is_text() => {
                     text.derived(call("json.unmarshal", [text.text()]), Shape::Unknown)

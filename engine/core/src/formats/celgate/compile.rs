@@ -1,16 +1,17 @@
 //! Compiles our own policies and exceptions.
 
 use celgate_cel::Env;
+use celgate_cel::internal::Structs;
 
-use super::DIALECT;
 use super::plugin::plugin_check;
+use super::{DIALECT, MUTATING_DIALECT};
 use crate::document::Severity;
 use crate::formats::common::spec::exception::ExceptionSpec;
 use crate::formats::common::spec::{Named, Validation};
 use crate::formats::common::validating_policy::{self, Variant};
 use crate::formats::common::{
     self, CompileContext, Environments, PolicyScope, SpecValidator, Syntax, compile_or_scope,
-    first_repeat, spec_path,
+    first_repeat, mutating_policy, spec_path,
 };
 use crate::formats::{CompiledException, kubernetes, kyverno};
 use crate::lookup::Plugins;
@@ -30,9 +31,22 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     validator: Some(&UniqueVariables),
 };
 
+static MUTATING_SYNTAX: Syntax = Syntax {
+    dialect: &MUTATING_DIALECT,
+    functions: |plugins, scope| functions(plugins, scope).with_structs(Structs::Unnamed),
+    ..SYNTAX
+};
+
+static VARIANT: Variant = Variant {
+    syntax: &SYNTAX,
+    scope: PolicyScope::Cluster,
+    covers_controllers: |matcher| matcher.rules.iter().any(Rule::lists_pods),
+    unknown_controller: Severity::Error,
+};
+
 fn functions(plugins: &Plugins, scope: PolicyScope) -> Env {
     let foreign = plugins.0.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
-    Env::new(kyverno::library(scope).with_celgate())
+    Env::new(kyverno::library(scope).with_celgate().with_json_patch())
         .with_foreign(foreign.collect())
         .with_open_optional_variables()
 }
@@ -56,16 +70,22 @@ impl SpecValidator for UniqueVariables {
 }
 
 pub(super) fn policy(context: &mut CompileContext<'_>, environments: &Environments) -> Vec<Policy> {
-    let variant = Variant {
-        syntax: &SYNTAX,
-        scope: PolicyScope::Cluster,
-        covers_controllers: |matcher| matcher.rules.iter().any(Rule::lists_pods),
-        unknown_controller: Severity::Error,
-    };
     compile_or_scope(context, &DIALECT, |context| {
         let document = context.document()?;
-        Some(validating_policy::compile(context, environments, &variant, document))
+        Some(validating_policy::compile(context, environments, &VARIANT, document))
     })
+}
+
+pub(super) fn mutating_policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+) -> Vec<Policy> {
+    mutating_policy::compile(
+        context,
+        environments,
+        &Variant { syntax: &MUTATING_SYNTAX, ..VARIANT },
+        true,
+    )
 }
 
 pub(super) fn exception(

@@ -1,16 +1,18 @@
 //! How a `celgate.dev/v1` policy is evaluated.
 
-use super::{GROUP, PLUGIN, POLICY};
+use super::{GROUP, MUTATING_POLICY, PLUGIN, POLICY};
 use crate::formats::{kubernetes, kyverno};
+use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
-    MissingNamespace, Wording,
+    AbsentObject, Defaulting, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope,
+    MessageExpression, MissingNamespace, MutationDialect, Wording,
 };
 use crate::request::ResourceName;
 
 pub(super) static DIALECT: Dialect = Dialect {
     needs_binding: false,
     runs_in_api_server: false,
+    mutation: None,
     is_exempt: is_own_configuration,
     judges_api_server: false,
     has_match_policy: true,
@@ -42,7 +44,23 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
 };
 
+pub(super) static MUTATING_DIALECT: Dialect = Dialect {
+    mutation: Some(MutationDialect {
+        defaulting: Defaulting::NewParts,
+        keeps_variables: false,
+        error_discards_policy: true,
+        list_order: ListOrder::Object,
+        operations: Operations::Kubernetes,
+        takes_only_json: false,
+        refuses_unknown_fields: true,
+        unchanged_is_skip: false,
+        expects_own_output: true,
+    }),
+    ..DIALECT
+};
+
 /// The resources through which a policy that celgate enforces is repaired.
 pub(crate) fn is_own_configuration(resource: ResourceName<'_>) -> bool {
-    resource.group == GROUP && [POLICY.plural, PLUGIN.plural].contains(&resource.plural)
+    resource.group == GROUP
+        && [POLICY.plural, MUTATING_POLICY.plural, PLUGIN.plural].contains(&resource.plural)
 }

@@ -1,5 +1,5 @@
-//! Our own ValidatingPolicy, PolicyException and Plugin: Kyverno's fields and a few more, evaluated
-//! as strictly as Kubernetes would.
+//! Our own ValidatingPolicy, MutatingPolicy, PolicyException and Plugin: Kyverno's fields and a few
+//! more, evaluated as strictly as Kubernetes would.
 
 mod compile;
 mod dialect;
@@ -7,8 +7,8 @@ mod plugin;
 pub(crate) mod spec;
 
 pub(crate) use self::compile::SYNTAX;
-use self::dialect::DIALECT;
 pub(super) use self::dialect::is_own_configuration;
+use self::dialect::{DIALECT, MUTATING_DIALECT};
 use super::{Compiler, Kind};
 
 pub(crate) const GROUP: &str = "celgate.dev";
@@ -22,6 +22,14 @@ pub(crate) static POLICY: Kind = Kind {
     namespaced: false,
     dialect: &DIALECT,
     compiler: Compiler::Policy(compile::policy),
+};
+
+pub(crate) static MUTATING_POLICY: Kind = Kind {
+    name: "MutatingPolicy",
+    plural: "mutatingpolicies",
+    dialect: &MUTATING_DIALECT,
+    compiler: Compiler::Policy(compile::mutating_policy),
+    ..POLICY
 };
 
 pub(crate) static EXCEPTION: Kind = Kind {

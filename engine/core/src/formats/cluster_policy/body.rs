@@ -14,7 +14,9 @@ use crate::formats::common::spec::{AllowOrDeny, Named};
 use crate::formats::common::{CompileContext, Environments, PolicyScope};
 use crate::formats::kubernetes;
 use crate::lookup::Object;
-use crate::policy::{Applicability, Expressions, NamedRule, ParamRef, Params, Test, Validation};
+use crate::policy::{
+    Applicability, Expressions, Mutation, NamedRule, ParamRef, Params, PatchKind, Test, Validation,
+};
 
 pub(super) struct BodyCompiler<'s, 'a> {
     pub(super) context: &'s mut CompileContext<'a>,
@@ -44,6 +46,16 @@ impl BodyCompiler<'_, '_> {
         let params = match &rule.body {
             Body::Check(check) => {
                 self.check(check, &scope, &env, &mut compiled).map(|()| Params::None)?
+            }
+            Body::Mutate(patch) => {
+                for (patches, field) in self.translator.mutations(patch, &scope)? {
+                    let program = generated(&env, &patches, &field)?;
+                    compiled
+                        .mutations
+                        .steps
+                        .push(Mutation::Expression(program, PatchKind::StrategicMergeOrJson));
+                }
+                Params::None
             }
             Body::Cel(cel) => self.cel(cel, &path.key("cel"), &mut compiled),
             Body::PodSecurity(written) => {

@@ -3,7 +3,7 @@
 use celgate_cel::Path;
 
 use super::body::{BodyCompiler, conditions};
-use super::dialect::CEL_DIALECT;
+use super::dialect::{CEL_DIALECT, MUTATING_DIALECT};
 use super::programs::{WRITTEN, generated, generated_env};
 use super::selection::{Selection, User};
 use super::syntax::{Body, ClusterPolicy, Rule, RuleError, UnreadRule};
@@ -47,9 +47,11 @@ pub(super) fn policies(
                 error.report(context, Some(&rule.spec.name));
                 (&rule.path, error.is_unsupported && environments.skips_unsupported, start)
             }
-            Err(UnreadRule { path, is_unsupported, validates, diagnostic }) => {
-                (path, !validates || *is_unsupported && environments.skips_unsupported, *diagnostic)
-            }
+            Err(UnreadRule { path, is_unsupported, guards_requests, diagnostic }) => (
+                path,
+                !guards_requests || *is_unsupported && environments.skips_unsupported,
+                *diagnostic,
+            ),
         };
         policies.extend(broken(context, path, start).filter(|_| !is_left_out));
     }
@@ -163,14 +165,18 @@ impl RuleCompiler<'_> {
         if matcher.rules.is_empty() {
             return Err(RuleError::invalid(
                 &rule.path.key("match"),
-                "has no operation that this body can judge; a pattern never sees a DELETE",
+                "has no operation that this body can judge; a pattern or a patch never sees a DELETE",
             ));
         }
         Ok(Policy {
             manifest: context.manifest.clone(),
             name: document.metadata.name.clone(),
             rule: Some(named),
-            dialect: if is_cel { &CEL_DIALECT } else { &DIALECT },
+            dialect: match rule.body {
+                Body::Cel(_) => &CEL_DIALECT,
+                Body::Mutate(_) => &MUTATING_DIALECT,
+                Body::Check(_) | Body::PodSecurity(_) => &DIALECT,
+            },
             target: Target::Requests {
                 matcher,
                 controllers: selection.controllers.clone(),

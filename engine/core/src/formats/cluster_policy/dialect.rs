@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::document::yaml_string;
 use crate::formats::{celgate, kubernetes};
+use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
-    MissingNamespace, Violation, Wording,
+    AbsentObject, Defaulting, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope,
+    MessageExpression, MissingNamespace, MutationDialect, Violation, Wording,
 };
 
 pub(super) static DIALECT: Dialect = TRANSLATED;
@@ -26,9 +27,25 @@ pub(super) static CEL_DIALECT: Dialect = Dialect {
     ..TRANSLATED
 };
 
+pub(super) static MUTATING_DIALECT: Dialect = Dialect {
+    mutation: Some(MutationDialect {
+        defaulting: Defaulting::None,
+        keeps_variables: true,
+        error_discards_policy: true,
+        list_order: ListOrder::Patch,
+        operations: Operations::Standard,
+        takes_only_json: false,
+        refuses_unknown_fields: false,
+        unchanged_is_skip: true,
+        expects_own_output: true,
+    }),
+    ..TRANSLATED
+};
+
 const TRANSLATED: Dialect = Dialect {
     needs_binding: false,
     runs_in_api_server: false,
+    mutation: None,
     is_exempt: celgate::is_own_configuration,
     judges_api_server: false,
     has_match_policy: true,

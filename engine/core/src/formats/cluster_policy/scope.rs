@@ -7,7 +7,9 @@ use celgate_cel::Path;
 use celgate_types::{Glob, LabelSelector, Operator, Requirement};
 use serde_json::Value as Json;
 
+use super::dialect::MUTATING_DIALECT;
 use super::selection::KindSelector;
+use super::syntax::is_mutate_rule;
 use super::{DIALECT, NAMESPACED_POLICY};
 use crate::document::Manifest;
 use crate::policy::{
@@ -15,16 +17,19 @@ use crate::policy::{
 };
 use crate::request::Operation;
 
-/// `None` if the rule does not validate, or lists no kind.
+/// `None` if the rule neither validates nor mutates, or lists no kind.
 pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
     let spec = manifest.node().get("spec")?.to_json();
     let rule = manifest.node_at(path)?.to_json();
-    let validate = rule.get("validate")?;
+    let mutates = is_mutate_rule(manifest.node_at(path)?);
+    let validate = rule.get(if mutates { "mutate" } else { "validate" })?;
     let matching = resources(&rule["match"]);
     // A broken rule must not keep anyone from deleting an object, unless it is about that.
     let names_delete = matching.iter().any(|it| strings(&it["operations"]).contains(&"DELETE"));
     let operations = Vec::from_iter(
-        Operation::ALL.into_iter().filter(|it| *it != Operation::Delete || names_delete),
+        Operation::ALL
+            .into_iter()
+            .filter(|it| *it != Operation::Delete || names_delete && !mutates),
     );
     let kinds =
         matching.iter().flat_map(|it| strings(&it["kinds"])).filter_map(KindSelector::parse);
@@ -36,7 +41,7 @@ pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
     let action = validate.get("failureAction").unwrap_or(&spec["validationFailureAction"]);
     let is_audit =
         |action: &Json| action.as_str().is_none_or(|it| it.eq_ignore_ascii_case("Audit"));
-    let is_audit = overrides.chain([action]).all(is_audit);
+    let is_audit = !mutates && overrides.chain([action]).all(is_audit);
     let ignores_errors = is_audit
         || spec["failurePolicy"] == "Ignore"
         || spec["webhookConfiguration"]["failurePolicy"] == "Ignore";
@@ -52,7 +57,7 @@ pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
             path: path.clone(),
             ..NamedRule::default()
         }),
-        dialect: &DIALECT,
+        dialect: if mutates { &MUTATING_DIALECT } else { &DIALECT },
         target: Target::Requests { matcher, controllers: Vec::new(), namespace },
         expressions: Expressions::default(),
         params: Params::None,

@@ -76,7 +76,7 @@ pub(crate) struct RuleSpec {
     preconditions: Free,
     pub(crate) cel_preconditions: Vec<Named>,
     pub(crate) validate: Validate,
-    mutate: Free,
+    pub(crate) mutate: Mutate,
     generate: Free,
     verify_images: Free,
     image_extractors: Free,
@@ -141,6 +141,34 @@ pub(crate) struct Validate {
     pub(crate) pod_security: Option<PodSecurity>,
     manifests: Free,
     assert: Free,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Mutate {
+    patch_strategic_merge: Free,
+    patches_json6902: String,
+    pub(crate) foreach: Vec<ForEachPatch>,
+    targets: Free,
+    mutate_existing_on_policy_update: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ForEachPatch {
+    pub(crate) list: String,
+    pub(crate) order: Option<Order>,
+    pub(crate) context: Vec<ContextEntry>,
+    preconditions: Free,
+    patch_strategic_merge: Free,
+    patches_json6902: String,
+    pub(crate) foreach: Vec<ForEachPatch>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(crate) enum Order {
+    Ascending,
+    Descending,
 }
 
 #[derive(Deserialize)]

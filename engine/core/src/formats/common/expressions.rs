@@ -15,21 +15,7 @@ pub(crate) fn expressions(
     mut messages: Env,
 ) -> Expressions {
     let syntax = compiler.syntax;
-    if let Some(validator) = syntax.validator {
-        validator.variables(compiler.context, rules.variables);
-    }
-    let without_variables = env.clone();
-    let mut compiled = Expressions::default();
-    for (index, variable) in rules.variables.iter().enumerate() {
-        let path = spec_path("variables").index(index);
-        let program = compiler.program(&env, &variable.expression, &path.key("expression"), &[]);
-        let ty = program.as_ref().map_or(Type::Dyn, |program| program.result_type().as_declared());
-        env.declare_variable(&variable.name, ty.clone());
-        messages.declare_variable(&variable.name, ty);
-        compiled.variables.extend(program.map(|program| (variable.name.clone(), program)));
-    }
-    let for_conditions = if syntax.conditions_see_variables { &env } else { &without_variables };
-    compiled.conditions = compiler.conditions(for_conditions, rules.match_conditions);
+    let mut compiled = compiler.variables_and_conditions(rules, &mut env, &mut messages);
     let validations = rules.validations.iter().enumerate();
     compiled.validations = validations
         .filter_map(|(index, rule)| compiler.validation(&env, &messages, index, rule))
@@ -52,6 +38,33 @@ pub(crate) struct ExpressionCompiler<'s, 'a> {
 }
 
 impl ExpressionCompiler<'_, '_> {
+    /// Compiles them in `env`, and declares the variables in that and in `other`.
+    pub(super) fn variables_and_conditions(
+        &mut self,
+        rules: &Rules<'_>,
+        env: &mut Env,
+        other: &mut Env,
+    ) -> Expressions {
+        if let Some(validator) = self.syntax.validator {
+            validator.variables(self.context, rules.variables);
+        }
+        let without_variables = env.clone();
+        let mut compiled = Expressions::default();
+        for (index, variable) in rules.variables.iter().enumerate() {
+            let path = spec_path("variables").index(index);
+            let program = self.program(env, &variable.expression, &path.key("expression"), &[]);
+            let ty =
+                program.as_ref().map_or(Type::Dyn, |program| program.result_type().as_declared());
+            env.declare_variable(&variable.name, ty.clone());
+            other.declare_variable(&variable.name, ty);
+            compiled.variables.extend(program.map(|program| (variable.name.clone(), program)));
+        }
+        let for_conditions =
+            if self.syntax.conditions_see_variables { env } else { &without_variables };
+        compiled.conditions = self.conditions(for_conditions, rules.match_conditions);
+        compiled
+    }
+
     /// With no `wanted` types, any will do.
     pub(crate) fn program(
         &mut self,
@@ -69,11 +82,11 @@ impl ExpressionCompiler<'_, '_> {
         let found = program.result_type();
         if let Some(first) = wanted.first()
             && !wanted.contains(found)
-            && (*found != Type::Dyn || !self.syntax.accepts_dyn)
+            && !(self.syntax.accepts_dyn && wanted.iter().any(|it| may_be(found, it)))
         {
             let help = match (found, first) {
                 (Type::Dyn, Type::Bool) => Some("compare it, as in `… == true`".to_owned()),
-                (Type::Dyn, _) => Some("wrap it in `string(…)`".to_owned()),
+                (Type::Dyn, Type::String) => Some("wrap it in `string(…)`".to_owned()),
                 (Type::Optional(_), _) => Some("add `.orValue(…)`".to_owned()),
                 _ => None,
             };
@@ -149,7 +162,7 @@ impl ExpressionCompiler<'_, '_> {
         plugin_check(self.context, self.plugins, plugin, &path.key("plugin")).map(Test::Plugin)
     }
 
-    fn annotations(
+    pub(super) fn annotations(
         &mut self,
         env: &Env,
         annotations: &[AuditAnnotation],
@@ -169,5 +182,13 @@ impl ExpressionCompiler<'_, '_> {
             Some((annotation.key.clone(), program))
         });
         compiled.collect()
+    }
+}
+
+/// Whether a value of the type `found` may turn out to be a `wanted` when it is known.
+fn may_be(found: &Type, wanted: &Type) -> bool {
+    match (found, wanted) {
+        (Type::List(found), Type::List(_)) => **found == Type::Dyn,
+        _ => *found == Type::Dyn,
     }
 }

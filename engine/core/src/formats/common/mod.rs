@@ -5,6 +5,8 @@ pub(super) mod environment;
 pub(super) mod exception;
 pub(super) mod expressions;
 pub(super) mod matching;
+pub(super) mod mutating_policy;
+pub(super) mod mutations;
 pub(super) mod names;
 mod scope;
 pub(crate) mod spec;

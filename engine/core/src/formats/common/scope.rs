@@ -36,7 +36,9 @@ fn scope_only(policy: &Manifest, dialect: &Dialect) -> Option<Manifest> {
         let evaluation = &written["evaluation"];
         let actions = strings(&written["validationActions"]).into_iter();
         let action = |written| one_of(&json!(written), &["Warn", "Audit"]).unwrap_or("Deny");
-        spec["validationActions"] = actions.map(action).collect();
+        if dialect.mutation.is_none() {
+            spec["validationActions"] = actions.map(action).collect();
+        }
         spec["evaluation"] = json!({
             "mode": one_of(&evaluation["mode"], &["JSON"]),
             "admission": {"enabled": evaluation["admission"]["enabled"].as_bool()},

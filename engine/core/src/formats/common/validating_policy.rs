@@ -5,14 +5,15 @@ use celgate_cel::{Path, did_you_mean};
 use super::environment::{with_authorizer, with_exceptions, with_params};
 use super::expressions::{ExpressionCompiler, expressions};
 use super::matching::matcher;
-use super::spec::validating::{Mode, PolicySpec};
+use super::spec::matching::MatchResources;
+use super::spec::validating::{Mode, PolicySpec, Switch};
 use super::spec::{Action, AllowOrDeny, Document, Rules};
 use super::{CompileContext, Environments, PolicyScope, Syntax, spec_path};
 use crate::document::Severity;
 use crate::lookup::Object;
 use crate::policy::{Actions, CONTROLLERS, Controller, Matcher, Params, Policy, Target};
 
-/// How one kind of ValidatingPolicy differs from the others.
+/// How one kind of ValidatingPolicy or MutatingPolicy differs from the others.
 pub(crate) struct Variant {
     pub(crate) syntax: &'static Syntax,
     pub(crate) scope: PolicyScope,
@@ -29,28 +30,21 @@ pub(crate) fn compile(
     Document { spec: written, metadata, .. }: Document<PolicySpec>,
 ) -> Policy {
     let Variant { syntax, scope, .. } = *variant;
-    let namespace = (scope == PolicyScope::Namespaced).then_some(metadata.namespace);
-    if namespace.as_deref() == Some("") {
-        context.warn(
-            &Path::of_keys("metadata.namespace"),
-            "is not set, so the policy applies in every namespace",
-        );
-    }
+    let namespace = own_namespace(context, scope, metadata.namespace);
     let evaluation = written.evaluation.as_ref();
     let (target, mut env) =
         if evaluation.is_some_and(|evaluation| evaluation.mode == Some(Mode::Json)) {
             (Target::Payloads, environments.for_payloads(syntax, scope))
         } else {
             let env = with_authorizer(environments.for_requests(syntax, scope), syntax);
-            (requests(context, &written, variant, namespace), env)
+            let listed = written
+                .autogen
+                .as_ref()
+                .and_then(|it| it.pod_controllers.as_ref()?.controllers.as_deref());
+            (requests(context, written.match_constraints.as_ref(), listed, variant, namespace), env)
         };
-    let params = context
-        .manifest
-        .node()
-        .get("spec")
-        .and_then(|spec| spec.get("params"))
-        .filter(|_| written.params.is_some());
-    if params.is_some() {
+    let params = inline_params(context, written.params.is_some());
+    if !matches!(params, Params::None) {
         env = with_params(env);
     }
     let env = with_exceptions(env);
@@ -67,7 +61,7 @@ pub(crate) fn compile(
         rule: None,
         dialect: syntax.dialect,
         target,
-        params: params.map_or(Params::None, |params| Params::Inline(Object::from_node(params))),
+        params,
         expressions: expressions(
             ExpressionCompiler { context, syntax, plugins: &environments.plugins },
             &rules,
@@ -79,32 +73,47 @@ pub(crate) fn compile(
         allows_existing_violations: written.existing_violations == Some(AllowOrDeny::Allow),
         actions: if actions == Actions::NONE { Actions::DENY } else { actions },
         compile_error: None,
-        is_audit_only: evaluation.and_then(|evaluation| evaluation.admission.as_ref()?.enabled)
-            == Some(false),
+        is_audit_only: evaluation.and_then(|it| Switch::state(&it.admission)) == Some(false),
     }
 }
 
-fn requests(
+pub(super) fn own_namespace(
     context: &mut CompileContext<'_>,
-    written: &PolicySpec,
+    scope: PolicyScope,
+    written: String,
+) -> Option<String> {
+    let namespace = (scope == PolicyScope::Namespaced).then_some(written);
+    if namespace.as_deref() == Some("") {
+        context.warn(
+            &Path::of_keys("metadata.namespace"),
+            "is not set, so the policy applies in every namespace",
+        );
+    }
+    namespace
+}
+
+pub(super) fn inline_params(context: &CompileContext<'_>, is_set: bool) -> Params {
+    let params = context.manifest.node_at(&spec_path("params")).filter(|_| is_set);
+    params.map_or(Params::None, |params| Params::Inline(Object::from_node(params)))
+}
+
+/// `listed` are the plurals of the controllers to cover, where `None` stands for all.
+pub(super) fn requests(
+    context: &mut CompileContext<'_>,
+    constraints: Option<&MatchResources>,
+    listed: Option<&[String]>,
     variant: &Variant,
     namespace: Option<String>,
 ) -> Target {
     let path = spec_path("matchConstraints");
-    let matcher = written
-        .match_constraints
-        .as_ref()
-        .map_or_else(Matcher::default, |written| matcher(context, written, &path, variant.syntax));
+    let matcher =
+        constraints.map_or_else(Matcher::default, |it| matcher(context, it, &path, variant.syntax));
     if matcher.rules.is_empty() {
         context.error(
             &path,
             "must have at least one item in `resourceRules`, or the policy would match nothing",
         );
     }
-    let listed = written
-        .autogen
-        .as_ref()
-        .and_then(|autogen| autogen.pod_controllers.as_ref()?.controllers.as_deref());
     let controllers = controllers(context, listed, variant.unknown_controller);
     let covers_controllers = (variant.covers_controllers)(&matcher);
     Target::Requests {

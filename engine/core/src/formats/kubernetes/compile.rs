@@ -10,14 +10,15 @@ use crate::formats::common::environment::{with_authorizer, with_params};
 use crate::formats::common::expressions::{ExpressionCompiler, expressions};
 use crate::formats::common::matching::{matcher, selector};
 use crate::formats::common::spec::exception::PolicyRef;
+use crate::formats::common::spec::matching::MatchResources;
 use crate::formats::common::spec::{Action, AllowOrDeny, Rules, Validation};
 use crate::formats::common::{
     CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, first_repeat, names,
     spec_path,
 };
-use crate::policy::{Actions, Binding, ParamRef, Params, Policy, Target};
+use crate::policy::{Actions, Binding, Matcher, ParamRef, Params, Policy, Target};
 
-static SYNTAX: Syntax = Syntax {
+pub(super) static SYNTAX: Syntax = Syntax {
     dialect: &DIALECT,
     functions: |_, _| Env::new(Library::kubernetes().with_api_server_quirks()),
     has_authorizer: true,
@@ -45,14 +46,7 @@ pub(super) fn policy(context: &mut CompileContext<'_>, environments: &Environmen
 fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments) -> Option<Policy> {
     let document = context.document::<PolicySpec>()?;
     let written = document.spec;
-    let matcher =
-        matcher(context, &written.match_constraints, &spec_path("matchConstraints"), &SYNTAX);
-    if matcher.rules.is_empty() {
-        context.error(
-            &spec_path("matchConstraints").key("resourceRules"),
-            "must have at least one item",
-        );
-    }
+    let matcher = constraints(context, &written.match_constraints);
     let mut env = environments.for_requests(&SYNTAX, PolicyScope::Cluster);
     if written.param_kind.is_some() {
         env = with_params(env);
@@ -85,7 +79,16 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
     })
 }
 
-fn param_kind(
+pub(super) fn constraints(context: &mut CompileContext<'_>, written: &MatchResources) -> Matcher {
+    let path = spec_path("matchConstraints");
+    let matcher = matcher(context, written, &path, &SYNTAX);
+    if matcher.rules.is_empty() {
+        context.error(&path.key("resourceRules"), "must have at least one item");
+    }
+    matcher
+}
+
+pub(super) fn param_kind(
     context: &mut CompileContext<'_>,
     ParamKind { api_version, kind }: ParamKind,
 ) -> Params {
@@ -129,7 +132,7 @@ pub(super) fn binding(context: &mut CompileContext<'_>) -> Option<(PolicyRef, Bi
     Some((PolicyRef { kind: POLICY.name.to_owned(), name: written.policy_name }, binding))
 }
 
-fn param_ref(context: &mut CompileContext<'_>, written: written::ParamRef) -> ParamRef {
+pub(super) fn param_ref(context: &mut CompileContext<'_>, written: written::ParamRef) -> ParamRef {
     let path = spec_path("paramRef");
     if written.name.is_empty() == written.selector.is_none() {
         context.error(&path, "must have either a `name` or a `selector`");

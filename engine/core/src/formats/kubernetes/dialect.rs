@@ -1,14 +1,16 @@
-//! How the API server evaluates a ValidatingAdmissionPolicy.
+//! How the API server evaluates its admission policies.
 
+use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
-    MissingNamespace, Violation, Wording,
+    AbsentObject, Defaulting, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope,
+    MessageExpression, MissingNamespace, MutationDialect, Violation, Wording,
 };
 use crate::request::ResourceName;
 
 pub(super) static DIALECT: Dialect = Dialect {
     needs_binding: true,
     runs_in_api_server: true,
+    mutation: None,
     is_exempt,
     judges_api_server: true,
     has_match_policy: true,
@@ -42,6 +44,28 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
 };
 
+pub(super) static MUTATING_DIALECT: Dialect = Dialect {
+    mutation: Some(MutationDialect {
+        defaulting: Defaulting::WholeObject,
+        keeps_variables: false,
+        error_discards_policy: false,
+        list_order: ListOrder::Patch,
+        operations: Operations::Kubernetes,
+        takes_only_json: true,
+        refuses_unknown_fields: true,
+        unchanged_is_skip: false,
+        expects_own_output: false,
+    }),
+    deny_status: DenyStatus::Forbidden,
+    wording: Wording {
+        denial: |violation| {
+            format!("policy {} denied request: {}", names(violation), violation.message)
+        },
+        ..DIALECT.wording
+    },
+    ..DIALECT
+};
+
 fn is_exempt(resource: ResourceName<'_>) -> bool {
     match resource.group {
         super::GROUP => resource.plural.contains("admissionpolic"),
@@ -55,9 +79,13 @@ pub(crate) fn expression_error(source: &str, cause: String) -> String {
 }
 
 fn title(violation: &Violation<'_>) -> String {
+    format!("ValidatingAdmissionPolicy {}", names(violation))
+}
+
+fn names(violation: &Violation<'_>) -> String {
     let binding =
         violation.binding.map_or(String::new(), |binding| format!(" with binding '{binding}'"));
-    format!("ValidatingAdmissionPolicy '{}'{binding}", violation.policy)
+    format!("'{}'{binding}", violation.policy)
 }
 
 pub(crate) fn false_condition(name: &str) -> String {

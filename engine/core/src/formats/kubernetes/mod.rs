@@ -1,12 +1,13 @@
-//! Kubernetes' ValidatingAdmissionPolicy and its Binding.
+//! Kubernetes' ValidatingAdmissionPolicy and MutatingAdmissionPolicy, and their Bindings.
 
 mod compile;
 mod dialect;
+mod mutating;
 mod spec;
 mod validation;
 
 pub(super) use self::compile::message;
-use self::dialect::DIALECT;
+use self::dialect::{DIALECT, MUTATING_DIALECT};
 pub(super) use self::dialect::{expression_error, false_condition};
 use super::{Compiler, Kind};
 
@@ -31,4 +32,20 @@ pub(crate) static BINDING: Kind = Kind {
     namespaced: false,
     dialect: &DIALECT,
     compiler: Compiler::Binding(compile::binding),
+};
+
+pub(crate) static MUTATING_POLICY: Kind = Kind {
+    name: "MutatingAdmissionPolicy",
+    plural: "mutatingadmissionpolicies",
+    dialect: &MUTATING_DIALECT,
+    compiler: Compiler::Policy(mutating::policy),
+    ..POLICY
+};
+
+pub(crate) static MUTATING_BINDING: Kind = Kind {
+    name: "MutatingAdmissionPolicyBinding",
+    plural: "mutatingadmissionpolicybindings",
+    dialect: &MUTATING_DIALECT,
+    compiler: Compiler::Binding(mutating::binding),
+    ..BINDING
 };

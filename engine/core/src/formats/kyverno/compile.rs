@@ -1,15 +1,17 @@
 //! Compiles Kyverno's policies and exceptions.
 
+use celgate_cel::internal::Structs;
 use celgate_cel::{Env, Library, Path};
 
-use super::DIALECT;
+use super::{DIALECT, MUTATING_DIALECT};
 use crate::document::{Node, Severity, parse_yaml_value};
 use crate::formats::CompiledException;
 use crate::formats::common::spec::exception::ExceptionSpec;
 use crate::formats::common::spec::validating::PolicySpec;
 use crate::formats::common::validating_policy::{self, Variant};
 use crate::formats::common::{
-    self, CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, spec_path,
+    self, CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, mutating_policy,
+    spec_path,
 };
 use crate::policy::{Matcher, Policy};
 
@@ -28,6 +30,17 @@ static SYNTAX: Syntax = Syntax {
     has_validation_action: false,
     plugin_check: None,
     validator: None,
+};
+
+static MUTATING_SYNTAX: Syntax = Syntax {
+    dialect: &MUTATING_DIALECT,
+    functions: |_, scope| {
+        Env::new(library(scope).with_json_patch())
+            .with_eager_or_value()
+            .with_structs(Structs::Unnamed)
+    },
+    conditions_see_variables: true,
+    ..SYNTAX
 };
 
 /// Kubernetes' functions, and those that Kyverno adds.
@@ -85,13 +98,24 @@ fn policy(
     if document.spec.existing_violations.is_some() {
         context.celgate_only_field(&spec_path("existingViolations"));
     }
-    let variant = Variant {
-        syntax: &SYNTAX,
+    Some(validating_policy::compile(context, environments, &variant(&SYNTAX, scope), document))
+}
+
+pub(super) fn mutating_policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    scope: PolicyScope,
+) -> Vec<Policy> {
+    mutating_policy::compile(context, environments, &variant(&MUTATING_SYNTAX, scope), false)
+}
+
+fn variant(syntax: &'static Syntax, scope: PolicyScope) -> Variant {
+    Variant {
+        syntax,
         scope,
         covers_controllers: is_only_for_pods,
         unknown_controller: Severity::Warning,
-    };
-    Some(validating_policy::compile(context, environments, &variant, document))
+    }
 }
 
 /// Kyverno's condition for extending a policy to controllers.

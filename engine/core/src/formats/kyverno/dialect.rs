@@ -1,14 +1,16 @@
-//! How Kyverno evaluates a ValidatingPolicy.
+//! How Kyverno evaluates a ValidatingPolicy and a MutatingPolicy.
 
 use crate::formats::{celgate, kubernetes};
+use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
-    AbsentObject, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope, MessageExpression,
-    MissingNamespace, Violation, Wording,
+    AbsentObject, Defaulting, DenyStatus, Dialect, ExistingViolation, FailurePolicyScope,
+    MessageExpression, MissingNamespace, MutationDialect, Violation, Wording,
 };
 
 pub(super) static DIALECT: Dialect = Dialect {
     needs_binding: false,
     runs_in_api_server: false,
+    mutation: None,
     is_exempt: celgate::is_own_configuration,
     judges_api_server: false,
     has_match_policy: false,
@@ -38,6 +40,22 @@ pub(super) static DIALECT: Dialect = Dialect {
         joint_denial: None,
         warning: violation,
     },
+};
+
+pub(super) static MUTATING_DIALECT: Dialect = Dialect {
+    mutation: Some(MutationDialect {
+        defaulting: Defaulting::None,
+        keeps_variables: true,
+        error_discards_policy: true,
+        list_order: ListOrder::Patch,
+        operations: Operations::Kubernetes,
+        takes_only_json: false,
+        refuses_unknown_fields: false,
+        unchanged_is_skip: false,
+        expects_own_output: false,
+    }),
+    failure_policy_covers: FailurePolicyScope::AllErrors,
+    ..DIALECT
 };
 
 pub(crate) fn violation(violation: &Violation<'_>) -> String {

@@ -1,12 +1,13 @@
-//! Kyverno's ValidatingPolicy, NamespacedValidatingPolicy and PolicyException. Our own format
+//! Kyverno's ValidatingPolicy and MutatingPolicy, namespaced too, and PolicyException. Our own format
 //! extends them, so their spec types are in `common`.
 
 mod compile;
 mod dialect;
 
 pub(super) use self::compile::library;
-use self::dialect::DIALECT;
 pub(super) use self::dialect::violation;
+use self::dialect::{DIALECT, MUTATING_DIALECT};
+use super::common::PolicyScope;
 use super::{Compiler, Kind};
 
 pub(crate) const GROUP: &str = "policies.kyverno.io";
@@ -30,6 +31,27 @@ pub(crate) static NAMESPACED_POLICY: Kind = Kind {
     namespaced: true,
     dialect: &DIALECT,
     compiler: Compiler::Policy(compile::namespaced_policy),
+};
+
+pub(crate) static MUTATING_POLICY: Kind = Kind {
+    name: "MutatingPolicy",
+    plural: "mutatingpolicies",
+    dialect: &MUTATING_DIALECT,
+    compiler: Compiler::Policy(|context, environments| {
+        compile::mutating_policy(context, environments, PolicyScope::Cluster)
+    }),
+    ..POLICY
+};
+
+pub(crate) static NAMESPACED_MUTATING_POLICY: Kind = Kind {
+    versions: &["v1", "v1beta1"],
+    name: "NamespacedMutatingPolicy",
+    plural: "namespacedmutatingpolicies",
+    dialect: &MUTATING_DIALECT,
+    compiler: Compiler::Policy(|context, environments| {
+        compile::mutating_policy(context, environments, PolicyScope::Namespaced)
+    }),
+    ..NAMESPACED_POLICY
 };
 
 pub(crate) static EXCEPTION: Kind = Kind {

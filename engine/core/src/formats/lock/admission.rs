@@ -279,6 +279,7 @@ impl EntryCheck<'_, '_> {
             path: path.to_string(),
             missing: found.is_none() && missing_item.is_none(),
             value: scalar.map(Value::to_string).filter(|text| text.len() <= MAX_VALUE_BYTES),
+            mutated_by: None,
             defaulted: found.is_some() && located.as_ref().is_some_and(|it| !it.is_written),
             location: located.map(|it| it.location),
         };

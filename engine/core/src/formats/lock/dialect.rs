@@ -11,6 +11,7 @@ use crate::policy::{
 pub(super) static DIALECT: Dialect = Dialect {
     needs_binding: false,
     runs_in_api_server: false,
+    mutation: None,
     is_exempt: |_| false,
     judges_api_server: false,
     has_match_policy: false,

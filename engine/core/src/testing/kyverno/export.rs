@@ -11,6 +11,7 @@ use crate::document::{Diagnostic, Manifest, Node, Source};
 use crate::request::Operation;
 use crate::testing::file::{TestFile, entries_of};
 
+#[derive(Clone)]
 pub(crate) struct ExportedCase {
     /// Empty for all rules.
     pub(crate) rule: String,

@@ -3,6 +3,7 @@
 mod environment;
 mod export;
 mod mocks;
+mod patched;
 mod spec;
 mod subjects;
 
@@ -10,11 +11,12 @@ use celgate_cel::Path;
 
 use self::environment::{Environment, OPERATION};
 pub(crate) use self::export::{ExportedCase, export_kyverno_tests};
+use self::patched::PatchedResources;
 use self::spec::{Expectation, ResourceSpec, Status, Test};
 use self::subjects::{Subject, subjects};
 use super::actual::ActualResults;
 use super::file::{SetupErrors, TestFile, not_found_message};
-use super::{Runner, Verdict};
+use super::{Runner, Verdict, mutation};
 use crate::decision::{Outcome, RuleResult};
 use crate::document::{Diagnostic, Location};
 use crate::engine::Engine;
@@ -22,14 +24,12 @@ use crate::formats::cluster_policy::TestValues;
 use crate::policy::{NamedRule, Policy, Target};
 use crate::request::Operation;
 
-/// Fields of a test or of its results that are not about validating policies.
-const UNSUPPORTED: [&str; 9] = [
+/// Fields of a test or of its results that are about neither validation nor mutation at admission.
+const UNSUPPORTED: [&str; 7] = [
     "checks",
     "targetResources",
     "httpPayloads",
     "envoyPayloads",
-    "patchedResource",
-    "patchedResources",
     "generatedResource",
     "generatedResources",
     "cloneSourceResource",
@@ -50,6 +50,7 @@ struct ExpectedResult<'a> {
     rule: &'a str,
     status: Status,
     operation: Option<Operation>,
+    patched: &'a PatchedResources,
 }
 
 /// The objects that one name in a result selects.
@@ -78,7 +79,7 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &TestFile) -> Result<(), SetupE
 fn refuse_unsupported(part: &TestFile) -> Result<(), Diagnostic> {
     match UNSUPPORTED.iter().find(|key| !part.parts(key).is_empty()) {
         Some(key) => Err(part
-            .error(key, "is unsupported: celgate compares the `results` of validating policies")),
+            .error(key, "is unsupported: celgate compares the `results` of policies that validate or mutate a request")),
         None => Ok(()),
     }
 }
@@ -102,7 +103,7 @@ fn engine(
         warnings.retain(|warning| warning.location.as_deref() != Some(&name));
     }
     runner.add_diagnostics(warnings);
-    engine.policies.bind_unbound();
+    engine.policies.adapt_to_kyverno_test();
     Ok(engine)
 }
 
@@ -151,10 +152,11 @@ impl<'f> Suite<'f> {
             runner.record(written.policy, part.locate("policy"), Verdict::Failed, details);
             return Ok(());
         };
+        let patched = &PatchedResources::of(part, written.fail_on_missing_resources)?;
         for selection in selections(&self.subjects, part, &written.namespace)? {
             self.check(
                 runner,
-                &ExpectedResult { policy, rule: &written.rule, status, operation },
+                &ExpectedResult { policy, rule: &written.rule, status, operation, patched },
                 selection,
             )?;
         }
@@ -201,7 +203,7 @@ impl<'f> Suite<'f> {
         expected: &ExpectedResult<'_>,
         selection: Selection<'_>,
     ) -> Result<(), SetupErrors> {
-        let ExpectedResult { policy, rule, status, operation } = *expected;
+        let ExpectedResult { policy, rule, status, operation, patched } = *expected;
         let name = match policy.rule {
             Some(_) if !rule.is_empty() => format!("{}/{rule}", policy.name),
             _ => policy.name.clone(),
@@ -221,9 +223,31 @@ impl<'f> Suite<'f> {
             is_tested = true;
             runner.coverage.count(&actual.results);
             let reported = Status::of(outcome, policy);
-            let verdict = if reported == status { Verdict::Met } else { Verdict::Failed };
-            let summary = format!("expected {}, got {}", status.as_str(), reported.as_str());
-            let details = [summary].into_iter().chain(actual.describe()).collect();
+            let object = &subject.document;
+            let (verdict, details) = match patched.if_missing(decision.mutated().unwrap_or(object))
+            {
+                Some(outcome) => outcome,
+                None if reported == status => {
+                    let is_patched = actual
+                        .results
+                        .iter()
+                        .any(|it| it.policy.mutates() && it.outcome() == Outcome::Pass);
+                    patched.compare(object, &decision, is_patched)
+                }
+                None => {
+                    let summary =
+                        format!("expected {}, got {}", status.as_str(), reported.as_str());
+                    (Verdict::Failed, [summary].into_iter().chain(actual.describe()).collect())
+                }
+            };
+            // Kyverno passes such a policy, so the suite must too.
+            let repeated = mutation::second_call(engine, &request, cluster, &decision, |it| {
+                it == policy.name
+            })?;
+            runner.add_diagnostics(repeated.first().map(|first| {
+                Diagnostic::warning(first)
+                    .at(policy.manifest.locate_field(&Path::of_keys("metadata.name")))
+            }));
             runner.record(
                 format!("{name} on {}", subject.title()),
                 selection.location.clone(),

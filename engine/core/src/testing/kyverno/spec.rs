@@ -62,7 +62,7 @@ pub(super) struct Expectation {
     is_generating_policy: bool,
     is_deleting_policy: bool,
     is_image_validating_policy: bool,
-    fail_on_missing_resources: bool,
+    pub(super) fail_on_missing_resources: bool,
     patched_resource: String,
     patched_resources: String,
     generated_resource: String,

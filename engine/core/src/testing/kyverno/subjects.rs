@@ -47,7 +47,7 @@ pub(super) fn subjects(
     Ok(subjects)
 }
 
-fn namespace_of(object: &Manifest) -> &str {
+pub(super) fn namespace_of(object: &Manifest) -> &str {
     Some(object.namespace()).filter(|namespace| !namespace.is_empty()).unwrap_or("default")
 }
 

@@ -12,12 +12,12 @@ pub(crate) use self::spec::TestSpec;
 use self::spec::{Case, Expected};
 use super::actual::ActualResults;
 use super::file::{SetupErrors, TestFile, entries_of, is_data_file, not_found_message, title};
-use super::{Runner, Verdict};
+use super::{Runner, Verdict, mutation};
 use crate::document::{Content, Diagnostic, Node, require_regular, unreadable};
 use crate::engine::{Engine, EngineBuilder};
 
 /// The fields of a case that may name files.
-const OBJECT_KEYS: [&str; 3] = ["object", "oldObject", "state"];
+const OBJECT_KEYS: [&str; 4] = ["object", "oldObject", "state", "mutated"];
 
 struct Policies {
     paths: Vec<PathBuf>,
@@ -111,7 +111,11 @@ fn run_case(
     let with_overrides = with_overrides.transpose()?;
     let engine = with_overrides.as_ref().unwrap_or(engine);
     let cluster = setup::mock_cluster(part, &mut case)?;
-    for TestFile { document: object, .. } in &objects {
+    let mutated = part.documents_at("mutated")?;
+    if !part.parts("mutated").is_empty() && mutated.len() != objects.len() {
+        return Err(part.error("mutated", "must have as many objects as `object`").into());
+    }
+    for (index, TestFile { document: object, .. }) in objects.iter().enumerate() {
         let name = match &case.name {
             Some(name) if objects.len() == 1 => name.clone(),
             Some(name) => format!("{name}: {}", title(object)),
@@ -126,17 +130,34 @@ fn run_case(
         }
         let request = setup::request(part, &case, engine, object)?;
         let decision = engine.judge_with(&request, &cluster.state, &cluster)?;
-        let actual = ActualResults::of(&decision, |result| {
-            case.policy.as_ref().is_none_or(|name| name == result.policy())
-        });
+        let is_tested = |policy: &str| case.policy.as_ref().is_none_or(|name| name == policy);
+        let actual = ActualResults::of(&decision, |result| is_tested(result.policy()));
         runner.coverage.count(&actual.results);
-        match expect::compare(&case, expected, &actual) {
-            Ok(()) => runner.record(name, part.locate("expect"), Verdict::Met, Vec::new()),
-            Err(difference) => {
-                let details = [difference.summary].into_iter().chain(actual.describe()).collect();
-                runner.record(name, part.locate(difference.key), Verdict::Failed, details);
-            }
+        if let Err(difference) = expect::compare(&case, expected, &actual) {
+            let details = [difference.summary].into_iter().chain(actual.describe()).collect();
+            runner.record(name, part.locate(difference.key), Verdict::Failed, details);
+            continue;
         }
+        let patched = decision.mutated().unwrap_or(object).node();
+        let differences = mutated
+            .get(index)
+            .map(|it| mutation::differences(it.document.node(), patched, &decision));
+        let repeated = mutation::second_call(engine, &request, &cluster, &decision, is_tested)?;
+        let only_mutates =
+            expected == Expected::Pass && actual.results.iter().all(|it| it.policy.mutates());
+        let (key, verdict, details) = match differences {
+            Some(differences) if !differences.is_empty() => {
+                ("mutated", Verdict::Failed, differences)
+            }
+            _ if !repeated.is_empty() => ("expect", Verdict::Failed, repeated),
+            None if only_mutates => {
+                let detail =
+                    "the case has no `mutated`, so the mutated object was compared with nothing";
+                ("expect", Verdict::Unmatched, vec![detail.to_owned()])
+            }
+            _ => ("expect", Verdict::Met, Vec::new()),
+        };
+        runner.record(name, part.locate(key), verdict, details);
     }
     Ok(())
 }

@@ -79,6 +79,9 @@ pub(super) struct Case {
     pub(super) action: Option<Action>,
     /// The paths of all offending fields, in any order.
     pub(super) fields: Option<Vec<String>>,
+    /// The whole object after all mutations, without the API server's defaults. With several objects,
+    /// it has one for each, in their order.
+    mutated: Option<Objects>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -113,13 +113,18 @@ impl Selection {
             Vec::from_iter(CONTROLLERS.iter().chain([&REPLICATION_CONTROLLER]).filter(is_template));
         let judges_deletes = !matches!(
             rule.body,
-            Body::PodSecurity(_) | Body::Check(Check::Pattern(_) | Check::AnyPattern(_))
+            Body::PodSecurity(_)
+                | Body::Mutate(_)
+                | Body::Check(Check::Pattern(_) | Check::AnyPattern(_))
         );
         let mut rules = Vec::new();
         for filter in matching.iter().take(if one_matches { usize::MAX } else { 1 }) {
             let mut listed = operations(filter);
             listed.retain(|operation| {
                 (judges_deletes || *operation != Operation::Delete)
+                    && (*operation != Operation::Connect
+                        || !rule.mutates()
+                        || !filter.resources.operations.is_empty())
                     && (one_matches || matching.iter().all(|it| operations(it).contains(operation)))
             });
             // A filter with no kinds is for those that the others list.
@@ -173,7 +178,8 @@ impl Selection {
         selection.is_matched = combine(each.collect::<Result<Vec<_>, _>>()?, one_matches);
         selection.is_excluded =
             selection.exclude(&excluding, one_excludes, &tests, &rule.path.key("exclude"))?;
-        selection.is_enforced = is_enforced(policy, rule, &tests)?;
+        selection.is_enforced =
+            if rule.mutates() { TRUE } else { is_enforced(policy, rule, &tests)? };
         Ok(selection)
     }
 

@@ -2,6 +2,7 @@
 
 use celgate_cel::Path;
 use celgate_types::Glob;
+use serde_json::Value as Json;
 
 use super::query::check_depth;
 use super::{Query, RuleError};
@@ -60,6 +61,16 @@ impl Pattern {
     }
 
     /// `parents` are the two keys above `node`.
+    /// The value of a conditional anchor in a patch.
+    pub(crate) fn of_condition(value: &Query, path: &Path) -> Result<Pattern, RuleError> {
+        match value {
+            Query::Literal(json @ (Json::Object(_) | Json::Array(_))) => {
+                Pattern::read_below(&Node::from(json.clone()), path, ["", ""])
+            }
+            scalar => Ok(Pattern::Scalar(scalar.clone())),
+        }
+    }
+
     fn read_below(node: &Node, path: &Path, parents: [&str; 2]) -> Result<Pattern, RuleError> {
         check_depth(path)?;
         let entries = match &node.content {

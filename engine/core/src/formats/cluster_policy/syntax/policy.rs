@@ -2,7 +2,7 @@
 
 use celgate_cel::Path;
 
-use super::rule::require_validate;
+use super::rule::require_supported_type;
 use super::{Conditions, Rule, RuleError};
 use crate::document::Node;
 use crate::formats::CompileContext;
@@ -33,8 +33,8 @@ pub(crate) struct ClusterPolicy {
 pub(crate) struct UnreadRule {
     pub(crate) path: Path,
     pub(crate) is_unsupported: bool,
-    /// Whether it is a validate rule, and so would refuse some request.
-    pub(crate) validates: bool,
+    /// Whether it would validate or mutate requests, so that they must not pass without it.
+    pub(crate) guards_requests: bool,
     /// The position of its fault among the document's diagnostics.
     pub(crate) diagnostic: usize,
 }
@@ -82,15 +82,19 @@ impl ClusterPolicy {
 fn read_rule(context: &mut CompileContext<'_>, index: usize) -> Result<Rule, UnreadRule> {
     let path = spec_path("rules").index(index);
     let diagnostic = context.diagnostics.len();
-    let invalid =
-        || UnreadRule { path: path.clone(), is_unsupported: false, validates: true, diagnostic };
+    let invalid = || UnreadRule {
+        path: path.clone(),
+        is_unsupported: false,
+        guards_requests: true,
+        diagnostic,
+    };
     let node = context.manifest.node_at(&path).ok_or_else(invalid)?;
     let name = node.text_at(&["name"]);
-    let unread = |context: &mut CompileContext<'_>, error: RuleError, validates| {
+    let unread = |context: &mut CompileContext<'_>, error: RuleError, guards_requests| {
         error.report(context, Some(name));
-        UnreadRule { is_unsupported: error.is_unsupported, validates, ..invalid() }
+        UnreadRule { is_unsupported: error.is_unsupported, guards_requests, ..invalid() }
     };
-    require_validate(node, &path).map_err(|error| unread(context, error, false))?;
+    require_supported_type(node, &path).map_err(|error| unread(context, error, false))?;
     let spec: RuleSpec = context.field(&path).ok_or_else(invalid)?;
     Rule::read(spec, node, &path).map_err(|error| unread(context, error, true))
 }
@@ -111,7 +115,10 @@ fn controllers(context: &mut CompileContext<'_>, metadata: &Metadata) -> Vec<&'s
         });
         let mut resources = filters.filter_map(|filter| filter.get("resources"));
         rule.get("generate").is_some_and(|it| !it.text_at(&["kind"]).is_empty())
-            || !rule.text_at(&["mutate", "patchesJson6902"]).is_empty()
+            || rule.get("mutate").is_some_and(|mutate| {
+                let loops = mutate.get("foreach").map_or(&[][..], Node::items);
+                loops.iter().chain([mutate]).any(|it| !it.text_at(&["patchesJson6902"]).is_empty())
+            })
             || resources.any(|resources| {
                 let kinds = resources.get("kinds").map_or(&[][..], |kinds| kinds.items());
                 let is_pod =

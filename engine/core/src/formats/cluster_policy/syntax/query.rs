@@ -23,6 +23,8 @@ pub(crate) enum Query {
     Text(Vec<Query>),
     /// A variable between backticks, whose text is JSON.
     ParsedJson(Box<Query>),
+    /// A variable that is a whole plain scalar of `patchesJson6902`. Text such as `3` is then a number.
+    Unquoted(Box<Query>),
     Field(Box<Query>),
     Index(Box<Query>),
     /// `a.b`.

@@ -3,7 +3,8 @@
 use celgate_cel::Path;
 
 use super::query::check_depth;
-use super::{Conditions, ContextEntry, Pattern, Query, RuleError, template};
+use super::{Conditions, ContextEntry, Patch, Pattern, Query, RuleError, template};
+use crate::document::edit::Edit;
 use crate::document::{Content, Node};
 use crate::formats::cluster_policy::spec::{self, RuleSpec};
 
@@ -20,6 +21,7 @@ pub(crate) enum Body {
     Check(Check),
     Cel(spec::Cel),
     PodSecurity(spec::PodSecurity),
+    Mutate(Patch),
 }
 
 /// A body that can also stand in a `foreach`.
@@ -41,24 +43,34 @@ pub(crate) struct ForEach {
     pub(crate) check: Check,
 }
 
-/// The other types of rule, with what the user can do.
-const OTHER_TYPES: [(&str, &str); 3] = [
-    ("mutate", "celgate does not mutate objects"),
+/// The rules that celgate does not run, by the field that marks them.
+const UNSUPPORTED_TYPES: [(&str, &str); 3] = [
+    ("mutate.targets", "celgate does not change objects that exist already"),
     ("generate", "celgate does not generate objects"),
     ("verifyImages", "celgate does not verify signatures"),
 ];
 
-/// Refuses a rule that does not validate. A stored rule may have the other fields, but empty.
-pub(super) fn require_validate(node: &Node, path: &Path) -> Result<(), RuleError> {
-    match OTHER_TYPES.into_iter().find(|(key, _)| node.get(key).is_some_and(has_content)) {
-        Some((key, reason)) => {
-            Err(RuleError::unsupported(&path.key(key), format!("is unsupported: {reason}")))
+/// Refuses a rule that neither validates nor mutates a request. A stored rule may have the other
+/// fields, but empty.
+pub(super) fn require_supported_type(node: &Node, path: &Path) -> Result<(), RuleError> {
+    for (field, reason) in UNSUPPORTED_TYPES {
+        let keys = Vec::from_iter(field.split('.'));
+        if node.at(&keys).is_some_and(has_content) {
+            let path = keys.iter().fold(path.clone(), |path, key| path.key(key));
+            return Err(RuleError::unsupported(&path, format!("is unsupported: {reason}")));
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
-fn has_content(node: &Node) -> bool {
+/// Whether the rule mutates. A patch of nothing but nulls still does, since null removes a field.
+pub(crate) fn is_mutate_rule(rule: &Node) -> bool {
+    let has_merge =
+        rule.at(&["mutate", "patchStrategicMerge"]).is_some_and(|it| !it.entries().is_empty());
+    has_merge || rule.get("mutate").is_some_and(has_content)
+}
+
+pub(super) fn has_content(node: &Node) -> bool {
     match &node.content {
         Content::Null => false,
         Content::List(items) => !items.is_empty(),
@@ -68,32 +80,36 @@ fn has_content(node: &Node) -> bool {
 }
 
 impl Rule {
+    pub(crate) fn mutates(&self) -> bool {
+        matches!(self.body, Body::Mutate(_))
+    }
+
     pub(super) fn read(mut spec: RuleSpec, node: &Node, path: &Path) -> Result<Rule, RuleError> {
         let validate_path = path.key("validate");
-        let Some(validate) = node.get("validate") else {
-            return Err(RuleError::invalid(&validate_path, "is required"));
-        };
         if spec.name.is_empty() {
             return Err(RuleError::invalid(&path.key("name"), "is required"));
+        } else if node.get("imageExtractors").is_some_and(has_content) {
+            return Err(RuleError::unsupported(&path.key("imageExtractors"), "is unsupported"));
         }
-        for (parent, path, key) in [
-            (validate, &validate_path, "manifests"),
-            (validate, &validate_path, "assert"),
-            (node, path, "imageExtractors"),
-        ] {
-            if parent.get(key).is_some_and(has_content) {
-                return Err(RuleError::unsupported(&path.key(key), "is unsupported"));
+        let body = match (node.get("mutate").filter(|_| is_mutate_rule(node)), node.get("validate"))
+        {
+            (Some(_), Some(validate))
+                if Body::read(&mut spec, validate, &validate_path).is_ok() =>
+            {
+                return Err(RuleError::invalid(
+                    path,
+                    "must have only one of `mutate` and `validate`",
+                ));
             }
-        }
-        let check = Check::read(&spec.validate.foreach, validate, &validate_path)?;
-        let cel = spec.validate.cel.take().filter(|_| validate.get("cel").is_some_and(has_content));
-        let body = match (check, cel, spec.validate.pod_security.take()) {
-            (Some(check), None, None) => Body::Check(check),
-            (None, Some(cel), None) => Body::Cel(cel),
-            (None, None, Some(pod_security)) => Body::PodSecurity(pod_security),
-            _ => {
-                let problem = "must have one of `pattern`, `anyPattern`, `deny`, `foreach`, `cel` and `podSecurity`";
-                return Err(RuleError::invalid(&validate_path, problem));
+            (Some(mutate), _) => {
+                Body::Mutate(Patch::read(&spec.mutate.foreach, mutate, &path.key("mutate"))?)
+            }
+            (None, Some(validate)) => Body::read(&mut spec, validate, &validate_path)?,
+            (None, None) => {
+                return Err(RuleError::invalid(
+                    &validate_path,
+                    "is required, unless the rule has `mutate`",
+                ));
             }
         };
         if !spec.cel_preconditions.is_empty() && !matches!(body, Body::Cel(_)) {
@@ -110,6 +126,28 @@ impl Rule {
             body,
             spec,
         })
+    }
+}
+
+impl Body {
+    fn read(spec: &mut RuleSpec, validate: &Node, path: &Path) -> Result<Body, RuleError> {
+        if let Some(key) = ["manifests", "assert"]
+            .into_iter()
+            .find(|key| validate.get(key).is_some_and(has_content))
+        {
+            return Err(RuleError::unsupported(&path.key(key), "is unsupported"));
+        }
+        let check = Check::read(&spec.validate.foreach, validate, path)?;
+        let cel = spec.validate.cel.take().filter(|_| validate.get("cel").is_some_and(has_content));
+        match (check, cel, spec.validate.pod_security.take()) {
+            (Some(check), None, None) => Ok(Body::Check(check)),
+            (None, Some(cel), None) => Ok(Body::Cel(cel)),
+            (None, None, Some(pod_security)) => Ok(Body::PodSecurity(pod_security)),
+            _ => {
+                let problem = "must have one of `pattern`, `anyPattern`, `deny`, `foreach`, `cel` and `podSecurity`";
+                Err(RuleError::invalid(path, problem))
+            }
+        }
     }
 }
 

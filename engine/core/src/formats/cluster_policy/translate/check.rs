@@ -19,6 +19,15 @@ pub(crate) struct TranslatedCheck {
     pub(crate) message: Expr,
 }
 
+/// The list of a `foreach`, and the names of its loop's variables.
+pub(super) struct Elements {
+    pub(super) list: Expr,
+    pub(super) index: String,
+    pub(super) item: String,
+    /// That inside the loop.
+    pub(super) scope: Scope,
+}
+
 fn rule_name() -> Expr {
     name("ruleName")
 }
@@ -187,22 +196,35 @@ impl Translator<'_> {
         })
     }
 
+    /// For the item of a `foreach` at `path`. A list that is missing has no elements.
+    pub(super) fn loop_over(
+        &mut self,
+        list: &Query,
+        text: &str,
+        path: &Path,
+        outer: &Scope,
+    ) -> Result<Elements, RuleError> {
+        let list_path = path.key("list");
+        let list = self.bare(list, Missing::Null, &outer.at(&list_path))?;
+        let list = call("kyverno.toList", [self.or_else(list, NULL).mapped(&list_path, text)]);
+        let [index, item] = [self.local(), self.local()];
+        let mut scope = Scope { depth: outer.depth + 1, ..outer.at(path) };
+        for suffix in [String::new(), outer.depth.to_string()] {
+            scope.names.push((format!("element{suffix}"), name(&item)));
+            scope.names.push((format!("elementIndex{suffix}"), dynamic(name(&index))));
+        }
+        Ok(Elements { list, index, item, scope })
+    }
+
     fn for_each(
         &mut self,
         each: &ForEach,
         message: &(Query, Path),
         outer: &Scope,
     ) -> Result<TranslatedCheck, RuleError> {
-        let list_path = each.path.key("list");
-        let list = self.bare(&each.list, Missing::Null, &outer.at(&list_path))?;
-        let list =
-            call("kyverno.toList", [self.or_else(list, NULL).mapped(&list_path, &each.list_text)]);
-        let [index, item, target] = [self.local(), self.local(), self.local()];
-        let mut scope = Scope { depth: outer.depth + 1, ..outer.at(&each.path) };
-        for suffix in [String::new(), outer.depth.to_string()] {
-            scope.names.push((format!("element{suffix}"), name(&item)));
-            scope.names.push((format!("elementIndex{suffix}"), dynamic(name(&index))));
-        }
+        let Elements { list, index, item, mut scope } =
+            self.loop_over(&each.list, &each.list_text, &each.path, outer)?;
+        let target = self.local();
         let mut bindings = self.element_context(&each.context, &mut scope)?;
         if each.has_element_scope {
             let otherwise = outer.element.clone().unwrap_or(name("object"));

@@ -4,6 +4,7 @@
 mod check;
 mod context;
 mod functions;
+mod patch;
 mod pattern;
 mod query;
 mod test_values;

@@ -122,7 +122,10 @@ impl Translator<'_> {
             Query::Literal(value) => literal(value.clone()),
             Query::Variable(inner, text) => self.value(inner, scope)?.mapped(&scope.path, text),
             Query::PatternValue => scope.pattern_value.clone().ok_or_else(|| {
-                RuleError::invalid(&scope.path, "has `{{@}}`, which is only for a pattern")
+                RuleError::invalid(
+                    &scope.path,
+                    "has `{{@}}`, which is only for a pattern or a merge",
+                )
             })?,
             Query::Text(parts) => concat(
                 parts
@@ -130,6 +133,17 @@ impl Translator<'_> {
                     .map(|part| lenient(part).map(as_text))
                     .collect::<Result<Vec<_>, _>>()?,
             ),
+            Query::Unquoted(inner) => {
+                let value = lenient(inner)?;
+                self.with(value, |value| {
+                    let is_string = call("kyverno.type", [value.clone()]).equals(literal("string"));
+                    let parsed = call(
+                        "kyverno.orElse",
+                        [call("json.unmarshal", [value.clone()]), value.clone()],
+                    );
+                    either(is_string, parsed, value)
+                })
+            }
             Query::ParsedJson(inner) => {
                 let value = lenient(inner)?;
                 self.with(value, |value| {

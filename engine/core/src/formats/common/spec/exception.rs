@@ -41,7 +41,7 @@ pub(crate) struct ExceptionSpec {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PolicyRef {
-    /// ValidatingPolicy, NamespacedValidatingPolicy or ValidatingAdmissionPolicy.
+    /// Such as ValidatingPolicy, MutatingPolicy or ValidatingAdmissionPolicy.
     pub(crate) kind: String,
     pub(crate) name: String,
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod exception;
 pub(crate) mod matching;
+pub(crate) mod mutating;
 pub(crate) mod validating;
 
 use std::collections::BTreeMap;

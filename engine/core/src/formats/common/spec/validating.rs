@@ -66,6 +66,12 @@ pub(crate) struct Switch {
     pub(crate) enabled: Option<bool>,
 }
 
+impl Switch {
+    pub(crate) fn state(switch: &Option<Switch>) -> Option<bool> {
+        switch.as_ref()?.enabled
+    }
+}
+
 /// How a policy for Pods extends to their controllers.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -87,6 +93,6 @@ pub(crate) struct PodControllers {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[allow(dead_code, reason = "it configures Kyverno's own webhook")]
-struct WebhookConfiguration {
+pub(super) struct WebhookConfiguration {
     timeout_seconds: Option<i32>,
 }
