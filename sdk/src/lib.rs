@@ -1,6 +1,7 @@
 //! Write celgate plugins as ordinary Rust functions.
 //!
-//! A plugin exports *checks*, which judge a request, and *functions*, which CEL rules call.
+//! A plugin exports *checks*, which judge a request or [patch](Patch) its object, and *functions*,
+//! which CEL rules call.
 //!
 //! ```
 //! use celgate_sdk::{Finding, Plugin, Request, Result};
@@ -41,6 +42,7 @@ mod function;
 #[doc(hidden)]
 pub mod guest;
 pub mod host;
+mod patch;
 mod plugin;
 mod request;
 mod settings;
@@ -51,6 +53,7 @@ mod value;
 pub use error::{Error, Result};
 pub use finding::{Finding, Path};
 pub use function::Function;
+pub use patch::Patch;
 pub use plugin::Plugin;
 pub use request::{GroupVersionKind, GroupVersionResource, Operation, Request, UserInfo};
 pub use serde_json::{Value, json};

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Finding, Function, Request, Result, Settings, settings};
+use crate::{Error, Finding, Function, Patch, Request, Result, Settings, settings};
 
-type RunCheck = dyn Fn(&str, &str) -> Result<Vec<Finding>>;
+type RunCheck = dyn Fn(&str, &str) -> Result<Answer>;
 type RunFunction = dyn Fn(Vec<Value>) -> Result<Value>;
 
 /// The checks and functions that a module offers. Pass it to [`export!`](crate::export).
@@ -31,6 +31,8 @@ struct ExportedFunction {
 #[derive(Serialize)]
 struct Answer {
     findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<Patch>,
 }
 
 impl Plugin {
@@ -43,9 +45,32 @@ impl Plugin {
     /// means that the request passes.
     #[must_use]
     pub fn check<T: DeserializeOwned, S: Settings>(
-        mut self,
+        self,
         name: &'static str,
         check: impl Fn(&Request<T>, &S) -> Result<Vec<Finding>> + 'static,
+    ) -> Plugin {
+        self.with_check(name, move |request, settings| {
+            Ok(Answer { findings: check(request, settings)?, patch: None })
+        })
+    }
+
+    /// Adds a check that changes the object, for the `mutations` of a MutatingPolicy. It may be
+    /// called on its own output, and must then change nothing.
+    #[must_use]
+    pub fn mutation<T: DeserializeOwned, S: Settings>(
+        self,
+        name: &'static str,
+        mutation: impl Fn(&Request<T>, &S) -> Result<Patch> + 'static,
+    ) -> Plugin {
+        self.with_check(name, move |request, settings| {
+            Ok(Answer { findings: Vec::new(), patch: Some(mutation(request, settings)?) })
+        })
+    }
+
+    fn with_check<T: DeserializeOwned, S: Settings>(
+        mut self,
+        name: &'static str,
+        check: impl Fn(&Request<T>, &S) -> Result<Answer> + 'static,
     ) -> Plugin {
         let run = move |request: &str, settings: &str| {
             let request = serde_json::from_str(request)
@@ -91,8 +116,7 @@ impl Plugin {
 
     /// Runs a check on an AdmissionRequest.
     pub fn run_check(&self, check: &str, request: &str, settings: &str) -> Result<String> {
-        let findings = (self.check_named(check)?.run)(request, settings)?;
-        Ok(serde_json::to_string(&Answer { findings })?)
+        Ok(serde_json::to_string(&(self.check_named(check)?.run)(request, settings)?)?)
     }
 
     /// Runs a function on an array of arguments.

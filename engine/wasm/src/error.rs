@@ -132,7 +132,7 @@ pub(crate) enum CallError {
     MalformedAnswer(serde_json::Error),
     #[error("the request is no JSON object")]
     MalformedRequest,
-    #[error("it mutated the object, and celgate only validates")]
+    #[error("it mutated the object, which it may do only in the `mutations` of a MutatingPolicy")]
     Mutated,
     #[error("a Kubewarden policy has no functions")]
     NoFunctions,

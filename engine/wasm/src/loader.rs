@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use celgate::{
-    Finding, Plugin, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec,
+    Finding, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource,
+    PluginSpec,
 };
 
 use crate::cache::Cache;
-use crate::error::{LoadError, SandboxError};
+use crate::error::{CallError, LoadError, SandboxError};
 use crate::on_own_thread;
 use crate::program::{self, Exports, Program};
 use crate::sandbox::{Call, Compiler, Sandbox};
@@ -207,6 +208,22 @@ impl Plugin for Loaded {
         settings_json: &str,
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
+        match self.mutate(check, request_json, settings_json, host)? {
+            // The guest accepted its own changed copy, not the object that would be stored.
+            PluginAnswer { findings, patch: Some(_), .. } if findings.is_empty() => {
+                Err(message(CallError::Mutated))
+            }
+            answer => Ok(answer.findings),
+        }
+    }
+
+    fn mutate(
+        &self,
+        check: &str,
+        request_json: &str,
+        settings_json: &str,
+        host: &dyn PluginHost,
+    ) -> Result<PluginAnswer, String> {
         self.program
             .check(self.call_for(check, host), check, request_json, settings_json)
             .map_err(message)

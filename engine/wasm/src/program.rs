@@ -1,6 +1,6 @@
 //! A compiled module, whichever protocol it speaks.
 
-use celgate::{Finding, PluginFunction};
+use celgate::{PluginAnswer, PluginFunction};
 use serde::de::DeserializeOwned;
 use wasmparser::{Parser, Payload};
 
@@ -32,7 +32,7 @@ pub(crate) trait Program: Send + Sync {
         check: &str,
         request: &str,
         settings: &str,
-    ) -> Result<Vec<Finding>, CallError>;
+    ) -> Result<PluginAnswer, CallError>;
 
     fn call(&self, call: Call<'_>, function: &str, arguments: &str) -> Result<String, CallError>;
 }

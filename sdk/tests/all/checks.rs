@@ -75,3 +75,19 @@ fn a_path_quotes_what_is_no_identifier() {
     let path = Path::default().key("data").key("it's").key("").key("1st").index(2).key("_a");
     assert_eq!(path.to_string(), r"data['it\'s']['']['1st'][2]._a");
 }
+
+#[test]
+fn a_mutation_answers_with_its_patch() {
+    let scale = |_: &Request, bounds: &Bounds| {
+        Ok(celgate_sdk::Patch::new().replace("/replicas", bounds.most))
+    };
+    let answer = Plugin::new().mutation("cap", scale).run_check(
+        "cap",
+        r#"{"operation": "CREATE"}"#,
+        r#"{"most": 2}"#,
+    );
+    assert_eq!(
+        answer.unwrap(),
+        r#"{"findings":[],"patch":[{"op":"replace","path":"/replicas","value":2}]}"#
+    );
+}

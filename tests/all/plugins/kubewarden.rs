@@ -47,6 +47,24 @@ fn a_policy_on_kubewardens_rust_sdk_runs() {
     ] {
         assert_exit(&check_pod(&dir, team(), name, json!({})), 1, words);
     }
+    let mutating = json!({"mutations": [{"plugin": {"name": "tested", "settings": team()}}]});
+    let mutating =
+        documents(json!({"source": "guest.wasm", "limits": {"timeout": "30s"}}), mutating);
+    dir.write("policy.yaml", mutating.replace("ValidatingPolicy", "MutatingPolicy"));
+    dir.write("pod.json", pod("mutate", json!({})));
+    let mutated = run(
+        celgate().current_dir(dir.path("")).args([
+            "mutate",
+            "-p",
+            "policy.yaml",
+            "pod.json",
+            "-o",
+            "json",
+        ]),
+        "",
+    );
+    assert_eq!(mutated.succeeded().json()["metadata"]["labels"], json!({"team": "given"}));
+
     assert_exit(&check_pod(&dir, json!({"label": ""}), "web", json!({})), 2, "the label is empty");
     assert_exit(&check_pod(&dir, json!({}), "web", json!({})), 2, "missing field `label`");
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use celgate::{Finding, PluginFunction};
+use celgate::{Finding, PluginAnswer, PluginFunction};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use crate::error::{CallError, LoadError};
 use crate::program::{Exports, parse_answer};
@@ -33,6 +34,7 @@ struct Function {
 #[derive(Deserialize)]
 struct Verdict {
     findings: Vec<GuestFinding>,
+    patch: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -80,13 +82,16 @@ fn check_names<'a>(
     Ok(())
 }
 
-pub(super) fn findings(json: &str) -> Result<Vec<Finding>, CallError> {
+pub(super) fn verdict(json: &str) -> Result<PluginAnswer, CallError> {
     let convert = |written: GuestFinding| {
         let mut finding = Finding::new(written.message, written.path);
         finding.sensitive = written.sensitive;
         finding
     };
-    Ok(parse_answer::<Verdict>(json.as_bytes())?.findings.into_iter().map(convert).collect())
+    let Verdict { findings, patch } = parse_answer(json.as_bytes())?;
+    let is_empty = |patch: &RawValue| serde_json::from_str::<[IgnoredAny; 0]>(patch.get()).is_ok();
+    let patch = patch.filter(|patch| !is_empty(patch)).map(|patch| patch.get().to_owned());
+    Ok(PluginAnswer::new(findings.into_iter().map(convert).collect(), patch))
 }
 
 pub(super) fn value(json: String) -> Result<String, CallError> {

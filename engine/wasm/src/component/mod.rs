@@ -4,7 +4,7 @@ mod answer;
 
 use std::borrow::Cow;
 
-use celgate::Finding;
+use celgate::PluginAnswer;
 use tracing::Level;
 use wasmparser::Parser;
 use wasmtime::Store;
@@ -128,10 +128,10 @@ impl Program for ComponentProgram {
         check: &str,
         request: &str,
         settings: &str,
-    ) -> Result<Vec<Finding>, CallError> {
+    ) -> Result<PluginAnswer, CallError> {
         let json =
             self.run(call, |guest, store| guest.call_check(store, check, request, settings))?;
-        answer::findings(&check_answer_size(json)?)
+        answer::verdict(&check_answer_size(json)?)
     }
 
     fn call(&self, call: Call<'_>, function: &str, arguments: &str) -> Result<String, CallError> {

@@ -14,9 +14,9 @@ mod wasi;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use celgate::Finding;
+use celgate::{Finding, PluginAnswer};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 pub(crate) use self::capabilities::LookupError;
@@ -39,7 +39,7 @@ struct SettingsVerdict {
 struct Verdict {
     accepted: bool,
     message: Option<String>,
-    mutated_object: Option<IgnoredAny>,
+    mutated_object: Option<Box<RawValue>>,
 }
 
 impl KubewardenProgram {
@@ -102,19 +102,16 @@ impl Program for KubewardenProgram {
         _: &str,
         request: &str,
         settings: &str,
-    ) -> Result<Vec<Finding>, CallError> {
+    ) -> Result<PluginAnswer, CallError> {
         let request = without_nulls(request).map_err(|_| CallError::MalformedRequest)?;
         let payload = format!(r#"{{"request":{request},"settings":{settings}}}"#);
         let verdict: Verdict = self.invoke(call, CHECK, payload)?;
         if !verdict.accepted {
             let message = message_or(verdict.message, "the policy rejected the request");
-            return Ok(vec![Finding::new(one_line(&message), "")]);
+            return Ok(PluginAnswer::new(vec![Finding::new(one_line(&message), "")], None));
         }
-        match verdict.mutated_object {
-            // The policy accepted its own changed copy, not the object that would be stored.
-            Some(_) => Err(CallError::Mutated),
-            None => Ok(Vec::new()),
-        }
+        let replace = |object| format!(r#"[{{"op":"replace","path":"","value":{object}}}]"#);
+        Ok(PluginAnswer::new(Vec::new(), verdict.mutated_object.map(replace)))
     }
 
     fn call(&self, _: Call<'_>, _: &str, _: &str) -> Result<String, CallError> {

@@ -58,3 +58,20 @@ fn a_finished_component_loads_too() {
     let encoder = wit_component::ComponentEncoder::default().module(&guest(ONE_CHECK, ""));
     assert_eq!(load(&encoder.unwrap().encode().unwrap()).unwrap().checks(), ["probe"]);
 }
+
+#[test]
+fn a_patch_counts_in_a_mutation_and_is_an_error_in_a_validation() {
+    let (plugin, host) = (load(&guest(ONE_CHECK, "")).unwrap(), Host::default());
+    let patch = r#"[{"op": "remove", "path": "/spec"}]"#;
+    let answer = format!(r#"{{"findings": [], "patch": {patch}}}"#);
+    assert_eq!(plugin.mutate("probe", "{}", &answer, &host).unwrap().patch.unwrap(), patch);
+    assert!(
+        plugin.check("probe", "{}", &answer, &host).unwrap_err().contains("it mutated the object")
+    );
+    for unchanged in
+        [PASS, r#"{"findings": [], "patch": []}"#, r#"{"findings": [], "patch": null}"#]
+    {
+        assert_eq!(plugin.mutate("probe", "{}", unchanged, &host).unwrap().patch, None);
+        assert_eq!(plugin.check("probe", "{}", unchanged, &host), Ok(vec![]));
+    }
+}

@@ -287,3 +287,11 @@ fn a_crash_is_reported_with_what_the_guest_wrote_to_stderr() {
         "it exited with code 2; its stderr: panic: no luck main.go:7"
     );
 }
+
+#[test]
+fn a_mutated_object_becomes_a_patch() {
+    let plugin =
+        load(&guest_answering(r#"{"accepted": true, "mutated_object": {"a": 1}}"#)).unwrap();
+    let answer = plugin.mutate("validate", "{}", "{}", &Host::default()).unwrap();
+    assert_eq!(answer.patch.unwrap(), r#"[{"op":"replace","path":"","value":{"a": 1}}]"#);
+}

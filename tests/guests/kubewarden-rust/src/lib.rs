@@ -33,7 +33,11 @@ fn validate(payload: &[u8]) -> CallResult {
     let log = slog::Logger::root(KubewardenDrain::new(), slog::o!());
     slog::warn!(log, "judging"; "name" => &request.name);
     match request.name.as_str() {
-        "mutate" => mutate_request(request.object),
+        "mutate" => {
+            let mut object = request.object;
+            object["metadata"]["labels"] = json!({"team": "given"});
+            mutate_request(object)
+        }
         // A policy that shrugs off the error must still not pass.
         "resolve" => {
             lookup_host("localhost").map_or_else(|_| accept_request(), |_| reject("resolved"))

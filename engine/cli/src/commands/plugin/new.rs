@@ -37,6 +37,7 @@ const SDK: &[(&str, &str)] = sdk_files![
     "src/guest.rs",
     "src/host.rs",
     "src/lib.rs",
+    "src/patch.rs",
     "src/plugin.rs",
     "src/request.rs",
     "src/settings.rs",
