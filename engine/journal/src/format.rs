@@ -3,7 +3,7 @@
 //! A segment is a sequence of lines. Each line is the CRC-32 of a record in hexadecimal, a space,
 //! and the record in JSON. The names of fields and variants here are part of the format.
 
-use celgate::Interest;
+use celgate::{Change, Decision, Interest};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -82,6 +82,36 @@ pub(super) struct RequestRecord {
     pub(super) request: RedactedJson,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) lookups: Vec<Lookup>,
+    /// Set for a call of the mutating webhook.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) mutation: Option<MutationRecord>,
+    /// Whether the mutating webhook had the request first, so that another record has its patch.
+    #[serde(default, rename = "afterMutation", skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_after_mutation: bool,
+}
+
+/// What the mutating webhook changed.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct MutationRecord {
+    /// The operations of a JSON patch, with the placeholders that the mutated object would get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) patch: Vec<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) changes: Vec<ChangedField>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ChangedField {
+    pub(super) policy: String,
+    pub(super) path: String,
+}
+
+impl ChangedField {
+    pub(super) fn all(decision: &Decision<'_>) -> Vec<ChangedField> {
+        let field =
+            |it: &Change<'_>| ChangedField { policy: it.policy.to_owned(), path: it.path.clone() };
+        decision.changes().iter().map(field).collect()
+    }
 }
 
 /// A policy that failed or ended in an error. Its message is not recorded, because a message can

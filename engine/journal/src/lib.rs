@@ -21,8 +21,8 @@ mod write;
 
 pub use self::format::{Cause, Gap, Violation, covers};
 pub use self::read::{
-    Coverage, Ending, Entry, ReadError, Registration, Source, Summary, Window, read_audit_log,
-    read_journals,
+    Coverage, Ending, Entry, MutationComparison, ReadError, Registration, Source, Summary, Window,
+    read_audit_log, read_journals,
 };
 pub use self::time::Time;
 pub use self::write::{Journal, Settings};

@@ -20,7 +20,7 @@ use super::limiter::ConnectionState;
 use super::metrics::{Metrics, Verdict};
 use super::reviewer::ReviewResponse;
 
-const USAGE: &str = "POST an AdmissionReview to /validate\n";
+const USAGE: &str = "POST an AdmissionReview to /validate or /mutate\n";
 const JSON: &str = "application/json";
 /// The largest `timeoutSeconds` that Kubernetes allows for a webhook.
 const MAX_WEBHOOK_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,4 +1,4 @@
-//! Serves `/validate` from policies that are loaded from files, and reloaded when the files change.
+//! Serves `/validate` and `/mutate` from policies that are loaded from files, and reloaded when the files change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use celgate::{Cluster, Diagnostic, Engine, LookupError};
 use super::endpoint::Endpoint;
 use super::metrics::Metrics;
 use super::reload::{FileReloader, Reloadable};
-use super::reviewer::Reviewer;
+use super::reviewer::{ReviewResponse, Reviewer};
 use super::{Config, ServeError};
 
 /// Policies and the state that they see. A reload replaces both at once, so that no request sees
@@ -22,14 +22,14 @@ struct PolicySet {
     metrics: Arc<Metrics>,
 }
 
-/// Loads the policies, and returns the `/validate` endpoint, which always uses the latest set.
+/// Loads the policies, and returns the endpoints, which always use the latest set.
 pub(super) fn load_and_watch<C: Cluster + 'static>(
     config: &Config,
     reloader: &mut FileReloader,
     metrics: Arc<Metrics>,
     watched: Vec<PathBuf>,
     mut load: impl FnMut(Option<&Engine>) -> Result<(Engine, C), Vec<Diagnostic>> + Send + 'static,
-) -> Result<Endpoint, ServeError> {
+) -> Result<Vec<Endpoint>, ServeError> {
     let config = config.clone();
     let load = move |current: Option<&PolicySet>| {
         let (engine, cluster) = load(current.map(|policies| &policies.engine))?;
@@ -37,11 +37,19 @@ pub(super) fn load_and_watch<C: Cluster + 'static>(
         Ok(PolicySet { engine, cluster: Box::new(cluster), reviewer, metrics: metrics.clone() })
     };
     let current = reloader.load_and_watch(watched, Box::new(load))?;
-    Ok(Endpoint::non_blocking("/validate", move |body, deadline| {
+    let for_mutation = current.clone();
+    let mutate = Endpoint::non_blocking("/mutate", move |body, deadline| {
+        let policies = for_mutation.load_full();
+        let cluster = WithDeadline { cluster: &*policies.cluster, deadline };
+        let decision = policies.reviewer.mutate(&policies.engine, &cluster, body)?;
+        Ok(ReviewResponse::from(&decision))
+    });
+    let validate = Endpoint::non_blocking("/validate", move |body, deadline| {
         let policies = current.load_full();
         let cluster = WithDeadline { cluster: &*policies.cluster, deadline };
         policies.reviewer.review(&policies.engine, &cluster, body, Conversion::ByCelgate)
-    }))
+    });
+    Ok(vec![validate, mutate])
 }
 
 /// Gives a cluster the request's deadline, so that plugins end before the API server gives up.

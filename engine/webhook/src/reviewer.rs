@@ -1,6 +1,7 @@
 //! Evaluates an AdmissionReview, and reports the decision to the log, the metrics and the journal.
 
-use std::sync::{Arc, Once};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use celgate::internal::Conversion;
 use celgate::{Cluster, Decision, Engine, Outcome, RuleResult};
@@ -15,6 +16,8 @@ pub struct Reviewer {
     metrics: Arc<Metrics>,
     journal: Option<Journal>,
     first_assumption: Once,
+    /// The pairs of a winning and a losing policy that have been logged.
+    overrides: Mutex<HashSet<[String; 2]>>,
 }
 
 /// The answer to an AdmissionReview.
@@ -28,7 +31,12 @@ pub struct ReviewResponse {
 impl Reviewer {
     /// Creates a reviewer that records to `config.journal`, if there is one.
     pub fn new(metrics: Arc<Metrics>, config: &Config) -> Self {
-        Reviewer { metrics, journal: config.journal.clone(), first_assumption: Once::new() }
+        Reviewer {
+            metrics,
+            journal: config.journal.clone(),
+            first_assumption: Once::new(),
+            overrides: Mutex::default(),
+        }
     }
 
     /// Evaluates the AdmissionReview in `body`.
@@ -55,8 +63,46 @@ impl Reviewer {
             Some(journal) => journal.review_with(engine, body, conversion, cluster)?,
             None => engine.review_with(body, &[], conversion, cluster)?,
         };
-        log_decision(&decision);
-        self.metrics.count_results(&decision);
+        self.report(&decision);
+        Ok(decision)
+    }
+
+    /// Runs the mutating policies on the AdmissionReview in `body`.
+    pub fn mutate<'e>(
+        &self,
+        engine: &'e Engine,
+        cluster: &dyn Cluster,
+        body: &[u8],
+    ) -> Result<Decision<'e>, RequestError> {
+        let decision = match &self.journal {
+            Some(journal) => journal.review_mutating(engine, body, cluster)?,
+            None => engine.review_mutating(body, cluster)?,
+        };
+        self.report(&decision);
+        self.log_overrides(&decision);
+        Ok(decision)
+    }
+
+    /// Warns once for each pair of policies. The path is left out of that key, since requests choose it.
+    fn log_overrides(&self, decision: &Decision<'_>) {
+        for change in decision.changes() {
+            let Some(loser) = change.overrides else { continue };
+            let mut logged = self.overrides.lock().unwrap_or_else(PoisonError::into_inner);
+            if logged.insert([change.policy, loser].map(str::to_owned)) {
+                let (winner, field) = (change.policy, &*change.path);
+                tracing::warn!(
+                    winner,
+                    loser,
+                    field,
+                    "two policies set one field to different values"
+                );
+            }
+        }
+    }
+
+    fn report(&self, decision: &Decision<'_>) {
+        log_decision(decision);
+        self.metrics.count_results(decision);
         // An assumption can let a request skip a policy, and allowed requests are not logged by
         // default. So warn, but only once.
         if let Some(assumed) = decision.assumptions().first() {
@@ -64,7 +110,6 @@ impl Reviewer {
                 tracing::warn!(assumed, "a verdict rests on a guess; only the first is warned of");
             });
         }
-        Ok(decision)
     }
 }
 
@@ -93,6 +138,7 @@ fn log_decision(decision: &Decision<'_>) {
                 user = subject.user,
                 failed = policies_with(decision, Outcome::Fail),
                 erred = policies_with(decision, Outcome::Error),
+                mutated = mutating_policies(decision),
                 assumed = (!assumed.is_empty()).then(|| assumed.join("; ")),
                 $verdict
             )
@@ -103,6 +149,12 @@ fn log_decision(decision: &Decision<'_>) {
         true if decision.allowed() => log_with!(info, "allowed with violations"),
         true => log_with!(info, "denied"),
     }
+}
+
+fn mutating_policies(decision: &Decision<'_>) -> Option<String> {
+    let mut names = Vec::from_iter(decision.changes().iter().map(|change| change.policy));
+    names.dedup();
+    (!names.is_empty()).then(|| names.join(" "))
 }
 
 fn policies_with(decision: &Decision<'_>, outcome: Outcome) -> Option<String> {

@@ -63,7 +63,7 @@ impl Server {
         let metrics = Arc::new(Metrics::new(config, |_| {}));
         let mut reloader = FileReloader::new(config, metrics.clone());
         let endpoints =
-            vec![policies::load_and_watch(config, &mut reloader, metrics.clone(), watched, load)?];
+            policies::load_and_watch(config, &mut reloader, metrics.clone(), watched, load)?;
         let certificate = tls::resolver(config, &mut reloader)?;
         let (_, waiting_for) = watch::channel(None);
         Server::start(

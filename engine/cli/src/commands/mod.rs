@@ -9,6 +9,8 @@ mod eval;
 mod lint;
 #[cfg(feature = "cluster")]
 mod locks;
+mod manifests;
+mod mutate;
 #[cfg(feature = "plugins")]
 mod plugin;
 mod replay;
@@ -42,6 +44,8 @@ const EXIT_CODES: &str = "Exit codes: 0 nothing was denied; 1 something was deni
 enum Command {
     /// Judge manifests as a cluster with these policies would
     Check(check::Check),
+    /// Print manifests with what mutating policies change in them
+    Mutate(mutate::Mutate),
     /// Judge the objects that are already in a cluster
     #[cfg(feature = "cluster")]
     Audit(audit::Audit),
@@ -84,6 +88,7 @@ enum Command {
 pub(crate) fn run() -> Status {
     let outcome = match Cli::parse().command {
         Command::Check(command) => command.run(),
+        Command::Mutate(command) => command.run(),
         #[cfg(feature = "cluster")]
         Command::Audit(command) => command.run(),
         #[cfg(not(feature = "cluster"))]

@@ -68,7 +68,7 @@ pub(crate) struct Replay {
 }
 
 const EXIT_CODES: &str = "The given policies replace all those that were in force when the requests were recorded.\n\n\
-    Exit codes, the first that applies: 2 the window has a gap; 1 a verdict would change; 2 a rule is undetermined; 0 otherwise.";
+    Exit codes, the first that applies: 2 the window has a gap; 1 a verdict or a mutation would change; 2 a rule is undetermined; 0 otherwise.";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -114,7 +114,7 @@ impl Replay {
         evaluate(&mut batch);
 
         let coverage = Coverage::of(sources, window);
-        let untested = untested::find(&engine.interests(), &changes.seen, &coverage);
+        let untested = untested::find(&engine, &changes, &coverage);
         let policy_count = engine.policy_names().count();
         let skipped = engine.skipped().map(str::to_owned).collect();
         let report = Report { policy_count, skipped, changes, coverage, untested };
@@ -152,7 +152,10 @@ impl Replay {
                 "the window has a gap: narrow it with --since and --until, or pass --allow-gaps",
             );
             Status::Incomplete
-        } else if changes.count(Change::Denied) + changes.count(Change::Allowed) > 0 {
+        } else if [Change::Denied, Change::Allowed, Change::Mutated]
+            .iter()
+            .any(|it| changes.count(*it) > 0)
+        {
             Status::Denied
         } else if changes.count(Change::Undetermined) > 0 && !self.allow_undetermined {
             terminal::note(

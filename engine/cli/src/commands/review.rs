@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
-use celgate::{Diagnostic, MAX_REVIEW_BYTES, State};
+use celgate::{Diagnostic, Engine, MAX_REVIEW_BYTES, State};
 use clap::Args;
 
 use crate::exit::{Failure, Status};
 use crate::inputs::{PolicyArgs, is_stdin};
+use crate::output::changes::overrides;
 use crate::output::{print, terminal};
 
 #[derive(Args)]
@@ -16,6 +17,10 @@ pub(crate) struct Review {
     /// AdmissionReviews in JSON, one after another; `-` is stdin
     #[arg(default_value = "-")]
     file: PathBuf,
+
+    /// Answer as the mutating webhook would: with a patch, and without validating
+    #[arg(long)]
+    mutate: bool,
 
     #[command(flatten)]
     policies: PolicyArgs,
@@ -38,9 +43,11 @@ impl Review {
         let mut stream = JsonSplitter { reader, line: 1 };
         let mut status = None;
         while let Some((line, body)) = stream.next_value().map_err(unreadable)? {
-            status = status.max(Some(match engine.review(&body, &state) {
+            let review = if self.mutate { Engine::review_mutating } else { Engine::review };
+            status = status.max(Some(match review(&engine, &body, &state) {
                 Ok(decision) => {
                     decision.assumptions().iter().for_each(|assumption| terminal::note(assumption));
+                    overrides(&decision).for_each(|note| terminal::note(&note));
                     print(|out| writeln!(out, "{}", decision.to_admission_review()))?;
                     Status::Clean
                 }

@@ -9,6 +9,8 @@ use crate::repository::baseline::Entry;
 pub(crate) struct CheckSummary {
     /// The number of documents that were skipped, because they are not Kubernetes objects.
     pub(crate) non_objects: usize,
+    /// The number of objects that a policy changed.
+    pub(crate) mutated: usize,
     /// The number of objects that only an unknown value keeps from being allowed.
     pub(crate) undetermined: usize,
     /// Whether a rule that could fail the run read an unknown value.
@@ -32,6 +34,7 @@ impl CheckSummary {
     /// Its part of the run's summary.
     pub(super) fn clauses(&self) -> Vec<String> {
         let counts = [
+            (self.mutated, "object was mutated first", "objects were mutated first"),
             (
                 self.non_objects,
                 "other document was passed over",

@@ -83,6 +83,8 @@ struct FieldEntry<'a> {
     missing: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     defaulted: bool,
+    #[serde(rename = "mutatedBy", skip_serializing_if = "Option::is_none")]
+    mutated_by: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -204,6 +206,7 @@ fn field_entry(field: &Field) -> FieldEntry<'_> {
         value: field.value.as_deref().and_then(|value| serde_json::from_str(value).ok()),
         missing: field.missing,
         defaulted: field.defaulted,
+        mutated_by: field.mutated_by.as_deref(),
         line: field.location.as_ref().map(|location| location.line),
         column: field.location.as_ref().map(|location| location.column),
     }

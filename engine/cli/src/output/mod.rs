@@ -4,6 +4,7 @@
 //! not fit in memory.
 
 pub(crate) mod audit;
+pub(crate) mod changes;
 pub(crate) mod check;
 mod html;
 mod json;
@@ -148,11 +149,15 @@ fn flush_stdout(written: io::Result<()>, mut out: Stdout) -> io::Result<()> {
 /// Describes a field, as in `spec.hostPID is true`. A long value is left out.
 fn describe(field: &Field) -> String {
     const MAX_VALUE_BYTES: usize = 100;
-    match field.value.as_ref().filter(|value| value.len() <= MAX_VALUE_BYTES) {
+    let text = match field.value.as_ref().filter(|value| value.len() <= MAX_VALUE_BYTES) {
         _ if field.missing => format!("{} is missing", field.path),
         Some(value) if field.defaulted => format!("{} is {value} by default", field.path),
         Some(value) => format!("{} is {value}", field.path),
         None => field.path.clone(),
+    };
+    match &field.mutated_by {
+        Some(policy) => format!("{text} after the policy {policy}"),
+        None => text,
     }
 }
 

@@ -58,11 +58,9 @@ pub(super) struct VerdictCounts(Vec<(Verdict, usize)>);
 impl<'e> ObjectResults<'_, 'e> {
     /// Such as `Deployment shop/web`.
     pub(super) fn title(&self) -> String {
-        let Subject { kind, namespace, name, .. } = self.subject;
-        match (kind.as_str(), namespace.as_str(), self.location) {
-            ("", _, Some(location)) => format!("the document at line {}", location.line),
-            (kind, "", _) => format!("{kind} {name}"),
-            (kind, namespace, _) => format!("{kind} {namespace}/{name}"),
+        match self.location.filter(|_| self.subject.kind.is_empty()) {
+            Some(location) => format!("the document at line {}", location.line),
+            None => title(self.subject),
         }
     }
 
@@ -84,6 +82,14 @@ impl<'e> ObjectResults<'_, 'e> {
 
     pub(super) fn full_title(&self) -> String {
         self.owned().into_iter().fold(self.title(), |title, owned| format!("{title}, in {owned}"))
+    }
+}
+
+pub(super) fn title(Subject { kind, namespace, name, .. }: &Subject) -> String {
+    if namespace.is_empty() {
+        format!("{kind} {name}")
+    } else {
+        format!("{kind} {namespace}/{name}")
     }
 }
 

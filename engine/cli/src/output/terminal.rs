@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::env;
 use std::io::{IsTerminal, Write, stderr};
 
+use annotate_snippets::renderer::Style;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use celgate::{Diagnostic, Location, Severity};
 
@@ -13,6 +14,11 @@ pub(crate) fn supports_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub(crate) fn coloured(text: &str, style: Style, stream: &impl IsTerminal) -> String {
+    let style = if supports_colour(stream) { style } else { Style::new() };
+    format!("{style}{text}{style:#}")
 }
 
 pub(crate) fn renderer(stream: &impl IsTerminal) -> Renderer {

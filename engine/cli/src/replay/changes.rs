@@ -14,6 +14,8 @@ const NO_POLICY: &str = "(none)";
 pub(crate) enum Change {
     Denied,
     Allowed,
+    /// The object would come out of mutation with other fields or values.
+    Mutated,
     Undetermined,
     /// The request is still allowed, but gets a new warning or audit finding.
     Flagged,
@@ -57,6 +59,8 @@ pub(crate) struct Changes {
     counts: BTreeMap<Change, usize>,
     /// The group, resource and operation of every request.
     pub(crate) seen: BTreeSet<[String; 3]>,
+    /// The same for the calls of the mutating webhook, which `seen` leaves out.
+    pub(crate) seen_mutating: BTreeSet<[String; 3]>,
     pub(crate) assumptions: BTreeSet<String>,
 }
 
@@ -65,6 +69,7 @@ pub(crate) struct Comparison {
     time: Time,
     summary: Summary,
     is_matched: bool,
+    is_mutating: bool,
     changes: BTreeMap<(Change, String), Reason>,
     assumptions: Vec<String>,
 }
@@ -79,6 +84,7 @@ impl Comparison {
             time: entry.time(),
             summary,
             is_matched: true,
+            is_mutating: entry.is_mutating(),
             changes: BTreeMap::new(),
             assumptions: Vec::new(),
         };
@@ -88,6 +94,7 @@ impl Comparison {
                 let assumed = assumed.into_iter().map(str::to_owned);
                 comparison.assumptions = assumed.chain(decision.assumptions().to_vec()).collect();
                 comparison.find_changes(entry, &decision);
+                comparison.compare_mutations(entry, &decision);
             }
             Err(error) => {
                 let reason = Reason { message: error.to_string(), fields: Vec::new() };
@@ -122,6 +129,28 @@ impl Comparison {
         definite.into_iter().filter(is_new).for_each(|result| self.record(Change::Flagged, result));
     }
 
+    fn compare_mutations(&mut self, entry: &Entry, decision: &Decision<'_>) {
+        if !entry.allowed()
+            || !decision.allowed()
+            || decision.results().iter().any(RuleResult::is_undetermined)
+        {
+            return;
+        }
+        let Some(compared) = entry.compare_mutations(decision) else {
+            let message = "its patch moves a value that the journal redacted".to_owned();
+            self.changes.insert(
+                (Change::Undetermined, NO_POLICY.to_owned()),
+                Reason { message, fields: Vec::new() },
+            );
+            return;
+        };
+        self.assumptions.extend(compared.assumption.map(str::to_owned));
+        for (policy, path) in compared.fields {
+            let policy = policy.unwrap_or_else(|| NO_POLICY.to_owned());
+            self.changes.entry((Change::Mutated, policy)).or_default().fields.push(path);
+        }
+    }
+
     fn record(&mut self, change: Change, result: &RuleResult<'_>) {
         self.changes.entry((change, result.policy().to_owned())).or_insert_with(|| Reason {
             message: result.message().to_owned(),
@@ -132,7 +161,8 @@ impl Comparison {
 
 impl Changes {
     pub(crate) fn add(&mut self, comparison: Comparison) {
-        let Comparison { time, summary, is_matched, changes, assumptions } = comparison;
+        let Comparison { time, summary, is_matched, is_mutating, changes, assumptions } =
+            comparison;
         self.requests += 1;
         self.unmatched += usize::from(!is_matched);
         let remaining = MAX_ASSUMPTIONS.saturating_sub(self.assumptions.len());
@@ -157,7 +187,8 @@ impl Changes {
             group.last = group.last.max(time);
             group.uids.extend((group.uids.len() < MAX_UIDS).then(|| summary.uid.clone()));
         }
-        self.seen.insert([summary.group, summary.resource, summary.operation]);
+        let seen = if is_mutating { &mut self.seen_mutating } else { &mut self.seen };
+        seen.insert([summary.group, summary.resource, summary.operation]);
     }
 
     pub(crate) fn count(&self, change: Change) -> usize {

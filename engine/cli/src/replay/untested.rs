@@ -2,19 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use celgate::Interest;
+use celgate::{Engine, Interest};
 use celgate_journal::{Coverage, Registration, covers};
+
+use super::changes::Changes;
 
 /// The untested operations, keyed by the webhook's registration for them, API group and resource.
 pub(crate) type Untested = BTreeMap<(Registration, String, String), BTreeSet<&'static str>>;
 
-pub(crate) fn find(
-    interests: &[Interest],
-    seen: &BTreeSet<[String; 3]>,
-    coverage: &Coverage,
-) -> Untested {
+/// A mutating policy is tried on the calls of either webhook, and any other on the validating one's.
+pub(crate) fn find(engine: &Engine, changes: &Changes, coverage: &Coverage) -> Untested {
+    let Changes { seen, seen_mutating, .. } = changes;
+    let (validating, mutating) = (engine.interests(), engine.mutating_interests());
+    let mutating = mutating.iter().flat_map(|it| combinations(it, seen_mutating));
+    let mutating =
+        mutating.filter(|it| !seen_mutating.contains(&[it.0, it.1, it.2].map(str::to_owned)));
     let mut untested = Untested::new();
-    for (group, resource, operation) in interests.iter().flat_map(|it| combinations(it, seen)) {
+    for (group, resource, operation) in
+        validating.iter().flat_map(|it| combinations(it, seen)).chain(mutating)
+    {
         let registration = coverage.registration(group, resource, operation);
         let was_seen = seen.iter().any(|[seen_group, seen_resource, seen_operation]| {
             seen_operation == operation && covers((group, resource), (seen_group, seen_resource))

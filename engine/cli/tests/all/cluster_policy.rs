@@ -20,9 +20,9 @@ spec:
       message: Pin it
       pattern: {spec: {containers: [{image: '!*:latest'}]}}
 ";
-const MUTATION: &str = "  - name: label
+const GENERATION: &str = "  - name: label
     match: {any: [{resources: {kinds: [Pod]}}]}
-    mutate: {patchStrategicMerge: {metadata: {labels: {a: b}}}}
+    generate: {apiVersion: v1, kind: ConfigMap, name: a, namespace: a, data: {}}
 ";
 const PODS: &str = "{apiVersion: v1, kind: Pod, metadata: {name: bad}, spec: {containers: [{name: a, image: 'a:latest'}]}}
 ---
@@ -60,13 +60,13 @@ fn repository(policy: &str) -> Folder {
 
 #[test]
 fn each_command_stops_at_an_unsupported_rule_or_names_it_as_left_out() {
-    let folder = repository(&format!("{POLICY}{MUTATION}"));
+    let folder = repository(&format!("{POLICY}{GENERATION}"));
     for (command, code, refused) in
         [("check -p p pods.yaml", 1, 2), ("test p", 0, 2), ("lint p", 0, 1)]
     {
         folder.run(command).ends(
             refused,
-            &["policy.yaml:14:5", "`spec.rules[1].mutate` is unsupported", "--skip-unsupported"],
+            &["policy.yaml:14:5", "`spec.rules[1].generate` is unsupported", "--skip-unsupported"],
         );
         folder
             .run(&format!("{command} --skip-unsupported"))
@@ -87,7 +87,7 @@ fn each_command_stops_at_an_unsupported_rule_or_names_it_as_left_out() {
 
 #[test]
 fn each_format_names_the_rule_and_what_was_left_out() {
-    let folder = repository(&format!("{POLICY}{MUTATION}"));
+    let folder = repository(&format!("{POLICY}{GENERATION}"));
     let run =
         |format: &str| folder.run(&format!("check -p p pods.yaml --skip-unsupported -o {format}"));
     let report = run("json").json();
@@ -146,10 +146,11 @@ fn a_converted_folder_has_the_exception_and_tests_that_notice_a_change() {
 
 #[test]
 fn convert_prints_what_it_can_and_exits_with_2_for_the_rest() {
-    let folder = repository(&format!("{POLICY}{MUTATION}"));
-    folder
-        .run("convert p")
-        .ends(2, &["name: pods-pinned", "NOT CONVERTED", "`spec.rules[1].mutate` is unsupported"]);
+    let folder = repository(&format!("{POLICY}{GENERATION}"));
+    folder.run("convert p").ends(
+        2,
+        &["name: pods-pinned", "NOT CONVERTED", "`spec.rules[1].generate` is unsupported"],
+    );
     folder.run("convert pods.yaml").ends(2, &["no ClusterPolicy or Policy was found"]);
     folder
         .run("convert p/exception.yaml")

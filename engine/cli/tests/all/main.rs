@@ -13,6 +13,7 @@ mod folders;
 mod html;
 mod layers;
 mod lint;
+mod mutate;
 mod output;
 mod packs;
 mod replay;

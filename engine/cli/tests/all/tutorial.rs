@@ -68,3 +68,8 @@ fn the_page_on_ci_shows_what_its_commands_print() {
 fn the_guide_for_kyverno_s_users_shows_what_its_commands_print() {
     assert!(follow("docs/kyverno.md") >= 6);
 }
+
+#[test]
+fn the_page_on_mutation_shows_what_its_commands_print() {
+    assert!(follow("docs/mutation.md") >= 3);
+}

@@ -93,6 +93,8 @@ impl Event {
             violations,
             request,
             lookups: Vec::new(),
+            mutation: None,
+            is_after_mutation: false,
         };
         Some(Entry::from_audit_event(record, assumption))
     }

@@ -6,8 +6,9 @@ use celgate::internal::Conversion;
 use celgate::{Decision, Engine, ReviewError, State};
 use celgate_cel::{Arena, Value, json};
 
+use super::mutation::{self, MutationComparison};
 use super::playback::Playback;
-use crate::format::RequestRecord;
+use crate::format::{MutationRecord, RequestRecord};
 use crate::{Time, Violation};
 
 /// A recorded request, with its original verdict and the answers to its lookups.
@@ -60,6 +61,22 @@ impl Entry {
         &self.record.violations
     }
 
+    /// Whether this was a call of the mutating webhook, which validates nothing.
+    pub fn is_mutating(&self) -> bool {
+        self.record.mutation.is_some()
+    }
+
+    /// How `decision`, which [`Entry::judge`] gave, mutates the object differently. `None` if that
+    /// cannot be told.
+    pub fn compare_mutations(&self, decision: &Decision<'_>) -> Option<MutationComparison> {
+        if self.record.is_after_mutation {
+            return Some(MutationComparison::default());
+        }
+        let unchanged = MutationRecord::default();
+        let recorded = self.record.mutation.as_ref().unwrap_or(&unchanged);
+        mutation::compare(self.record.request.value.get(), recorded, decision)
+    }
+
     /// Estimates the memory that this entry takes.
     pub fn bytes(&self) -> usize {
         let answers = self.record.lookups.iter().flat_map(|lookup| lookup.answer.values());
@@ -105,8 +122,11 @@ impl Entry {
         );
         let playback = Playback::new(lookups, state, now.unwrap_or((*clock).into()));
         let conversion = Conversion::ByApiServerFor(elsewhere);
-        let decision =
-            engine.review_with(body.as_bytes(), &request.redacted, conversion, &playback)?;
+        let (body, unknown) = (body.as_bytes(), &request.redacted);
+        let decision = match self.is_mutating() {
+            true => engine.review_mutating_partial(body, unknown, &playback)?,
+            false => engine.review_mutating_and_validating(body, unknown, conversion, &playback)?,
+        };
         let assumption = self.assumption.filter(|_| !decision.results().is_empty());
         Ok((decision, assumption.into_iter().chain(playback.assumption()).collect()))
     }

@@ -6,6 +6,7 @@ mod coverage;
 mod entry;
 mod error;
 mod journals;
+mod mutation;
 mod playback;
 mod run;
 mod source;
@@ -17,6 +18,7 @@ pub use self::coverage::{Coverage, Registration, Window};
 pub use self::entry::{Entry, Summary};
 pub use self::error::ReadError;
 pub use self::journals::read_journals;
+pub use self::mutation::MutationComparison;
 pub use self::source::{Ending, Source};
 use super::format::MAX_LINE_BYTES;
 

@@ -1,10 +1,11 @@
 //! Turns a queued request into a record: redacts it, and keeps the lookups that are safe to store.
 
-use celgate::Object;
+use celgate::{Cluster, Decision, Object};
 use celgate_cel::{Arena, Value, json};
 
 use super::Settings;
-use super::recording_cluster::PendingLookup;
+use super::patch::PendingMutation;
+use super::recording_cluster::{PendingLookup, RecordingCluster};
 use super::redact::{Redactor, kind_of};
 use crate::format::{Lookup, RecordedAnswer, RedactedJson, RequestRecord};
 use crate::{Time, Violation};
@@ -22,28 +23,74 @@ pub(super) struct PendingRequest {
     pub(super) violations: Vec<Violation>,
     pub(super) elsewhere: Vec<String>,
     pub(super) lookups: Vec<PendingLookup>,
+    pub(super) mutation: Option<PendingMutation>,
+    pub(super) is_after_mutation: bool,
 }
 
 impl PendingRequest {
+    pub(super) fn new(body: &[u8], decision: &Decision<'_>, cluster: RecordingCluster<'_>) -> Self {
+        let violations = decision.results().iter().filter(|result| result.is_violation());
+        let mut violations = Vec::from_iter(violations.map(|result| Violation {
+            policy: result.policy().to_owned(),
+            outcome: result.outcome().to_string(),
+            action: result.action().to_string(),
+        }));
+        violations.dedup();
+        PendingRequest {
+            body: body.to_vec(),
+            clock: cluster.now().into(),
+            allowed: decision.allowed(),
+            violations,
+            elsewhere: decision.in_other_version().iter().map(|name| (*name).to_owned()).collect(),
+            lookups: cluster.into_lookups(),
+            mutation: None,
+            is_after_mutation: false,
+        }
+    }
+
     pub(super) fn estimated_bytes(&self) -> usize {
         let parts = self.lookups.iter().map(|lookup| match &lookup.answer {
             Some(RecordedAnswer::Values(values)) => 1 + values.len(),
             _ => 1,
         });
-        self.body.len() + (1 + parts.sum::<usize>()) * OVERHEAD_BYTES
+        let patch = self.mutation.as_ref().map_or(0, PendingMutation::estimated_bytes);
+        self.body.len() + patch + (1 + parts.sum::<usize>()) * OVERHEAD_BYTES
     }
 
     /// Returns `None` if the request is too large to record.
     pub(super) fn encode(self, time: Time, settings: &Settings) -> Option<RequestRecord> {
-        let PendingRequest { body, clock, allowed, violations, elsewhere, lookups } = self;
+        let PendingRequest {
+            body,
+            clock,
+            allowed,
+            violations,
+            elsewhere,
+            lookups,
+            mutation,
+            is_after_mutation,
+        } = self;
         let arena = Arena::new();
         let mut redactor = Redactor::new(settings);
         let request = json::parse(str::from_utf8(&body).ok()?, &arena).ok()?.field("request")?;
         let namespace = request.field("namespace").and_then(Value::as_str).unwrap_or_default();
+        let mutation = match mutation {
+            Some(mutation) => Some(mutation.encode(request, settings)?),
+            None => None,
+        };
         let request = redactor.request(request)?;
         let mut encoder = LookupEncoder { redactor, namespace, bytes: 0 };
         let lookups = lookups.into_iter().filter_map(|lookup| encoder.encode(lookup)).collect();
-        Some(RequestRecord { time, clock, allowed, violations, elsewhere, request, lookups })
+        Some(RequestRecord {
+            time,
+            clock,
+            allowed,
+            violations,
+            elsewhere,
+            request,
+            lookups,
+            mutation,
+            is_after_mutation,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 //! redacts it and writes it, so admission never waits for the disk.
 
 mod encode;
+mod patch;
 mod queue;
 mod recording_cluster;
 mod redact;
@@ -18,12 +19,13 @@ use celgate::{Cluster, Decision, Engine, ReviewError};
 use prometheus_client::registry::Registry;
 
 use self::encode::PendingRequest;
+use self::patch::PendingMutation;
 use self::queue::{Item, Queue};
 use self::recording_cluster::RecordingCluster;
 use self::store::SegmentStore;
 use self::writer::{Counters, Writer};
+use super::Cause;
 use super::format::WebhookRule;
-use super::{Cause, Violation};
 
 const MIN_CAP_BYTES: u64 = 1 << 20;
 /// How long [`Journal::close`] waits, so that a hung disk cannot keep the process from exiting.
@@ -121,23 +123,25 @@ impl Journal {
     ) -> Result<Decision<'e>, ReviewError> {
         let recording_cluster = RecordingCluster::new(cluster);
         let decision = engine.review_with(body, &[], conversion, &recording_cluster)?;
-        let violations = decision.results().iter().filter(|result| result.is_violation());
-        let mut violations = Vec::from_iter(violations.map(|result| Violation {
-            policy: result.policy().to_owned(),
-            outcome: result.outcome().to_string(),
-            action: result.action().to_string(),
-        }));
-        violations.dedup();
-        let clock = recording_cluster.now().into();
-        let allowed = decision.allowed();
-        let lookups = recording_cluster.into_lookups();
+        let is_after_mutation = engine.is_for_mutating_webhook(body, cluster);
+        let pending = PendingRequest::new(body, &decision, recording_cluster);
+        self.queue.push_request(PendingRequest { is_after_mutation, ..pending });
+        Ok(decision)
+    }
+
+    /// Calls [`Engine::review_mutating`], and records the request, its lookups and its patch.
+    pub fn review_mutating<'e>(
+        &self,
+        engine: &'e Engine,
+        body: &[u8],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'e>, ReviewError> {
+        let recording_cluster = RecordingCluster::new(cluster);
+        let decision = engine.review_mutating(body, &recording_cluster)?;
+        let pending = PendingRequest::new(body, &decision, recording_cluster);
         self.queue.push_request(PendingRequest {
-            body: body.to_vec(),
-            clock,
-            allowed,
-            violations,
-            elsewhere: decision.in_other_version().iter().map(|name| (*name).to_owned()).collect(),
-            lookups,
+            mutation: Some(PendingMutation::of(&decision)),
+            ..pending
         });
         Ok(decision)
     }

@@ -64,9 +64,9 @@ async fn a_wrong_method_path_or_content_type_is_told_what_is_right() {
     let fixture = Fixture::start(config());
     let mut client = fixture.connect(VERSIONS[1]).await;
     let wrong_method = client.get("/validate").await;
-    wrong_method.assert_is(405, "POST an AdmissionReview to /validate");
+    wrong_method.assert_is(405, "POST an AdmissionReview to /validate or /mutate");
     assert_eq!(wrong_method.headers["allow"], "POST");
-    client.get("/mutate").await.assert_is(404, "POST an AdmissionReview to /validate");
+    client.get("/judge").await.assert_is(404, "POST an AdmissionReview to /validate or /mutate");
 
     let good = review("default", "good");
     for wrong in ["text/plain", "application/json-seq", ""] {

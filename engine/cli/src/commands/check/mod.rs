@@ -1,31 +1,22 @@
-//! `celgate check`: reads all files, so that each can count as state, then judges each document.
+//! `celgate check`: judges each document of some files, as a cluster would.
 
-mod judge;
 mod run;
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use celgate::{Diagnostic, Operation};
+use celgate::{Diagnostic, Request};
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
-use super::STACK_BYTES;
-use crate::config::{ConfigArgs, or_default};
+use super::manifests::ManifestArgs;
 use crate::exit::{FailOn, Failure, Status};
-use crate::inputs::PolicyArgs;
 use crate::output::{Format, terminal};
+use crate::repository::Selection;
 use crate::repository::baseline::Baseline;
-use crate::repository::{Filter, Selection};
 
 const DEFAULT_PACK: &str = "pod-security/baseline";
 
 #[derive(Args)]
 pub(crate) struct Check {
-    /// Files or folders of manifests; `-` is stdin
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
-
     /// How to print the results [default: text]
     #[arg(short, long, value_enum, value_name = "FORMAT")]
     output: Option<Format>,
@@ -34,40 +25,11 @@ pub(crate) struct Check {
     #[arg(long)]
     explain: bool,
 
-    /// Judge the objects as they are written, without the API server's defaults and clean-up
-    #[arg(long)]
-    as_written: bool,
-
     #[command(flatten)]
-    config: ConfigArgs,
-
-    #[command(flatten)]
-    files: FileArgs,
+    manifests: ManifestArgs,
 
     #[command(flatten)]
     gate: GateArgs,
-
-    #[command(flatten)]
-    request: RequestArgs,
-
-    #[command(flatten)]
-    policies: PolicyArgs,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Files")]
-struct FileArgs {
-    /// Leave out these files or folders, written as in .gitignore
-    #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
-
-    /// Also leave out what .gitignore files name
-    #[arg(long)]
-    gitignore: bool,
-
-    /// Build kustomizations and charts with kustomize or kubectl, and helm, and judge what they give
-    #[arg(long)]
-    render: bool,
 }
 
 #[derive(Args)]
@@ -94,55 +56,22 @@ struct GateArgs {
     exit_zero: bool,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Request")]
-struct RequestArgs {
-    /// The user who makes the request [default: celgate]
-    #[arg(long = "as", value_name = "USER", value_parser = NonEmpty::new())]
-    user: Option<String>,
-
-    /// A group that the --as user belongs to
-    #[arg(long = "as-group", value_name = "GROUP", value_parser = NonEmpty::new())]
-    groups: Vec<String>,
-
-    /// The namespace for objects that do not set one [default: default]
-    #[arg(short, long, value_parser = NonEmpty::new())]
-    namespace: Option<String>,
-
-    /// CREATE, UPDATE, DELETE or CONNECT [default: CREATE]
-    #[arg(long, value_name = "OPERATION")]
-    operation: Option<Operation>,
-
-    /// The previous objects; each manifest then replaces the one with its kind and name, as `kubectl replace` does, with no merge
-    #[arg(long, value_name = "PATH")]
-    old: Vec<PathBuf>,
-}
-
 impl Check {
     pub(crate) fn run(mut self) -> Result<Status, Failure> {
         let selection = self.apply_config()?;
-        self.policies.check_stdin(self.paths.iter().chain(&self.request.old))?;
-        if !self.request.old.is_empty()
-            && self.request.operation.is_some_and(|operation| operation != Operation::Update)
-        {
-            return Err(Diagnostic::error(
-                "--old makes the operation UPDATE, so leave --operation out",
-            )
-            .into());
-        }
-        if self.policies.has_no_policies() {
+        let policies = &mut self.manifests.policies;
+        if policies.has_no_policies() {
             terminal::note(&format!("no policies were given, so the pack {DEFAULT_PACK} is used"));
-            self.policies.packs.push(DEFAULT_PACK.to_owned());
+            policies.packs.push(DEFAULT_PACK.to_owned());
         }
         let baseline = self.gate.baseline.as_deref().filter(|_| self.gate.write_baseline.is_none());
         let baseline = baseline.map(Baseline::read).transpose()?;
-        let engine = self.policies.builder()?.build()?;
+        let engine = policies.builder()?.build()?;
         terminal::report(engine.warnings());
-        let pool = rayon::ThreadPoolBuilder::new()
-            .stack_size(STACK_BYTES)
-            .build()
-            .map_err(io::Error::other)?;
-        let mut run = pool.install(|| self.judge_all(&engine, &selection))?;
+        let mut run =
+            self.manifests.judge_all(&engine, &selection, &|request: Request, state| {
+                engine.judge(&if self.explain { request.explained() } else { request }, state)
+            })?;
         run.apply_comments();
         let written =
             self.gate.write_baseline.as_deref().map(|path| run.write_baseline(path)).transpose()?;
@@ -157,35 +86,16 @@ impl Check {
 
     /// Fills in the options that were not given, and gives those that choose the files.
     fn apply_config(&mut self) -> Result<Selection, Diagnostic> {
-        let mut config = self.config.load()?;
-        config.fill(&mut self.policies);
-        let Check { gate, request, files, .. } = self;
+        let (config, mut selection) = self.manifests.apply_config()?;
+        let gate = &mut self.gate;
         self.output = self.output.or(config.output);
         gate.baseline = gate.baseline.take().or(config.baseline);
         gate.fail_on = gate.fail_on.or(config.fail_on);
         gate.strict = (gate.strict || config.strict) && gate.write_baseline.is_none();
-        request.namespace = request.namespace.take().or(config.namespace);
-        if request.user.is_none() {
-            request.user = config.user;
-            or_default(&mut request.groups, &mut config.groups);
-        }
-
-        let mut filter = Filter::default();
-        filter.exclude(&config.folder, &config.exclude)?;
-        filter.exclude(Path::new(""), &files.exclude)?;
-        gate.baseline.iter().chain(&gate.write_baseline).for_each(|file| filter.exclude_file(file));
-        if files.gitignore || config.gitignore {
-            filter.honour_gitignore();
-        }
-        Ok(Selection {
-            filter,
-            render_in: (files.render || config.render).then(|| request.namespace().to_owned()),
-        })
-    }
-}
-
-impl RequestArgs {
-    fn namespace(&self) -> &str {
-        self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default")
+        gate.baseline
+            .iter()
+            .chain(&gate.write_baseline)
+            .for_each(|file| selection.filter.exclude_file(file));
+        Ok(selection)
     }
 }

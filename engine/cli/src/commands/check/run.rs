@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-use celgate::{Decision, Diagnostic, Engine, Location, Manifest, RuleResult};
+use celgate::{Diagnostic, Engine, RuleResult};
 
 use super::GateArgs;
+use crate::commands::manifests::{CheckedDocument, Run};
 use crate::exit::{Failure, Status};
-use crate::output::check::CheckSummary;
 use crate::output::{Format, ObjectResults, Report, pluralize, terminal};
 use crate::repository::File;
 use crate::repository::baseline::{Baseline, Judged, Key, object_name};
@@ -16,38 +16,11 @@ use crate::repository::baseline::{Baseline, Judged, Key, object_name};
 /// The most entries of a baseline that are named on stderr.
 const MAX_STALE_NOTES: usize = 20;
 
-#[derive(Default)]
-pub(super) struct Run<'e> {
-    pub(super) files: Vec<File>,
-    /// In the order of the input.
-    pub(super) checked: Vec<CheckedDocument<'e>>,
-    /// What could not be read or judged.
-    pub(super) errors: Vec<Diagnostic>,
-    pub(super) summary: CheckSummary,
-}
-
-pub(super) struct CheckedDocument<'e> {
-    pub(super) manifest: Manifest,
-    /// Its position in [`Run::files`].
-    pub(super) file: usize,
-    /// Where the document starts.
-    pub(super) location: Location,
-    pub(super) decision: Decision<'e>,
-    /// What the command says about the request.
-    pub(super) note: Option<String>,
-    /// What the command guessed about the request. The decision lists the engine's guesses.
-    pub(super) guess: Option<&'static str>,
-}
-
 impl CheckedDocument<'_> {
     /// The object and its file, as a baseline has them.
     fn identity(&self) -> (String, String) {
         let file = self.location.file.replace(std::path::MAIN_SEPARATOR, "/");
         (object_name(self.decision.subject(), &file), file.trim_start_matches("./").to_owned())
-    }
-
-    fn guesses(&self) -> impl Iterator<Item = &str> {
-        self.guess.into_iter().chain(self.decision.assumptions().iter().map(String::as_str))
     }
 }
 
@@ -140,16 +113,12 @@ impl Run<'_> {
                 decision.results().iter().partition(|it| it.is_undetermined());
             let is_denied = decided.iter().copied().any(RuleResult::denies);
             denied += usize::from(is_denied);
+            self.summary.mutated += usize::from(decision.patch().is_some());
             fails |= decided.iter().any(|result| fail_on.covers(result));
             self.summary.undetermined += usize::from(!is_denied && !decision.allowed());
             self.summary.is_undecided |= undetermined.iter().any(|result| fail_on.covers(result));
         }
-        let mut seen = HashSet::new();
-        let notes = self
-            .checked
-            .iter()
-            .flat_map(|checked| checked.note.as_deref().into_iter().chain(checked.guesses()));
-        let notes = Vec::from_iter(notes.filter(|text| seen.insert(*text)).map(str::to_owned));
+        let notes = self.notes();
         notes.iter().for_each(|note| terminal::note(note));
         for entry in self.summary.stale.iter().take(MAX_STALE_NOTES) {
             terminal::note(&format!("the baseline has a finding that no longer occurs: {entry}"));

@@ -19,9 +19,10 @@ pub(crate) fn write(out: &mut Stdout, report: &Report) -> io::Result<()> {
         };
         json!({"group": group, "resource": resource, "operations": operations, "reason": reason})
     });
-    let document = json!({
+    let mut document = json!({
         "newlyDenied": groups(changes, Change::Denied),
         "newlyAllowed": groups(changes, Change::Allowed),
+        "mutatedDifferently": groups(changes, Change::Mutated),
         "undetermined": groups(changes, Change::Undetermined),
         "newlyFlagged": groups(changes, Change::Flagged),
         "summary": {
@@ -42,6 +43,9 @@ pub(crate) fn write(out: &mut Stdout, report: &Report) -> io::Result<()> {
         "assumptions": Vec::from_iter(report.assumptions()),
         "skipped": report.skipped,
     });
+    if let count @ 1.. = changes.count(Change::Mutated) {
+        document["summary"]["mutatedDifferently"] = count.into();
+    }
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)
 }

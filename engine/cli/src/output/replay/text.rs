@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write, stdout};
 
-use annotate_snippets::renderer::{AnsiColor, Style};
+use annotate_snippets::renderer::AnsiColor;
 use celgate_journal::{Coverage, Ending, Gap, Registration, Source, Time};
 
 use super::{Report, ending_name};
-use crate::output::terminal::{sanitize, supports_colour};
+use crate::output::terminal::{self, sanitize};
 use crate::output::{Stdout, pluralize, skipped_clause};
 use crate::replay::changes::{ByObject, ByUser, Change, Group, Reason, Target};
 use crate::replay::untested::Untested;
@@ -29,8 +29,7 @@ pub(crate) fn write(out: &mut Stdout, report: &Report) -> io::Result<()> {
 }
 
 fn coloured(text: &str, colour: AnsiColor) -> String {
-    let style = if supports_colour(&stdout()) { colour.on_default().bold() } else { Style::new() };
-    format!("{style}{text}{style:#}")
+    terminal::coloured(text, colour.on_default().bold(), &stdout())
 }
 
 fn requests(count: usize) -> String {
@@ -50,6 +49,7 @@ fn write_policy(
     let title = match change {
         Change::Denied => coloured("Newly denied", AnsiColor::Red) + " by",
         Change::Allowed => coloured("Newly allowed", AnsiColor::Green) + ", once denied by",
+        Change::Mutated => coloured("Mutated differently", AnsiColor::Magenta) + ", through",
         Change::Undetermined => coloured("Undetermined", AnsiColor::Yellow) + " under",
         Change::Flagged => coloured("Newly warned of or audited", AnsiColor::Cyan) + " by",
     };
@@ -169,6 +169,7 @@ fn summary(Report { policy_count, skipped, changes, coverage, untested }: &Repor
         changes.count(Change::Undetermined),
     );
     let extras = [
+        (changes.count(Change::Mutated), "mutated differently", "mutated differently"),
         (
             changes.count(Change::Flagged),
             "newly warned of or audited",

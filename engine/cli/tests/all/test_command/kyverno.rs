@@ -214,8 +214,8 @@ fn what_cannot_be_honoured_is_an_error() {
         ("globalContextEntries: [{name: a}]", "needs exactly one of"),
         ("globalContextEntries: [{name: a, data: {}, fieldPath: '[['}]", "is not valid JMESPath"),
         (
-            "  - {policy: rule, result: pass, patchedResources: x.yaml}",
-            "`patchedResources` is unsupported",
+            "  - {policy: rule, result: pass, generatedResource: x.yaml}",
+            "`generatedResource` is unsupported",
         ),
         ("  - {policy: rule}", "`result` is required"),
     ];

@@ -1,26 +1,85 @@
-//! Turns the files of a `check` into decisions.
+//! Turns the files into decisions.
 
+use std::collections::HashSet;
+use std::io;
 use std::path::Path;
 
-use celgate::{Diagnostic, Engine, Manifest, Operation, Request, State};
+use celgate::{Decision, Diagnostic, Engine, Location, Manifest, Operation, Request, State};
 use rayon::prelude::*;
 
-use super::run::{CheckedDocument, Run};
-use super::{Check, RequestArgs};
+use super::{ManifestArgs, RequestArgs};
+use crate::commands::STACK_BYTES;
 use crate::exit::Failure;
 use crate::inputs;
+use crate::output::changes::overrides;
+use crate::output::check::CheckSummary;
 use crate::output::terminal;
 use crate::progress::Progress;
-use crate::repository::{Repository, Selection};
+use crate::repository::{File, Repository, Selection};
 
 const NO_OLD_OBJECT_NOTE: &str =
     "no --old was given, so each UPDATE is taken to change nothing, which some rules always allow";
 
-impl Check {
-    pub(super) fn judge_all<'e>(
+/// Puts a request to the engine.
+type Decide<'a, 'e> = &'a (dyn Fn(Request, &State) -> Result<Decision<'e>, Diagnostic> + Sync);
+
+#[derive(Default)]
+pub(crate) struct Run<'e> {
+    pub(crate) files: Vec<File>,
+    /// In the order of the input.
+    pub(crate) checked: Vec<CheckedDocument<'e>>,
+    /// What could not be read or judged.
+    pub(crate) errors: Vec<Diagnostic>,
+    pub(crate) summary: CheckSummary,
+}
+
+pub(crate) struct CheckedDocument<'e> {
+    pub(crate) manifest: Manifest,
+    /// Its position in [`Run::files`].
+    pub(crate) file: usize,
+    /// Where the document starts.
+    pub(crate) location: Location,
+    pub(crate) decision: Decision<'e>,
+    /// What the command says about the request.
+    pub(crate) note: Option<String>,
+    /// What the command guessed about the request. The decision lists the engine's guesses.
+    pub(crate) guess: Option<&'static str>,
+}
+
+impl CheckedDocument<'_> {
+    pub(crate) fn guesses(&self) -> impl Iterator<Item = &str> {
+        self.guess.into_iter().chain(self.decision.assumptions().iter().map(String::as_str))
+    }
+}
+
+impl Run<'_> {
+    /// What there is to say besides the results, each thing once.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        let notes = self.checked.iter().flat_map(|checked| {
+            let own = checked.note.as_deref().into_iter().chain(checked.guesses());
+            own.map(str::to_owned).chain(overrides(&checked.decision))
+        });
+        notes.filter(|text| seen.insert(text.clone())).collect()
+    }
+}
+
+impl ManifestArgs {
+    pub(crate) fn judge_all<'e>(
         &self,
-        engine: &'e Engine,
+        engine: &Engine,
         selection: &Selection,
+        decide: Decide<'_, 'e>,
+    ) -> Result<Run<'e>, Failure> {
+        let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
+        pool.map_err(io::Error::other)?.install(|| self.judge_files(engine, selection, decide))
+    }
+
+    fn judge_files<'e>(
+        &self,
+        engine: &Engine,
+        selection: &Selection,
+        decide: Decide<'_, 'e>,
     ) -> Result<Run<'e>, Failure> {
         let empty = || State::default().with_default_namespace(self.request.namespace());
         let mut state = self.policies.load_state(if self.as_written {
@@ -53,7 +112,7 @@ impl Check {
         progress.begin("judging", documents.len());
         let outcomes = documents.into_par_iter().map(|(file, document)| {
             let outcome = document.and_then(|it| {
-                self.judge(engine, it, file, run.files[file].is_named, &state, &old)
+                self.judge((engine, decide), it, file, run.files[file].is_named, &state, &old)
             });
             progress.step();
             (file, outcome)
@@ -95,7 +154,7 @@ impl Check {
     /// `None` for a document that is skipped, because it is not a Kubernetes object.
     fn judge<'e>(
         &self,
-        engine: &'e Engine,
+        (engine, decide): (&Engine, Decide<'_, 'e>),
         manifest: Manifest,
         file: usize,
         is_named: bool,
@@ -124,12 +183,11 @@ impl Check {
         } else {
             return Ok(None);
         };
-        let decision =
-            engine.judge(&if self.explain { request.explained() } else { request }, state)?;
+        let decision = decide(request, state)?;
         // The note matters only if some policy matches the creation, or would have matched the update.
         let matches_update = || {
             let update = self.request.build(&manifest, Some(&manifest));
-            engine.judge(&update, state).is_ok_and(|decision| !decision.results().is_empty())
+            decide(update, state).is_ok_and(|decision| !decision.results().is_empty())
         };
         let note = note.filter(|_| !decision.results().is_empty() || matches_update());
         let guess = guess.filter(|_| !decision.results().is_empty());
