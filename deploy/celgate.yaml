@@ -351,6 +351,355 @@ kind: "CustomResourceDefinition"
 metadata:
   annotations:
     helm.sh/resource-policy: "keep"
+  name: "mutatingpolicies.celgate.dev"
+spec:
+  group: "celgate.dev"
+  names:
+    categories: ["celgate"]
+    kind: "MutatingPolicy"
+    plural: "mutatingpolicies"
+  scope: "Cluster"
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: "Ready"
+      type: "string"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: "Reason"
+      type: "string"
+    - jsonPath: ".metadata.creationTimestamp"
+      name: "Age"
+      type: "date"
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: "Message"
+      priority: 1
+      type: "string"
+    name: "v1"
+    schema:
+      openAPIV3Schema:
+        description: "Which objects a policy changes, and how."
+        properties:
+          spec:
+            description: "Which objects a policy changes, and how."
+            properties:
+              auditAnnotations:
+                items:
+                  description: "A value for the API server's audit log."
+                  properties:
+                    key:
+                      type: "string"
+                    valueExpression:
+                      description: "CEL that gives a string, or null for no annotation."
+                      type: "string"
+                  required: ["key","valueExpression"]
+                  type: "object"
+                type: "array"
+              autogen:
+                description: "The controllers whose templates a policy for Pods also changes. By default it changes only Pods."
+                properties:
+                  mutatingAdmissionPolicy:
+                    description: "Accepted for Kyverno's sake; it has no effect."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  podControllers:
+                    properties:
+                      controllers:
+                        description: "The plurals of the controllers to cover: by default all, and with `[]` none."
+                        items:
+                          type: "string"
+                        type: "array"
+                    type: "object"
+                type: "object"
+              evaluation:
+                description: "When the policy runs."
+                properties:
+                  admission:
+                    description: "Turned off, the policy does nothing."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  background:
+                    description: "Accepted for Kyverno's sake; it has no effect."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  mode:
+                    description: "It must be Kubernetes."
+                    enum: ["Kubernetes","JSON"]
+                    type: "string"
+                  mutateExisting:
+                    description: "It cannot be turned on: celgate changes no object that exists already."
+                    properties:
+                      enabled:
+                        type: "boolean"
+                    type: "object"
+                  skipBackgroundRequests:
+                    description: "Accepted for Kyverno's sake; it has no effect."
+                    type: "boolean"
+                  useServerSideApply:
+                    description: "Accepted for Kyverno's sake; atomic fields can always be replaced."
+                    type: "boolean"
+                type: "object"
+              failurePolicy:
+                description: "Whether an error denies the request, or only drops the policy's changes. The default is Fail."
+                enum: ["Fail","Ignore"]
+                type: "string"
+              matchConditions:
+                description: "CEL that must all be true for the policy to apply."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
+              matchConstraints:
+                description: "Which requests to judge."
+                properties:
+                  excludeResourceRules:
+                    description: "A request must match none of these."
+                    items:
+                      description: "Resources and operations. `*` stands for all."
+                      properties:
+                        apiGroups:
+                          description: "The core group is ''."
+                          items:
+                            type: "string"
+                          type: "array"
+                        apiVersions:
+                          items:
+                            type: "string"
+                          type: "array"
+                        operations:
+                          items:
+                            enum: ["CREATE","UPDATE","DELETE","CONNECT","*"]
+                            type: "string"
+                          type: "array"
+                        resourceNames:
+                          description: "Only objects of these names."
+                          items:
+                            type: "string"
+                          type: "array"
+                        resources:
+                          description: "Plurals, such as `pods`, or with a subresource, such as `pods/exec`."
+                          items:
+                            type: "string"
+                          type: "array"
+                        scope:
+                          enum: ["Cluster","Namespaced","*"]
+                          type: "string"
+                      required: ["apiGroups","apiVersions","operations","resources"]
+                      type: "object"
+                    type: "array"
+                  matchPolicy:
+                    description: "With Equivalent, the default, other versions of a listed resource match too."
+                    enum: ["Exact","Equivalent"]
+                    type: "string"
+                  namespaceSelector:
+                    description: "Selects by the labels of the object's namespace."
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: "string"
+                            operator:
+                              enum: ["In","NotIn","Exists","DoesNotExist"]
+                              type: "string"
+                            values:
+                              items:
+                                type: "string"
+                              type: "array"
+                          required: ["key","operator"]
+                          type: "object"
+                        type: "array"
+                      matchLabels:
+                        additionalProperties:
+                          type: "string"
+                        type: "object"
+                    type: "object"
+                  objectSelector:
+                    description: "Selects by the labels of the new or the old object."
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: "string"
+                            operator:
+                              enum: ["In","NotIn","Exists","DoesNotExist"]
+                              type: "string"
+                            values:
+                              items:
+                                type: "string"
+                              type: "array"
+                          required: ["key","operator"]
+                          type: "object"
+                        type: "array"
+                      matchLabels:
+                        additionalProperties:
+                          type: "string"
+                        type: "object"
+                    type: "object"
+                  resourceRules:
+                    description: "A request must match one of these."
+                    items:
+                      description: "Resources and operations. `*` stands for all."
+                      properties:
+                        apiGroups:
+                          description: "The core group is ''."
+                          items:
+                            type: "string"
+                          type: "array"
+                        apiVersions:
+                          items:
+                            type: "string"
+                          type: "array"
+                        operations:
+                          items:
+                            enum: ["CREATE","UPDATE","DELETE","CONNECT","*"]
+                            type: "string"
+                          type: "array"
+                        resourceNames:
+                          description: "Only objects of these names."
+                          items:
+                            type: "string"
+                          type: "array"
+                        resources:
+                          description: "Plurals, such as `pods`, or with a subresource, such as `pods/exec`."
+                          items:
+                            type: "string"
+                          type: "array"
+                        scope:
+                          enum: ["Cluster","Namespaced","*"]
+                          type: "string"
+                      required: ["apiGroups","apiVersions","operations","resources"]
+                      type: "object"
+                    type: "array"
+                type: "object"
+              mutations:
+                description: "They run in order, and each sees the work of those before it."
+                items:
+                  description: "One change to the object."
+                  properties:
+                    applyConfiguration:
+                      description: "Fields to merge into the object."
+                      properties:
+                        expression:
+                          description: "CEL that gives an `Object{…}`, or a list of them."
+                          type: "string"
+                      required: ["expression"]
+                      type: "object"
+                    jsonPatch:
+                      description: "Operations on the object."
+                      properties:
+                        expression:
+                          description: "CEL that gives a list of `JSONPatch{…}`."
+                          type: "string"
+                        missingPaths:
+                          description: "With Allow, `add` creates missing parents, and `remove` passes over a missing field. The default is Deny."
+                          enum: ["Allow","Deny"]
+                          type: "string"
+                      required: ["expression"]
+                      type: "object"
+                    patchType:
+                      description: "Which of the other fields is set. It is left out with `plugin`."
+                      enum: ["ApplyConfiguration","JSONPatch"]
+                      type: "string"
+                    plugin:
+                      description: "A plugin's check, run in place of an expression."
+                      properties:
+                        check:
+                          description: "Which of its checks; needed only if it has several."
+                          type: "string"
+                        name:
+                          description: "The name of a Plugin."
+                          type: "string"
+                        settings:
+                          description: "Passed to the check, which validates them when the policy loads."
+                          type: "object"
+                          x-kubernetes-preserve-unknown-fields: true
+                      required: ["name"]
+                      type: "object"
+                  type: "object"
+                type: "array"
+              params:
+                description: "Settings that expressions read as `params.KEY`, and that `--set` can change."
+                type: "object"
+                x-kubernetes-preserve-unknown-fields: true
+              reinvocationPolicy:
+                description: "With IfNeeded, the policy runs once more if a later one changes the object. The default is Never."
+                enum: ["Never","IfNeeded"]
+                type: "string"
+              variables:
+                description: "CEL that other expressions read as `variables.NAME`, evaluated anew for each mutation."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
+              webhookConfiguration:
+                description: "Accepted for Kyverno's sake; it has no effect."
+                properties:
+                  timeoutSeconds:
+                    type: "integer"
+                type: "object"
+            required: ["matchConstraints"]
+            type: "object"
+          status:
+            description: "Written by celgate."
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: "date-time"
+                      type: "string"
+                    message:
+                      type: "string"
+                    observedGeneration:
+                      format: "int64"
+                      type: "integer"
+                    reason:
+                      type: "string"
+                    status:
+                      enum: ["True","False","Unknown"]
+                      type: "string"
+                    type:
+                      type: "string"
+                  required: ["type","status"]
+                  type: "object"
+                type: "array"
+                x-kubernetes-list-map-keys: ["type"]
+                x-kubernetes-list-type: "map"
+              observedGeneration:
+                format: "int64"
+                type: "integer"
+            type: "object"
+        required: ["spec"]
+        type: "object"
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: "apiextensions.k8s.io/v1"
+kind: "CustomResourceDefinition"
+metadata:
+  annotations:
+    helm.sh/resource-policy: "keep"
   name: "policyexceptions.celgate.dev"
 spec:
   group: "celgate.dev"
@@ -416,7 +765,7 @@ spec:
                   description: "A policy, by its kind and name."
                   properties:
                     kind:
-                      description: "ValidatingPolicy, NamespacedValidatingPolicy or ValidatingAdmissionPolicy."
+                      description: "Such as ValidatingPolicy, MutatingPolicy or ValidatingAdmissionPolicy."
                       type: "string"
                     name:
                       type: "string"
@@ -869,14 +1218,14 @@ rules:
   resources: [subjectaccessreviews]
   verbs: [create]
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingwebhookconfigurations]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   resourceNames: ["celgate"]
   verbs: [get, list, watch, update, patch]
 - apiGroups: [celgate.dev]
-  resources: [validatingpolicies, plugins]
+  resources: [validatingpolicies, mutatingpolicies, plugins]
   verbs: [get, list, watch]
 - apiGroups: [celgate.dev]
-  resources: [validatingpolicies/status, plugins/status]
+  resources: [validatingpolicies/status, mutatingpolicies/status, plugins/status]
   verbs: [update, patch]
 - apiGroups: [celgate.dev]
   resources: [policyexceptions]
@@ -998,6 +1347,16 @@ kind: Secret
 metadata:
   name: "celgate-tls"
   namespace: "celgate"
+  labels:
+    app.kubernetes.io/name: celgate
+    app.kubernetes.io/instance: "celgate"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: "celgate"
+  annotations: {"admissions.enforcer/disabled":"true"}
   labels:
     app.kubernetes.io/name: celgate
     app.kubernetes.io/instance: "celgate"

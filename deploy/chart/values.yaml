@@ -80,7 +80,7 @@ webhook:
   timeoutSeconds: 10
   # Where the API server reaches /validate, if not through the Service.
   url: ""
-  # Of the ValidatingWebhookConfiguration.
+  # Of the two webhook configurations.
   annotations: {}
 
 # By default celgate makes and renews its own certificate.

@@ -143,7 +143,7 @@ celgate.dev/rbac-profile: controller
   verbs: [update, patch]
 {{- if .Values.kyvernoPolicies }}
 - apiGroups: [policies.kyverno.io]
-  resources: [namespacedvalidatingpolicies, policyexceptions]
+  resources: [namespacedvalidatingpolicies, namespacedmutatingpolicies, policyexceptions]
   verbs: [get, list, watch]
 - apiGroups: [kyverno.io]
   resources: [policies, policyexceptions]
@@ -151,7 +151,7 @@ celgate.dev/rbac-profile: controller
 {{- end }}
 {{- if .Values.crds.kyverno }}
 - apiGroups: [policies.kyverno.io]
-  resources: [namespacedvalidatingpolicies/status, policyexceptions/status]
+  resources: [namespacedvalidatingpolicies/status, namespacedmutatingpolicies/status, policyexceptions/status]
   verbs: [patch]
 - apiGroups: [kyverno.io]
   resources: [policies/status, policyexceptions/status]

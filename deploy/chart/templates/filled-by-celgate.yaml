@@ -11,12 +11,14 @@ apiVersion: v1
 kind: Secret
 {{ include "celgate.metadata" (list . "-tls") }}
 {{- end }}
+{{- range list "Validating" "Mutating" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
+kind: {{ . }}WebhookConfiguration
 metadata:
-  name: {{ quote .Release.Name }}
+  name: {{ quote $.Release.Name }}
   {{- /* AKS would otherwise add to the selectors, and celgate undo that, without end. */}}
-  annotations: {{ merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toJson }}
+  annotations: {{ merge (dict) ($.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toJson }}
   labels:
-    {{- include "celgate.labels" . | nindent 4 }}
+    {{- include "celgate.labels" $ | nindent 4 }}
+{{- end }}

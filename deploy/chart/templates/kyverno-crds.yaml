@@ -11,6 +11,8 @@ stored one, which lets them replace Kyverno's own CRDs in place.
   (dict "group" "kyverno.io" "kind" "PolicyException" "plural" "policyexceptions" "short" "polex" "scope" "Namespaced" "versions" (list "v2" "v2beta1" "v2alpha1"))
   (dict "group" "policies.kyverno.io" "kind" "ValidatingPolicy" "plural" "validatingpolicies" "short" "vpol" "scope" "Cluster" "versions" $cel)
   (dict "group" "policies.kyverno.io" "kind" "NamespacedValidatingPolicy" "plural" "namespacedvalidatingpolicies" "short" "nvpol" "scope" "Namespaced" "versions" $cel)
+  (dict "group" "policies.kyverno.io" "kind" "MutatingPolicy" "plural" "mutatingpolicies" "short" "mpol" "scope" "Cluster" "versions" $cel)
+  (dict "group" "policies.kyverno.io" "kind" "NamespacedMutatingPolicy" "plural" "namespacedmutatingpolicies" "short" "nmpol" "scope" "Namespaced" "versions" $cel)
   (dict "group" "policies.kyverno.io" "kind" "PolicyException" "plural" "policyexceptions" "scope" "Namespaced" "versions" $cel)
 }}
 {{- $isPolicy := ne .kind "PolicyException" }}

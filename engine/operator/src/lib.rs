@@ -6,7 +6,7 @@
 //! policies/      watches the policy resources, compiles them, and writes their status
 //! lookups/       answers what rules ask: objects, authorization, HTTP, images
 //! admission/     the handlers of the webhook's paths
-//! registration/  writes the ValidatingWebhookConfiguration
+//! registration/  writes the webhook configurations
 //! certificates/  the serving certificate, shared through a Secret
 //! election/      leader election through a Lease
 //! audit/         evaluates existing objects, and writes PolicyReports

@@ -125,7 +125,9 @@ impl Admission {
             Ok(status) => {
                 let mut warnings =
                     vec![summarize(&status.warnings, document.kind_name(), document.name())];
-                if document.is(Role::Policy) && document.actions().contains(&"Deny") {
+                if document.is(Role::Policy)
+                    && (document.actions().contains(&"Deny") || document.mutates())
+                {
                     warnings.extend(self.failing_lookups(&status.needs, deadline));
                 }
                 warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));

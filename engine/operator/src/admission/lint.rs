@@ -41,7 +41,8 @@ pub(super) fn warnings(
         builder = builder.source(other.to_source());
     }
     let engine = builder.source(document.to_source()).build_leniently();
-    let report = engine.lint(&fetch_crds(&engine.interests(), lookups));
+    let interests = [engine.interests(), engine.mutating_interests()].concat();
+    let report = engine.lint(&fetch_crds(&interests, lookups));
     // `ineffective` findings are dropped. The compiler already warns about dangling references, and
     // unlike this engine it knows the packs' policies.
     let findings = Vec::from_iter(report.findings.iter().filter(|finding| {

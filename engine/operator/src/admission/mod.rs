@@ -67,6 +67,19 @@ impl Admission {
         Ok(ReviewResponse::from(&decision))
     }
 
+    /// Runs the mutating policies on a request.
+    pub(crate) fn mutate_object(
+        &self,
+        body: &[u8],
+        deadline: Instant,
+    ) -> Result<ReviewResponse, RequestError> {
+        let policies = self.policies()?;
+        let decision =
+            self.policy_reviewer.mutate(&policies.engine, &self.lookups(deadline), body)?;
+        self.events.iter().for_each(|events| events.record(&decision, body));
+        Ok(ReviewResponse::from(&decision))
+    }
+
     /// Evaluates a request against the locks.
     pub(crate) fn validate_locked_object(
         &self,

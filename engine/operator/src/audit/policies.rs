@@ -39,20 +39,24 @@ pub(super) async fn read_all(cache: &ClusterCache, settings: &Settings) -> Store
             _ => &[],
         };
         for namespace in namespaces {
-            policies.add(list(cache, kind, namespace).await);
+            policies.add(optional_if(kind.mutates(), list(cache, kind, namespace).await));
         }
         if namespaces.is_empty() {
             let listed = list(cache, kind, "").await;
             // With no exception namespaces, exceptions are read only to warn that they are ignored.
-            // So a failure to read them is no error.
-            policies.add(if kind.role() == Role::Exception {
-                listed.or(Ok(Vec::new()))
-            } else {
-                listed
-            });
+            policies.add(optional_if(kind.mutates() || kind.role() == Role::Exception, listed));
         }
     }
     policies
+}
+
+/// Mutating policies are optional: without them a controller is judged by its template as it is
+/// stored, and its Pods are audited either way.
+fn optional_if<T>(
+    is_optional: bool,
+    listed: Result<Vec<T>, ReadError>,
+) -> Result<Vec<T>, ReadError> {
+    if is_optional { listed.or(Ok(Vec::new())) } else { listed }
 }
 
 /// Lists a kind in the first version that the cluster serves. A kind that is not installed

@@ -48,3 +48,11 @@ pub(crate) fn validating_webhook_configurations() -> ApiResource {
         "validatingwebhookconfigurations",
     )
 }
+
+pub(crate) fn mutating_webhook_configurations() -> ApiResource {
+    new(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        "mutatingwebhookconfigurations",
+    )
+}

@@ -4,6 +4,14 @@ use serde_json::Value;
 
 const STRONGEST_FIRST: [&str; 3] = ["Deny", "Warn", "Audit"];
 
+/// Comes after the actions of failures.
+pub(super) const MUTATE: &str = "Mutate";
+
+/// For a MutatingPolicy.
+pub(super) fn of_mutations(spec: &Value) -> Vec<&'static str> {
+    Vec::from_iter((spec["evaluation"]["admission"]["enabled"] != false).then_some(MUTATE))
+}
+
 /// For a ValidatingPolicy.
 pub(super) fn of_validations(spec: &Value) -> Vec<&'static str> {
     if spec["evaluation"]["admission"]["enabled"] == false {
@@ -37,7 +45,12 @@ pub(super) fn of_rules(spec: &Value) -> Vec<&'static str> {
     let audits = !written.iter().all(denies);
     let warns = audits && spec["emitWarning"] == true && spec["admission"] != false;
     let taken = STRONGEST_FIRST.into_iter().zip([written.iter().any(denies), warns, audits]);
-    taken.filter_map(|(action, is_taken)| is_taken.then_some(action)).collect()
+    let mutates = spec["admission"] != false
+        && items(&spec["rules"]).any(|rule| rule.get("mutate").is_some());
+    taken
+        .chain([(MUTATE, mutates)])
+        .filter_map(|(action, is_taken)| is_taken.then_some(action))
+        .collect()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -55,6 +68,7 @@ mod tests {
         let enforce = json!([{"action": "Enforce", "namespaces": ["shop"]}]);
         for (spec, expected) in [
             (json!({"rules": [{"validate": {}}], "emitWarning": true}), "Warn,Audit"),
+            (json!({"rules": [{"mutate": {}}, {"validate": {}}]}), "Audit,Mutate"),
             (
                 json!({"rules": [{"validate": {}}, {"generate": {}}], "validationFailureAction": "enforce"}),
                 "Deny",

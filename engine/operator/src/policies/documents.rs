@@ -83,8 +83,13 @@ impl Document {
     pub(crate) fn actions(&self) -> Vec<&'static str> {
         match self.group() {
             CLUSTER_POLICY_GROUP => actions::of_rules(self.spec()),
+            _ if self.kind().is_some_and(Kind::mutates) => actions::of_mutations(self.spec()),
             _ => actions::of_validations(self.spec()),
         }
+    }
+
+    pub(crate) fn mutates(&self) -> bool {
+        self.actions().contains(&actions::MUTATE)
     }
 
     /// The same policy, switched off for admission. Its failures are then only audited.
@@ -98,12 +103,13 @@ impl Document {
         Document(object)
     }
 
-    /// Whether a validation names the plugin, or an expression seems to call one of its functions.
+    /// Whether a validation or mutation names the plugin, or an expression seems to call one of its functions.
     pub(crate) fn uses_plugin(&self, name: &str) -> bool {
-        let mut validations = self.spec()["validations"].as_array().into_iter().flatten();
+        let lists = ["validations", "mutations"].map(|key| self.spec()[key].as_array());
+        let mut steps = lists.into_iter().flatten().flatten();
         let prefix = format!("plugins.{}.", name.replace(['-', '.'], "_"));
         self.group() == CELGATE_GROUP
-            && (validations.any(|validation| validation["plugin"]["name"] == name)
+            && (steps.any(|step| step["plugin"]["name"] == name)
                 || self.spec().to_string().contains(&prefix))
     }
 
@@ -133,9 +139,13 @@ impl DocumentWatches {
     pub(crate) fn watch(client: &Client, settings: &Settings, changed: &Arc<Notify>) -> Self {
         let caches = kinds::enabled(settings).flat_map(|kind| {
             namespaces_to_watch(kind, settings).into_iter().map(|namespace| {
-                // celgate's own CRDs must be installed. Another project's may come and go.
-                let optional_versions =
-                    if kind.group == CELGATE_GROUP { &[] } else { kind.versions };
+                // celgate's own CRDs must be installed, but an installation that does not mutate may
+                // lack that one. Another project's may come and go.
+                let optional_versions = if kind.group == CELGATE_GROUP && !kind.mutates() {
+                    &[]
+                } else {
+                    kind.versions
+                };
                 let on_forbidden = match kind.role() {
                     Role::Exception => OnForbidden::Clear,
                     Role::Policy | Role::Binding | Role::Plugin | Role::Lock => {

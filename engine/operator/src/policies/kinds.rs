@@ -24,9 +24,9 @@ pub(crate) fn is_only_audited(group: &str, settings: &Settings) -> bool {
     settings.kyverno_audit && KYVERNO_GROUPS.contains(&group)
 }
 
-/// The kinds that the API server enforces itself. The webhook ignores them, but an audit runs them.
+/// The kinds with which the API server validates by itself. The webhook ignores them, but an audit runs them.
 pub(crate) fn run_by_api_server() -> impl Iterator<Item = &'static Kind> {
-    KINDS.iter().copied().filter(|kind| kind.runs_in_api_server())
+    KINDS.iter().copied().filter(|kind| kind.runs_in_api_server() && !kind.mutates())
 }
 
 pub(crate) fn with_role(role: Role) -> impl Iterator<Item = &'static Kind> {
@@ -65,12 +65,15 @@ mod tests {
     fn the_webhook_watches_celgate_s_kinds_and_kyverno_s_on_request() {
         let own = [
             "validatingpolicies.celgate.dev",
+            "mutatingpolicies.celgate.dev",
             "policyexceptions.celgate.dev",
             "plugins.celgate.dev",
         ];
         let kyverno = [
             "validatingpolicies.policies.kyverno.io",
             "namespacedvalidatingpolicies.policies.kyverno.io",
+            "mutatingpolicies.policies.kyverno.io",
+            "namespacedmutatingpolicies.policies.kyverno.io",
             "policyexceptions.policies.kyverno.io",
             "clusterpolicies.kyverno.io",
             "policies.kyverno.io",

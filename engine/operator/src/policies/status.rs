@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use celgate::DocumentStatus;
-use celgate::internal::{NeverSent, Role};
+use celgate::internal::{Kind, NeverSent, Role};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use kube::api::{Patch, PatchParams};
@@ -36,6 +36,19 @@ pub(crate) enum StatusError {
     Write { document: String, source: ApiError },
 }
 
+/// Why each webhook configuration could not be written, if it could not.
+#[derive(Clone)]
+pub(crate) struct Unregistered {
+    pub(crate) validating: Option<Problem>,
+    pub(crate) mutating: Option<Problem>,
+}
+
+impl Unregistered {
+    fn of(&self, document: &Document) -> Option<&Problem> {
+        self.validating.as_ref().or(self.mutating.as_ref().filter(|_| document.mutates()))
+    }
+}
+
 pub(crate) struct StatusWriter {
     pub(crate) client: Client,
     pub(crate) compiler: Arc<Compiler>,
@@ -44,15 +57,14 @@ pub(crate) struct StatusWriter {
 }
 
 impl StatusWriter {
-    /// Writes each status that is out of date, and returns the first failure. `unregistered` is set
-    /// if the webhook configuration could not be written. Kyverno owns the status of its
+    /// Writes each status that is out of date, and returns the first failure. Kyverno owns the status of its
     /// resources, unless the settings say otherwise.
     ///
     /// Stops early once a newer engine exists, since the remaining statuses may be out of date.
     pub(crate) async fn reconcile(
         &mut self,
         compiled: &Arc<CompiledPolicies>,
-        unregistered: Option<&Problem>,
+        unregistered: &Unregistered,
     ) -> Result<(), StatusError> {
         let writes_all = self.compiler.settings.kyverno_status;
         let own = compiled.documents.iter().filter(|it| writes_all || it.group() == CELGATE_GROUP);
@@ -70,7 +82,7 @@ impl StatusWriter {
             }
             let Some(stored) = statuses.get(document.uid()) else { continue };
             let readiness = match loaded {
-                Ok(loaded) => self.readiness(document, loaded, compiled, unregistered),
+                Ok(loaded) => self.readiness(document, loaded, compiled, unregistered.of(document)),
                 Err(problem) => Some(Ok(Readiness::NotReady(problem))),
             };
             let Some(readiness) = readiness else { continue };
@@ -81,11 +93,15 @@ impl StatusWriter {
                 })?;
                 let mut desired =
                     status(document.generation(), readiness, stored, Timestamp::now());
-                if document.is(Role::Policy) {
+                let only_mutates = document.kind().is_some_and(Kind::mutates);
+                // celgate's own MutatingPolicy has neither field.
+                if document.is(Role::Policy) && !(only_mutates && document.group() == CELGATE_GROUP)
+                {
                     let audit_only = audit_only(document, &self.compiler.settings);
                     desired["action"] =
                         audit_only.as_ref().unwrap_or(document).actions().join(",").into();
-                    desired["violations"] = self.violations(document, stored).into();
+                    desired["violations"] =
+                        self.violations(document, stored).filter(|_| !only_mutates).into();
                 }
                 // A null removes its field.
                 if desired

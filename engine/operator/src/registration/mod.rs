@@ -1,10 +1,11 @@
-//! Writes the ValidatingWebhookConfiguration, which tells the API server which requests to send to
-//! celgate. The docs and the logs call that object the registration.
+//! Writes the ValidatingWebhookConfiguration and the MutatingWebhookConfiguration, which tell the API
+//! server which requests to send to celgate. The docs and the logs call them the registration.
 //!
 //! ```text
 //! what the policies match -> plan (rules, namespaces) -> webhooks (+ recovery) -> the configuration
 //! ```
 
+mod mutating;
 mod namespaces;
 mod plan;
 mod plurals;
@@ -14,12 +15,16 @@ mod rules;
 mod tests;
 mod webhooks;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use celgate::internal::ScopedInterest;
 use celgate_types::names::matches_any;
 use kube::Client;
 use kube::api::DynamicObject;
-use serde_json::json;
+use serde_json::{Value, json};
 
-pub(crate) use self::plan::Plan;
+use self::mutating::MutatingPlan;
+use self::plan::Plan;
 pub(crate) use self::plurals::Plurals;
 use self::webhooks::WebhookBuilder;
 use crate::Settings;
@@ -29,6 +34,7 @@ use crate::locks::prevention::{LockWebhook, LockWebhooks};
 pub(crate) const OBJECTS_PATH: &str = "/validate";
 /// Takes the place of [`OBJECTS_PATH`] where the API server makes a call for each version.
 pub(crate) const OBJECT_VERSION_PATH: &str = "/validate-version";
+pub(crate) const MUTATION_PATH: &str = "/mutate";
 pub(crate) const DOCUMENTS_PATH: &str = "/validate-document";
 /// Kubernetes accepts a CEL expression of up to 100,000 characters.
 pub(crate) const MAX_EXPRESSION_LENGTH: usize = 90_000;
@@ -44,9 +50,23 @@ pub(crate) enum RegistrationError {
     Create(ApiError),
 }
 
+pub(crate) struct Plans {
+    pub(crate) validating: Plan,
+    pub(crate) mutating: MutatingPlan,
+}
+
+impl Plans {
+    pub(crate) fn new(validating: &[ScopedInterest], mutating: &[ScopedInterest]) -> Plans {
+        Plans { validating: Plan::new(validating), mutating: MutatingPlan::new(mutating) }
+    }
+}
+
 pub(crate) struct Registration {
     client: Client,
     api: DynamicApi,
+    mutating_api: DynamicApi,
+    /// Whether the validating configuration is gone for good, which is how celgate is switched off.
+    is_switched_off: AtomicBool,
     namespace: String,
     settings: Settings,
     pub(crate) locks: LockWebhooks,
@@ -57,6 +77,8 @@ impl Registration {
         Registration {
             client: client.clone(),
             api: DynamicApi::new(client, resources::validating_webhook_configurations(), ""),
+            mutating_api: DynamicApi::new(client, resources::mutating_webhook_configurations(), ""),
+            is_switched_off: AtomicBool::new(false),
             namespace: namespace.to_owned(),
             settings: settings.clone(),
             locks: LockWebhooks::default(),
@@ -88,10 +110,41 @@ impl Registration {
     ) -> Result<(), RegistrationError> {
         let locks = self.locks.desired();
         let outcome = self.write(plan, locks.as_deref(), ca_bundle).await;
+        if !matches!(outcome, Err(RegistrationError::Read(_))) {
+            let is_gone = matches!(outcome, Err(RegistrationError::Create(ApiError::Forbidden(_))));
+            self.is_switched_off.store(is_gone, Ordering::Relaxed);
+        }
         if let Some(attempted) = locks {
             self.locks.report(attempted, outcome.clone());
         }
         outcome
+    }
+
+    /// Writes the mutating configuration if it is out of date. While it would be empty, it may be
+    /// missing or out of celgate's reach.
+    pub(crate) async fn reconcile_mutating(
+        &self,
+        plan: &MutatingPlan,
+        ca_bundle: &[u8],
+    ) -> Result<(), RegistrationError> {
+        let webhooks = match self.is_switched_off.load(Ordering::Relaxed) {
+            true => Vec::new(),
+            false => plan.webhooks(&self.builder(ca_bundle)),
+        };
+        match promptly(self.mutating_api.get_opt(&self.settings.name)).await {
+            Ok(stored) if webhooks.is_empty() && !stored.as_ref().is_some_and(has_webhooks) => {
+                Ok(())
+            }
+            Err(ApiError::Forbidden(_)) if webhooks.is_empty() => Ok(()),
+            stored => {
+                self.store(
+                    &self.mutating_api,
+                    stored.map_err(RegistrationError::Read)?,
+                    webhooks.into(),
+                )
+                .await
+            }
+        }
     }
 
     /// Whether the API server sends celgate the requests in `namespace`, which is empty for a
@@ -113,30 +166,36 @@ impl Registration {
         locks: Option<&[LockWebhook]>,
         ca_bundle: &[u8],
     ) -> Result<(), RegistrationError> {
-        let name = &self.settings.name;
         let stored = self.read().await.map_err(RegistrationError::Read)?;
         let stored_locks =
             stored.iter().flat_map(|stored| LockWebhook::parse_all(&stored.data["webhooks"]));
         let locks = locks.map_or_else(|| stored_locks.collect(), <[LockWebhook]>::to_vec);
-        let builder =
-            WebhookBuilder { namespace: &self.namespace, settings: &self.settings, ca_bundle };
-        let webhooks = builder.build(plan, locks);
+        self.store(&self.api, stored, self.builder(ca_bundle).build(plan, locks)).await
+    }
+
+    fn builder<'a>(&'a self, ca_bundle: &'a [u8]) -> WebhookBuilder<'a> {
+        WebhookBuilder { namespace: &self.namespace, settings: &self.settings, ca_bundle }
+    }
+
+    async fn store(
+        &self,
+        api: &DynamicApi,
+        stored: Option<DynamicObject>,
+        webhooks: Value,
+    ) -> Result<(), RegistrationError> {
+        let name = &self.settings.name;
         match stored {
             Some(stored) if stored.data["webhooks"] == webhooks => return Ok(()),
             Some(mut stored) => {
                 stored.data["webhooks"] = webhooks;
-                promptly(self.api.replace(name, &stored))
-                    .await
-                    .map_err(RegistrationError::Update)?;
+                promptly(api.replace(name, &stored)).await.map_err(RegistrationError::Update)?;
             }
             None => {
                 // AKS would otherwise add to the selectors, and celgate undo that, without end.
                 let metadata =
                     json!({"name": name, "annotations": {"admissions.enforcer/disabled": "true"}});
                 let configuration = json!({"metadata": metadata, "webhooks": webhooks});
-                promptly(self.api.create(configuration))
-                    .await
-                    .map_err(RegistrationError::Create)?;
+                promptly(api.create(configuration)).await.map_err(RegistrationError::Create)?;
             }
         }
         tracing::info!(name, "registration written");

@@ -83,6 +83,17 @@ impl Namespaces {
 }
 
 impl Expression {
+    /// The expression that selects every other namespace.
+    pub(super) fn negated(&self) -> Expression {
+        let operator = match self.operator {
+            "In" => "NotIn",
+            "NotIn" => "In",
+            "Exists" => "DoesNotExist",
+            _ => "Exists",
+        };
+        Expression { operator, ..self.clone() }
+    }
+
     /// `None` for one that the API server would refuse, as a stored policy that is invalid can have.
     fn of(Requirement { key, operator, values }: &Requirement) -> Option<Expression> {
         let operator = match operator {

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::webhooks::is_resource;
+
 pub(super) const ANY: &str = "*";
 
 /// A rule without its resources and operations.
@@ -127,6 +129,32 @@ impl Rules {
             needed.0.extend((!uncovered.is_empty()).then(|| (apis.clone(), uncovered)));
         }
         needed
+    }
+
+    /// CEL that is true of the requests that these rules match in some version.
+    pub(super) fn to_cel(&self) -> String {
+        let is_namespaced =
+            format!("(has(request.namespace) && !({}))", is_resource("", "namespaces"));
+        let mut rules = BTreeSet::new();
+        for (Apis { groups, scope, .. }, listed) in &self.0 {
+            for (resource, operations) in listed {
+                let (plural, subresource) = split(resource);
+                let parts = [
+                    (groups != &[ANY])
+                        .then(|| format!("request.resource.group in {}", json!(groups))),
+                    (plural != ANY)
+                        .then(|| format!("request.resource.resource == {}", json!(plural))),
+                    (subresource != ANY).then(|| {
+                        format!("request.?subResource.orValue('') == {}", json!(subresource))
+                    }),
+                    Some(format!("request.operation in {}", json!(operations))),
+                    (*scope != Scope::Any)
+                        .then(|| format!("{is_namespaced} == {}", *scope == Scope::Namespaced)),
+                ];
+                rules.insert(Vec::from_iter(parts.into_iter().flatten()).join(" && "));
+            }
+        }
+        format!("({})", Vec::from_iter(rules).join(" || "))
     }
 
     pub(super) fn to_json(&self) -> Vec<Value> {

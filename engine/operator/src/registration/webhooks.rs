@@ -1,6 +1,8 @@
 //! Builds the configuration's `webhooks`. Every default is spelled out, so that the result can be
 //! compared with what the API server stores.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use celgate::internal::{API_SERVER_USER, Kind, REVIEW_GROUPS, Role};
@@ -42,13 +44,9 @@ impl WebhookBuilder<'_> {
                 conditions.push(condition("not-recovery", format!("!({is_recovery})")));
                 for_recovery.merge(within);
             }
-            let is_own_resource = format!(
-                "{}[request.namespace].exists(it, it in ['*', request.resource.resource])",
-                json!(tenant_plurals)
+            conditions.extend(
+                is_tenant_resource(tenant_plurals).map(|it| condition("tenant-resource", it)),
             );
-            if !tenant_plurals.is_empty() && is_own_resource.len() <= MAX_EXPRESSION_LENGTH {
-                conditions.push(condition("tenant-resource", is_own_resource));
-            }
             scoped += usize::from(key.namespaces != Namespaces::All);
             webhooks.push(self.for_objects(&name(key, scoped), plan, key, rules, conditions));
         }
@@ -70,7 +68,7 @@ impl WebhookBuilder<'_> {
         webhooks
     }
 
-    fn for_objects(
+    pub(super) fn for_objects(
         &self,
         name: &str,
         plan: &Plan,
@@ -156,7 +154,7 @@ impl WebhookBuilder<'_> {
         })
     }
 
-    fn client_config(&self, path: &str) -> Value {
+    pub(super) fn client_config(&self, path: &str) -> Value {
         let mut config = match self.settings.base_url() {
             Some(base) => json!({"url": format!("{base}{path}")}),
             None => {
@@ -184,10 +182,7 @@ impl WebhookBuilder<'_> {
     fn matches_no_pattern(&self) -> Option<Value> {
         let patterns = self.settings.exclude_namespaces.iter().filter(|name| name.contains('*'));
         let regex = Vec::from_iter(patterns.map(|pattern| pattern.replace('*', ".*"))).join("|");
-        let namespace = format!(
-            "({} ? request.?name : request.?namespace).orValue('')",
-            is_resource("", "namespaces")
-        );
+        let namespace = selected_namespace();
         (!regex.is_empty())
             .then(|| condition(NOT_EXCLUDED, format!("!{namespace}.matches('^({regex})$')")))
     }
@@ -264,16 +259,30 @@ fn is_converted(version: &Version) -> Option<String> {
     }
 }
 
+/// CEL for the namespace that a `namespaceSelector` looks at, which is empty if there is none.
+pub(super) fn selected_namespace() -> String {
+    format!("({} ? request.?name : request.?namespace).orValue('')", is_resource("", "namespaces"))
+}
+
+/// CEL that is true if a request in a tenant's namespace is for one of that tenant's own resources.
+pub(super) fn is_tenant_resource(plurals: &BTreeMap<String, BTreeSet<String>>) -> Option<String> {
+    let expression = format!(
+        "{}[request.namespace].exists(it, it in ['*', request.resource.resource])",
+        json!(plurals)
+    );
+    (!plurals.is_empty() && expression.len() <= MAX_EXPRESSION_LENGTH).then_some(expression)
+}
+
 /// The API server exits if one of its writes is refused while it starts.
 fn not_api_server() -> Value {
     let expression = format!("request.userInfo.?username.orValue('') != '{API_SERVER_USER}'");
     condition(NOT_API_SERVER, expression)
 }
 
-fn is_resource(group: &str, plural: &str) -> String {
+pub(super) fn is_resource(group: &str, plural: &str) -> String {
     format!("request.resource.group == '{group}' && request.resource.resource == '{plural}'")
 }
 
-fn condition(name: &str, expression: String) -> Value {
+pub(super) fn condition(name: &str, expression: String) -> Value {
     json!({"name": name, "expression": expression})
 }

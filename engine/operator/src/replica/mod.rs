@@ -40,7 +40,7 @@ use crate::policies::permissions::PermissionChecker;
 use crate::policies::plugins::ClusterPluginLoader;
 use crate::policies::status::StatusWriter;
 use crate::registration::{
-    DOCUMENTS_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Plurals, Registration,
+    DOCUMENTS_PATH, MUTATION_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Plurals, Registration,
 };
 use crate::{LocalPolicies, Settings, client};
 
@@ -251,6 +251,7 @@ fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
     vec![
         endpoint(OBJECTS_PATH, Admission::validate_object),
         endpoint(OBJECT_VERSION_PATH, Admission::validate_object_version),
+        endpoint(MUTATION_PATH, Admission::mutate_object),
         endpoint(DOCUMENTS_PATH, Admission::validate_document),
         endpoint(LOCKS_PATH, Admission::validate_locked_object),
     ]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use celgate::{Finding, Plugin, PluginFunction, PluginHost};
+use celgate::{Finding, Plugin, PluginAnswer, PluginFunction, PluginHost};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -93,6 +93,16 @@ impl Plugin for CachingPlugin {
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
         self.plugin.check(check, request_json, settings_json, host)
+    }
+
+    fn mutate(
+        &self,
+        check: &str,
+        request_json: &str,
+        settings_json: &str,
+        host: &dyn PluginHost,
+    ) -> Result<PluginAnswer, String> {
+        self.plugin.mutate(check, request_json, settings_json, host)
     }
 
     fn call(

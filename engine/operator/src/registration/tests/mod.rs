@@ -2,6 +2,7 @@
 
 mod api_server;
 mod independence;
+mod mutating;
 mod outage;
 mod rules;
 
