@@ -8,6 +8,7 @@ mod cluster;
 mod harness;
 mod journal;
 mod manifests;
+mod mutation;
 mod packaging;
 mod plugins;
 mod refusals;

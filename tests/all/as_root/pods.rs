@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::node::{DENIED, Node, pod};
+use crate::support::mutation::injecting;
 use crate::support::registry::{LOGIN, Registry};
 use crate::support::{celgate, eventually, guest, run, tool};
 
@@ -150,4 +151,33 @@ replicas: 1"
         node.attempt(replay, "").stdout.contains("Pod default/good")
     });
     node.attempt("exec --namespace=celgate deployment/celgate -- sh", "").failed_with("not found");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_injected_sidecar_runs_and_its_pod_can_be_deleted_after_the_policy_changed() {
+    let node = Node::start(&[]);
+    node.helm(Path::new(CHART), &[], "replicas: 1");
+    let inject = |container| {
+        node.apply(&injecting(container, "localhost/pause:1").to_string());
+        let create = "create --dry-run=server --validate=false --output=json --filename=-";
+        eventually("the policy is in force", || {
+            node.attempt(create, &pod("new", false).to_string()).stdout.contains(container)
+        });
+    };
+    inject("first-sidecar");
+    let mut held = pod("web", false);
+    held["metadata"]["finalizers"] = json!(["example.com/hold"]);
+    node.apply(&held.to_string());
+    node.kubectl("wait pod/web --for=condition=Ready --timeout=90s");
+    let running =
+        "get pod/web --output=jsonpath={.status.containerStatuses[?(@.ready==true)].name}";
+    assert_eq!(node.kubectl(running), "app first-sidecar");
+
+    inject("second-sidecar");
+    node.kubectl("label pod/web still=updated");
+    node.kubectl("delete pod/web --wait=false");
+    node.kubectl("label pod/web also=while-deleted");
+    node.kubectl(r#"patch pod/web --type=merge --patch={"metadata":{"finalizers":null}}"#);
+    eventually("the Pod is gone", || node.attempt("get pod/web", "").stderr.contains("NotFound"));
 }

@@ -9,6 +9,7 @@ mod kyverno;
 mod lint;
 mod locks;
 mod memory;
+mod mutation;
 mod outage;
 mod packs;
 mod permissions;

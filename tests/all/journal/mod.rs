@@ -3,6 +3,7 @@
 mod cluster;
 mod locks;
 mod losses;
+mod mutation;
 
 use std::fs;
 use std::path::Path;

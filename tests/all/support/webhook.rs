@@ -83,9 +83,15 @@ impl Webhook {
     /// The `response` to an AdmissionReview. Needs `--no-tls`.
     #[track_caller]
     pub(crate) fn review(&self, review: &Value) -> Value {
+        self.post("/validate", review)
+    }
+
+    /// The same, for any path.
+    #[track_caller]
+    pub(crate) fn post(&self, path: &str, review: &Value) -> Value {
         let body = review.to_string();
         let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
-        let request = format!("POST /validate HTTP/1.0\r\n{headers}\r\n\r\n{body}");
+        let request = format!("POST {path} HTTP/1.0\r\n{headers}\r\n\r\n{body}");
         let reply = exchange(self.connect("webhook"), &request);
         assert!(reply.contains(" 200 OK\r\n"), "{reply}");
         let (_, body) = reply.split_once("\r\n\r\n").unwrap();
