@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .programs import Argument, Broken, Programs, installed, output, tool
-from .workload import POLICIES, REGO, Case, findings_of_answer
+from .workload import POLICIES, REGO, Case, Json, findings_of_answer
 
 LOOPBACK = "127.0.0.1"
 STARTUP_SECONDS = 60
@@ -55,16 +55,19 @@ class Server(contextlib.AbstractContextManager):
         self.process.wait()
 
     def findings(self, case: Case) -> set[str]:
+        return findings_of_answer(self.answer(case.review))
+
+    def answer(self, review: Json) -> str:
         connection = http.client.HTTPConnection(LOOPBACK, self.port)
         if self.identity:
             trust = ssl.create_default_context(cafile=self.identity.certificate)
             connection = http.client.HTTPSConnection(LOOPBACK, self.port, context=trust)
         with contextlib.closing(connection):
-            connection.request("POST", self.path, json.dumps(case.review), {"Content-Type": "application/json"})
+            connection.request("POST", self.path, json.dumps(review), {"Content-Type": "application/json"})
             response = connection.getresponse()
             if response.status != 200:
                 raise Broken(f"{self.url} answered {response.status}: {response.read().decode()}")
-            return findings_of_answer(response.read().decode())
+            return response.read().decode()
 
     def megabytes(self, measure: str) -> float:
         """`VmHWM` is the peak resident size. `RssAnon` leaves out the pages of the program's file."""
@@ -72,15 +75,16 @@ class Server(contextlib.AbstractContextManager):
         return int(re.findall(rf"{measure}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
-def celgate(programs: Programs, folder: Path, identity: Identity | None, policies: Path = POLICIES) -> Server:
+def celgate(programs: Programs, folder: Path, identity: Identity | None, policies: Path = POLICIES,
+            path: str = "/validate") -> Server:
     tls = ["--tls-cert", identity.certificate, "--tls-key", identity.key] if identity else ["--no-tls"]
-    return Server([programs.celgate, "serve", "-p", policies, *tls, "--listen"], "/validate", identity, folder)
+    return Server([programs.celgate, "serve", "-p", policies, *tls, "--listen"], path, identity, folder)
 
 
-def opa(folder: Path, identity: Identity | None) -> Server:
+def opa(folder: Path, identity: Identity | None, rego: Path = REGO) -> Server:
     """With its log of each request off, which is its faster setting."""
     tls = ["--tls-cert-file", identity.certificate, "--tls-private-key-file", identity.key] if identity else []
-    command = [tool("opa"), "run", "--server", "--skip-version-check", "--log-level=error", *tls, REGO, "--addr"]
+    command = [tool("opa"), "run", "--server", "--skip-version-check", "--log-level=error", *tls, rego, "--addr"]
     return Server(command, "/v0/data/main/review", identity, folder)
 
 
