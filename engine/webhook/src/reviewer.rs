@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Once, PoisonError};
 use celgate::internal::Conversion;
 use celgate::{Cluster, Decision, Engine, Outcome, RuleResult};
 use celgate_journal::Journal;
+use tracing::Level;
 
 use super::Config;
 use super::error::RequestError;
@@ -76,7 +77,8 @@ impl Reviewer {
     ) -> Result<Decision<'e>, RequestError> {
         let decision = match &self.journal {
             Some(journal) => journal.review_mutating(engine, body, cluster)?,
-            None => engine.review_mutating(body, cluster)?,
+            None if tracing::enabled!(Level::DEBUG) => engine.review_mutating(body, cluster)?,
+            None => engine.review_mutating_briefly(body, cluster)?,
         };
         self.report(&decision);
         self.log_overrides(&decision);
@@ -138,7 +140,7 @@ fn log_decision(decision: &Decision<'_>) {
                 user = subject.user,
                 failed = policies_with(decision, Outcome::Fail),
                 erred = policies_with(decision, Outcome::Error),
-                mutated = mutating_policies(decision),
+                mutated = mutating_policies(decision).filter(|_| tracing::enabled!(Level::DEBUG)),
                 assumed = (!assumed.is_empty()).then(|| assumed.join("; ")),
                 $verdict
             )

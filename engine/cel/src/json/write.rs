@@ -18,7 +18,8 @@ pub fn to_string(value: Value<'_>, max_bytes: usize) -> Option<String> {
     Some(out)
 }
 
-fn write(value: Value<'_>, out: &mut String, max_bytes: usize) -> Option<()> {
+/// Appends what [`to_string`] gives. `max_bytes` is for all of `out`.
+pub fn write(value: Value<'_>, out: &mut String, max_bytes: usize) -> Option<()> {
     match value {
         Value::Null | Value::Optional(None) => out.push_str("null"),
         Value::Optional(Some(value)) => stack::deeper(|| write(*value, out, max_bytes))?,

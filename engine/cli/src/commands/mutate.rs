@@ -51,11 +51,10 @@ impl Mutate {
             terminal::note("none of the policies mutates");
         }
         let decide = |request, state: &_| engine.mutate(&request, state);
-        let run = self.manifests.judge_all(&engine, &selection, &decide)?;
-        run.notes()
-            .iter()
-            .chain(&run.summary.unrendered.describe())
-            .for_each(|note| terminal::note(note));
+        let mut run = self.manifests.judge_all(&engine, &selection, &decide)?;
+        run.summary.non_objects +=
+            run.checked.extract_if(.., |it| !it.manifest.is_object()).count();
+        run.notes().iter().chain(&run.summary.clauses()).for_each(|note| terminal::note(note));
         terminal::report(&run.errors);
         let mut status = if run.errors.is_empty() { Status::Clean } else { Status::Incomplete };
         for checked in &run.checked {

@@ -32,7 +32,7 @@ pub(crate) struct Unrendered {
 
 impl CheckSummary {
     /// Its part of the run's summary.
-    pub(super) fn clauses(&self) -> Vec<String> {
+    pub(crate) fn clauses(&self) -> Vec<String> {
         let counts = [
             (self.mutated, "object was mutated first", "objects were mutated first"),
             (

@@ -2,7 +2,7 @@
 //! with a 500, whatever the webhook's `failurePolicy`, so that must be found first.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use celgate_cel::{Arena, Error, Map, Segment, Value, did_you_mean};
 
@@ -16,7 +16,7 @@ use crate::schema::table::{Field, Kind, Struct, Type};
 /// The fields that decoding added, each known by the address of its key. A patch that sets such a
 /// field brings its own key, and so makes the field its own.
 #[derive(Default)]
-pub(crate) struct AddedDefaults(RefCell<HashMap<*const u8, Added>>);
+pub(crate) struct AddedDefaults(RefCell<BTreeMap<*const u8, Added>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Added {
@@ -91,12 +91,19 @@ impl<'a> Decoder<'_, 'a> {
                 })
             }
             (Type::List(of_type), Some(Value::List(before)), Value::List(items)) => {
-                let each = items.iter().zip(counterparts(before, items)).enumerate();
-                let each = each.map(|(index, (item, old))| {
+                let mut copy: Option<&mut [Value<'a>]> = None;
+                for (index, (item, old)) in
+                    items.iter().zip(counterparts(before, items)).enumerate()
+                {
                     let decoded = self.part(old.map(|old| before[old]), *item, of_type);
-                    decoded.map_err(|mismatch| mismatch.within(Segment::Index(index)))
-                });
-                Ok(Value::List(self.arena.alloc_slice_copy(&each.collect::<Result<Vec<_>, _>>()?)))
+                    let decoded =
+                        decoded.map_err(|mismatch| mismatch.within(Segment::Index(index)))?;
+                    if !is_identical(decoded, *item) {
+                        copy.get_or_insert_with(|| self.arena.alloc_slice_copy(items))[index] =
+                            decoded;
+                    }
+                }
+                Ok(copy.map_or(after, |items| Value::List(items)))
             }
             _ => self.new_part(before, after, of_type),
         }
@@ -260,17 +267,23 @@ impl AddedDefaults {
 
     /// `value` without any of them.
     pub(crate) fn remove_all<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Value<'a> {
-        self.remove(value, &|_| true, arena)
+        self.remove(value, Value::Null, &|_| true, arena)
     }
 
-    /// `value` without those that the API server has yet to add.
-    pub(crate) fn remove_own<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Value<'a> {
-        self.remove(value, &|by| by == Added::ByCelgate, arena)
+    /// `value`, which was made from `sent`, without those that the API server has yet to add.
+    pub(crate) fn remove_own<'a>(
+        &self,
+        value: Value<'a>,
+        sent: Value<'a>,
+        arena: &'a Arena,
+    ) -> Value<'a> {
+        self.remove(value, sent, &|by| by == Added::ByCelgate, arena)
     }
 
     fn remove<'a>(
         &self,
         value: Value<'a>,
+        sent: Value<'a>,
         is_removed: &dyn Fn(Added) -> bool,
         arena: &'a Arena,
     ) -> Value<'a> {
@@ -278,20 +291,30 @@ impl AddedDefaults {
         let is_default = |key: &str| {
             !key.is_empty() && added.get(&key.as_ptr()).is_some_and(|by| is_removed(*by))
         };
-        if added.is_empty() { value } else { without(value, &is_default, arena).unwrap_or(value) }
+        if added.is_empty() {
+            value
+        } else {
+            without(value, sent, &is_default, arena).unwrap_or(value)
+        }
     }
 }
 
-/// `None` if `value` has no default. One stays if a patch has written into it.
+/// `None` if `value` has no default. One stays if a patch has written into it. What `value` shares
+/// with `sent`, at the same position, has none.
 fn without<'a>(
     value: Value<'a>,
+    sent: Value<'a>,
     is_default: &dyn Fn(&str) -> bool,
     arena: &'a Arena,
 ) -> Option<Value<'a>> {
+    if is_identical(value, sent) {
+        return None;
+    }
     if let Value::List(items) = value {
         let mut copy: Option<&mut [Value<'a>]> = None;
         for (index, item) in items.iter().enumerate() {
-            if let Some(item) = without(*item, is_default, arena) {
+            let sent = sent.as_list().and_then(|it| it.get(index)).unwrap_or(&Value::Null);
+            if let Some(item) = without(*item, *sent, is_default, arena) {
                 copy.get_or_insert_with(|| arena.alloc_slice_copy(items))[index] = item;
             }
         }
@@ -300,7 +323,9 @@ fn without<'a>(
     let entries = value.as_map()?.entries();
     let mut kept: Option<Vec<_>> = None;
     for (index, (key, member)) in entries.iter().enumerate() {
-        let inner = without(*member, is_default, arena);
+        let sent =
+            sent.as_map().and_then(|it| it.entries().get(index)).map_or(Value::Null, |it| it.1);
+        let inner = without(*member, sent, is_default, arena);
         let member = inner.unwrap_or(*member);
         let is_left_out = key.as_str().is_some_and(is_default) && members(member).next().is_none();
         if is_left_out || inner.is_some() || kept.is_some() {

@@ -28,10 +28,6 @@ struct Response<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -65,10 +61,8 @@ impl Decision<'_> {
     /// Any other answer holds the [patch](Decision::patch).
     pub fn to_admission_review(&self) -> String {
         let status = self.status();
-        let patch = self.patch().filter(|_| status.is_none()).map(|patch| STANDARD.encode(patch));
+        let patch = self.patch().filter(|_| status.is_none());
         let response = Response {
-            patch_type: patch.as_ref().map(|_| "JSONPatch"),
-            patch,
             uid: &self.subject.uid,
             allowed: status.is_none(),
             status,
@@ -78,8 +72,18 @@ impl Decision<'_> {
         let api_version =
             if self.is_beta_review { "admission.k8s.io/v1beta1" } else { "admission.k8s.io/v1" };
         // Strings and numbers cannot fail to serialise.
-        serde_json::to_string(&Review { api_version, kind: "AdmissionReview", response })
-            .unwrap_or_default()
+        let mut review =
+            serde_json::to_string(&Review { api_version, kind: "AdmissionReview", response })
+                .unwrap_or_default();
+        // Base64 needs no escapes, and serde would take longer to find that out than to write the rest.
+        if let Some(patch) = patch {
+            review.truncate(review.len().saturating_sub("}}".len()));
+            review.reserve(2 * patch.len() + 64);
+            review.push_str(r#","patchType":"JSONPatch","patch":""#);
+            STANDARD.encode_string(patch, &mut review);
+            review.push_str(r#""}}"#);
+        }
+        review
     }
 
     fn status(&self) -> Option<Status> {

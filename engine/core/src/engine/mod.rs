@@ -104,17 +104,18 @@ impl Engine {
         body: &[u8],
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
-        self.mutate_review(body, &[], cluster)
+        self.mutate_review(body, &[], Options::default(), cluster)
     }
 
     pub(crate) fn mutate_review(
         &self,
         body: &[u8],
         unknown: &[String],
+        options: Options,
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
         self.with_review(body, unknown, cluster, |admission, lookups| {
-            mutate_request(&self.policies, &admission, lookups(), Options::default()).decision
+            mutate_request(&self.policies, &admission, lookups(), options).decision
         })
     }
 

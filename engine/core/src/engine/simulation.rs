@@ -43,6 +43,9 @@ impl<'e, 's> Simulation<'e, 's> {
     }
 
     pub(super) fn mutate(self) -> Result<Decision<'e>, Diagnostic> {
+        if self.request.is_payload {
+            return Ok(Decision::default());
+        }
         self.with_mutated(|mutated, _| Ok(mutated.decision))
     }
 
@@ -163,6 +166,7 @@ impl<'e, 's> Simulation<'e, 's> {
             is_payload: self.request.is_payload,
             explain: self.request.explain,
             as_written: self.state.is_as_written(),
+            only_overrides: false,
         }
     }
 }

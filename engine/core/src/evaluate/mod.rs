@@ -58,6 +58,8 @@ pub(crate) struct Options {
     pub(crate) explain: bool,
     /// Whether objects get no defaults, and so a template is shown as a Pod without a Pod's.
     pub(crate) as_written: bool,
+    /// Whether the decision lists only those changes that override another policy's.
+    pub(crate) only_overrides: bool,
 }
 
 struct Evaluator<'a, 'r> {

@@ -8,7 +8,7 @@ use crate::apiserver::{Stage, State};
 use crate::decision::{Decision, RuleResult};
 use crate::document::{Diagnostic, Manifest, Node, Position, Severity, Source, from_node, to_yaml};
 use crate::engine::{DocumentStatus, Engine, NeverSent};
-use crate::evaluate::Conversion;
+use crate::evaluate::{Conversion, Options};
 use crate::lookup::{Cluster, Object};
 use crate::policy::{ScopedInterest, Target};
 use crate::request::ReviewError;
@@ -44,7 +44,22 @@ impl Engine {
         unknown: &[String],
         cluster: &dyn Cluster,
     ) -> Result<Decision<'_>, ReviewError> {
-        self.mutate_review(body, unknown, cluster)
+        self.mutate_review(body, unknown, Options::default(), cluster)
+    }
+
+    /// [`Engine::review_mutating`], but [`Decision::changes`] has only those that override another
+    /// policy's. Describing the others is a large part of the work.
+    pub fn review_mutating_briefly(
+        &self,
+        body: &[u8],
+        cluster: &dyn Cluster,
+    ) -> Result<Decision<'_>, ReviewError> {
+        self.mutate_review(
+            body,
+            &[],
+            Options { only_overrides: true, ..Options::default() },
+            cluster,
+        )
     }
 
     /// [`Engine::review_mutating_partial`], and then [`Engine::review_with`] on the mutated object.
@@ -58,9 +73,9 @@ impl Engine {
         self.admit_review(body, unknown, conversion, cluster)
     }
 
-    /// Whether the rules and selectors of a policy of the mutating webhook match the request.
+    /// Whether the rules and selectors of a mutating policy match the request.
     pub fn is_for_mutating_webhook(&self, body: &[u8], cluster: &dyn Cluster) -> bool {
-        !self.policies.mutating().in_webhook.is_empty() && self.matches_mutating(body, cluster)
+        self.mutates() && self.matches_mutating(body, cluster)
     }
 
     /// [`Engine::interests`], for each policy and with its namespaces.
@@ -68,10 +83,10 @@ impl Engine {
         self.policies.validating().flat_map(ScopedInterest::of).collect()
     }
 
-    /// The same for the mutating policies that a webhook runs.
+    /// The same for the mutating policies.
     pub fn scoped_mutating_interests(&self) -> Vec<ScopedInterest> {
-        let positions = self.policies.mutating().in_webhook.iter();
-        positions.flat_map(|it| ScopedInterest::of(&self.policies.all()[*it])).collect()
+        let positions = self.policies.mutating().all();
+        positions.flat_map(|it| ScopedInterest::of(&self.policies.all()[it])).collect()
     }
 
     /// Whether any policy mutates.

@@ -4,10 +4,11 @@ use celgate_cel::{Arena, Path, REDACTED, Segment, Value};
 
 use crate::apiserver::AddedDefaults;
 use crate::decision::{Change, Decision};
-use crate::document::Field;
+use crate::document::{Field, at};
 use crate::evaluate::scrub::{hidden_strings, scrub};
 use crate::patch::mutation::{
-    Difference, Token, changes, counterparts, is_equal, is_identical, show, to_path,
+    Difference, Token, are_in_place, changes, counterparts, is_equal, is_identical, members, show,
+    to_path,
 };
 use crate::policy::{Controller, PolicySet};
 
@@ -94,11 +95,17 @@ impl<'r> History<'r> {
         &self,
         policies: &'e PolicySet,
         added: &AddedDefaults,
+        only_overrides: bool,
         arena: &'r Arena,
     ) -> Vec<Change<'e>> {
         let policy = |snapshot: &Snapshot<'_>| &*policies.all()[snapshot.position].policy;
         let mut all = Vec::new();
         for (index, snapshot) in self.snapshots.iter().enumerate() {
+            if only_overrides
+                && !may_override(self.snapshots[0].before, snapshot.before, snapshot.after)
+            {
+                continue;
+            }
             changes(
                 snapshot.before,
                 snapshot.after,
@@ -106,7 +113,7 @@ impl<'r> History<'r> {
                 &mut |Difference { path: tokens, before, after }| {
                     let is_default =
                         matches!(tokens.last(), Some(Token::Key(key)) if added.contains(key));
-                    if is_default && before.is_none() {
+                    if (is_default || only_overrides) && before.is_none() {
                         return;
                     }
                     let path = to_path(tokens);
@@ -122,20 +129,46 @@ impl<'r> History<'r> {
                         false => show(root, tokens, added.remove_all(value, arena)),
                     };
                     let own = policy(snapshot);
+                    let overrides = (earlier.map(|earlier| policy(&self.snapshots[earlier])))
+                        .filter(|other| !other.manifest.is_clone_of(&own.manifest))
+                        .map(|other| other.name.as_str());
+                    if only_overrides && overrides.is_none() {
+                        return;
+                    }
                     all.push(Change {
                         policy: &own.name,
                         rule: own.rule_name(snapshot.controller),
                         path: path.to_string(),
                         before: before.map(|value| show(snapshot.before, value)),
                         after: after.map(|value| show(snapshot.after, value)),
-                        overrides: (earlier.map(|earlier| policy(&self.snapshots[earlier])))
-                            .filter(|other| !other.manifest.is_clone_of(&own.manifest))
-                            .map(|other| other.name.as_str()),
+                        overrides,
                     });
                 },
             );
         }
         all
+    }
+}
+
+/// False if the step from `before` to `after` replaces nothing that differs from the request's `sent`.
+fn may_override(sent: Value<'_>, before: Value<'_>, after: Value<'_>) -> bool {
+    match (before, after) {
+        _ if is_identical(before, after) || is_identical(sent, before) => false,
+        (Value::Map(_), Value::Map(new)) => {
+            members(before).enumerate().any(|(index, (key, old))| {
+                let is_kept = new.entries().get(index).is_some_and(|it| {
+                    is_identical(it.1, old) && is_identical(it.0, Value::String(key))
+                });
+                !is_kept
+                    && after.field(key).is_none_or(|new| may_override(at(sent, &[key]), old, new))
+            })
+        }
+        (Value::List(old), Value::List(new)) if are_in_place(old, new) => {
+            let sent = sent.as_list().filter(|sent| are_in_place(sent, old)).unwrap_or_default();
+            let sent = sent.iter().copied().chain(std::iter::repeat(Value::Null));
+            old.iter().zip(new).zip(sent).any(|((old, new), sent)| may_override(sent, *old, *new))
+        }
+        _ => true,
     }
 }
 

@@ -45,10 +45,15 @@ pub(crate) fn mutate_request<'e, 'r>(
     let mut builder = DecisionBuilder { decision, options };
     let mut mutator = Mutator::new(policies, *admission, &lookups);
     mutator.run(&mut builder);
-    let object = mutator.added.remove_own(mutator.object(), lookups.arena);
+    let object = mutator.added.remove_own(mutator.object(), admission.object, lookups.arena);
     let written =
         if is_from_file { mutator.added.remove_all(object, lookups.arena) } else { object };
-    let changes = mutator.history.changes(policies, &mutator.added, lookups.arena);
+    let changes = mutator.history.changes(
+        policies,
+        &mutator.added,
+        builder.options.only_overrides,
+        lookups.arena,
+    );
     let history = mutator.into_history();
     builder.decision.mutated = Mutated {
         changes,
@@ -60,7 +65,7 @@ pub(crate) fn mutate_request<'e, 'r>(
     MutatedRequest { decision: builder.finish(lookups), object, written, history }
 }
 
-/// Whether the rules and selectors of any of the webhook's mutating policies match.
+/// Whether the rules and selectors of any mutating policy match.
 pub(crate) fn is_for_webhook<'r>(
     policies: &PolicySet,
     admission: AdmissionRequest<'r>,
@@ -70,8 +75,10 @@ pub(crate) fn is_for_webhook<'r>(
         DecisionBuilder { decision: Decision::default(), options: Options::default() };
     let mutator = Mutator::new(policies, admission, lookups);
     let evaluator = mutator.evaluator(&admission, lookups.arena);
-    let mut positions = policies.mutating().in_webhook.iter();
-    positions.any(|it| evaluator.matches(&policies.all()[*it], &mut builder).is_some())
+    policies
+        .mutating()
+        .all()
+        .any(|it| evaluator.matches(&policies.all()[it], &mut builder).is_some())
 }
 
 /// One request's object, as the policies so far have left it.

@@ -8,6 +8,7 @@ use celgate_cel::Value;
 const LOOKAHEAD: usize = 64;
 
 /// Whether the two are the same value in memory, or equal scalars. It takes constant time.
+#[inline]
 pub(crate) fn is_identical(left: Value<'_>, right: Value<'_>) -> bool {
     match (left, right) {
         (Value::Map(left), Value::Map(right)) => ptr::eq(left.entries(), right.entries()),
@@ -81,6 +82,9 @@ pub(super) fn align(before: &[Value<'_>], after: &[Value<'_>]) -> Vec<Step> {
 
 /// For each item of `after`, its position in `before`, also if it has moved.
 pub(crate) fn counterparts(before: &[Value<'_>], after: &[Value<'_>]) -> Vec<Option<usize>> {
+    if are_in_place(before, after) {
+        return (0..after.len()).map(|index| (index < before.len()).then_some(index)).collect();
+    }
     let mut found = vec![None; after.len()];
     let mut removed = Vec::new();
     for step in align(before, after) {
@@ -98,7 +102,16 @@ pub(crate) fn counterparts(before: &[Value<'_>], after: &[Value<'_>]) -> Vec<Opt
     found
 }
 
+/// Whether `after` starts with the items of `before`.
+pub(crate) fn are_in_place(before: &[Value<'_>], after: &[Value<'_>]) -> bool {
+    before.len() <= after.len()
+        && before.iter().zip(after).all(|(old, new)| is_same_item(*old, *new))
+}
+
 fn is_same_item(left: Value<'_>, right: Value<'_>) -> bool {
+    if is_identical(left, right) {
+        return true;
+    }
     match (name(left), name(right)) {
         (Some(left), Some(right)) => left == right,
         _ => is_equal(left, right),

@@ -33,8 +33,11 @@ pub(crate) fn show(root: Value<'_>, path: &[Token<'_>], value: Value<'_>) -> Str
 
 /// The JSON patch from `before` to `after`, of `add`, `remove` and `replace`. `None` if they are equal.
 pub(crate) fn to_json_patch<'a>(before: Value<'a>, after: Value<'a>) -> Option<String> {
-    let mut patch = String::new();
-    let mut pointer = String::new();
+    if is_identical(before, after) {
+        return None;
+    }
+    let mut patch = String::with_capacity(1024);
+    let mut pointer = String::with_capacity(128);
     let mut write = |Difference { path, before, after }: Difference<'_, 'a>| {
         patch.push_str(if patch.is_empty() { "[" } else { "," });
         patch.push_str(match (before, after) {
@@ -45,19 +48,20 @@ pub(crate) fn to_json_patch<'a>(before: Value<'a>, after: Value<'a>) -> Option<S
         pointer.clear();
         path.iter().for_each(|token| write_token(&mut pointer, *token));
         json::write_string(&pointer, &mut patch);
-        if let Some(value) = after.and_then(|value| json::to_string(value, usize::MAX)) {
-            patch.extend([r#","value":"#, &value]);
+        if let Some(value) = after {
+            patch.push_str(r#","value":"#);
+            json::write(value, &mut patch, usize::MAX);
         }
         patch.push('}');
     };
-    Differ { path: Vec::new(), moves: None, visit: &mut write }.values(before, after);
+    Differ { path: Vec::with_capacity(8), moves: None, visit: &mut write }.values(before, after);
     (!patch.is_empty()).then(|| patch + "]")
 }
 
 fn write_token(pointer: &mut String, token: Token<'_>) {
     pointer.push('/');
     match token {
-        Token::Key(key) if key.contains(['~', '/']) => {
+        Token::Key(key) if key.bytes().any(|byte| matches!(byte, b'~' | b'/')) => {
             pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
         }
         Token::Key(key) => pointer.push_str(key),
@@ -88,14 +92,21 @@ impl<'a> Differ<'_, 'a> {
     fn values(&mut self, before: Value<'a>, after: Value<'a>) {
         match (before, after, self.moves) {
             _ if is_identical(before, after) => {}
-            (Value::Map(_), Value::Map(_), _) => {
+            (Value::Map(_), Value::Map(map), _) => {
                 let mut kept = 0;
-                for (key, old) in members(before) {
-                    let new = after.field(key);
+                for (index, (key, old)) in members(before).enumerate() {
+                    // A patch seldom moves a member.
+                    let in_place = map
+                        .entries()
+                        .get(index)
+                        .filter(|it| is_identical(it.0, Value::String(key)));
+                    let new = in_place.map(|it| it.1).or_else(|| after.field(key));
                     kept += usize::from(new.is_some());
-                    self.member(Token::Key(key), Some(old), new);
+                    if !new.is_some_and(|new| is_identical(old, new)) {
+                        self.member(Token::Key(key), Some(old), new);
+                    }
                 }
-                let count = after.as_map().unwrap_or_default().entries().len() - kept;
+                let count = map.entries().len() - kept;
                 let added = members(after).filter(|(key, _)| before.field(key).is_none());
                 for (key, new) in added.take(count) {
                     self.member(Token::Key(key), None, Some(new));

@@ -48,7 +48,7 @@ impl<'a> Editor<'a> {
             arena,
             bytes_left: Cell::new(MAX_WRITTEN_BYTES),
             steps_left: Cell::new(MAX_STEPS),
-            path: RefCell::default(),
+            path: RefCell::new(Vec::with_capacity(8)),
         }
     }
 
@@ -118,7 +118,9 @@ impl<'a> Editor<'a> {
         for (key, value) in map.entries().iter().filter(|it| own.is_none() || !is_name(it)) {
             let key = key.as_str().ok_or_else(|| self.error("has a key that is no string"))?;
             let key = self.text(key)?;
-            let expected = own.map(|own| format!("{own}.{key}"));
+            let expected = own
+                .filter(|_| matches!(value, Value::Map(_) | Value::List(_)))
+                .map(|own| [own, ".", key].concat());
             let names = expected.as_deref().map_or(names, ObjectNames::Exactly);
             let value = self.at(Token::Key(key), || self.import(*value, names, is_strict))?;
             entries.push((Value::String(key), value));
@@ -158,7 +160,9 @@ impl<'a> Editor<'a> {
         map: Value<'a>,
         members: &[(&'a str, Option<Value<'a>>)],
     ) -> Result<Value<'a>, Error> {
-        let mut entries = map.as_map().unwrap_or_default().entries().to_vec();
+        let own = map.as_map().unwrap_or_default().entries();
+        let mut entries = Vec::with_capacity(own.len() + members.len());
+        entries.extend_from_slice(own);
         self.charge_steps(entries.len() * members.len() / 16)?;
         for (key, value) in members {
             let position = entries.iter().position(|(own, _)| own.as_str() == Some(key));

@@ -92,3 +92,16 @@ fn an_exception_spares_an_object() {
     let other = manifest(&document("v1", "Pod", "other", "containers: [{name: a}]"));
     assert_eq!(mutated(&policies, &other)["metadata"]["labels"], json!({"team": "red"}));
 }
+
+#[test]
+fn a_brief_review_has_the_same_patch_and_only_the_overriding_changes() {
+    let set = |name: &str, key, value| mutating(name, PODS, &[label(key, value)]);
+    let engine = engine(
+        &[set("a", "team", "'red'"), set("b", "tier", "'web'"), set("c", "team", "'blue'")]
+            .concat(),
+    );
+    let (body, state) = (review(json!({})), State::default());
+    let whole = engine.review_mutating(&body, &state).unwrap();
+    let brief = engine.review_mutating_briefly(&body, &state).unwrap();
+    assert_eq!((brief.patch(), brief.changes()), (whole.patch(), &whole.changes()[2..]));
+}

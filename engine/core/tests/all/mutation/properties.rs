@@ -74,6 +74,11 @@ proptest! {
         let decision = engine.check(&object, &state).unwrap();
         prop_assert_eq!(&to_json(decision.mutated().unwrap_or(&object)), &patched);
         prop_assert!(decision.allowed(), "{:?}", told(&decision));
+        let body = review(json!({"object": pod}));
+        let whole = engine.review_mutating(&body, &state).unwrap();
+        let overrides = Vec::from_iter(whole.changes().iter().filter(|it| it.overrides.is_some()).cloned());
+        let brief = engine.review_mutating_briefly(&body, &state).unwrap();
+        prop_assert_eq!(brief.changes(), overrides);
         prop_assert_eq!(patched == pod, operations == json!([]));
     }
 }
