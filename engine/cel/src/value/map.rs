@@ -28,6 +28,16 @@ impl<'a> Map<'a> {
         Self::arrange(arena.alloc(fields.map(|(name, value)| (Value::String(name), value))))
     }
 
+    /// A map of `entries`, whose keys the caller knows to be distinct.
+    #[doc(hidden)]
+    pub fn of_distinct(entries: &'a mut [Entry<'a>]) -> Self {
+        if entries.len() <= MAX_SCANNED_ENTRIES {
+            Map(entries)
+        } else {
+            Self::without_repeats(entries)
+        }
+    }
+
     #[inline]
     fn arrange(entries: &'a mut [Entry<'a>]) -> Self {
         match entries.len() {

@@ -323,8 +323,14 @@ fn without<'a>(
     let entries = value.as_map()?.entries();
     let mut kept: Option<Vec<_>> = None;
     for (index, (key, member)) in entries.iter().enumerate() {
-        let sent =
-            sent.as_map().and_then(|it| it.entries().get(index)).map_or(Value::Null, |it| it.1);
+        let (sent_key, sent) = sent
+            .as_map()
+            .and_then(|it| it.entries().get(index))
+            .map_or((Value::Null, Value::Null), |it| *it);
+        let is_sent_key = key.as_str().map(str::as_ptr) == sent_key.as_str().map(str::as_ptr);
+        if kept.is_none() && is_sent_key && is_identical(*member, sent) {
+            continue;
+        }
         let inner = without(*member, sent, is_default, arena);
         let member = inner.unwrap_or(*member);
         let is_left_out = key.as_str().is_some_and(is_default) && members(member).next().is_none();
@@ -333,5 +339,5 @@ fn without<'a>(
             kept.extend((!is_left_out).then_some((*key, member)));
         }
     }
-    kept.map(|kept| Value::Map(Map::new(arena, &kept)))
+    kept.map(|kept| Value::Map(Map::of_distinct(arena.alloc_slice_copy(&kept))))
 }

@@ -166,7 +166,8 @@ impl Engine {
         cluster: &dyn Cluster,
         decide: impl for<'r> FnOnce(AdmissionRequest<'r>, &dyn Fn() -> LookupCache<'r>) -> Decision<'e>,
     ) -> Result<Decision<'e>, ReviewError> {
-        let arena = Arena::with_capacity((body.len() * 3).min(1 << 20));
+        let arena =
+            Arena::with_capacity((body.len() * if self.mutates() { 5 } else { 3 }).min(1 << 20));
         let store = AnswerStore::new();
         let skipped =
             if unknown.is_empty() { self.policies.unread() } else { SkippedFields::default() };

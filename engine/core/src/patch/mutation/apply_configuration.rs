@@ -96,8 +96,8 @@ impl<'a> Editor<'a> {
         options: ApplyOptions,
     ) -> Result<Value<'a>, Error> {
         let old = old.unwrap_or(Value::Null).known()?;
-        let mut merged = Vec::new();
-        for (key, value) in members(patch) {
+        let merged = self.arena.alloc_slice_fill_copy(members(patch).count(), ("", None));
+        for (member, (key, value)) in merged.iter_mut().zip(members(patch)) {
             // Kubernetes looks for atomic fields only along the fields that a schema names.
             let options = match schema.declares(key) {
                 true => options,
@@ -109,9 +109,9 @@ impl<'a> Editor<'a> {
                     .ok_or_else(|| self.error("is not declared in the schema"))?;
                 self.merge(old.field(key), value, inner, options)
             })?;
-            merged.push((key, Some(value)));
+            *member = (key, Some(value));
         }
-        self.with_members(old, &merged)
+        self.with_members(old, merged)
     }
 
     /// With no `keys` the list is a set.

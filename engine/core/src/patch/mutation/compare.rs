@@ -8,12 +8,18 @@ use celgate_cel::Value;
 const LOOKAHEAD: usize = 64;
 
 /// Whether the two are the same value in memory, or equal scalars. It takes constant time.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_identical(left: Value<'_>, right: Value<'_>) -> bool {
     match (left, right) {
+        (Value::String(left), Value::String(right)) => ptr::eq(left, right) || left == right,
         (Value::Map(left), Value::Map(right)) => ptr::eq(left.entries(), right.entries()),
         (Value::List(left), Value::List(right)) => ptr::eq(left, right),
-        (Value::String(left), Value::String(right)) => ptr::eq(left, right) || left == right,
+        _ => are_same_scalar(left, right),
+    }
+}
+
+fn are_same_scalar(left: Value<'_>, right: Value<'_>) -> bool {
+    match (left, right) {
         (Value::Null, Value::Null) => true,
         (Value::Bool(left), Value::Bool(right)) => left == right,
         (Value::Int(left), Value::Int(right)) => left == right,

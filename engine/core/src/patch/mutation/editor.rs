@@ -70,10 +70,10 @@ impl<'a> Editor<'a> {
             Value::Double(number) if number.is_finite() => Value::Double(number),
             Value::String(text) => Value::String(self.text(text)?),
             Value::List(items) => {
-                let each = items.iter().enumerate().map(|(index, item)| {
-                    self.at(Token::Index(index), || self.import(*item, names, is_strict))
-                });
-                self.list(&each.collect::<Result<Vec<_>, _>>()?)?
+                self.charge_steps(items.len())?;
+                Value::List(self.arena.alloc_slice_try_fill_with(items.len(), |index| {
+                    self.at(Token::Index(index), || self.import(items[index], names, is_strict))
+                })?)
             }
             Value::Map(map) => self.import_map(map, names, is_strict)?,
             _ if let Some((name, is_string)) = value.unknown_parts() => {
@@ -114,8 +114,11 @@ impl<'a> Editor<'a> {
                 "type mismatch: unexpected type name {own:?}, expected {expected:?}, which matches field name path from root Object type"
             )));
         }
-        let mut entries = Vec::with_capacity(map.entries().len());
-        for (key, value) in map.entries().iter().filter(|it| own.is_none() || !is_name(it)) {
+        let fields = map.entries().iter().filter(|it| own.is_none() || !is_name(it));
+        let length = fields.clone().count();
+        self.charge_steps(length)?;
+        let entries = self.arena.alloc_slice_fill_copy(length, (Value::Null, Value::Null));
+        for (entry, (key, value)) in entries.iter_mut().zip(fields) {
             let key = key.as_str().ok_or_else(|| self.error("has a key that is no string"))?;
             let key = self.text(key)?;
             let expected = own
@@ -123,9 +126,9 @@ impl<'a> Editor<'a> {
                 .map(|own| [own, ".", key].concat());
             let names = expected.as_deref().map_or(names, ObjectNames::Exactly);
             let value = self.at(Token::Key(key), || self.import(*value, names, is_strict))?;
-            entries.push((Value::String(key), value));
+            *entry = (Value::String(key), value);
         }
-        self.map(&entries)
+        Ok(Value::Map(Map::of_distinct(entries)))
     }
 
     /// Counts `value` as written once more, `depth` levels into the object.
@@ -161,19 +164,26 @@ impl<'a> Editor<'a> {
         members: &[(&'a str, Option<Value<'a>>)],
     ) -> Result<Value<'a>, Error> {
         let own = map.as_map().unwrap_or_default().entries();
-        let mut entries = Vec::with_capacity(own.len() + members.len());
-        entries.extend_from_slice(own);
-        self.charge_steps(entries.len() * members.len() / 16)?;
+        self.charge_steps(own.len() + own.len() * members.len() / 16 + members.len())?;
+        let entries =
+            self.arena.alloc_slice_fill_copy(own.len() + members.len(), (Value::Null, Value::Null));
+        let mut length = own.len();
+        entries[..length].copy_from_slice(own);
         for (key, value) in members {
-            let position = entries.iter().position(|(own, _)| own.as_str() == Some(key));
+            let position = entries[..length].iter().position(|(own, _)| own.as_str() == Some(key));
             match (position, *value) {
-                (Some(position), Some(value)) => entries[position] = (Value::String(key), value),
-                (Some(position), None) => drop(entries.remove(position)),
-                (None, Some(value)) => entries.push((Value::String(key), value)),
+                (position, Some(value)) => {
+                    entries[position.unwrap_or(length)] = (Value::String(key), value);
+                    length += usize::from(position.is_none());
+                }
+                (Some(position), None) => {
+                    entries.copy_within(position + 1..length, position);
+                    length -= 1;
+                }
                 (None, None) => {}
             }
         }
-        self.map(&entries)
+        Ok(Value::Map(Map::of_distinct(&mut entries[..length])))
     }
 
     /// `root` with the field at `keys` set or removed. Missing maps on the way are made.
