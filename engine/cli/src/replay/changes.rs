@@ -137,7 +137,7 @@ impl Comparison {
             return;
         }
         let Some(compared) = entry.compare_mutations(decision) else {
-            let message = "its patch moves a value that the journal redacted".to_owned();
+            let message = "a patch does not apply to the request as it was recorded".to_owned();
             self.changes.insert(
                 (Change::Undetermined, NO_POLICY.to_owned()),
                 Reason { message, fields: Vec::new() },

@@ -9,7 +9,7 @@ use celgate_cel::{Arena, Error, Map, Segment, Value, did_you_mean};
 use super::built_in::{self, TypeMismatch, is_zero};
 use super::{DecodeError, custom};
 use crate::document::{Node, text};
-use crate::patch::mutation::{counterparts, is_equal, is_identical, members};
+use crate::patch::mutation::{counterparts, field_near, is_equal, is_identical, members};
 use crate::schema::custom::Definition;
 use crate::schema::table::{Field, Kind, Struct, Type};
 
@@ -151,13 +151,9 @@ impl<'a> Decoder<'_, 'a> {
         after: Value<'a>,
         decode: impl Fn(&str, Option<Value<'a>>, Value<'a>) -> Result<Option<Value<'a>>, TypeMismatch>,
     ) -> Result<Value<'a>, TypeMismatch> {
-        let old_entries = before.as_map().unwrap_or_default().entries();
         let mut edits = Vec::new();
         for (index, (key, new)) in members(after).enumerate() {
-            // A patch seldom moves a member.
-            let in_place =
-                old_entries.get(index).filter(|(own, _)| is_identical(*own, Value::String(key)));
-            let old = in_place.map(|(_, old)| *old).or_else(|| before.field(key));
+            let old = field_near(before, key, index);
             if !old.is_some_and(|old| is_identical(old, new)) {
                 let decoded = decode(key, old, new).map_err(|mismatch| mismatch.under(key))?;
                 edits.extend(

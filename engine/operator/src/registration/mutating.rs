@@ -59,7 +59,8 @@ impl MutatingPlan {
         webhooks
     }
 
-    /// Those that fail closed choose first, since widening one of them costs most.
+    /// The selectors of `Fail` policies divide first, so that they are the last to be dropped at
+    /// [`MAX_PARTITIONS`].
     fn partitions(&self) -> Vec<Partition<'_>> {
         let mut parts = Vec::from_iter(&self.plan.0);
         parts.sort_by_key(|(key, _)| key.failure);

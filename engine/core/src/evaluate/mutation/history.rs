@@ -7,8 +7,8 @@ use crate::decision::{Change, Decision};
 use crate::document::{Field, at};
 use crate::evaluate::scrub::{hidden_strings, scrub};
 use crate::patch::mutation::{
-    Difference, Token, are_in_place, changes, counterparts, is_equal, is_identical, members, show,
-    to_path,
+    Difference, Token, are_in_place, changes, counterparts, field_near, is_equal, is_identical,
+    members, show, to_path,
 };
 use crate::policy::{Controller, PolicySet};
 
@@ -154,15 +154,11 @@ impl<'r> History<'r> {
 fn may_override(sent: Value<'_>, before: Value<'_>, after: Value<'_>) -> bool {
     match (before, after) {
         _ if is_identical(before, after) || is_identical(sent, before) => false,
-        (Value::Map(_), Value::Map(new)) => {
-            members(before).enumerate().any(|(index, (key, old))| {
-                let is_kept = new.entries().get(index).is_some_and(|it| {
-                    is_identical(it.1, old) && is_identical(it.0, Value::String(key))
-                });
-                !is_kept
-                    && after.field(key).is_none_or(|new| may_override(at(sent, &[key]), old, new))
+        (Value::Map(_), Value::Map(_)) => members(before).enumerate().any(|(index, (key, old))| {
+            field_near(after, key, index).is_none_or(|new| {
+                !is_identical(old, new) && may_override(at(sent, &[key]), old, new)
             })
-        }
+        }),
         (Value::List(old), Value::List(new)) if are_in_place(old, new) => {
             let sent = sent.as_list().filter(|sent| are_in_place(sent, old)).unwrap_or_default();
             let sent = sent.iter().copied().chain(std::iter::repeat(Value::Null));

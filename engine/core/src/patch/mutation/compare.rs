@@ -52,6 +52,15 @@ pub(crate) fn members(map: Value<'_>) -> impl Iterator<Item = (&str, Value<'_>)>
     entries.filter_map(|(key, value)| Some((key.as_str()?, *value)))
 }
 
+/// `map.field(key)`, which looks at `position` first, since a patch seldom moves a member.
+#[inline(always)]
+pub(crate) fn field_near<'a>(map: Value<'a>, key: &str, position: usize) -> Option<Value<'a>> {
+    match map.as_map()?.entries().get(position) {
+        Some((own, value)) if is_identical(*own, Value::String(key)) => Some(*value),
+        _ => map.field(key),
+    }
+}
+
 /// One step from an old list to a new one, with the positions in each.
 #[derive(Clone, Copy)]
 pub(super) enum Step {

@@ -6,7 +6,7 @@ use celgate_cel::internal::Secrecy;
 use celgate_cel::{Arena, Value, json};
 
 use super::Token;
-use super::compare::{Step, align, counterparts, is_identical, members, name};
+use super::compare::{Step, align, counterparts, field_near, is_identical, members, name};
 
 /// A field that was added, replaced or removed.
 pub(crate) struct Difference<'d, 'a> {
@@ -95,12 +95,7 @@ impl<'a> Differ<'_, 'a> {
             (Value::Map(_), Value::Map(map), _) => {
                 let mut kept = 0;
                 for (index, (key, old)) in members(before).enumerate() {
-                    // A patch seldom moves a member.
-                    let in_place = map
-                        .entries()
-                        .get(index)
-                        .filter(|it| is_identical(it.0, Value::String(key)));
-                    let new = in_place.map(|it| it.1).or_else(|| after.field(key));
+                    let new = field_near(after, key, index);
                     kept += usize::from(new.is_some());
                     if !new.is_some_and(|new| is_identical(old, new)) {
                         self.member(Token::Key(key), Some(old), new);

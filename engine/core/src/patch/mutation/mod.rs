@@ -14,7 +14,9 @@ mod strategic_merge;
 
 pub(crate) use self::anchors::Anchor;
 pub(crate) use self::apply_configuration::{ApplyOptions, AtomicFields, ListOrder};
-pub(crate) use self::compare::{are_in_place, counterparts, is_equal, is_identical, members};
+pub(crate) use self::compare::{
+    are_in_place, counterparts, field_near, is_equal, is_identical, members,
+};
 pub(crate) use self::diff::{Difference, changes, show, to_json_patch};
 pub(crate) use self::editor::{Editor, ObjectNames, Token, to_path};
 pub(crate) use self::json_patch::{JsonPatchOptions, MissingPaths, Operations};
