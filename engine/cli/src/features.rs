@@ -2,8 +2,11 @@
 
 use celgate::Diagnostic;
 
-/// Part of the library's error for a `Plugin` document in an engine with no plugin loader.
-const NO_PLUGIN_RUNTIME: &str = "built without a plugin runtime";
+/// Each feature, whether this build has it, and part of the library's error where it is needed.
+const FEATURES: [(&str, bool, &str); 2] = [
+    ("plugins", cfg!(feature = "plugins"), "built without a plugin runtime"),
+    ("rego", cfg!(feature = "rego"), "built without a Rego interpreter"),
+];
 
 /// The arguments of a command that this build lacks. It accepts any, so that the user is told of
 /// the feature and not of an unknown option.
@@ -26,9 +29,8 @@ pub(crate) fn missing(feature: &str, usage: &str) -> crate::exit::Failure {
 
 /// Names the feature behind an error of the library, which does not know this crate's features.
 pub(crate) fn help_for(diagnostic: &Diagnostic) -> Option<String> {
-    let lacks_plugins =
-        !cfg!(feature = "plugins") && diagnostic.message.contains(NO_PLUGIN_RUNTIME);
-    lacks_plugins.then(|| how_to_enable("plugins"))
+    let mut lacked = FEATURES.iter().filter(|(_, is_built, _)| !is_built);
+    lacked.find(|(.., error)| diagnostic.message.contains(error)).map(|it| how_to_enable(it.0))
 }
 
 fn how_to_enable(feature: &str) -> String {

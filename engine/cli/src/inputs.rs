@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use celgate::internal::walk_files;
+use celgate::internal::{RegoCompiler, walk_files};
 use celgate::{Diagnostic, Engine, EngineBuilder, Manifest, PluginLoader, Source, State};
 use clap::Args;
 
@@ -147,9 +147,18 @@ pub(crate) fn plugin_loader(hosts: &[String]) -> Option<Arc<dyn PluginLoader>> {
     None
 }
 
+/// `None` without the feature `rego`.
+pub(crate) fn rego_compiler() -> Option<Arc<dyn RegoCompiler>> {
+    #[cfg(feature = "rego")]
+    return Some(Arc::new(celgate_rego::Compiler));
+    #[cfg(not(feature = "rego"))]
+    None
+}
+
 /// Every engine shares one loader, so that a reload compiles only the plugins that changed.
 pub(crate) fn engine_builder(skip_unsupported: bool) -> EngineBuilder {
     static LOADER: LazyLock<Option<Arc<dyn PluginLoader>>> = LazyLock::new(|| plugin_loader(&[]));
     let builder = LOADER.iter().cloned().fold(Engine::builder(), EngineBuilder::plugins);
+    let builder = rego_compiler().into_iter().fold(builder, EngineBuilder::rego);
     if skip_unsupported { builder.skip_unsupported() } else { builder }
 }

@@ -9,5 +9,6 @@ pub use crate::json::parse_skipping;
 pub use crate::library::cluster_policy::pattern::{
     Comparison, Operand, Term, TextPattern, matches_pattern,
 };
+pub use crate::library::regex::patterns::{Found, Patterns};
 pub use crate::secrecy::{Secrecy, is_serialized_secret};
 pub use crate::source_map::{Mapping, SourceMap};

@@ -18,7 +18,7 @@ mod operators;
 mod optional;
 pub(crate) mod quantity;
 pub(crate) mod quirks;
-mod regex;
+pub(crate) mod regex;
 pub(crate) mod semver;
 mod sets;
 mod strings;

@@ -21,8 +21,7 @@ pub(super) fn conform(
         return Ok(conform_metadata(object)?);
     };
     schema.prune(object, false);
-    let mut room = MAX_DEFAULT_BYTES;
-    schema.add_defaults(object, &mut room).ok_or_else(|| DecodeError {
+    schema.fill_in(object).ok_or_else(|| DecodeError {
         position: object.position,
         message: "its CRD's defaults make the object larger than the limit of 64 MiB".to_owned(),
     })?;
@@ -65,6 +64,11 @@ impl Schema {
             }
             _ => {}
         }
+    }
+
+    /// Adds the defaults. Gives `None` if they need more than 64 MiB.
+    pub(crate) fn fill_in(&self, node: &mut Node) -> Option<()> {
+        self.add_defaults(node, &mut { MAX_DEFAULT_BYTES })
     }
 
     /// Gives `None` once the defaults need more than `room` bytes.

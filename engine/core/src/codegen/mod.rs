@@ -2,6 +2,7 @@
 //! combine parts freely and still get no `true && …`.
 
 mod glob;
+mod labels;
 mod logic;
 mod print;
 
@@ -11,7 +12,11 @@ use celgate_cel::Path;
 use serde_json::Value as Json;
 
 pub(crate) use self::glob::{matches_any_glob, matches_glob};
+pub(crate) use self::labels::{has_value, meets_all};
 pub(crate) use self::print::is_identifier;
+
+/// With its indentation in YAML, an expression's line then has at most 100 characters.
+pub(crate) const EXPRESSION_WIDTH: usize = 92;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Expr {

@@ -4,13 +4,11 @@ use serde_json::{Value as Json, json};
 
 use super::draft::Draft;
 use super::readable::{Mutation, MutationKind};
-use crate::codegen::{Expr, TRUE};
+use crate::codegen::{EXPRESSION_WIDTH, Expr, TRUE};
 use crate::document::{Content, Entry, Manifest, Node, to_yaml, wrap};
 use crate::formats::cluster_policy::syntax::ClusterPolicy;
 use crate::policy::{CONTROLLERS, FailurePolicy};
 
-/// With its indentation, an expression's line then has at most 100 characters.
-const EXPRESSION_WIDTH: usize = 92;
 const COMMENT_WIDTH: usize = 96;
 
 /// Annotations that would be untrue of the converted policy.

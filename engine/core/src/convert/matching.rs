@@ -130,33 +130,31 @@ impl Constraints {
                 ("scope", json!(rule.is_namespaced.then_some("Namespaced")).into()),
             ])
         });
-        let is_label = |it: &&Requirement| {
-            it.operator == Operator::In
-                && it.values.len() == 1
-                && self.namespaces.requirements.iter().filter(|other| other.key == it.key).count()
-                    == 1
-        };
-        let (labels, others): (Vec<_>, Vec<_>) =
-            self.namespaces.requirements.iter().partition(is_label);
-        let expressions = others.iter().map(|it| {
-            map([
-                ("key", json!(it.key).into()),
-                ("operator", json!(format!("{:?}", it.operator)).into()),
-                ("values", json!(it.values).into()),
-            ])
-        });
-        let selector = map([
-            (
-                "matchLabels",
-                Json::from_iter(labels.iter().map(|it| (&it.key, &*it.values[0]))).into(),
-            ),
-            ("matchExpressions", Content::List(expressions.collect()).into()),
-        ]);
         map([
             ("resourceRules", Content::List(rules.collect()).into()),
-            ("namespaceSelector", selector),
+            ("namespaceSelector", selector_node(&self.namespaces)),
         ])
     }
+}
+
+pub(super) fn selector_node(LabelSelector { requirements }: &LabelSelector) -> Node {
+    let is_label = |it: &&Requirement| {
+        it.operator == Operator::In
+            && it.values.len() == 1
+            && requirements.iter().filter(|other| other.key == it.key).count() == 1
+    };
+    let (labels, others): (Vec<_>, Vec<_>) = requirements.iter().partition(is_label);
+    let expressions = others.iter().map(|it| {
+        map([
+            ("key", json!(it.key).into()),
+            ("operator", json!(format!("{:?}", it.operator)).into()),
+            ("values", json!(it.values).into()),
+        ])
+    });
+    map([
+        ("matchLabels", Json::from_iter(labels.iter().map(|it| (&it.key, &*it.values[0]))).into()),
+        ("matchExpressions", Content::List(expressions.collect()).into()),
+    ])
 }
 
 impl ResourceRule {

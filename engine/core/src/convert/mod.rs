@@ -1,4 +1,6 @@
-//! `celgate convert`: Kyverno's ClusterPolicies and their exceptions and tests, as `celgate.dev/v1`.
+//! `celgate convert`: other engines' policies, with their exceptions and tests, as `celgate.dev/v1`.
+//!
+//! `compiled` has Gatekeeper's and Kubewarden's. The rest is for Kyverno's ClusterPolicies:
 //!
 //! ```text
 //! rule -> readable -> a draft for each action -> drafts that match alike are merged -> tidy -> YAML
@@ -6,6 +8,7 @@
 //!
 //! All output is loaded again before it is given out, so what does not compile is an error here.
 
+mod compiled;
 mod document;
 mod draft;
 mod exception;
@@ -24,7 +27,7 @@ use self::exception::ExceptionSource;
 use crate::document::{Diagnostic, Manifest, Severity, Source};
 use crate::engine::{Engine, classify};
 use crate::formats::cluster_policy::syntax::{ClusterPolicy, PolicyException, RuleError};
-use crate::formats::{CompileContext, Role, cluster_policy};
+use crate::formats::{CompileContext, Role, cluster_policy, kubewarden};
 
 /// The result of [`convert`].
 #[derive(Default)]
@@ -35,7 +38,7 @@ pub struct ConvertedPolicies {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// What one ClusterPolicy or Policy became.
+/// What one policy, constraint or mutator became.
 pub struct ConvertedPolicy {
     /// Unique among those of one conversion, and fit for a folder.
     pub name: String,
@@ -44,19 +47,26 @@ pub struct ConvertedPolicy {
     /// Its exceptions, as YAML. Empty if it has none.
     pub exceptions: String,
     original: Manifest,
-    original_exceptions: Vec<Manifest>,
+    /// The other documents that the original needs: its exceptions, or its template.
+    companions: Vec<Manifest>,
     /// The name of each policy, and the rules that it has.
     rules: Vec<(String, Vec<String>)>,
 }
 
-/// Converts the ClusterPolicies and Policies among `documents`, with the exceptions that name them.
+/// Converts other engines' policies among `documents`, with the exceptions that name them.
 pub fn convert(documents: &[Manifest]) -> ConvertedPolicies {
     let mut conversion = ConvertedPolicies::default();
     let (mut policies, mut exceptions) = (Vec::new(), Vec::new());
+    let mut to_compile = Vec::new();
     for manifest in documents {
         let diagnostics = &mut conversion.diagnostics;
         match classify(manifest) {
             Err(error) => diagnostics.push(Diagnostic { help: None, ..error }),
+            Ok(Some(kind))
+                if kind.group.ends_with(".gatekeeper.sh") || kind.group == kubewarden::GROUP =>
+            {
+                to_compile.push(manifest);
+            }
             Ok(Some(kind)) if kind.group != cluster_policy::GROUP => {
                 let message = format!(
                     "{} '{}' is left out, since it is CEL already and runs as it is",
@@ -86,6 +96,8 @@ pub fn convert(documents: &[Manifest]) -> ConvertedPolicies {
         let converted = run.policy(manifest, &mut conversion.diagnostics);
         conversion.policies.extend(converted);
     }
+    run.names.extend(run.folders);
+    compiled::convert(&to_compile, &mut run.names, &mut conversion);
     for unused in run.exceptions.iter().filter(|it| !it.is_used) {
         let problem =
             "names no rule that was converted; convert the exception together with its policy";
@@ -188,14 +200,14 @@ impl Run<'_> {
             .iter()
             .map(|(name, draft)| document::policy(manifest, &policy, name, draft, &left_out));
         let policies = Vec::from_iter(policies).join("---\n");
-        let (exceptions, original_exceptions) = self.exceptions_for(&named, diagnostics);
+        let (exceptions, companions) = self.exceptions_for(&named, diagnostics);
         let rules = Vec::from_iter(named.into_iter().map(|(name, draft)| (name, draft.rules)));
         (!rules.is_empty()).then(|| ConvertedPolicy {
             name: base,
             policies,
             exceptions,
             original: manifest.clone(),
-            original_exceptions,
+            companions,
             rules,
         })
     }

@@ -1,6 +1,6 @@
-//! The `kyverno-test.yaml` files beside a policy, as one `test.yaml`.
+//! The `kyverno-test.yaml` files beside a policy, or the `suite.yaml` beside its template, as one `test.yaml`.
 //!
-//! Kyverno's expectations are for one rule each, on objects with no defaults. A case here is for a
+//! Their expectations are for objects with no defaults, and Kyverno's for one rule each. A case here is for a
 //! whole policy, on what the API server would send. So each case expects what the original gives
 //! for that request, and the test fails if the conversion gives something else.
 
@@ -14,18 +14,23 @@ use crate::apiserver::{Stage, State};
 use crate::decision::{Decision, Outcome, RuleResult};
 use crate::document::{Diagnostic, Manifest, Node, Severity, Source};
 use crate::engine::Engine;
+use crate::formats::gatekeeper::TEMPLATE;
 use crate::request::{Operation, Request};
-use crate::testing::{ExportedCase, export_kyverno_tests};
+use crate::testing::{ExportedCase, export_kyverno_tests, export_suite_cases};
 
 impl ConvertedPolicy {
     /// The test as YAML, or `None` if there is no case. An error is added for what had to be left out.
     pub fn test(&self, diagnostics: &mut Vec<Diagnostic>) -> Option<String> {
-        let exported = export_kyverno_tests(
-            Path::new(self.original.source().name()),
-            &self.original,
-            diagnostics,
-        );
-        let originals = [&self.original].into_iter().chain(&self.original_exceptions);
+        let exported = match self.companions.iter().find(|it| it.group() == TEMPLATE.group) {
+            Some(template) => export_suite_cases(template, &self.original)
+                .map_err(|error| diagnostics.push(error))
+                .unwrap_or_default(),
+            None => {
+                let file = Path::new(self.original.source().name());
+                export_kyverno_tests(file, &self.original, diagnostics)
+            }
+        };
+        let originals = [&self.original].into_iter().chain(&self.companions);
         let original = originals
             .cloned()
             .fold(Engine::builder(), |builder, it| builder.manifest(it))
@@ -47,7 +52,7 @@ impl ConvertedPolicy {
                 }
                 seen.push(identity);
                 let is_own = |result: &RuleResult<'_>| {
-                    result.policy.rule.as_ref().is_some_and(|it| rules.contains(&it.name))
+                    result.policy.rule.as_ref().is_none_or(|it| rules.contains(&it.name))
                 };
                 let is_sibling = |result: &RuleResult<'_>| {
                     self.rules.iter().any(|(other, its)| other == result.policy() && its == rules)

@@ -91,9 +91,11 @@ impl Decision<'_> {
         let first = denials.clone().next()?;
         let (code, reason) = match (first.policy.dialect.deny_status, first.reason) {
             (DenyStatus::BadRequest, _) => (400, "BadRequest"),
-            (DenyStatus::Forbidden, _) => (403, "Invalid"),
+            (DenyStatus::ForbiddenAsInvalid, _) => (403, "Invalid"),
             (DenyStatus::FromReason, Reason::Invalid) => (422, "Invalid"),
-            (DenyStatus::FromReason, Reason::Forbidden) => (403, "Forbidden"),
+            (DenyStatus::FromReason, Reason::Forbidden) | (DenyStatus::Forbidden, _) => {
+                (403, "Forbidden")
+            }
             (DenyStatus::FromReason, Reason::Unauthorized) => (401, "Unauthorized"),
             (DenyStatus::FromReason, Reason::RequestEntityTooLarge) => {
                 (413, "RequestEntityTooLarge")
@@ -103,18 +105,18 @@ impl Decision<'_> {
     }
 
     fn denial_message<'a>(&self, denials: impl Iterator<Item = &'a RuleResult<'a>>) -> String {
-        let (mut texts, mut joint) = (Vec::new(), Vec::new());
-        let mut join = None;
+        let mut texts = Vec::new();
+        let mut by_group = BTreeMap::new();
         for result in denials {
             match result.policy.dialect.wording.joint_denial {
-                Some(joint_denial) => {
-                    join = Some(joint_denial);
-                    joint.push((result, denial(result)));
+                Some(join) => {
+                    let group = by_group.entry(result.policy.manifest.group());
+                    group.or_insert((join, Vec::new())).1.push((result, denial(result)));
                 }
                 None => texts.push(denial(result)),
             }
         }
-        texts.extend(join.map(|join| {
+        texts.extend(by_group.into_values().map(|(join, joint)| {
             let Subject { kind, namespace, name, .. } = &self.subject;
             let violations = joint
                 .iter()

@@ -46,4 +46,5 @@ pub use source::Source;
 pub(crate) use unknown::{UnknownPathError, with_unknown};
 pub(crate) use value::{at, labels, text};
 pub(crate) use write::{to_yaml, wrap, yaml_string};
-pub(crate) use yaml::{decode_base64, parse_yaml_value};
+pub(crate) use yaml::decode_base64;
+pub use yaml::parse_yaml_value;

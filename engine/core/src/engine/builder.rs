@@ -10,8 +10,9 @@ use super::{DocumentStatus, Engine, packs, settings};
 use crate::document::{Diagnostic, Manifest, Severity, Source, walk_files};
 use crate::evaluate::MemoryLimiter;
 use crate::formats::cluster_policy::TestValues;
+use crate::formats::gatekeeper::{self, SuiteSettings};
 use crate::formats::{Environments, Role};
-use crate::lookup::PluginLoader;
+use crate::lookup::{PluginLoader, RegoCompiler};
 use crate::policy::Policy;
 
 /// Gathers policies. [`Engine::builder`] makes one.
@@ -22,9 +23,12 @@ pub struct EngineBuilder {
     settings: Vec<(String, String)>,
     reusable: Vec<Arc<Policy>>,
     loader: Option<Arc<dyn PluginLoader>>,
+    rego: Option<Arc<dyn RegoCompiler>>,
     limiter: MemoryLimiter,
     skips_unsupported: bool,
     pub(crate) test_values: Option<TestValues>,
+    pub(crate) is_for_conversion: bool,
+    pub(crate) suite: Option<SuiteSettings>,
 }
 
 enum Input {
@@ -72,6 +76,12 @@ impl EngineBuilder {
         EngineBuilder { loader: Some(loader), ..self }
     }
 
+    /// Runs the Rego of Gatekeeper's ConstraintTemplates with `compiler`, which is
+    /// `celgate_rego::Compiler`. Without one, a template that has only Rego is unsupported.
+    pub fn rego(self, compiler: Arc<dyn RegoCompiler>) -> Self {
+        EngineBuilder { rego: Some(compiler), ..self }
+    }
+
     /// Leaves out the documents and rules that celgate does not support, which are otherwise errors.
     /// Each becomes a warning, and [`Engine::skipped`] names them.
     pub fn skip_unsupported(self) -> Self {
@@ -100,7 +110,11 @@ impl EngineBuilder {
         let errors =
             engine.warnings().iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
         let mut errors = Vec::from_iter(errors.cloned());
-        if engine.policy_names().next().is_none() && errors.is_empty() {
+        // A template with no constraint has its warning, as a policy with no binding does.
+        let is_template = |it: &DocumentStatus| it.kind == gatekeeper::TEMPLATE.name;
+        let has_template =
+            engine.documents.iter().any(is_template) && engine.skipped().next().is_none();
+        if engine.policy_names().next().is_none() && !has_template && errors.is_empty() {
             let place = if names.is_empty() { "" } else { " in " };
             let what =
                 if engine.skipped().next().is_some() { "supported policy" } else { "policy" };
@@ -139,8 +153,11 @@ impl EngineBuilder {
         let mut environments = Environments::default();
         environments.skips_unsupported = self.skips_unsupported;
         environments.test_values = self.test_values;
-        let policies =
-            link::link(&mut documents, &self.reusable, self.loader.as_deref(), environments);
+        environments.is_for_conversion = self.is_for_conversion;
+        environments.loader = self.loader;
+        environments.rego = self.rego;
+        environments.gatekeeper.suite = self.suite;
+        let policies = link::link(&mut documents, &self.reusable, environments);
         let all = documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
         for unsupported in all.filter(|it| it.unsupported.is_some()) {
             if self.skips_unsupported {

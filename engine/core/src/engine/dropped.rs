@@ -29,7 +29,7 @@ fn reads(policy: &Policy, field: &str) -> bool {
         expressions.conditions.iter().chain(&expressions.variables).map(|(_, program)| program);
     let tests = expressions.validations.iter().filter_map(|validation| match &validation.test {
         Test::Expression(program) => Some(program),
-        Test::Plugin(_) => None,
+        Test::Plugin(_) | Test::Rego(_) => None,
     });
     let mutations = expressions.mutations.steps.iter().filter_map(Mutation::program);
     named.chain(tests).chain(mutations).any(|program| program.names_field(field))

@@ -3,7 +3,9 @@
 use celgate_cel::Path;
 
 use crate::document::{Diagnostic, Manifest, split_api_version};
-use crate::formats::{Kind, Role, celgate, cluster_policy, kubernetes, kyverno, lock};
+use crate::formats::{
+    Kind, Role, celgate, cluster_policy, gatekeeper, kubernetes, kubewarden, kyverno, lock,
+};
 
 /// Every kind of document that celgate runs.
 pub static KINDS: &[&Kind] = &[
@@ -19,6 +21,17 @@ pub static KINDS: &[&Kind] = &[
     &cluster_policy::POLICY,
     &cluster_policy::NAMESPACED_POLICY,
     &cluster_policy::EXCEPTION,
+    &gatekeeper::TEMPLATE,
+    &gatekeeper::CONSTRAINT,
+    &gatekeeper::EXPANSION,
+    &gatekeeper::CONFIG,
+    &gatekeeper::SYNC_SET,
+    &gatekeeper::ASSIGN,
+    &gatekeeper::ASSIGN_IMAGE,
+    &gatekeeper::ASSIGN_METADATA,
+    &gatekeeper::MODIFY_SET,
+    &kubewarden::POLICY,
+    &kubewarden::NAMESPACED_POLICY,
     &celgate::POLICY,
     &celgate::MUTATING_POLICY,
     &celgate::EXCEPTION,
@@ -32,15 +45,16 @@ pub(super) const SKIP_HELP: &str = "rewrite it, or run the rest with --skip-unsu
 const LOCKER: &str = "redhatcop.redhat.io";
 
 /// Groups that hold nothing but policies.
-const POLICY_GROUPS: [&str; 9] = [
+const POLICY_GROUPS: [&str; 10] = [
     kubernetes::GROUP,
     kyverno::GROUP,
     celgate::GROUP,
     cluster_policy::GROUP,
-    "templates.gatekeeper.sh",
-    "constraints.gatekeeper.sh",
-    "mutations.gatekeeper.sh",
-    "policies.kubewarden.io",
+    gatekeeper::TEMPLATE.group,
+    gatekeeper::CONSTRAINT.group,
+    gatekeeper::EXPANSION.group,
+    gatekeeper::ASSIGN.group,
+    kubewarden::GROUP,
     "policy.jspolicy.com",
 ];
 
@@ -59,7 +73,7 @@ const NOT_POLICIES: [&str; 5] = [
 pub(crate) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Diagnostic> {
     let kind = manifest.kind();
     let (group, version) = split_api_version(manifest.api_version());
-    let named = KINDS.iter().filter(|known| known.name == kind);
+    let named = KINDS.iter().filter(|known| known.name == kind || known.is(group, kind));
     if let Some(known) =
         named.clone().find(|known| known.group == group && known.versions.contains(&version))
     {
@@ -76,22 +90,25 @@ pub(crate) fn classify(manifest: &Manifest) -> Result<Option<&'static Kind>, Dia
         return Err(Diagnostic { unsupported, ..error });
     }
     let is_policy = POLICY_GROUPS.contains(&group) && !NOT_POLICIES.contains(&kind);
-    // Many operators have a kind named Plugin, ResourceLock, ClusterPolicy or Policy.
+    let is_near = |known| strsim::osa_distance(group, known) <= 3;
+    // Many operators have a kind with a plain name, such as Plugin, Policy or Config.
     let is_meant = |known: &&Kind| match known.role() {
         Role::Plugin => false,
         Role::Lock => group == LOCKER,
-        Role::Policy if known.group == cluster_policy::GROUP => {
-            strsim::osa_distance(group, known.group) <= 3
-        }
-        _ => true,
+        Role::Exception => true,
+        _ if [kubernetes::GROUP, kyverno::GROUP, celgate::GROUP].contains(&known.group) => true,
+        _ => known.name == gatekeeper::TEMPLATE.name || is_near(known.group),
     };
-    if !is_policy && !named.clone().any(is_meant) {
+    if !is_policy && !named.clone().any(is_meant) && !is_near(gatekeeper::CONSTRAINT.group) {
         return Ok(None);
     }
     let versions =
         Vec::from_iter(named.map(|known| format!("{}/{}", known.group, known.versions[0])));
     let (field, help) = match KINDS.iter().find(|known| strsim::osa_distance(kind, known.name) <= 2)
     {
+        _ if versions.is_empty() && is_near(gatekeeper::CONSTRAINT.group) => {
+            ("apiVersion", format!("did you mean `{}/v1beta1`?", gatekeeper::CONSTRAINT.group))
+        }
         _ if !versions.is_empty() => {
             ("apiVersion", format!("celgate runs the {kind} of {}", versions.join(" and ")))
         }

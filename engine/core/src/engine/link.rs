@@ -13,9 +13,9 @@ use crate::apiserver::State;
 use crate::document::{Diagnostic, Manifest, Severity};
 use crate::formats::{
     CompileBinding, CompileContext, CompileException, CompilePolicies, CompiledException, Compiler,
-    Environments, Kind, Role,
+    Environments, Kind, Role, gatekeeper,
 };
-use crate::lookup::{PluginLoader, Plugins};
+use crate::lookup::Plugins;
 use crate::policy::{Action, BoundPolicy, Params, Policy, PolicySet};
 
 /// A document, and what loading has found out about it.
@@ -113,13 +113,19 @@ fn is_same(left: &Manifest, right: &Manifest) -> bool {
 pub(super) fn link(
     documents: &mut [Document],
     reusable: &[Arc<Policy>],
-    loader: Option<&dyn PluginLoader>,
     mut environments: Environments,
 ) -> PolicySet {
-    environments.plugins = load_plugins(documents, loader);
+    environments.plugins = load_plugins(documents, &environments);
+    for document in documents.iter_mut() {
+        if let Some(Compiler::Shared(compile)) = document.compiler() {
+            compile(&mut document.context(), &mut environments);
+        }
+    }
     let mut linker = Linker::new(&environments, reusable);
     for document in documents.iter_mut() {
-        if let Some(Compiler::Policy(compile)) = document.compiler() {
+        if let Some(Compiler::Policy(compile) | Compiler::DependentPolicy(compile)) =
+            document.compiler()
+        {
             linker.add_policies(document, compile);
         }
     }
@@ -133,19 +139,23 @@ pub(super) fn link(
             None if linker.is_parameter(&document.manifest) => {
                 parameters.add(&document.manifest);
             }
-            Some(Compiler::Policy(_) | Compiler::Plugin(_)) | None => {}
+            Some(Compiler::Shared(_)) => {
+                gatekeeper::warn_if_unused(&mut document.context(), &environments);
+            }
+            Some(Compiler::Policy(_) | Compiler::DependentPolicy(_) | Compiler::Plugin(_))
+            | None => {}
         }
     }
     documents.iter_mut().for_each(|document| linker.warn_if_ineffective(document));
     let mut policies = linker.policies;
     policies.extend(locks.into_iter().map(|lock| BoundPolicy::new(Arc::new(lock))));
-    PolicySet::new(policies, parameters)
+    PolicySet::new(policies, parameters).with_expansions(environments.gatekeeper.expansions)
 }
 
-fn load_plugins(documents: &mut [Document], loader: Option<&dyn PluginLoader>) -> Plugins {
+fn load_plugins(documents: &mut [Document], environments: &Environments) -> Plugins {
     let loaded = documents.iter_mut().filter_map(|document| {
         let Compiler::Plugin(compile) = document.compiler()? else { return None };
-        let plugin = compile(&mut document.context(), loader)?;
+        let plugin = compile(&mut document.context(), environments)?;
         document.needs = Need::of_plugin(&plugin);
         Some(Arc::new(plugin))
     });
@@ -182,7 +192,7 @@ impl<'a> Linker<'a> {
     }
 
     fn add_policies(&mut self, document: &mut Document, compile: CompilePolicies) {
-        let policies = match self.unchanged(&document.manifest) {
+        let policies = match self.unchanged(document) {
             Some(unchanged) => unchanged.to_vec(),
             None => {
                 let earlier_error = document.first_error();
@@ -211,7 +221,9 @@ impl<'a> Linker<'a> {
     }
 
     /// A document that moved in its file counts as changed, since reports point at it.
-    fn unchanged(&self, manifest: &Manifest) -> Option<&'a [Arc<Policy>]> {
+    fn unchanged(&self, document: &Document) -> Option<&'a [Arc<Policy>]> {
+        let Some(Compiler::Policy(_)) = document.compiler() else { return None };
+        let manifest = &document.manifest;
         self.reusable.get(manifest.name()).copied().filter(|policies| {
             let earlier = &policies[0].manifest;
             earlier.location() == manifest.location() && is_same(earlier, manifest)

@@ -228,7 +228,7 @@ impl Engine {
 fn distinct_interests<'p>(policies: impl Iterator<Item = &'p BoundPolicy>) -> Vec<Interest> {
     let in_force = policies.filter(|bound| !bound.bindings.is_empty());
     let mut seen = HashSet::new();
-    let interests = in_force.flat_map(|bound| Interest::of(&bound.policy));
+    let interests = in_force.flat_map(Interest::of);
     interests.filter(|interest| seen.insert(interest.clone())).collect()
 }
 

@@ -166,7 +166,7 @@ impl<'e, 's> Simulation<'e, 's> {
             is_payload: self.request.is_payload,
             explain: self.request.explain,
             as_written: self.state.is_as_written(),
-            only_overrides: false,
+            ..Options::default()
         }
     }
 }
@@ -212,5 +212,6 @@ fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
         old_object: Value::Null,
         is_from_api_server: false,
         is_partial: false,
+        is_generated: false,
     }
 }

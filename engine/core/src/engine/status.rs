@@ -103,13 +103,12 @@ impl From<Document> for DocumentStatus {
 
 impl Need {
     pub(super) fn of_plugin(plugin: &LoadedPlugin) -> Vec<Need> {
-        let need = |(api_version, kind): &(String, String)| Need {
-            api_version: api_version.clone(),
-            resource: Named::Kind(kind.clone()),
-            verb: "list",
-            namespace: None,
-        };
-        plugin.lookups.iter().map(need).collect()
+        plugin.lookups.iter().map(|(api_version, kind)| Need::to_list(api_version, kind)).collect()
+    }
+
+    fn to_list(api_version: &str, kind: &str) -> Need {
+        let resource = Named::Kind(kind.to_owned());
+        Need { api_version: api_version.to_owned(), resource, verb: "list", namespace: None }
     }
 
     pub(super) fn of_exception(exception: &Exception) -> Vec<Need> {
@@ -131,7 +130,9 @@ impl Need {
             Target::Requests { namespace, .. } => namespace.as_deref(),
             Target::Payloads | Target::Native(_) => None,
         };
-        Need::of_programs(policy.expressions.programs(), own_namespace)
+        let inventory = policy.expressions.rego_checks().flat_map(|check| &check.inventory);
+        let listed = inventory.map(|it| Need::to_list(&it.api_version, &it.kind));
+        listed.chain(Need::of_programs(policy.expressions.programs(), own_namespace)).collect()
     }
 
     /// A namespaced policy's lookups take no namespace, and go to its `own_namespace`.

@@ -15,9 +15,8 @@ const CLEANUP_METADATA: [&str; 2] = ["finalizers", "ownerReferences"];
 /// Whether the request changes a covered controller but not its template, or changes only
 /// finalizers or owner references. An error means that this depends on an unknown value.
 pub(super) fn is_cleanup(admission: &AdmissionRequest<'_>, view: View<'_>) -> Result<bool, Error> {
-    let AdmissionRequest { operation, object, old_object, .. } = *admission;
-    let is_update = operation == Operation::Update && old_object.as_map().is_some();
-    if !is_update || is_same_object(object, old_object, &[], &[]) != Ok(false) {
+    let AdmissionRequest { object, old_object, .. } = *admission;
+    if !changes_object(admission) {
         return Ok(false);
     }
     if let View::Template(controller) = view {
@@ -26,6 +25,14 @@ pub(super) fn is_cleanup(admission: &AdmissionRequest<'_>, view: View<'_>) -> Re
     // A Namespace's `spec` holds nothing but more finalizers.
     let fields: &[&str] = if admission.is_for_namespace() { &["spec"] } else { &[] };
     is_same_object(object, old_object, fields, &CLEANUP_METADATA)
+}
+
+/// Whether it is an update that is known to change something.
+pub(super) fn changes_object(admission: &AdmissionRequest<'_>) -> bool {
+    let AdmissionRequest { operation, object, old_object, .. } = *admission;
+    operation == Operation::Update
+        && old_object.as_map().is_some()
+        && is_same_object(object, old_object, &[], &[]) == Ok(false)
 }
 
 /// Whether the request does nothing but remove finalizers.

@@ -37,6 +37,7 @@ pub(super) enum Mismatch {
     NamespaceLabels,
     OtherNamespace,
     OtherVersion,
+    Source,
     Exempt,
     Mode,
     Unbound,
@@ -62,6 +63,9 @@ impl<'a> Matching<'a, '_> {
         matcher: &'a Matcher,
         controllers: &[&'static Controller],
     ) -> Result<Match<'a>, Error> {
+        if !matcher.source.includes(self.admission.is_generated) {
+            return Ok(Match::No(Mismatch::Source));
+        }
         let listed = if matcher.rules.is_empty() {
             Some(View::AsSent)
         } else {
@@ -168,7 +172,9 @@ impl<'a> Matching<'a, '_> {
                 && admission.subresource.is_empty();
             let namespace = if is_written { admission.object } else { admission.old_object };
             if namespace.known()?.as_map().is_some() {
-                return Ok(selector.matches(labels(namespace)));
+                // A test's object has not been given the name label.
+                let own_name = |key: &str| (key == NAME_LABEL).then_some(admission.namespace);
+                return Ok(selector.matches(|key| labels(namespace)(key).or_else(|| own_name(key))));
             }
         }
         // The name label is known without a lookup, and often decides the match.
@@ -252,6 +258,8 @@ impl Mismatch {
                 "this resource is exempt, so that no policy can block its own repair"
             }
             Mismatch::OtherVersion => "it gets the request in another version",
+            Mismatch::Source if admission.is_generated => "it is only for the objects of requests",
+            Mismatch::Source => "it is only for generated objects",
             Mismatch::Mode => "its evaluation.mode is for another kind of input",
             Mismatch::Unbound => "no binding names it",
             Mismatch::EarlierRule => "an earlier rule has applied, and only one may",

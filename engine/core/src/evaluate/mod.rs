@@ -11,6 +11,7 @@ mod cleanup;
 mod exceptions;
 mod exclusions;
 mod existing;
+mod expansion;
 mod lookup_cache;
 mod matching;
 mod memory_limiter;
@@ -21,6 +22,7 @@ mod plugin_check;
 mod plugin_host;
 mod plugin_time;
 mod questions;
+mod rego;
 mod roles;
 mod scrub;
 mod templates;
@@ -60,6 +62,8 @@ pub(crate) struct Options {
     pub(crate) as_written: bool,
     /// Whether the decision lists only those changes that override another policy's.
     pub(crate) only_overrides: bool,
+    /// Whether Rego's messages are left as they are, for a caller that shows none of them.
+    pub(crate) keeps_secrets: bool,
 }
 
 struct Evaluator<'a, 'r> {
@@ -130,6 +134,9 @@ pub(crate) fn evaluate_request<'e, 'r>(
         let mut ordered = Vec::from_iter(position_of_results.into_iter().zip(results.drain(..)));
         ordered.sort_by_key(|(position, _)| *position);
         results.extend(ordered.into_iter().map(|(_, result)| result));
+    }
+    if !policies.expansions().is_empty() && !builder.options.is_payload {
+        expansion::evaluate(policies, admission, &lookups, &mut builder);
     }
     if let Some(history) = templates.as_ref().and_then(Templates::history) {
         history.scrub(&mut builder.decision);

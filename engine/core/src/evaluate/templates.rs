@@ -5,12 +5,10 @@ use std::cell::OnceCell;
 
 use celgate_cel::{Map, Path, Value};
 
-use super::Options;
 use super::builder::DecisionBuilder;
 use super::lookup_cache::LookupCache;
 use super::mutation::{History, Mutator};
 use crate::apiserver::{admitted_pod, created_pod, pod_from_template};
-use crate::decision::Decision;
 use crate::policy::{Controller, PolicySet};
 use crate::request::{AdmissionRequest, Operation, service_account_groups};
 
@@ -70,7 +68,6 @@ impl<'a, 'r> Templates<'a, 'r> {
         builder.decision.results.append(&mut results);
     }
 
-    /// A mutation that fails is left out here. It will refuse the Pod itself.
     fn pod(
         &self,
         controller: &'static Controller,
@@ -83,16 +80,8 @@ impl<'a, 'r> Templates<'a, 'r> {
         let Some(creation) = creation.flatten() else {
             return (pod_from_template(pod, arena), None);
         };
-        let mut builder =
-            DecisionBuilder { decision: Decision::default(), options: Options::default() };
         let mut mutator = Mutator::new(self.policies, creation, self.lookups);
-        mutator.run(&mut builder);
-        for result in builder.decision.results.iter().filter(|result| result.is_violation()) {
-            self.lookups.assume(format!(
-                "the policy {} fails on this controller's Pods, so they are judged without its changes",
-                result.policy()
-            ));
-        }
+        mutator.preview();
         (created_pod(mutator.object(), arena), Some(mutator.into_history()))
     }
 

@@ -17,7 +17,7 @@ use crate::policy::{
 
 const OUT_OF_BUDGET: &str =
     "validation failed due to running out of cost budget, no further validation rules will be run";
-const MAX_MESSAGE_BYTES: usize = 5 * 1024;
+pub(super) const MAX_MESSAGE_BYTES: usize = 5 * 1024;
 const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
 /// Where a policy's cost budget ran out. That voids its results so far.
@@ -157,14 +157,17 @@ impl<'e> BindingEvaluator<'_, 'e> {
             let enforcement =
                 self.policy.enforcement(validation.actions.unwrap_or(self.binding.actions));
             scope.enforcement.set(enforcement);
+            let activation = || Activation { enforcement, ..scope.activation };
             let program = match &validation.test {
                 Test::Expression(program) => program,
                 Test::Plugin(check) => {
-                    let activation = Activation { enforcement, ..scope.activation };
-                    let results = self.plugin_results(activation, validation, check).into_iter();
-                    self.builder.decision.results.extend(
-                        results.map(|result| RuleResult { validation: Some(index), ..result }),
-                    );
+                    let results = self.plugin_results(activation(), validation, check);
+                    self.record_for(index, results);
+                    continue;
+                }
+                Test::Rego(check) => {
+                    let results = self.rego_results(activation(), validation, check);
+                    self.record_for(index, results);
                     continue;
                 }
             };
@@ -189,6 +192,11 @@ impl<'e> BindingEvaluator<'_, 'e> {
             }
         }
         Ok(())
+    }
+
+    fn record_for(&mut self, validation: usize, results: Vec<RuleResult<'e>>) {
+        let numbered = |result| RuleResult { validation: Some(validation), ..result };
+        self.builder.decision.results.extend(results.into_iter().map(numbered));
     }
 
     #[cold]
@@ -422,6 +430,6 @@ fn charge_all_messages(validations: &PhaseScope<'_, '_>) -> Result<(), OutOfBudg
     if scope.budget.spent() > left { Err(OutOfBudget::MessageExpression) } else { Ok(()) }
 }
 
-fn truncate(text: &str, max_bytes: usize) -> &str {
+pub(super) fn truncate(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]
 }

@@ -4,7 +4,7 @@ use celgate_cel::Path;
 
 use super::common::spec::exception::PolicyRef;
 use super::{CompileContext, Environments};
-use crate::lookup::{LoadedPlugin, PluginLoader};
+use crate::lookup::LoadedPlugin;
 use crate::policy::{Binding, Dialect, Exception, Policy};
 
 /// A kind of document that celgate runs, as a cluster serves it.
@@ -32,6 +32,8 @@ pub enum Role {
     Exception,
     Plugin,
     Lock,
+    /// A document that policies build on, such as a ConstraintTemplate.
+    Shared,
 }
 
 /// Compiles a document of a [`Kind`]. Errors and warnings go to the [`CompileContext`].
@@ -39,9 +41,13 @@ pub enum Role {
 pub(crate) enum Compiler {
     /// The policies of an invalid document stay in force, as errors for the requests they match.
     Policy(CompilePolicies),
+    /// For policies that take something from outside their document, and so are compiled each time.
+    DependentPolicy(CompilePolicies),
+    /// These run before any policy is compiled.
+    Shared(fn(&mut CompileContext<'_>, &mut Environments)),
     Binding(CompileBinding),
     Exception(CompileException),
-    Plugin(fn(&mut CompileContext<'_>, Option<&dyn PluginLoader>) -> Option<LoadedPlugin>),
+    Plugin(fn(&mut CompileContext<'_>, &Environments) -> Option<LoadedPlugin>),
     /// Locks are evaluated last, and no exception applies to them. An invalid lock is left out.
     Lock(fn(&mut CompileContext<'_>) -> Option<Policy>),
 }
@@ -64,10 +70,19 @@ pub(crate) struct CompiledException {
 }
 
 impl Kind {
+    /// The name and plural of the one entry that stands for every kind of its group.
+    pub const ANY: &'static str = "*";
+
+    /// Whether the documents of this group and kind are its own.
+    pub fn is(&self, group: &str, name: &str) -> bool {
+        self.group == group && (self.name == name || self.name == Kind::ANY)
+    }
+
     /// What its documents are for.
     pub fn role(&self) -> Role {
         match self.compiler {
-            Compiler::Policy(_) => Role::Policy,
+            Compiler::Policy(_) | Compiler::DependentPolicy(_) => Role::Policy,
+            Compiler::Shared(_) => Role::Shared,
             Compiler::Binding(_) => Role::Binding,
             Compiler::Exception(_) => Role::Exception,
             Compiler::Plugin(_) => Role::Plugin,

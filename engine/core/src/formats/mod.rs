@@ -7,8 +7,10 @@
 pub(crate) mod celgate;
 pub(crate) mod cluster_policy;
 pub(crate) mod common;
+pub(crate) mod gatekeeper;
 mod kind;
 pub(crate) mod kubernetes;
+pub(crate) mod kubewarden;
 pub(crate) mod kyverno;
 pub(crate) mod lock;
 

@@ -5,11 +5,14 @@ pub mod lock;
 mod methods;
 
 pub use crate::convert::{ConvertedPolicies, ConvertedPolicy, convert};
-pub use crate::document::{walk_files, walk_files_where};
+pub use crate::document::{parse_yaml_value, walk_files, walk_files_where};
 pub use crate::engine::{KINDS, NeverSent};
 pub use crate::evaluate::Conversion;
 pub use crate::formats::{Kind, Role};
 pub use crate::lint::describe_check;
-pub use crate::lookup::{Answer, Query, Resolver};
+pub use crate::lookup::{
+    Answer, Query, RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram, RegoRead,
+    RegoVersion, Resolver,
+};
 pub use crate::policy::{Namespaces, REVIEW_GROUPS, ScopedInterest};
 pub use crate::request::API_SERVER_USER;

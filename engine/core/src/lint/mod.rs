@@ -172,11 +172,19 @@ impl Engine {
     }
 }
 
-/// Where the field `path` of a policy's `matchConstraints` is, or for a named rule its `match`.
+/// Where the field `path` of a policy's `matchConstraints` is, or else what it has in their place.
 fn locate_matching(policy: &Policy, path: &Path) -> Location {
-    policy
-        .manifest
-        .locate_field(&policy.rule.as_ref().map_or(path.clone(), |rule| rule.path.key("match")))
+    locate_own_match(policy).unwrap_or_else(|| policy.manifest.locate_field(path))
+}
+
+/// Where a policy that has no `matchConstraints` says what it matches.
+fn locate_own_match(policy: &Policy) -> Option<Location> {
+    let mut paths = ["spec.applyTo", "spec.match", "spec.rules"].map(Path::of_keys).into_iter();
+    let path = match &policy.rule {
+        Some(rule) => rule.path.key("match"),
+        None => paths.find(|path| policy.manifest.node_at(path).is_some())?,
+    };
+    Some(policy.manifest.locate_field(&path))
 }
 
 fn is_same_document(left: &Manifest, right: &Manifest) -> bool {

@@ -157,8 +157,9 @@ impl<'e> Linter<'e> {
             let finding = RawFinding { expression: Some(span.field().to_string()), ..finding };
             findings.extend(manifest.map(|manifest| (manifest, finding.at(span.locate()))));
         }
-        let mut others = expressions.unused_variables();
-        others.extend(cluster::find_never_sent(policy));
+        let unused = expressions.unused_variables().into_iter();
+        findings.extend(unused.map(|finding| (policy.expressions_manifest(), finding)));
+        let mut others = cluster::find_never_sent(policy);
         if !policy.mutates() {
             others.extend(bypass::find_eviction_bypass(bound, &shapes));
             others.extend(cluster::find_blocked_cleanup(&expressions, &shapes));
@@ -204,8 +205,7 @@ impl<'e> Linter<'e> {
             found.extend(self.check_object_selector(manifest, field, matcher, rules));
             findings.extend(found.into_iter().map(|it| (manifest, it)));
         }
-        if policy.rule.is_some() {
-            let location = super::locate_matching(policy, &Path::default());
+        if let Some(location) = super::locate_own_match(policy) {
             findings.iter_mut().for_each(|(_, it)| *it = it.clone().at(location.clone()));
         }
         if let Params::OfKind { api_version, kind } = &policy.params
@@ -283,8 +283,8 @@ fn confirmed_findings<'p>(
 
 impl<'p> PolicyExpressions<'p> {
     fn of(bound: &'p BoundPolicy, documents: &'p [DocumentStatus]) -> Self {
-        let manifest = &bound.policy.manifest;
         let compiled = &bound.policy.expressions;
+        let manifest = bound.policy.expressions_manifest();
         let expression = |manifest, list, index, key, program| SourceExpression {
             manifest,
             path: Path::of_keys("spec").key(list).index(index).key(key),
@@ -409,7 +409,7 @@ impl<'p> PolicyExpressions<'p> {
             let message = format!("the variable `{name}` is never used");
             let help = "use it or remove it".to_owned();
             RawFinding::new(Check::UnusedVariable, name, message, help)
-                .at(policy.manifest.locate_field(&path))
+                .at(policy.expressions_manifest().locate_field(&path))
         });
         unused.collect()
     }

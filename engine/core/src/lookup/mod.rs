@@ -1,4 +1,4 @@
-//! Everything that a rule can reach beyond its request: the cluster, and plugins.
+//! Everything that a rule can reach beyond its request: the cluster, plugins and Rego.
 
 mod assumptions;
 mod cluster;
@@ -6,6 +6,7 @@ mod loaded;
 mod object;
 mod plugin;
 mod query;
+mod rego;
 
 pub(crate) use self::assumptions::Assumptions;
 pub use self::cluster::{
@@ -18,3 +19,6 @@ pub use self::plugin::{
     PluginSpec,
 };
 pub use self::query::{Answer, Query, Resolver};
+pub use self::rego::{
+    RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram, RegoRead, RegoVersion,
+};

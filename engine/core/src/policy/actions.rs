@@ -40,6 +40,14 @@ impl Actions {
     pub(crate) const DENY: Actions = Actions { deny: true, ..Actions::NONE };
     pub(crate) const AUDIT: Actions = Actions { audit: true, ..Actions::NONE };
 
+    pub(crate) fn union(self, other: Actions) -> Actions {
+        Actions {
+            deny: self.deny || other.deny,
+            warn: self.warn || other.warn,
+            audit: self.audit || other.audit,
+        }
+    }
+
     pub(crate) fn strongest(self) -> Action {
         match self {
             Actions { deny: true, .. } => Action::Deny,

@@ -16,6 +16,8 @@ pub(crate) struct Dialect {
     pub(crate) is_exempt: fn(ResourceName<'_>) -> bool,
     /// Whether a policy sees the API server's own requests.
     pub(crate) judges_api_server: bool,
+    /// Whether it also judges the objects that an [`Expansion`](super::Expansion) generates.
+    pub(crate) judges_generated: bool,
     /// Without `matchPolicy`, resource rules are compared with the version that was sent.
     pub(crate) has_match_policy: bool,
     /// Whether `resourceNames` also match the start of a nameless object's `generateName`.
@@ -107,8 +109,9 @@ pub(crate) enum DenyStatus {
     /// The one that the validation's `reason` names.
     FromReason,
     BadRequest,
-    /// 403, with the reason Invalid.
     Forbidden,
+    /// 403, with the reason Invalid.
+    ForbiddenAsInvalid,
 }
 
 /// A format's messages, word for word as its own engine gives them, since users match on them.

@@ -2,7 +2,7 @@
 
 use celgate_types::LabelSelector;
 
-use super::{Binding, BoundPolicy, FailurePolicy, Policy, Rule, Target};
+use super::{Binding, BoundPolicy, FailurePolicy, ObjectSource, Rule, Target};
 use crate::request::Operation;
 
 /// Requests that a policy may match, as in a rule of a webhook's registration. `*` stands for all.
@@ -61,7 +61,7 @@ impl ScopedInterest {
             }
         };
         bound.bindings.iter().map(move |binding| ScopedInterest {
-            interests: Interest::of(policy),
+            interests: Interest::of(bound),
             namespaces: namespaces(binding),
             expects_own_output: policy
                 .dialect
@@ -73,7 +73,7 @@ impl ScopedInterest {
 }
 
 impl Interest {
-    pub(crate) fn of(policy: &Policy) -> Vec<Interest> {
+    pub(crate) fn of(BoundPolicy { policy, parents, .. }: &BoundPolicy) -> Vec<Interest> {
         let (matcher, controllers) = match &policy.target {
             Target::Requests { matcher, controllers, .. } => (matcher, controllers),
             Target::Native(check) => return check.interests(),
@@ -98,6 +98,7 @@ impl Interest {
                 ..listed(rule)
             })
         });
-        matcher.rules.iter().map(listed).chain(covered).collect()
+        let own = matcher.rules.iter().filter(|_| matcher.source != ObjectSource::Generated);
+        own.chain(parents).map(listed).chain(covered).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use celgate_types::LabelSelector;
 
+use super::ObjectSource;
 use crate::document::at;
 use crate::request::{AdmissionRequest, Operation, ResourceName};
 
@@ -17,6 +18,7 @@ pub(crate) struct Matcher {
     pub(crate) objects: LabelSelector,
     /// Whether other versions of a listed resource match too.
     pub(crate) equivalent: bool,
+    pub(crate) source: ObjectSource,
 }
 
 /// In each part, `*` stands for all.

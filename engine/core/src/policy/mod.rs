@@ -5,6 +5,7 @@ mod actions;
 mod controller;
 mod dialect;
 mod exclusion;
+mod expansion;
 mod index;
 mod interest;
 mod matcher;
@@ -12,6 +13,7 @@ mod mutation;
 mod named_rule;
 mod native;
 mod never_sent;
+mod rego;
 mod set;
 mod unread;
 
@@ -29,12 +31,14 @@ pub(crate) use self::dialect::{
     MissingNamespace, Violation, Wording,
 };
 pub(crate) use self::exclusion::{Exclusion, container_of};
+pub(crate) use self::expansion::{Expansion, GeneratedKind, ObjectSource};
 pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
 pub(crate) use self::mutation::{Defaulting, Mutation, MutationDialect, Mutations, PatchKind};
 pub(crate) use self::named_rule::{ControllerNames, NamedRule, RuleRef};
 pub(crate) use self::native::{CheckInput, CheckOutcome, CheckResult, NativeCheck};
 pub use self::never_sent::REVIEW_GROUPS;
+pub(crate) use self::rego::{InventoryKind, Projection, RegoCheck};
 pub(crate) use self::set::PolicySet;
 use crate::document::Manifest;
 use crate::lookup::{LoadedPlugin, Object, Plugins};
@@ -89,6 +93,11 @@ impl Policy {
         self.dialect.mutation.is_some()
     }
 
+    /// The document that its expressions are written in.
+    pub(crate) fn expressions_manifest(&self) -> &Manifest {
+        self.expressions.template.as_ref().unwrap_or(&self.manifest)
+    }
+
     /// The name of its rule in a result, for a request that it sees through `controller`.
     pub(crate) fn rule_name(&self, controller: Option<&Controller>) -> Option<&str> {
         self.rule.as_ref().map(|rule| rule.name_for(controller))
@@ -117,11 +126,7 @@ impl Policy {
     pub(crate) fn possible_actions(&self, bindings: &[Binding]) -> Actions {
         let own = self.expressions.validations.iter().filter_map(|validation| validation.actions);
         let all = own.chain(bindings.iter().map(|binding| binding.actions));
-        all.fold(Actions::NONE, |so_far, more| Actions {
-            deny: so_far.deny || more.deny,
-            warn: so_far.warn || more.warn,
-            audit: so_far.audit || more.audit,
-        })
+        all.fold(Actions::NONE, Actions::union)
     }
 
     /// [`Policy::on_error`] for an error in a rule, which not every format's `failurePolicy` covers.
@@ -158,6 +163,8 @@ pub(crate) struct Expressions {
     pub(crate) mutations: Mutations,
     pub(crate) annotations: Vec<(String, Program)>,
     pub(crate) applicability: Option<Applicability>,
+    /// The document that they are written in, if that is not the policy's own.
+    pub(crate) template: Option<Manifest>,
 }
 
 /// Tells a pass from validations that hold only because they found nothing to judge.
@@ -179,15 +186,23 @@ impl Expressions {
             mutations,
             annotations,
             applicability,
+            template: _,
         } = self;
         let named = [filters, conditions, variables, annotations].into_iter().flatten();
         let tests = validations.iter().flat_map(|validation| match &validation.test {
             Test::Expression(program) => [Some(program), validation.message_program.as_ref()],
-            Test::Plugin(_) => [None, None],
+            Test::Plugin(_) | Test::Rego(_) => [None, None],
         });
         (named.map(|(_, program)| program).chain(tests.flatten()))
             .chain(mutations.steps.iter().filter_map(Mutation::program))
             .chain(applicability.iter().map(|it| &it.program))
+    }
+
+    pub(crate) fn rego_checks(&self) -> impl Iterator<Item = &RegoCheck> {
+        self.validations.iter().filter_map(|validation| match &validation.test {
+            Test::Rego(check) => Some(check),
+            Test::Expression(_) | Test::Plugin(_) => None,
+        })
     }
 }
 
@@ -221,6 +236,7 @@ impl Validation {
 pub(crate) enum Test {
     Expression(Program),
     Plugin(PluginCheck),
+    Rego(RegoCheck),
 }
 
 pub(crate) struct PluginCheck {
@@ -297,6 +313,8 @@ pub(crate) struct BoundPolicy {
     pub(crate) policy: Arc<Policy>,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) exceptions: Vec<Arc<Exception>>,
+    /// The requests whose objects expand to one that the policy judges.
+    pub(crate) parents: Vec<Rule>,
 }
 
 impl BoundPolicy {
@@ -306,6 +324,7 @@ impl BoundPolicy {
             param_ref: policy.rule.as_ref().and_then(|rule| rule.param_ref.clone()),
             ..Binding::implied(policy.actions)
         });
-        BoundPolicy { policy, bindings: Vec::from_iter(implied), exceptions: Vec::new() }
+        let bindings = Vec::from_iter(implied);
+        BoundPolicy { policy, bindings, exceptions: Vec::new(), parents: Vec::new() }
     }
 }

@@ -46,6 +46,8 @@ pub(crate) struct MutationDialect {
     pub(crate) unchanged_is_skip: bool,
     /// Whether policies must expect to see their own output, as when a webhook is called twice.
     pub(crate) expects_own_output: bool,
+    /// Whether the policies run as one block, before the webhook's others, until nothing changes.
+    pub(crate) runs_until_stable: bool,
 }
 
 /// Which of the API server's defaults the next mutation sees.

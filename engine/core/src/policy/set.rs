@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::index::Index;
 use super::unread::unread_fields;
-use super::{Actions, Binding, BoundPolicy, Enforcement, Target};
+use super::{Actions, Binding, BoundPolicy, Enforcement, Expansion, ObjectSource, Target};
 use crate::apiserver::State;
 use crate::request::{AdmissionRequest, SkippedFields};
 use crate::schema::plausible_plurals;
@@ -15,6 +15,7 @@ use crate::schema::plausible_plurals;
 pub(crate) struct PolicySet {
     policies: Vec<BoundPolicy>,
     parameters: State,
+    expansions: Vec<Expansion>,
     index: Index,
     mutating: MutationOrder,
     enforcements: Vec<Enforcement>,
@@ -24,9 +25,11 @@ pub(crate) struct PolicySet {
 }
 
 /// The positions of the mutating policies, in the one order in which they run. It depends on nothing
-/// but their names, so it is the same in every replica and in CI.
+/// but their kinds and names, so it is the same in every replica and in CI.
 pub(crate) struct MutationOrder {
     pub(crate) in_api_server: Vec<usize>,
+    /// The webhook's first policies, which run until nothing changes.
+    pub(crate) until_stable: Vec<usize>,
     pub(crate) in_webhook: Vec<usize>,
     /// Whether any is for Pods.
     pub(crate) lists_pods: bool,
@@ -48,13 +51,17 @@ impl MutationOrder {
             let mut resources = matcher.rules.iter().flat_map(|rule| &rule.resources);
             resources.any(|(plural, _)| plural == "pods" || plural == "*")
         });
-        let (in_api_server, in_webhook) =
+        let (in_api_server, others): (_, Vec<_>) =
             all.iter().partition(|it| policy(it).dialect.runs_in_api_server);
-        MutationOrder { in_api_server, in_webhook, lists_pods }
+        let (mut until_stable, in_webhook): (Vec<_>, _) = others.iter().partition(|it| {
+            policy(it).dialect.mutation.as_ref().is_some_and(|it| it.runs_until_stable)
+        });
+        until_stable.sort_by_key(|position| policy(position).manifest.kind());
+        MutationOrder { in_api_server, until_stable, in_webhook, lists_pods }
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = usize> {
-        self.in_api_server.iter().chain(&self.in_webhook).copied()
+        self.in_api_server.iter().chain(&self.until_stable).chain(&self.in_webhook).copied()
     }
 }
 
@@ -76,7 +83,25 @@ impl PolicySet {
             listed: OnceLock::new(),
             policies,
             parameters,
+            expansions: Vec::new(),
         }
+    }
+
+    pub(crate) fn with_expansions(mut self, expansions: Vec<Expansion>) -> PolicySet {
+        for BoundPolicy { policy, parents, .. } in &mut self.policies {
+            if let Target::Requests { matcher, .. } = &policy.target
+                && policy.dialect.judges_generated
+                && matcher.source != ObjectSource::Original
+            {
+                let leading = Expansion::leading_to(&expansions, &matcher.rules);
+                *parents = leading.into_iter().flat_map(|it| it.parents.clone()).collect();
+            }
+        }
+        PolicySet { expansions, ..self }
+    }
+
+    pub(crate) fn expansions(&self) -> &[Expansion] {
+        &self.expansions
     }
 
     /// Every policy, in the order of loading.

@@ -29,6 +29,10 @@ fn may_read(BoundPolicy { policy, exceptions, .. }: &BoundPolicy) -> bool {
     let mut programs = policy.expressions.programs().chain(conditions.map(|(_, program)| program));
     // A plugin gets the whole request.
     policy.expressions.validations.iter().any(|it| matches!(it.test, Test::Plugin(_)))
+        || policy.expressions.rego_checks().any(|check| {
+            let includes = |object| check.review.includes(&[object, "metadata", "managedFields"]);
+            includes("object") || includes("oldObject")
+        })
         || policy.expressions.mutations.steps.iter().any(|it| it.program().is_none())
         || !policy.plugins.0.is_empty()
         || programs.any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))

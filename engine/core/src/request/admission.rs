@@ -1,7 +1,7 @@
 //! The parts of an AdmissionRequest that matching needs, borrowed from its parsed form.
 
 use celgate_cel::internal::parse_skipping;
-use celgate_cel::{Arena, Value};
+use celgate_cel::{Arena, Map, Value};
 
 use super::{Operation, RequestError};
 use crate::document::{at, text};
@@ -41,6 +41,8 @@ pub(crate) struct AdmissionRequest<'a> {
     pub(crate) is_from_api_server: bool,
     /// Whether some part of it is unknown.
     pub(crate) is_partial: bool,
+    /// Whether its object is one that the real request's object will lead to.
+    pub(crate) is_generated: bool,
 }
 
 impl<'a> AdmissionRequest<'a> {
@@ -99,7 +101,22 @@ impl<'a> AdmissionRequest<'a> {
             old_object: object("oldObject", false)?,
             is_from_api_server: text(at(request, &["userInfo"]), "username") == API_SERVER_USER,
             is_partial: false,
+            is_generated: false,
         })
+    }
+
+    /// The same request as Gatekeeper shows an object that nobody has sent: with no operation and no user.
+    pub(crate) fn bare(self, arena: &'a Arena) -> Self {
+        let fields = [
+            ("kind", at(self.request, &["kind"])),
+            ("name", Value::String(self.name)),
+            ("namespace", Value::String(self.namespace)),
+            ("operation", Value::String("")),
+            ("userInfo", Value::Map(Map::default())),
+            ("object", self.object),
+            ("oldObject", Value::Null),
+        ];
+        AdmissionRequest { request: Value::Map(Map::of_fields(arena, fields)), ..self }
     }
 
     /// A Namespace is cluster-scoped, though its requests carry its name as their namespace.

@@ -9,9 +9,10 @@ use celgate_cel::Path;
 use super::Validation;
 use crate::decision::{Outcome, RuleResult};
 use crate::document::Manifest;
+use crate::formats::gatekeeper;
 
-/// Each policy's validations, or a ClusterPolicy's rules. The key is the policy's canonical file path, line and column, because
-/// tests may name one file by different paths.
+/// Each policy's validations, a ClusterPolicy's rules, or a template's Rego. The key is the policy's canonical file path, line and
+/// column, because tests may name one file by different paths.
 #[derive(Default)]
 pub(super) struct Coverage(BTreeMap<(PathBuf, usize, usize), Vec<Validation>>);
 
@@ -24,6 +25,7 @@ impl Coverage {
         };
         let validates = |rule: &Path| policy.node_at(&rule.key("validate")).is_some();
         let paths = items("spec.validations").chain(items("spec.rules").filter(validates));
+        let paths = paths.chain(gatekeeper::validation_paths(policy));
         let validation = |path| Validation {
             policy: policy.name().to_owned(),
             location: policy.locate_field(&path),
@@ -36,7 +38,8 @@ impl Coverage {
 
     pub(super) fn count(&mut self, results: &[&RuleResult<'_>]) {
         for result in results.iter().filter(|result| result.outcome() == Outcome::Fail) {
-            let validations = key(&result.policy.manifest).and_then(|key| self.0.get_mut(&key));
+            let validations =
+                key(result.policy.expressions_manifest()).and_then(|key| self.0.get_mut(&key));
             let found = validations.and_then(|all| match &result.policy.rule {
                 Some(rule) => {
                     let location = result.policy.manifest.locate_field(&rule.path);

@@ -1,4 +1,4 @@
-//! Policy tests: celgate's own `test.yaml`, and Kyverno's `kyverno-test.yaml`.
+//! Policy tests: celgate's own `test.yaml`, Kyverno's `kyverno-test.yaml` and Gatekeeper's `suite.yaml`.
 //!
 //! ```no_run
 //! use celgate::Engine;
@@ -11,12 +11,13 @@
 //! }
 //! ```
 
-// `search` finds the test documents. `native` or `kyverno` turns each into an `Engine`, a
-// `MockCluster` and requests, and compares the `ActualResults` with what the test expects.
+// `search` finds the test documents. `native`, `kyverno` or `gatekeeper` turns each into an `Engine`,
+// a cluster and requests, and compares the `ActualResults` with what the test expects.
 
 mod actual;
 mod coverage;
 mod file;
+mod gatekeeper;
 mod kyverno;
 mod mock_cluster;
 mod mutation;
@@ -27,6 +28,7 @@ use std::path::Path;
 
 use self::coverage::Coverage;
 use self::file::SetupErrors;
+pub(crate) use self::gatekeeper::export_suite_cases;
 pub(crate) use self::kyverno::{ExportedCase, export_kyverno_tests};
 pub(crate) use self::native::TestSpec;
 use self::search::Found;
@@ -91,12 +93,13 @@ pub struct Validation {
 pub fn run(paths: &[impl AsRef<Path>], builder: &dyn Fn() -> EngineBuilder) -> Report {
     let mut runner = Runner { builder, report: Report::default(), coverage: Coverage::default() };
     for found in search::search(paths) {
-        if let Found::Native(file) | Found::Kyverno(file) = &found {
+        if let Found::Native(file) | Found::Kyverno(file) | Found::Gatekeeper(file) = &found {
             runner.add_diagnostics(file.document.repeated_keys());
         }
         let outcome = match found {
             Found::Native(file) => native::run(&mut runner, &file),
             Found::Kyverno(file) => kyverno::run(&mut runner, &file),
+            Found::Gatekeeper(file) => gatekeeper::run(&mut runner, &file),
             Found::Policy(policy) => {
                 runner.coverage.add(&policy);
                 Ok(())
@@ -121,7 +124,7 @@ impl Runner<'_> {
         engine
             .policies
             .with_expressions()
-            .for_each(|bound| self.coverage.add(&bound.policy.manifest));
+            .for_each(|bound| self.coverage.add(bound.policy.expressions_manifest()));
         Ok(engine)
     }
 

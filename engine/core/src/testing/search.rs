@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::file::{TestFile, entries_of, is_data_file};
+use super::gatekeeper;
 use crate::document::{Diagnostic, Manifest, Source, require_regular, unreadable};
 use crate::engine::KINDS;
 use crate::formats::Role;
+use crate::formats::gatekeeper::TEMPLATE;
 
 pub(super) enum Found {
     Native(TestFile),
     Kyverno(TestFile),
+    Gatekeeper(TestFile),
     Policy(Manifest),
     Error(Diagnostic),
 }
@@ -38,7 +41,7 @@ pub(super) fn search(paths: &[impl AsRef<Path>]) -> Vec<Found> {
     for path in paths.iter().map(AsRef::as_ref) {
         if !search.visit(path, PathOrigin::Argument) {
             let error = Diagnostic::error(format!("no test was found in {}", path.display()));
-            let help = "a test is a Test of celgate.dev/v1, or a file named kyverno-test.yaml";
+            let help = "a test is a Test of celgate.dev/v1, a Suite of test.gatekeeper.sh, or a file named kyverno-test.yaml";
             search.found.push(Found::Error(error.with_help(help.to_owned())));
         }
     }
@@ -91,15 +94,18 @@ impl Search {
                 let has_cases = source.text().starts_with("cases:") || has("\ncases:");
                 let is_native =
                     (has("kind: Test") || stem == "test") && (has("celgate.dev/") || has_cases);
-                let looks_like_test = is_named || is_kyverno || is_native;
-                let is_relevant =
-                    looks_like_test || has("celgate.dev/") || has("validations") || has("validate");
+                let is_suite = has(gatekeeper::GROUP) || stem == "suite" && has("kind: Suite");
+                let looks_like_test = is_named || is_kyverno || is_native || is_suite;
+                let marks = ["celgate.dev/", "validations", "validate", TEMPLATE.name];
+                let is_relevant = looks_like_test || marks.into_iter().any(has);
                 (
                     looks_like_test,
                     if is_relevant { source.documents_with_lists() } else { Vec::new() },
                 )
             }
-            Err(error) => (is_named || is_kyverno || stem == "test", vec![Err(error)]),
+            Err(error) => {
+                (is_named || is_kyverno || stem == "test" || stem == "suite", vec![Err(error)])
+            }
         };
         let start = self.found.len();
         self.found.extend(documents.into_iter().filter_map(|document| match document {
@@ -127,10 +133,11 @@ fn classify(document: Manifest, path: &Path, origin: PathOrigin) -> Option<Found
         Some(Found::Native(TestFile::new(document, path)))
     } else if stem == "kyverno-test" || is_named && (group, kind) == ("cli.kyverno.io", "Test") {
         Some(Found::Kyverno(TestFile::new(document, path)))
+    } else if group == gatekeeper::GROUP || kind == "Suite" && group.contains("gatekeeper") {
+        Some(Found::Gatekeeper(TestFile::new(document, path)))
     } else {
-        let is_policy = KINDS.iter().any(|known| {
-            known.role() == Role::Policy && (known.group, known.name) == (group, kind)
-        });
+        let is_policy = TEMPLATE.is(group, kind)
+            || KINDS.iter().any(|known| known.role() == Role::Policy && known.is(group, kind));
         is_policy.then_some(Found::Policy(document))
     }
 }

@@ -2,6 +2,7 @@
 
 mod classes;
 mod pattern;
+pub(crate) mod patterns;
 mod syntax;
 
 use std::sync::Arc;

@@ -19,8 +19,13 @@ use self::tree::{Identity, Tree};
 use crate::document::{Diagnostic, Location, Node, Position, RepeatedKeys, Source};
 
 /// Groups whose documents configure a tool and are never sent to a cluster.
-const TOOL_GROUPS: [&str; 4] =
-    ["kustomize.config.k8s.io", "cli.kyverno.io", "chainsaw.kyverno.io", "kind.x-k8s.io"];
+const TOOL_GROUPS: [&str; 5] = [
+    "kustomize.config.k8s.io",
+    "cli.kyverno.io",
+    "chainsaw.kyverno.io",
+    "kind.x-k8s.io",
+    "test.gatekeeper.sh",
+];
 
 /// A document as it was written, usually a Kubernetes object. It is cheap to clone.
 #[derive(Clone)]

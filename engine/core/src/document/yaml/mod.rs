@@ -32,7 +32,7 @@ use super::stream::{MAX_DOCUMENT_BYTES, SyntaxError, TOO_LARGE};
 use super::{Node, Position, RepeatedKeys};
 
 /// The first document of `text` as a value.
-pub(crate) fn parse_yaml_value<'a>(text: &str, arena: &'a Arena) -> Result<Value<'a>, String> {
+pub fn parse_yaml_value<'a>(text: &str, arena: &'a Arena) -> Result<Value<'a>, String> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
     match read(text, Position::START, &mut AliasBudget::default(), &mut RepeatedKeys::new()) {
         Ok((node, _)) => Ok(node.to_value(arena)),

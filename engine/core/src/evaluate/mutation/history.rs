@@ -46,6 +46,15 @@ impl<'r> History<'r> {
         self.snapshots.push(snapshot);
     }
 
+    pub(super) fn truncate(&mut self, length: usize) {
+        self.snapshots.truncate(length);
+    }
+
+    /// That of the policy which changed the object last.
+    pub(super) fn last_position(&self) -> Option<usize> {
+        self.snapshots.last().map(|last| last.position)
+    }
+
     pub(super) fn reveals_secret(&self) -> bool {
         self.snapshots.last().is_some_and(|last| last.reveals_secret)
     }

@@ -1,7 +1,8 @@
 //! Runs the mutating policies on a request, in their one order.
 //!
 //! ```text
-//! the API server's policies -> the webhook's -> those that asked to be invoked again
+//! the API server's policies -> those that run until nothing changes -> the webhook's others
+//!                            -> those that asked to be invoked again
 //! ```
 
 mod history;
@@ -18,9 +19,9 @@ use super::lookup_cache::{ClusterKind, LookupCache};
 use super::matching::View;
 use super::{Conversion, Evaluator, Options, SCRATCH_BYTES};
 use crate::apiserver::AddedDefaults;
-use crate::decision::{Decision, Mutated, RuleResult, Subject};
+use crate::decision::{Decision, Mutated, Outcome, RuleResult, Subject};
 use crate::document::{at, text};
-use crate::patch::mutation::{Editor, to_json_patch};
+use crate::patch::mutation::{Editor, is_equal, to_json_patch};
 use crate::policy::{Enforcement, PolicySet};
 use crate::request::AdmissionRequest;
 use crate::schema::table::Kind;
@@ -123,7 +124,22 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
         self.history
     }
 
-    pub(super) fn run(&mut self, builder: &mut DecisionBuilder<'e>) {
+    /// Runs the policies on an object that a controller will create. One that fails is left out here,
+    /// since it will refuse that object itself.
+    pub(super) fn preview(&mut self) {
+        let mut builder =
+            DecisionBuilder { decision: Decision::default(), options: Options::default() };
+        self.run(&mut builder);
+        for result in builder.decision.results.iter().filter(|result| result.is_violation()) {
+            self.lookups.assume(format!(
+                "the policy {} fails on this controller's {}s, so they are judged without its changes",
+                result.policy(),
+                text(self.object(), "kind"),
+            ));
+        }
+    }
+
+    fn run(&mut self, builder: &mut DecisionBuilder<'e>) {
         if matches!(self.object(), Value::Null) {
             return;
         }
@@ -156,7 +172,7 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
     fn call_webhook(&mut self, arena: &mut Arena, builder: &mut DecisionBuilder<'e>) {
         let positions = &self.policies.mutating().in_webhook;
         if only_removes_finalizers(&self.admission) {
-            for position in positions {
+            for position in self.policies.mutating().until_stable.iter().chain(positions) {
                 let summary = || {
                     "does not match: an update that only removes finalizers is left alone"
                         .to_owned()
@@ -165,6 +181,7 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
             }
             return;
         }
+        self.run_until_stable(arena, builder);
         let mut pending = Vec::new();
         for position in positions {
             let again = self.run_together(&[*position], None, arena, builder);
@@ -176,6 +193,36 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
                     drop(self.run_together(&[position], Some(&again), arena, builder))
                 });
             }
+        }
+    }
+
+    /// Runs the first block of policies again and again, until a whole pass leaves the object as it was.
+    fn run_until_stable(&mut self, arena: &mut Arena, builder: &mut DecisionBuilder<'e>) {
+        let positions = &self.policies.mutating().until_stable;
+        for pass in (0..=positions.len()).filter(|_| !positions.is_empty()) {
+            let (before, changes) = (self.object(), self.history.len());
+            let mut run = |builder: &mut DecisionBuilder<'e>| {
+                positions
+                    .iter()
+                    .for_each(|it| drop(self.run_together(&[*it], None, arena, builder)));
+            };
+            if pass == 0 {
+                run(builder)
+            } else {
+                repeating(builder, run)
+            }
+            if is_equal(before, self.object()) {
+                self.admission.object = before;
+                return self.history.truncate(changes);
+            } else if !builder.decision.allowed() {
+                return;
+            }
+        }
+        if let Some(last) = self.history.last_position().filter(|it| positions.contains(it)) {
+            let policy = &self.policies.all()[last].policy;
+            let message = "the mutators keep changing the object, and never settle".into();
+            let result = RuleResult::new(policy, None, Outcome::Error, message, policy.actions);
+            builder.decision.results.push(result);
         }
     }
 

@@ -31,7 +31,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     validator: Some(&UniqueVariables),
 };
 
-static MUTATING_SYNTAX: Syntax = Syntax {
+pub(crate) static MUTATING_SYNTAX: Syntax = Syntax {
     dialect: &MUTATING_DIALECT,
     functions: |plugins, scope| functions(plugins, scope).with_structs(Structs::Unnamed),
     ..SYNTAX

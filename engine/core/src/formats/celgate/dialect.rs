@@ -9,12 +9,13 @@ use crate::policy::{
 };
 use crate::request::ResourceName;
 
-pub(super) static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     needs_binding: false,
     runs_in_api_server: false,
     mutation: None,
     is_exempt: is_own_configuration,
     judges_api_server: false,
+    judges_generated: false,
     has_match_policy: true,
     names_match_generate_name: false,
     missing_namespace: MissingNamespace::Error,
@@ -44,7 +45,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
 };
 
-pub(super) static MUTATING_DIALECT: Dialect = Dialect {
+pub(crate) static MUTATING_DIALECT: Dialect = Dialect {
     mutation: Some(MutationDialect {
         defaulting: Defaulting::NewParts,
         keeps_variables: false,
@@ -55,6 +56,7 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
         refuses_unknown_fields: true,
         unchanged_is_skip: false,
         expects_own_output: true,
+        runs_until_stable: false,
     }),
     ..DIALECT
 };

@@ -3,12 +3,12 @@
 
 mod compile;
 mod dialect;
-mod plugin;
+pub(super) mod plugin;
 pub(crate) mod spec;
 
-pub(crate) use self::compile::SYNTAX;
+pub(crate) use self::compile::{MUTATING_SYNTAX, SYNTAX};
 pub(super) use self::dialect::is_own_configuration;
-use self::dialect::{DIALECT, MUTATING_DIALECT};
+pub(super) use self::dialect::{DIALECT, MUTATING_DIALECT};
 use super::{Compiler, Kind};
 
 pub(crate) const GROUP: &str = "celgate.dev";

@@ -8,17 +8,15 @@ use celgate_types::size_in_bytes;
 
 use super::spec::PluginDocumentSpec;
 use crate::formats::common::spec::PluginUse;
-use crate::formats::common::{CompileContext, spec_path};
-use crate::lookup::{
-    LoadedPlugin, PluginLoadError, PluginLoader, PluginSource, PluginSpec, Plugins,
-};
+use crate::formats::common::{CompileContext, Environments, spec_path};
+use crate::lookup::{LoadedPlugin, PluginLoadError, PluginSource, PluginSpec, Plugins};
 use crate::policy::PluginCheck;
 
-const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn plugin(
     context: &mut CompileContext<'_>,
-    loader: Option<&dyn PluginLoader>,
+    environments: &Environments,
 ) -> Option<LoadedPlugin> {
     let document = context.document::<PluginDocumentSpec>()?;
     let lookups = document
@@ -30,11 +28,23 @@ pub(super) fn plugin(
     let code_spec = code_spec(context, document.metadata.name, &document.spec)
         .map_err(|(path, problem)| context.error(&path, problem))
         .ok()?;
-    let Some(loader) = loader else {
-        context.error(
-            &spec_path("source"),
-            "cannot be loaded: this program was built without a plugin runtime",
-        );
+    load(context, environments, code_spec, lookups, &spec_path("source"))
+}
+
+/// `path` is that of the field which names the module.
+pub(crate) fn load(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    code_spec: PluginSpec,
+    lookups: Vec<(String, String)>,
+    path: &Path,
+) -> Option<LoadedPlugin> {
+    if environments.is_for_conversion {
+        let code = Err(PluginLoadError::Loader("it is only being converted".to_owned()));
+        return Some(LoadedPlugin { spec: code_spec, lookups, code });
+    }
+    let Some(loader) = &environments.loader else {
+        context.error(path, "cannot be loaded: this program was built without a plugin runtime");
         return None;
     };
     let mut loaded = LoadedPlugin {
@@ -47,7 +57,7 @@ pub(super) fn plugin(
     }
     if let Err(problem) = &loaded.code {
         context.warn(
-            &spec_path("source"),
+            path,
             &format!("did not load, so the rules that use it end in an error: {problem}"),
         );
     }

@@ -38,6 +38,7 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
         refuses_unknown_fields: false,
         unchanged_is_skip: true,
         expects_own_output: true,
+        runs_until_stable: false,
     }),
     ..TRANSLATED
 };
@@ -48,6 +49,7 @@ const TRANSLATED: Dialect = Dialect {
     mutation: None,
     is_exempt: celgate::is_own_configuration,
     judges_api_server: false,
+    judges_generated: false,
     has_match_policy: true,
     names_match_generate_name: false,
     missing_namespace: MissingNamespace::Error,

@@ -1,11 +1,15 @@
 //! Where a compiler reads its document from, and reports errors and warnings to.
 
-use celgate_cel::{CompileError, Path};
+use std::ops::Range;
+
+use celgate_cel::internal::SourceMap;
+use celgate_cel::{CompileError, Env, Path, Program};
 use serde::de::DeserializeOwned;
 
 use super::names;
 use super::spec::Document;
-use crate::document::{Diagnostic, Manifest, Severity, from_node};
+use crate::codegen::{EXPRESSION_WIDTH, Expr};
+use crate::document::{Diagnostic, Location, Manifest, Severity, from_node};
 
 /// The document being compiled, and where its diagnostics go.
 pub(crate) struct CompileContext<'a> {
@@ -65,15 +69,43 @@ impl<'a> CompileContext<'a> {
 
     /// Underlines the error within the expression's own text.
     pub(crate) fn expression_error(&mut self, path: &Path, error: CompileError) {
-        let node = self.manifest.node_at(path);
-        let location =
-            node.and_then(|node| self.manifest.source().locate_in_scalar(node, error.span));
-        let location = location.unwrap_or_else(|| self.manifest.locate_field(path));
+        let location = self.locate_in(path, error.span);
         self.report(
             Diagnostic::error(format!("`{path}`: {}", error.message))
                 .at(location)
                 .with_help(error.help),
         );
+    }
+
+    /// Compiles CEL that was generated from `field`. `convert` prints its source.
+    pub(crate) fn generated(&mut self, env: &Env, expr: &Expr, field: Path) -> Option<Program> {
+        let compiled = env.compile(&expr.print_wrapped(EXPRESSION_WIDTH));
+        let refuse = |error: CompileError| {
+            self.error(&field, &format!("cannot be compiled: {}", error.message))
+        };
+        let program = compiled.map_err(refuse).ok()?;
+        Some(program.with_source_map(SourceMap { field, mappings: Some(Vec::new()) }))
+    }
+
+    /// Reports that celgate does not run the document, which `--skip-unsupported` then leaves out.
+    pub(crate) fn unsupported(&mut self, error: Diagnostic) {
+        let document = format!("{} '{}'", self.manifest.kind(), self.manifest.name());
+        self.report(Diagnostic { unsupported: Some(document.into()), ..error });
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.diagnostics.iter().any(|it| it.unsupported.is_some())
+    }
+
+    pub(crate) fn first_error(&self) -> Option<&Diagnostic> {
+        self.diagnostics.iter().find(|it| it.severity == Severity::Error)
+    }
+
+    /// Where some `bytes` of the string at `path` are.
+    pub(crate) fn locate_in(&self, path: &Path, bytes: Range<usize>) -> Location {
+        let node = self.manifest.node_at(path);
+        let location = node.and_then(|node| self.manifest.source().locate_in_scalar(node, bytes));
+        location.unwrap_or_else(|| self.manifest.locate_field(path))
     }
 
     pub(crate) fn at(&self, path: &Path, problem: &str) -> Diagnostic {

@@ -3,12 +3,14 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ptr;
+use std::sync::Arc;
 
 use celgate_cel::{Env, Type};
 
 use super::Syntax;
 use crate::formats::cluster_policy::TestValues;
-use crate::lookup::Plugins;
+use crate::formats::gatekeeper;
+use crate::lookup::{PluginLoader, Plugins, RegoCompiler};
 use crate::policy::{Dialect, global};
 
 /// A namespaced policy's lookup functions take no namespace.
@@ -18,12 +20,17 @@ pub(crate) enum PolicyScope {
     Namespaced,
 }
 
-/// The CEL environments of one engine, each made when a policy first needs it.
+/// What the compilers of one engine share. A CEL environment is made when a policy first needs it.
 #[derive(Default)]
 pub(crate) struct Environments {
+    pub(crate) loader: Option<Arc<dyn PluginLoader>>,
     pub(crate) plugins: Plugins,
+    pub(crate) rego: Option<Arc<dyn RegoCompiler>>,
+    pub(crate) gatekeeper: gatekeeper::Shared,
     /// Whether a rule that is unsupported is left out, rather than kept in force as an error.
     pub(crate) skips_unsupported: bool,
+    /// Whether the policies will only be printed, so that no module needs to be fetched.
+    pub(crate) is_for_conversion: bool,
     /// Set in a Kyverno test.
     pub(crate) test_values: Option<TestValues>,
     made: RefCell<HashMap<(*const Syntax, PolicyScope), Env>>,

@@ -7,8 +7,7 @@ use super::spec::matching::{
     self as written, LabelOperator, MatchPolicy, MatchResources, ResourceRule, RuleOperation, Scope,
 };
 use super::{CompileContext, Syntax, names};
-use crate::policy::{Matcher, Rule};
-use crate::request::Operation;
+use crate::policy::{Matcher, ObjectSource, Rule};
 
 pub(crate) fn matcher(
     context: &mut CompileContext<'_>,
@@ -34,10 +33,11 @@ pub(crate) fn matcher(
         objects: selector(context, written.object_selector.as_ref(), &path.key("objectSelector")),
         equivalent: syntax.dialect.has_match_policy
             && written.match_policy != Some(MatchPolicy::Exact),
+        source: ObjectSource::All,
     }
 }
 
-fn rule(
+pub(crate) fn rule(
     context: &mut CompileContext<'_>,
     written: &ResourceRule,
     path: &Path,
@@ -65,20 +65,8 @@ fn rule(
             context.warn(&path.key("resources").index(index), problem);
         }
     }
-    let operations = Operation::ALL.into_iter().zip([
-        RuleOperation::Create,
-        RuleOperation::Update,
-        RuleOperation::Delete,
-        RuleOperation::Connect,
-    ]);
-    let is_listed = |listed| {
-        written.operations.iter().any(|item| *item == listed || *item == RuleOperation::All)
-    };
     Rule {
-        operations: operations
-            .filter(|(_, listed)| is_listed(*listed))
-            .map(|(operation, _)| operation)
-            .collect(),
+        operations: RuleOperation::resolve(&written.operations),
         groups: written.api_groups.clone(),
         versions: written.api_versions.clone(),
         resources,

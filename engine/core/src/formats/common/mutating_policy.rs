@@ -10,7 +10,6 @@ use super::spec::validating::{Mode, Switch};
 use super::spec::{Document, Rules};
 use super::validating_policy::{Variant, inline_params, own_namespace, requests};
 use super::{CompileContext, Environments, compile_or_scope, spec_path};
-use crate::document::Diagnostic;
 use crate::patch::mutation::AtomicFields;
 use crate::policy::{Actions, Params, Policy, Target};
 
@@ -28,8 +27,7 @@ pub(crate) fn compile(
         Some(policy(context, environments, variant, is_extended, document))
     });
     // As an error for the requests that it matches, it would deny what it was never meant to judge.
-    let is_unsupported = context.diagnostics.iter().any(|it| it.unsupported.is_some());
-    if is_unsupported { Vec::new() } else { policies }
+    if context.is_unsupported() { Vec::new() } else { policies }
 }
 
 fn refuse_unsupported(context: &mut CompileContext<'_>, written: &MutatingPolicySpec) -> bool {
@@ -54,9 +52,7 @@ fn refuse_unsupported(context: &mut CompileContext<'_>, written: &MutatingPolicy
     let Some((_, field, reason)) = unsupported.into_iter().find(|(is_set, ..)| *is_set) else {
         return false;
     };
-    let error = context.at(&Path::of_keys(field), &format!("is unsupported: {reason}"));
-    let document = format!("{} '{}'", context.manifest.kind(), context.manifest.name());
-    context.report(Diagnostic { unsupported: Some(document.into()), ..error });
+    context.unsupported(context.at(&Path::of_keys(field), &format!("is unsupported: {reason}")));
     true
 }
 

@@ -77,7 +77,7 @@ pub(crate) fn compile(
     }
 }
 
-pub(super) fn own_namespace(
+pub(crate) fn own_namespace(
     context: &mut CompileContext<'_>,
     scope: PolicyScope,
     written: String,

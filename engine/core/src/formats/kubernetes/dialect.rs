@@ -13,6 +13,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     mutation: None,
     is_exempt,
     judges_api_server: true,
+    judges_generated: false,
     has_match_policy: true,
     names_match_generate_name: false,
     missing_namespace: MissingNamespace::Error,
@@ -55,8 +56,9 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
         refuses_unknown_fields: true,
         unchanged_is_skip: false,
         expects_own_output: false,
+        runs_until_stable: false,
     }),
-    deny_status: DenyStatus::Forbidden,
+    deny_status: DenyStatus::ForbiddenAsInvalid,
     wording: Wording {
         denial: |violation| {
             format!("policy {} denied request: {}", names(violation), violation.message)

@@ -13,6 +13,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     mutation: None,
     is_exempt: celgate::is_own_configuration,
     judges_api_server: false,
+    judges_generated: false,
     has_match_policy: false,
     names_match_generate_name: true,
     missing_namespace: MissingNamespace::Null,
@@ -53,6 +54,7 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
         refuses_unknown_fields: false,
         unchanged_is_skip: false,
         expects_own_output: false,
+        runs_until_stable: false,
     }),
     failure_policy_covers: FailurePolicyScope::AllErrors,
     ..DIALECT

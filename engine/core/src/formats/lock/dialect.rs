@@ -14,6 +14,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     mutation: None,
     is_exempt: |_| false,
     judges_api_server: false,
+    judges_generated: false,
     has_match_policy: false,
     names_match_generate_name: false,
     missing_namespace: MissingNamespace::Error,

@@ -7,7 +7,9 @@ use celgate_types::names::{is_label_value, is_qualified_name};
 use celgate_types::{Glob, LabelSelector, Operator, Requirement};
 
 use super::{KindSelector, User, operations, subject};
-use crate::codegen::{Expr, TRUE, call, literal, matches_any_glob, matches_glob, name};
+use crate::codegen::{
+    Expr, TRUE, call, has_value, literal, matches_any_glob, matches_glob, meets_all, name,
+};
 use crate::formats::cluster_policy::spec::{Filter, Resources, SubjectKind};
 use crate::formats::cluster_policy::syntax::RuleError;
 use crate::formats::common::spec::matching::{self as written, LabelOperator};
@@ -177,15 +179,6 @@ fn has_entries(map: &Expr, wanted: &BTreeMap<String, String>) -> Expr {
     }))
 }
 
-fn has_value(map: &Expr, key: &str, globs: &[impl AsRef<str>]) -> Expr {
-    let test =
-        matches_any_glob(map.clone().select(literal(key), true).or_value(literal("")), globs);
-    match globs.iter().any(|glob| Glob::new(glob.as_ref()).matches("")) {
-        true => map.clone().has(literal(key)).and(test),
-        false => test,
-    }
-}
-
 /// Whether `selector` selects the optional `labels`. Its `matchLabels` may have wildcards.
 pub(super) fn selects(
     selector: &written::LabelSelector,
@@ -194,13 +187,7 @@ pub(super) fn selects(
 ) -> Result<Expr, RuleError> {
     let problem = "has a selector whose `values` do not fit its operator, or have a wildcard";
     let requirements = requirements(selector).ok_or_else(|| RuleError::invalid(path, problem))?;
-    let tests = requirements.iter().map(|Requirement { key, operator, values }| match operator {
-        Operator::In => has_value(labels, key, values),
-        Operator::NotIn => !has_value(labels, key, values),
-        Operator::DoesNotExist => !labels.clone().has(literal(&**key)),
-        _ => labels.clone().has(literal(&**key)),
-    });
-    Ok(has_entries(labels, &selector.match_labels).and(Expr::all(tests)))
+    Ok(has_entries(labels, &selector.match_labels).and(meets_all(labels, &requirements)))
 }
 
 /// Those of `matchExpressions`. `None` if one is invalid.

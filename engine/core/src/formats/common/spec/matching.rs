@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::request::Operation;
+
 /// Which requests to judge.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -56,6 +58,15 @@ pub(crate) enum RuleOperation {
     Connect,
     #[serde(rename = "*")]
     All,
+}
+
+impl RuleOperation {
+    pub(crate) fn resolve(listed: &[RuleOperation]) -> Vec<Operation> {
+        let each = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+        let is_listed = |own| listed.iter().any(|item| *item == own || *item == Self::All);
+        let all = Operation::ALL.into_iter().zip(each);
+        all.filter_map(|(operation, own)| is_listed(own).then_some(operation)).collect()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
