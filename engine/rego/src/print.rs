@@ -118,6 +118,7 @@ impl Printed {
 
     fn term(&mut self, term: &Term) -> &mut Self {
         match term {
+            Term::Scalar(Value::Number(number)) => self.write(&number.format_decimal()),
             Term::Scalar(value) => self.write(&value.to_string()),
             Term::Variable(name) | Term::Rule(name) => self.write(name),
             Term::Wildcard => self.write("_"),

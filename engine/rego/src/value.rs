@@ -68,6 +68,7 @@ pub(crate) fn show(value: &Value, text: &mut String) {
                 show(value, text);
             })
         }
+        Value::Number(number) => text.push_str(&number.format_decimal()),
         scalar => drop(write!(text, "{scalar}")),
     }
 }

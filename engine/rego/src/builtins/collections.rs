@@ -25,6 +25,10 @@ pub(super) fn count(given: &[Value]) -> Result<Value> {
         .ok_or_else(|| wrong_type(&given[0], "a collection or a string"))
 }
 
+pub(super) fn has_length(given: &[Value]) -> Result<Value> {
+    Ok(length(&given[0]).is_some_and(|length| Value::from(length) == given[1]).into())
+}
+
 pub(super) fn iterable(given: &[Value]) -> Result<Value> {
     Ok(match &given[0] {
         collection @ (Value::Array(_) | Value::Set(_) | Value::Object(_)) => collection.clone(),

@@ -1,11 +1,13 @@
-//! Functions that read JSON and YAML.
+//! Functions for JSON and YAML.
+
+use std::fmt::Write;
 
 use anyhow::{Result, anyhow};
 use celgate::internal::parse_yaml_value;
 use celgate_cel::Arena;
 use regorus::Value;
 
-use super::text;
+use super::{text, total_size};
 use crate::budget::{self, VALUE_BYTES};
 use crate::value::from_cel;
 
@@ -17,6 +19,21 @@ fn source(given: &[Value]) -> Result<&str> {
 
 pub(super) fn from_json(given: &[Value]) -> Result<Value> {
     Ok(serde_json::from_str(source(given)?)?)
+}
+
+/// Go escapes what would mean something in HTML.
+pub(super) fn to_json(given: &[Value]) -> Result<Value> {
+    budget::require(total_size(given)?.saturating_mul(12))?;
+    let mut escaped = String::new();
+    for character in serde_json::to_string(&given[0])?.chars() {
+        match character {
+            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
+                write!(escaped, "\\u{:04x}", character as u32)?
+            }
+            _ => escaped.push(character),
+        }
+    }
+    Ok(escaped.into())
 }
 
 pub(super) fn is_json(given: &[Value]) -> Result<Value> {

@@ -50,6 +50,8 @@ pub(crate) static ITERABLE: Builtin = builtin("iterable", 1, Free(collections::i
 /// `in`, which regorus makes false where an operand is undefined.
 pub(crate) static HAS_MEMBER: Builtin = builtin("has_member", 2, Free(collections::has_member));
 pub(crate) static HAS_ENTRY: Builtin = builtin("has_entry", 3, Free(collections::has_entry));
+/// Whether an object has so many keys.
+pub(crate) static HAS_LENGTH: Builtin = builtin("has_length", 2, Free(collections::has_length));
 
 const fn builtin(name: &'static str, arity: u8, implementation: Implementation) -> Builtin {
     Builtin { name, arity, implementation }

@@ -48,7 +48,7 @@ pub(super) fn find(given: &[Value]) -> Result<Value> {
 
 pub(super) fn find_groups(given: &[Value]) -> Result<Value> {
     collect(given, |found, text| {
-        budget::charge(found.groups(text).map(charged).collect::<Result<Vec<_>>>()?.into())
+        budget::charge(found.groups(text)?.map(charged).collect::<Result<Vec<_>>>()?.into())
     })
 }
 
@@ -76,7 +76,7 @@ pub(super) fn replace(given: &[Value]) -> Result<Value> {
     each_match(&given[1], whole, usize::MAX, |found| {
         let range = found.range();
         budget::require(replaced.len() + replacement.len() + range.len().saturating_mul(groups))?;
-        replaced.extend([&whole[copied..range.start], &found.expand(whole, replacement)]);
+        replaced.extend([&whole[copied..range.start], &found.expand(whole, replacement)?]);
         copied = range.end;
         Ok(())
     })?;

@@ -86,7 +86,7 @@ pub(super) static ALL: &[Builtin] = &[
     builtin("is_string", 1, Plain),
     builtin("json.filter", 2, Checked(collections::check_paths)),
     builtin("json.is_valid", 1, Free(encoding::is_json)),
-    builtin("json.marshal", 1, Linear(12)),
+    builtin("json.marshal", 1, Own(encoding::to_json)),
     builtin("json.remove", 2, Checked(collections::check_paths)),
     builtin("json.unmarshal", 1, Own(encoding::from_json)),
     builtin("lower", 1, Linear(3)),

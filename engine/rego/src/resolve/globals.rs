@@ -57,10 +57,13 @@ pub(super) fn signature(rule: &Rule) -> (Vec<String>, Option<usize>) {
     (path, parameters.map(<[_]>::len))
 }
 
+/// To OPA, a function without parameters is a rule.
 pub(super) fn head(rule: &Rule) -> (&Ref<Expr>, Option<&[Ref<Expr>]>) {
     match rule {
-        Rule::Default { refr, args, .. } => (refr, (!args.is_empty()).then_some(args)),
-        Rule::Spec { head: RuleHead::Func { refr, args, .. }, .. } => (refr, Some(args)),
+        Rule::Default { refr, args, .. }
+        | Rule::Spec { head: RuleHead::Func { refr, args, .. }, .. } => {
+            (refr, (!args.is_empty()).then_some(args))
+        }
         Rule::Spec { head: RuleHead::Compr { refr, .. } | RuleHead::Set { refr, .. }, .. } => {
             (refr, None)
         }

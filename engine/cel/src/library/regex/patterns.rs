@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use regex_automata::nfa::thompson::WhichCaptures;
+use regex_automata::util::interpolate;
 
+use super::syntax::LAST_GROUP;
 use super::{Cache, Pattern};
 use crate::{Budget, Error};
 
@@ -74,12 +76,34 @@ impl Found<'_> {
     }
 
     /// The whole match, and then each group. One that took no part is empty.
-    pub fn groups<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        self.0.iter().map(move |span| span.map_or("", |span| &text[span.range()]))
+    pub fn groups<'t>(&self, text: &'t str) -> Result<impl Iterator<Item = &'t str>, Error> {
+        // A pattern keeps no later group, so one with as many may have lost some.
+        if self.0.group_len() > LAST_GROUP as usize {
+            return Err(Error::new(format!(
+                "a pattern can have {} groups at most",
+                LAST_GROUP - 1
+            )));
+        }
+        Ok(self.0.iter().map(move |span| span.map_or("", |span| &text[span.range()])))
     }
 
-    /// `replacement`, with `$1` and `${name}` filled in.
-    pub fn expand(&self, text: &str, replacement: &str) -> String {
-        self.0.interpolate_string(text, replacement)
+    /// `replacement`, with each `$1` and `${1}` filled in. A pattern keeps no names of groups.
+    pub fn expand(&self, text: &str, replacement: &str) -> Result<String, Error> {
+        let (mut expanded, mut is_named, mut is_too_late) = (String::new(), false, false);
+        let append = |index: usize, expanded: &mut String| {
+            is_too_late |= index > LAST_GROUP as usize;
+            expanded.push_str(self.0.get_group(index).map_or("", |span| &text[span.range()]));
+        };
+        let by_name = |_: &str| {
+            is_named = true;
+            None
+        };
+        interpolate::string(replacement, append, by_name, &mut expanded);
+        match is_named || is_too_late {
+            true => Err(Error::new(format!(
+                "a replacement can name only `${{0}}` to `${{{LAST_GROUP}}}`"
+            ))),
+            false => Ok(expanded),
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::library::{is_plain_number, split_digits};
 
 const MAX_REPEATS: u32 = 1000;
 /// No function can name a later group, and each takes memory for every state of a search.
-const LAST_GROUP: u32 = 9;
+pub(super) const LAST_GROUP: u32 = 9;
 const MAX_HEIGHT: usize = 1000;
 /// A unit is an item, a range of a class, or a few characters whose case is folded.
 const MAX_EFFORT: usize = 1 << 20;

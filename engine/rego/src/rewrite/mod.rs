@@ -1,5 +1,7 @@
 //! Changes a policy so that regorus gives OPA's results, and charges each value that it builds.
 
+mod patterns;
+
 use std::mem;
 
 use crate::builtins::{CHARGE, ITERABLE};
@@ -9,8 +11,13 @@ pub(crate) fn policy(policy: &mut Policy) {
     let mut rewriter = Rewriter { variables: 0, place: (0, 1) };
     for rule in policy.rules.values_mut().flatten().filter(|it| it.kind != RuleKind::Default) {
         let is_partial = rule.kind == RuleKind::Set || !rule.path.iter().all(Term::is_constant);
+        let parameters = rule.parameters.iter_mut().flatten();
+        let matches = Vec::from_iter(parameters.flat_map(|it| rewriter.take_pattern(it)));
         for branch in &mut rule.branches {
             rewriter.body(&mut branch.body);
+            branch
+                .body
+                .splice(..0, matches.iter().map(|it| Statement::new(branch.place, it.clone())));
             rewriter.place = branch.place;
             for term in rule.path.iter_mut().chain([&mut branch.value]) {
                 if !term.is_constant() {
@@ -29,10 +36,15 @@ struct Rewriter {
 }
 
 impl Rewriter {
+    /// Its name ends as no other's does.
+    fn variable(&mut self) -> Term {
+        self.variables += 1;
+        Term::Variable(format!("value{SUFFIX}{}_", self.variables))
+    }
+
     /// Replaces `term` by a new variable, which a statement at the end of `body` assigns.
     fn bind(&mut self, term: &mut Term, body: &mut Vec<Statement>) {
-        self.variables += 1;
-        let variable = Term::Variable(format!("value{SUFFIX}00{}_", self.variables));
+        let variable = self.variable();
         let value = mem::replace(term, variable.clone());
         body.push(Statement::new(self.place, Literal::Assign(variable, value)));
     }
@@ -61,9 +73,10 @@ impl Rewriter {
                 body.extend(before.into_iter().map(|it| Statement { with: with.clone(), ..it }));
             }
             self.literal(&mut statement.literal);
-            let charged = charge_unified(&statement.literal);
+            let charged = charge_unified(&statement.literal).map(Literal::Test);
+            let after = self.make_exact(&mut statement.literal).into_iter().chain(charged);
             body.push(statement);
-            body.extend(charged.map(|it| Statement::new(self.place, Literal::Test(it))));
+            body.extend(after.map(|it| Statement::new(self.place, it)));
         }
         self.place = outer;
     }
