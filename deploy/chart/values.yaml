@@ -28,6 +28,12 @@ exceptionNamespaces: []
 kyvernoPolicies: false
 # Only audit with those, whatever their actions.
 kyvernoAudit: false
+# Also enforce the cluster's Gatekeeper templates, constraints and mutators. See docs/gatekeeper.md.
+gatekeeperPolicies: false
+# Only audit with those constraints, whatever their actions, and leave the mutators off.
+gatekeeperAudit: false
+# Where Gatekeeper's Config is.
+gatekeeperNamespace: gatekeeper-system
 # Leave out the rules that celgate does not support. Otherwise such a validate rule is an error wherever it matches.
 skipUnsupported: false
 # The hosts that rules may call. Empty means none.
@@ -75,6 +81,8 @@ crds:
   install: true
   # Minimal CRDs for Kyverno's kinds, for a cluster without Kyverno. celgate then writes their status.
   kyverno: false
+  # The same for Gatekeeper's kinds. celgate then also makes the CRD of each template's constraints.
+  gatekeeper: false
 
 webhook:
   timeoutSeconds: 10

@@ -103,6 +103,12 @@ metadata:
 {{- end }}
 {{- if .Values.kyvernoAudit }}{{ $all = append $all "--kyverno-audit" }}{{ end }}
 {{- if .Values.crds.kyverno }}{{ $all = append $all "--kyverno-status" }}{{ end }}
+{{- if .Values.gatekeeperPolicies }}{{ $all = append $all "--gatekeeper-policies" }}
+{{- with .Values.gatekeeperNamespace }}{{ $all = append $all (print "--gatekeeper-namespace=" .) }}{{ end }}
+{{- else if or .Values.gatekeeperAudit .Values.crds.gatekeeper }}{{ fail "gatekeeperAudit and crds.gatekeeper need gatekeeperPolicies" }}
+{{- end }}
+{{- if .Values.gatekeeperAudit }}{{ $all = append $all "--gatekeeper-audit" }}{{ end }}
+{{- if .Values.crds.gatekeeper }}{{ $all = append $all "--gatekeeper-controller" }}{{ end }}
 {{- if .Values.skipUnsupported }}{{ $all = append $all "--skip-unsupported" }}{{ end }}
 {{- if and .Values.audit.enabled .Values.audit.secrets }}{{ $all = append $all "--audit-secrets" }}{{ end }}
 {{- toJson $all }}

@@ -50,6 +50,25 @@ rules:
   resources: [clusterpolicies/status]
   verbs: [patch]
 {{- end }}
+{{- if .Values.gatekeeperPolicies }}
+{{- range $group, $resources := dict
+  "templates" "constrainttemplates" "constraints" "'*'" "expansion" "expansiontemplate"
+  "mutations" "assign, assignimage, assignmetadata, modifyset" "config" "configs" "syncset" "syncsets"
+}}
+- apiGroups: [{{ $group }}.gatekeeper.sh]
+  resources: [{{ $resources }}]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+{{- if .Values.crds.gatekeeper }}
+- apiGroups: [templates.gatekeeper.sh, constraints.gatekeeper.sh, expansion.gatekeeper.sh, mutations.gatekeeper.sh]
+  resources: ["*/status"]
+  verbs: [patch]
+{{- /* RBAC cannot limit this to one group, so a policy in gatekeeper-crds.yaml does. */}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [create, patch]
+{{- end }}
 {{- if not .Values.watchNamespaces }}
 {{ include "celgate.exceptionRules" . }}
 {{ include "celgate.lockRules" . }}

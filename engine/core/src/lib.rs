@@ -1,5 +1,5 @@
-//! A policy engine for Kubernetes. It runs ValidatingAdmissionPolicy, Kyverno's ClusterPolicy and
-//! ValidatingPolicy, and its own `celgate.dev/v1` policies, and says which field is at fault.
+//! A policy engine for Kubernetes. It runs ValidatingAdmissionPolicy, Kyverno's and Gatekeeper's
+//! policies, and its own `celgate.dev/v1` policies, and says which field is at fault.
 //!
 //! Load policies into an [`Engine`], put an object or an AdmissionReview to it, and read the
 //! [`Decision`]:
@@ -45,6 +45,7 @@
 //! | Mutate an object, or answer as a mutating webhook | [`Engine::mutate`], [`Engine::review_mutating`] |
 //! | Judge an update, a deletion or another user's request | [`Request`] |
 //! | Run WebAssembly plugins | [`EngineBuilder::plugins`], with the crate `celgate-wasm` |
+//! | Run Gatekeeper's Rego | [`EngineBuilder::rego`], with the crate `celgate-rego` |
 //! | Run policy tests | [`testing::run`] |
 //! | Find mistakes in policies | [`Engine::lint`] |
 

@@ -40,6 +40,17 @@ pub struct Settings {
     pub kyverno_audit: bool,
     /// Whether to write their status, which is otherwise left to Kyverno.
     pub kyverno_status: bool,
+    /// Whether to enforce the cluster's ConstraintTemplates, constraints, ExpansionTemplates and
+    /// mutators too.
+    pub gatekeeper_policies: bool,
+    /// Whether those constraints only audit, whatever their actions, and the mutators are off.
+    /// Their creation is then not checked either.
+    pub gatekeeper_audit: bool,
+    /// Whether to do the work of Gatekeeper's controller: write each status, and make a CRD for the
+    /// constraints of each template.
+    pub gatekeeper_controller: bool,
+    /// The namespace of Gatekeeper's Config; `gatekeeper-system` by default.
+    pub gatekeeper_namespace: String,
     /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
     pub allowed_hosts: Vec<String>,
     /// Whether to write Events for warnings, audit findings and controllers' refused Pods; on by default.
@@ -94,6 +105,10 @@ impl Default for Settings {
             kyverno_policies: false,
             kyverno_audit: false,
             kyverno_status: false,
+            gatekeeper_policies: false,
+            gatekeeper_audit: false,
+            gatekeeper_controller: false,
+            gatekeeper_namespace: "gatekeeper-system".to_owned(),
             allowed_hosts: Vec::new(),
             events: true,
             tls_secret: None,
@@ -110,7 +125,8 @@ impl Settings {
     /// refuses the webhook configuration.
     pub(crate) fn validate(&self) -> Result<(), SettingsError> {
         let mut namespaces = (self.namespace.iter().chain(&self.watch_namespaces))
-            .chain(self.exception_namespaces.iter().chain(&self.lock_namespaces));
+            .chain(self.exception_namespaces.iter().chain(&self.lock_namespaces))
+            .chain([&self.gatekeeper_namespace]);
         // A bare `*` would switch every policy off.
         let is_pattern =
             |it: &String| is_dns_label(&it.replace('*', "a")) && it.contains(|c| c != '*');

@@ -16,7 +16,10 @@ excludeNamespaces: []
 kyvernoPolicies: true
 kyvernoAudit: true
 skipUnsupported: true
-crds: {kyverno: true}
+gatekeeperPolicies: true
+gatekeeperAudit: true
+gatekeeperNamespace: gate
+crds: {kyverno: true, gatekeeper: true}
 allowHosts: [api.example]
 lookups: [{apiGroups: [''], resources: [services]}]
 webhook: {timeoutSeconds: 5, annotations: {registration: '1'}}
@@ -93,6 +96,10 @@ fn values_become_arguments() {
         "--kyverno-policies",
         "--kyverno-audit",
         "--kyverno-status",
+        "--gatekeeper-policies",
+        "--gatekeeper-audit",
+        "--gatekeeper-controller",
+        "--gatekeeper-namespace=gate",
         "--skip-unsupported",
         "--allow-host=api.example",
         "--plugin-host=registry.example",
@@ -129,6 +136,7 @@ fn bad_values_are_refused() {
         ("excludeNamespaces: ['*']", "/excludeNamespaces/0"),
         ("packs: [{name: least-privilege, action: block}]", "/packs/0/action"),
         ("crds: {kyverno: true}", "need kyvernoPolicies"),
+        ("gatekeeperAudit: true", "need gatekeeperPolicies"),
         ("watchNamespaces: ['a,b']", "/watchNamespaces/0"),
         ("lookups: [{apiGroups: [''], resources: ['*']}]", "/lookups/0/resources/0"),
         ("tls: {existingSecret: mine, certManager: {enabled: true}}", "set only one of"),

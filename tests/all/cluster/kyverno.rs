@@ -62,7 +62,7 @@ fn generate_rule() -> Value {
 }
 
 /// Runs a script in the control plane's folder, with the tools on its PATH.
-fn shell(plane: &ControlPlane, script: &str) -> Finished {
+pub(super) fn shell(plane: &ControlPlane, script: &str) -> Finished {
     let programs = [tool("helm"), tool("kubectl"), celgate().get_program().into()];
     let path = std::env::join_paths(programs.iter().map(|it| it.parent().unwrap())).unwrap();
     let mut command = Command::new("/bin/sh");

@@ -4,6 +4,7 @@ mod certificates;
 mod chart;
 mod chart_values;
 mod faults;
+mod gatekeeper;
 mod gitops;
 mod kyverno;
 mod lint;

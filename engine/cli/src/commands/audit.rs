@@ -54,6 +54,14 @@ pub(crate) struct Audit {
     #[arg(long)]
     kyverno_policies: bool,
 
+    /// Also use the cluster's Gatekeeper templates, constraints and mutators
+    #[arg(long)]
+    gatekeeper_policies: bool,
+
+    /// The namespace of Gatekeeper's Config [default: gatekeeper-system]
+    #[arg(long, value_name = "NS", requires = "gatekeeper_policies")]
+    gatekeeper_namespace: Option<String>,
+
     /// Let `http` and `image.GetMetadata` reach this host [default: none]
     #[arg(long = "allow-host", value_name = "HOST")]
     allowed_hosts: Vec<String>,
@@ -150,12 +158,13 @@ impl Audit {
     fn check_option_conflicts(&self) -> Result<(), Diagnostic> {
         let uses_only_local = !self.policies.has_no_policies() && !self.cluster_policies;
         let reads_stdin = self.policies.policies.iter().any(|path| inputs::is_stdin(path));
-        let has_cluster_policy_options =
-            self.kyverno_policies || !self.exception_namespaces.is_empty();
+        let has_cluster_policy_options = self.kyverno_policies
+            || self.gatekeeper_policies
+            || !self.exception_namespaces.is_empty();
         Err(Diagnostic::error(if !self.policies.state.is_empty() {
             "an audit takes its state from the cluster, so leave --state out"
         } else if uses_only_local && has_cluster_policy_options {
-            "beside -p or --pack, --exception-namespace and --kyverno-policies need --cluster-policies"
+            "beside -p or --pack, --exception-namespace, --kyverno-policies and --gatekeeper-policies need --cluster-policies"
         } else if reads_stdin && self.cluster_policies {
             "--cluster-policies needs the other policies in files, not on stdin"
         } else {
@@ -176,6 +185,8 @@ impl Audit {
         options.page_size = cluster.page_size;
         options.exception_namespaces.clone_from(&self.exception_namespaces);
         options.kyverno_policies = self.kyverno_policies;
+        options.gatekeeper_policies = self.gatekeeper_policies;
+        options.gatekeeper_namespace = self.gatekeeper_namespace.clone();
         options.allowed_hosts.clone_from(&self.allowed_hosts);
         options.now = Some(self.policies.load_state(State::default())?.now());
         Ok(options)

@@ -14,7 +14,7 @@ use crate::output::{pluralize, print, terminal};
 
 #[derive(Args)]
 pub(crate) struct Convert {
-    /// Files or folders of ClusterPolicies, Policies and their exceptions, or - for stdin
+    /// Files or folders of Kyverno's ClusterPolicies, Gatekeeper's documents or Kubewarden's, or - for stdin
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -34,7 +34,9 @@ impl Convert {
         let mut diagnostics = errors;
         let has_errors = |all: &[Diagnostic]| all.iter().any(|it| it.severity == Severity::Error);
         if policies.is_empty() && !has_errors(&diagnostics) {
-            diagnostics.push(Diagnostic::error("no ClusterPolicy or Policy was found"));
+            diagnostics.push(Diagnostic::error(
+                "no ClusterPolicy, Policy, constraint, mutator or Kubewarden policy was found",
+            ));
         }
         let tests = match &self.out {
             Some(folder) => Some((folder, write_folders(folder, &policies, &mut diagnostics)?)),

@@ -70,7 +70,7 @@ enum Command {
     Test(test::Test),
     /// Find mistakes and blind spots in policies, without running them
     Lint(lint::Lint),
-    /// Rewrite Kyverno's ClusterPolicies as celgate.dev/v1 policies in CEL
+    /// Rewrite Kyverno's, Gatekeeper's and Kubewarden's policies as celgate.dev/v1 policies
     Convert(convert::Convert),
     /// Write, build, inspect and publish WebAssembly plugins
     #[cfg(feature = "plugins")]

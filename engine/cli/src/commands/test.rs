@@ -14,7 +14,7 @@ use crate::output::{policy_tests, print, terminal};
 
 #[derive(Args)]
 pub(crate) struct Test {
-    /// Test files, or folders to search for test.yaml and kyverno-test.yaml
+    /// Test files, or folders to search for test.yaml, kyverno-test.yaml and suite.yaml
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 

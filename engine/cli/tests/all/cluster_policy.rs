@@ -151,7 +151,7 @@ fn convert_prints_what_it_can_and_exits_with_2_for_the_rest() {
         2,
         &["name: pods-pinned", "NOT CONVERTED", "`spec.rules[1].generate` is unsupported"],
     );
-    folder.run("convert pods.yaml").ends(2, &["no ClusterPolicy or Policy was found"]);
+    folder.run("convert pods.yaml").ends(2, &["no ClusterPolicy, Policy, constraint, mutator or"]);
     folder
         .run("convert p/exception.yaml")
         .ends(2, &["convert the exception together with its policy"]);

@@ -2,7 +2,7 @@
 //!
 //! `cargo test -p celgate-cli --no-default-features` runs these tests.
 
-#![cfg(not(all(feature = "cluster", feature = "plugins")))]
+#![cfg(not(all(feature = "cluster", feature = "plugins", feature = "rego")))]
 
 use crate::support::Folder;
 
@@ -31,4 +31,13 @@ fn plugins_name_their_feature() {
     folder.run("plugin new a").ends(2, &["needs the Cargo feature `plugins`"]);
     let expected = ["built without a plugin runtime", "--features plugins"];
     folder.run("check -p plugin.yaml pod.yaml").ends(2, &expected);
+}
+
+#[test]
+#[cfg(not(feature = "rego"))]
+fn rego_names_its_feature() {
+    let template = "{apiVersion: templates.gatekeeper.sh/v1, kind: ConstraintTemplate, metadata: {name: t}, \
+        spec: {crd: {spec: {names: {kind: T}}}, targets: [{target: admission.k8s.gatekeeper.sh, rego: package t}]}}";
+    let expected = ["built without a Rego interpreter", "--features rego"];
+    Folder::with(&[("t.yaml", template)]).run("check -p t.yaml t.yaml").ends(2, &expected);
 }

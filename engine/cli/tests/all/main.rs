@@ -10,6 +10,8 @@ mod config;
 mod features;
 #[cfg(unix)]
 mod folders;
+#[cfg(feature = "rego")]
+mod gatekeeper;
 mod html;
 mod layers;
 mod lint;

@@ -73,3 +73,9 @@ fn the_guide_for_kyverno_s_users_shows_what_its_commands_print() {
 fn the_page_on_mutation_shows_what_its_commands_print() {
     assert!(follow("docs/mutation.md") >= 3);
 }
+
+#[test]
+#[cfg(feature = "rego")]
+fn the_guide_for_gatekeeper_s_users_shows_what_its_commands_print() {
+    assert!(follow("docs/gatekeeper.md") >= 3);
+}

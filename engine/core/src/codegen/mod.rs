@@ -72,6 +72,22 @@ pub(crate) fn list(items: impl IntoIterator<Item = Expr>) -> Expr {
     constants.map_or(Expr::List(items), Expr::Literal)
 }
 
+/// CEL wants the members of a list or map to have one type.
+pub(crate) fn of_one_type(members: Vec<Expr>) -> Vec<Expr> {
+    fn type_name(member: &Expr) -> Option<&str> {
+        match member {
+            Expr::Literal(Json::String(_)) | Expr::Call("string", _) => Some("string"),
+            Expr::Binary(left, "+", right) => type_name(left).or(type_name(right)),
+            Expr::Struct(name, _) => Some(name),
+            _ => None,
+        }
+    }
+    let is_alike = members
+        .windows(2)
+        .all(|pair| type_name(&pair[0]).is_some_and(|it| Some(it) == type_name(&pair[1])));
+    if is_alike { members } else { members.into_iter().map(|it| call("dyn", [it])).collect() }
+}
+
 /// Joins strings.
 pub(crate) fn concat(parts: impl IntoIterator<Item = Expr>) -> Expr {
     let mut joined: Vec<Expr> = Vec::new();

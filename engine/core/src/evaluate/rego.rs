@@ -49,7 +49,9 @@ impl<'e> BindingEvaluator<'_, 'e> {
             Err(error) => error.to_string(),
         });
         let failures = outcome.and_then(|Violations { messages, may_quote_secret }| {
-            let existing = match !messages.is_empty() && allows_existing(activation, self.view)? {
+            // A violation that is about the user is no older than the request.
+            let may_be_old = !messages.is_empty() && !check.review.includes(&["userInfo"]);
+            let existing = match may_be_old && allows_existing(activation, self.view)? {
                 true => self.existing_violations(activation, check)?,
                 false => BTreeSet::new(),
             };

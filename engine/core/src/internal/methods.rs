@@ -96,7 +96,8 @@ impl Engine {
 
     /// Whether any policy or lock is for Kubernetes objects.
     pub fn judges_objects(&self) -> bool {
-        self.policies.all().iter().any(|bound| !matches!(bound.policy.target, Target::Payloads))
+        let all = self.policies.all();
+        all.is_empty() || all.iter().any(|bound| !matches!(bound.policy.target, Target::Payloads))
     }
 
     /// Whether any policy is in JSON mode, and so for a [`Request::payload`](crate::Request::payload).

@@ -7,6 +7,8 @@ mod cluster_policy;
 mod exceptions;
 mod fields;
 mod formats;
+mod gatekeeper;
+mod kubewarden;
 mod later_versions;
 mod layers;
 mod lint;

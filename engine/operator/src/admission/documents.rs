@@ -13,7 +13,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Admission, lint};
+use super::{Admission, gatekeeper, lint};
 use crate::client::DynamicApi;
 use crate::conditions::{Problem, Reason};
 use crate::locks::prevention::{self, LockError};
@@ -102,6 +102,8 @@ impl Admission {
             // Fetching a plugin's code can outlast the API server's timeout, so the code is not
             // loaded here. A failure to load shows in the plugin's status.
             loader = loader.map(|_| Arc::new(SkipLoading) as _);
+        } else if kinds::is_gatekeeper(document.group()) {
+            documents.extend(gatekeeper::related(document, &self.compiler, &lookups)?);
         } else {
             // The watch may lag, and one `kubectl apply` can hold both a plugin and a policy that
             // uses it. So the plugins are listed from the API server.
@@ -122,6 +124,12 @@ impl Admission {
         let compiled = self.compiler.compile(documents.clone(), loader.clone());
         Ok(match compiled.status_of(document, &self.compiler.settings) {
             Ok(_) if document.is(Role::Plugin) => Verdict::Allow { warnings: Vec::new() },
+            // No constraint can be there before its template, so that is not worth a warning.
+            Ok(status) if document.constraint_kind().is_some() && !status.is_skipped() => {
+                Verdict::Allow {
+                    warnings: gatekeeper::broken_constraints(&compiled, &self.compiler),
+                }
+            }
             Ok(status) => {
                 let mut warnings =
                     vec![summarize(&status.warnings, document.kind_name(), document.name())];
@@ -130,10 +138,13 @@ impl Admission {
                 {
                     warnings.extend(self.failing_lookups(&status.needs, deadline));
                 }
-                warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));
+                // A constraint's expressions are in its template, and a mutator has none.
+                if !kinds::is_gatekeeper(document.group()) {
+                    warnings.extend(lint::warnings(document, &documents[1..], loader, &lookups));
+                }
                 Verdict::Allow { warnings }
             }
-            // Kyverno may be there to run the rules that celgate leaves out.
+            // Kyverno or Gatekeeper may be there to run the rules that celgate leaves out.
             Err(Problem { reason: Reason::NamespaceNotListed | Reason::Unsupported, message }) => {
                 Verdict::Allow { warnings: vec![message] }
             }

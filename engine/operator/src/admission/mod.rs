@@ -2,6 +2,7 @@
 //! locks, and celgate's own resources against the compiler.
 
 mod documents;
+mod gatekeeper;
 mod lint;
 
 use std::sync::Arc;

@@ -70,6 +70,10 @@ pub struct Options {
     pub exception_namespaces: Vec<String>,
     /// Whether the stored policies include Kyverno's. See [`Settings::kyverno_policies`].
     pub kyverno_policies: bool,
+    /// Whether they include Gatekeeper's. See [`Settings::gatekeeper_policies`].
+    pub gatekeeper_policies: bool,
+    /// See [`Settings::gatekeeper_namespace`], which gives the default.
+    pub gatekeeper_namespace: Option<String>,
     /// The hosts that rules may call. See [`Settings::allowed_hosts`].
     pub allowed_hosts: Vec<String>,
     /// The user who is assumed to create each object. Without one, a rule that reads the user is
@@ -139,6 +143,9 @@ impl Auditor {
             exclude_namespaces: options.exclude_namespaces.clone(),
             exception_namespaces: options.exception_namespaces.clone(),
             kyverno_policies: options.kyverno_policies,
+            gatekeeper_policies: options.gatekeeper_policies,
+            gatekeeper_namespace: (options.gatekeeper_namespace.clone())
+                .unwrap_or(Settings::default().gatekeeper_namespace),
             ..Settings::default()
         };
         settings.validate()?;

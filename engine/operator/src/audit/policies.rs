@@ -23,7 +23,7 @@ pub(super) struct StoredPolicies {
 pub(super) async fn read_admission_policies(cache: &ClusterCache) -> StoredPolicies {
     let mut policies = StoredPolicies::default();
     for kind in kinds::run_by_api_server() {
-        policies.add(list(cache, kind, "").await);
+        policies.add(list(cache, kind, kind.plural, "").await);
     }
     policies
 }
@@ -33,16 +33,25 @@ pub(super) async fn read_admission_policies(cache: &ClusterCache) -> StoredPolic
 pub(super) async fn read_all(cache: &ClusterCache, settings: &Settings) -> StoredPolicies {
     let mut policies = read_admission_policies(cache).await;
     for kind in kinds::enabled(settings) {
+        if kind.name == Kind::ANY {
+            let templates = policies.documents.iter().filter(|it| it.constraint_kind().is_some());
+            for plural in Vec::from_iter(templates.map(|it| it.name().to_owned())) {
+                policies.add(list(cache, kind, &plural, "").await);
+            }
+            continue;
+        }
         let namespaces = match kind.role() {
+            Role::Shared if kind.namespaced => std::slice::from_ref(&settings.gatekeeper_namespace),
             Role::Exception => &settings.exception_namespaces[..],
             _ if kind.namespaced => &settings.watch_namespaces,
             _ => &[],
         };
         for namespace in namespaces {
-            policies.add(optional_if(kind.mutates(), list(cache, kind, namespace).await));
+            policies
+                .add(optional_if(kind.mutates(), list(cache, kind, kind.plural, namespace).await));
         }
         if namespaces.is_empty() {
-            let listed = list(cache, kind, "").await;
+            let listed = list(cache, kind, kind.plural, "").await;
             // With no exception namespaces, exceptions are read only to warn that they are ignored.
             policies.add(optional_if(kind.mutates() || kind.role() == Role::Exception, listed));
         }
@@ -64,9 +73,10 @@ fn optional_if<T>(
 async fn list(
     cache: &ClusterCache,
     kind: &Kind,
+    plural: &str,
     namespace: &str,
 ) -> Result<Vec<Arc<Document>>, ReadError> {
-    let Kind { group, plural, versions, .. } = *kind;
+    let Kind { group, versions, .. } = *kind;
     let failed = |source| ReadError::Policies { resource: format!("{plural}.{group}"), source };
     let named = Named::Plural(plural.to_owned());
     for version in versions {

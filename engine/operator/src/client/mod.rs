@@ -18,7 +18,7 @@ pub(crate) use self::connect::{ConnectError, Connection, Retries, connect};
 pub(crate) use self::dynamic::DynamicApi;
 pub(crate) use self::error::ApiError;
 pub(crate) use self::list::list_items;
-pub(crate) use self::reflector::WatchError;
+pub(crate) use self::reflector::{WatchError, is_established};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// For the calls of a loop that must get past a dead connection soon.

@@ -290,8 +290,8 @@ impl<T> Reflector<T> {
         let name = resources::qualified_name(resource);
         let crd = loop {
             match promptly(crds.get_opt(&name)).await.map_err(WatchError::Crd)? {
-                Some(crd) => break crd,
-                None => self.confirm(BTreeMap::clear),
+                Some(crd) if is_established(&crd) => break crd,
+                _ => self.confirm(BTreeMap::clear),
             }
             self.changed.notify_one();
             sleep(CRD_POLL_INTERVAL).await;
@@ -306,6 +306,12 @@ impl<T> Reflector<T> {
         let api_version = format!("{}/{version}", resource.group);
         Ok(resources::new(&api_version, &resource.kind, &resource.plural))
     }
+}
+
+/// A CRD whose names another one has taken is never established, and so has no objects.
+pub(crate) fn is_established(crd: &DynamicObject) -> bool {
+    let mut conditions = crd.data["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
 }
 
 fn key(object: &DynamicObject) -> (String, String) {

@@ -76,6 +76,10 @@ impl<T> Contents<T> {
         self.confirmed.is_some_and(|confirmed| confirmed.elapsed() >= STALE_AFTER)
     }
 
+    pub(crate) fn is_starting(&self) -> bool {
+        self.state == WatchState::Starting
+    }
+
     /// The objects, if a working watch keeps them up to date.
     pub(crate) fn current(&self) -> Option<&ObjectMap<T>> {
         self.objects.as_ref().filter(|_| self.state == WatchState::Synced && !self.is_stale())

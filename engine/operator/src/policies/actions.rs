@@ -27,6 +27,22 @@ pub(super) fn of_validations(spec: &Value) -> Vec<&'static str> {
     STRONGEST_FIRST.into_iter().filter(is_taken).collect()
 }
 
+/// For a constraint of Gatekeeper's.
+pub(super) fn of_constraint(spec: &Value) -> Vec<&'static str> {
+    let written = match &spec["enforcementAction"] {
+        scoped if scoped == "scoped" => {
+            items(&spec["scopedEnforcementActions"]).map(|it| &it["action"]).collect()
+        }
+        action => vec![action],
+    };
+    let named = Vec::from_iter(written.into_iter().map(|action| match action.as_str() {
+        Some("warn") => "Warn",
+        Some("dryrun") => "Audit",
+        _ => "Deny",
+    }));
+    STRONGEST_FIRST.into_iter().filter(|it| named.contains(it)).collect()
+}
+
 /// For a ClusterPolicy or a Policy.
 pub(super) fn of_rules(spec: &Value) -> Vec<&'static str> {
     let mut written = Vec::new();

@@ -12,10 +12,11 @@ use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::documents::{Document, DocumentWatches};
+use super::documents::Document;
 use super::kinds::{self, group_of};
 use super::local::LocalSnapshot;
 use super::plugins::{ClusterPluginLoader, PendingPlugin, RETRY_DELAY, RecordingLoader};
+use super::watches::DocumentWatches;
 use crate::Settings;
 use crate::conditions::{Problem, Reason};
 
@@ -106,6 +107,7 @@ impl Compiler {
     }
 
     fn update(&self, rebuild: Rebuild) {
+        self.documents.follow_templates();
         let Some(stored) = self.documents.all() else { return };
         let documents = Vec::from_iter(stored.into_iter().map(|stored| stored.document));
         let previous = self.current();
@@ -153,7 +155,8 @@ impl Compiler {
 
 /// What is run in the place of `document`, if the settings keep it from denying.
 pub(super) fn audit_only(document: &Document, settings: &Settings) -> Option<Document> {
-    (document.is(Role::Policy) && kinds::is_only_audited(document.group(), settings))
+    let has_actions = document.is(Role::Policy) || document.is(Role::Shared);
+    (has_actions && kinds::is_only_audited(document.group(), settings))
         .then(|| document.to_audit_only())
 }
 
@@ -250,6 +253,11 @@ pub(crate) fn reason_to_ignore(
         let message = "`spec.source` must start with `oci://` or `configmap://`: \
                        a Plugin in a cluster may not name a file";
         Some(Problem::new(Reason::Invalid, message))
+    } else if settings.gatekeeper_audit
+        && kinds::is_gatekeeper(document.group())
+        && document.mutates()
+    {
+        Some(Problem::new(Reason::NotJudged, "it is off, since Gatekeeper's policies only audit"))
     } else if local.iter().any(|status| document.is_described_by(status)) {
         let message = "its name is taken by one from celgate's own packs or files";
         Some(Problem::new(Reason::NameTaken, message))

@@ -1,18 +1,16 @@
-//! Watches the cluster's documents: its policies, exceptions and plugins.
+//! A document of the cluster: a policy, an exception, a plugin, or what policies build on.
 
 use std::sync::Arc;
 
 use celgate::internal::{Kind, Role};
 use celgate::{DocumentStatus, Source};
-use kube::Client;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
-use tokio::sync::Notify;
 
 use super::actions;
-use super::kinds::{self, CELGATE_GROUP, CLUSTER_POLICY_GROUP, group_of};
-use crate::Settings;
-use crate::client::watch_cache::{OnForbidden, WatchCache, WatchTarget};
+use super::kinds::{
+    self, CELGATE_GROUP, CLUSTER_POLICY_GROUP, CONSTRAINT_GROUP, TEMPLATE_GROUP, group_of,
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -83,20 +81,32 @@ impl Document {
     pub(crate) fn actions(&self) -> Vec<&'static str> {
         match self.group() {
             CLUSTER_POLICY_GROUP => actions::of_rules(self.spec()),
+            CONSTRAINT_GROUP => actions::of_constraint(self.spec()),
             _ if self.kind().is_some_and(Kind::mutates) => actions::of_mutations(self.spec()),
             _ => actions::of_validations(self.spec()),
         }
+    }
+
+    /// For a ConstraintTemplate, the kind of its constraints.
+    pub(crate) fn constraint_kind(&self) -> Option<&str> {
+        let kind = self.spec()["crd"]["spec"]["names"]["kind"].as_str()?;
+        (self.group() == TEMPLATE_GROUP && kind.to_lowercase() == self.name()).then_some(kind)
     }
 
     pub(crate) fn mutates(&self) -> bool {
         self.actions().contains(&actions::MUTATE)
     }
 
-    /// The same policy, switched off for admission. Its failures are then only audited.
+    /// The same document, changed so that its failures are only audited.
     pub(crate) fn to_audit_only(&self) -> Document {
         let mut object = self.0.clone();
         let change = match self.group() {
             CLUSTER_POLICY_GROUP => json!({"spec": {"admission": false}}),
+            CONSTRAINT_GROUP => {
+                json!({"spec": {"enforcementAction": "dryrun", "scopedEnforcementActions": null}})
+            }
+            // An ExpansionTemplate may replace the action of a constraint.
+            group if kinds::is_gatekeeper(group) => json!({"spec": {"enforcementAction": null}}),
             _ => json!({"spec": {"evaluation": {"admission": {"enabled": false}}}}),
         };
         json_patch::merge(&mut object.data, &change);
@@ -130,66 +140,4 @@ impl Document {
         // An object that was parsed from JSON always serializes.
         Source::new(self.display_name(), serde_json::to_string_pretty(&self.0).unwrap_or_default())
     }
-}
-
-/// One watch for each enabled kind, or for each kind and namespace.
-pub(crate) struct DocumentWatches(Vec<WatchCache<StoredDocument>>);
-
-impl DocumentWatches {
-    pub(crate) fn watch(client: &Client, settings: &Settings, changed: &Arc<Notify>) -> Self {
-        let caches = kinds::enabled(settings).flat_map(|kind| {
-            namespaces_to_watch(kind, settings).into_iter().map(|namespace| {
-                // celgate's own CRDs must be installed, but an installation that does not mutate may
-                // lack that one. Another project's may come and go.
-                let optional_versions = if kind.group == CELGATE_GROUP && !kind.mutates() {
-                    &[]
-                } else {
-                    kind.versions
-                };
-                let on_forbidden = match kind.role() {
-                    Role::Exception => OnForbidden::Clear,
-                    Role::Policy | Role::Binding | Role::Plugin | Role::Lock => {
-                        OnForbidden::ClearIfNamespaceDeleted
-                    }
-                };
-                let defaults = WatchTarget::new(kinds::resource(kind), namespace);
-                let target = WatchTarget { optional_versions, on_forbidden, ..defaults };
-                WatchCache::start(client, target, StoredDocument::new, changed.clone())
-            })
-        });
-        DocumentWatches(caches.collect())
-    }
-
-    pub(crate) fn are_current(&self) -> bool {
-        self.0.iter().all(|cache| cache.contents.borrow().current().is_some())
-    }
-
-    /// Every document, or `None` until each watch has listed once. A failed watch contributes the
-    /// documents that it saw last. A stale one contributes no exception, which may have been withdrawn.
-    pub(crate) fn all(&self) -> Option<Vec<StoredDocument>> {
-        let mut all = Vec::new();
-        for cache in &self.0 {
-            let contents = cache.contents.borrow();
-            let is_stale = contents.is_stale();
-            let counts =
-                |stored: &&StoredDocument| !(is_stale && stored.document.is(Role::Exception));
-            all.extend(contents.objects.as_ref()?.values().filter(counts).cloned());
-        }
-        Some(all)
-    }
-}
-
-/// The namespaces in which to watch `kind`, where "" means all. Exceptions outside the exception
-/// namespaces are watched too, so that their status can say that they are ignored.
-fn namespaces_to_watch<'s>(kind: &Kind, settings: &'s Settings) -> Vec<&'s str> {
-    if !kind.namespaced || settings.watch_namespaces.is_empty() {
-        return vec![""];
-    }
-    let for_exceptions =
-        settings.exception_namespaces.iter().filter(|_| kind.role() == Role::Exception);
-    let mut namespaces =
-        Vec::from_iter(settings.watch_namespaces.iter().chain(for_exceptions).map(String::as_str));
-    namespaces.sort_unstable();
-    namespaces.dedup();
-    namespaces
 }

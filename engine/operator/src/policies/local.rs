@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use celgate::internal::RegoCompiler;
 use celgate::{
     Diagnostic, DocumentStatus, Engine, EngineBuilder, Manifest, PluginLoader, Source, files_under,
 };
@@ -28,6 +29,8 @@ pub struct LocalPolicies {
     pub skip_unsupported: bool,
     /// The loader for all plugins, the cluster's included. Without a loader, a Plugin is an error.
     pub plugins: Option<Arc<dyn PluginLoader>>,
+    /// For all ConstraintTemplates, as for [`EngineBuilder::rego`]. Without it, Rego is unsupported.
+    pub rego: Option<Arc<dyn RegoCompiler>>,
 }
 
 /// The local files as of their last successful load. Engines are built from this snapshot, since
@@ -52,7 +55,8 @@ impl LocalSnapshot {
 
     /// A builder with the local packs, manifests and settings, but no plugin loader.
     pub(crate) fn builder(&self) -> EngineBuilder {
-        let mut builder = self.config.packs.iter().fold(Engine::builder(), EngineBuilder::pack);
+        let builder = self.config.rego.iter().cloned().fold(Engine::builder(), EngineBuilder::rego);
+        let mut builder = self.config.packs.iter().fold(builder, EngineBuilder::pack);
         if self.config.skip_unsupported {
             builder = builder.skip_unsupported();
         }

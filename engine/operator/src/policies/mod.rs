@@ -2,15 +2,18 @@
 //! reports each one's status.
 //!
 //! ```text
-//! documents (watched) + local (files, packs) + plugins -> compiler -> the current engine
-//! the current engine + permissions -> status
+//! documents (from watches) + local (files, packs) + plugins -> compiler -> the current engine
+//! the current engine + permissions -> status, and the CRDs of constraints
 //! ```
 
 mod actions;
 pub(crate) mod compiler;
+pub(crate) mod constraint_crds;
 pub(crate) mod documents;
+mod gatekeeper_status;
 pub(crate) mod kinds;
 pub(crate) mod local;
 pub(crate) mod permissions;
 pub(crate) mod plugins;
 pub(crate) mod status;
+pub(crate) mod watches;

@@ -12,7 +12,9 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
 use super::compiler::{CompiledPolicies, Compiler, audit_only, failed_plugins, summarize};
+use super::constraint_crds::ConstraintCrds;
 use super::documents::Document;
+use super::gatekeeper_status;
 use super::kinds::{self, CELGATE_GROUP};
 use super::permissions::PermissionChecker;
 use crate::audit::AuditMetrics;
@@ -54,11 +56,12 @@ pub(crate) struct StatusWriter {
     pub(crate) compiler: Arc<Compiler>,
     pub(crate) permissions: PermissionChecker,
     pub(crate) audit: AuditMetrics,
+    pub(crate) constraint_crds: ConstraintCrds,
 }
 
 impl StatusWriter {
-    /// Writes each status that is out of date, and returns the first failure. Kyverno owns the status of its
-    /// resources, unless the settings say otherwise.
+    /// Writes each status that is out of date, and returns the first failure. Kyverno and Gatekeeper own the
+    /// status of their resources, unless the settings say otherwise.
     ///
     /// Stops early once a newer engine exists, since the remaining statuses may be out of date.
     pub(crate) async fn reconcile(
@@ -66,8 +69,8 @@ impl StatusWriter {
         compiled: &Arc<CompiledPolicies>,
         unregistered: &Unregistered,
     ) -> Result<(), StatusError> {
-        let writes_all = self.compiler.settings.kyverno_status;
-        let own = compiled.documents.iter().filter(|it| writes_all || it.group() == CELGATE_GROUP);
+        let has_own_status = |kind| kinds::has_own_status(kind, &self.compiler.settings);
+        let own = compiled.documents.iter().filter(|it| it.kind().is_some_and(has_own_status));
         let own =
             Vec::from_iter(own.map(|it| (it, compiled.status_of(it, &self.compiler.settings))));
         let needs = own.iter().flat_map(|(_, loaded)| loaded.iter().flat_map(|it| &it.needs));
@@ -81,7 +84,9 @@ impl StatusWriter {
                 break;
             }
             let Some(stored) = statuses.get(document.uid()) else { continue };
-            let readiness = match loaded {
+            // An invalid template gets its CRD too, since constraints may already need it.
+            let served = self.constraint_crds.reconcile(&self.client, document).await;
+            let readiness = match loaded.and_then(|loaded| served.map(|()| loaded)) {
                 Ok(loaded) => self.readiness(document, loaded, compiled, unregistered.of(document)),
                 Err(problem) => Some(Ok(Readiness::NotReady(problem))),
             };
@@ -103,12 +108,16 @@ impl StatusWriter {
                     desired["violations"] =
                         self.violations(document, stored).filter(|_| !only_mutates).into();
                 }
+                if kinds::is_gatekeeper(document.group()) {
+                    gatekeeper_status::add(&mut desired, document);
+                }
                 // A null removes its field.
-                if desired
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .all(|(key, value)| stored[key] == *value)
+                if gatekeeper_status::is_stored_in_part(&desired, stored)
+                    || desired
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .all(|(key, value)| stored[key] == *value)
                 {
                     return Ok(());
                 }
@@ -127,7 +136,8 @@ impl StatusWriter {
     /// name, which does not identify a namespaced policy.
     fn violations(&self, policy: &Document, stored: &Value) -> Option<i64> {
         self.compiler.settings.audit_interval.filter(|_| policy.namespace().is_empty())?;
-        self.audit.violations(policy.name()).unwrap_or(stored["violations"].as_i64())
+        let counted = stored["violations"].as_i64().or(stored["totalViolations"].as_i64());
+        self.audit.violations(policy.name()).unwrap_or(counted)
     }
 
     /// `None` while celgate's permissions are being checked, and an error if they could not be.
@@ -165,7 +175,8 @@ impl StatusWriter {
 
     async fn write(&self, document: &Document, status: Value) -> Result<(), ApiError> {
         let Some(kind) = document.kind() else { return Ok(()) };
-        let api = DynamicApi::new(&self.client, kinds::resource(kind), document.namespace()).api;
+        let resource = kinds::resource_named(kind, document.kind_name());
+        let api = DynamicApi::new(&self.client, resource, document.namespace()).api;
         // The uid keeps the patch from landing on a newer object of the same name.
         let patch = Patch::Merge(json!({"metadata": {"uid": document.uid()}, "status": status}));
         match client::call(api.patch_status(document.name(), &PatchParams::default(), &patch)).await

@@ -205,8 +205,11 @@ impl WebhookBuilder<'_> {
     /// matches.
     fn exemptions(&self) -> impl Iterator<Item = Value> {
         let policies = kinds::enabled(self.settings)
-            .filter(|kind| kind.role() == Role::Policy && !kind.namespaced)
-            .map(|kind| is_resource(kind.group, kind.plural));
+            .filter(|kind| matches!(kind.role(), Role::Policy | Role::Shared) && !kind.namespaced)
+            .map(|kind| match kind.plural {
+                Kind::ANY => format!("request.resource.group == '{}'", kind.group),
+                plural => is_resource(kind.group, plural),
+            });
         let leases = is_resource("coordination.k8s.io", "leases");
         let exempt = [
             // Otherwise an outage of celgate would block heartbeats, and every node would be marked

@@ -34,11 +34,12 @@ use crate::locks::prevention::{LOCKS_PATH, LockWatcher, RegistrationSync};
 use crate::lookups::cache::ClusterCache;
 use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::Compiler;
-use crate::policies::documents::DocumentWatches;
+use crate::policies::constraint_crds::ConstraintCrds;
 use crate::policies::local::LocalSnapshot;
 use crate::policies::permissions::PermissionChecker;
 use crate::policies::plugins::ClusterPluginLoader;
 use crate::policies::status::StatusWriter;
+use crate::policies::watches::DocumentWatches;
 use crate::registration::{
     DOCUMENTS_PATH, MUTATION_PATH, OBJECT_VERSION_PATH, OBJECTS_PATH, Plurals, Registration,
 };
@@ -164,6 +165,7 @@ impl Replica {
             compiler: compiler.clone(),
             permissions,
             audit: cluster_metrics.audit.clone(),
+            constraint_crds: ConstraintCrds::default(),
         };
         tokio::spawn(write_statuses(statuses, attempts));
         let (renewals, lease_renewed) = watch::channel(tokio::time::Instant::now());

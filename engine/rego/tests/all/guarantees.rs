@@ -111,3 +111,18 @@ fn a_deletion_shows_the_old_object_as_the_object() {
         assert_eq!(told(&review(&engine, &deletion, &State::default())), expected);
     }
 }
+
+#[test]
+fn removing_a_finalizer_may_keep_a_violation_of_the_object_but_not_one_of_the_user() {
+    let mut update = request(&pod());
+    (update["operation"], update["oldObject"]) = (json!("UPDATE"), pod());
+    update["oldObject"]["metadata"]["finalizers"] = json!(["example.com/a"]);
+    for (test, is_allowed) in [
+        ("input.review.object.spec.containers[_].tty", true),
+        ("input.review.userInfo.username == \"jane\"", false),
+        ("input.review.oldObject.metadata != input.review.object.metadata", false),
+    ] {
+        let engine = engine(&violation(&format!("{test}; msg := \"found\"")));
+        assert_eq!(review(&engine, &update, &State::default()).allowed(), is_allowed, "{test}");
+    }
+}

@@ -71,6 +71,22 @@ pub(super) struct ClusterArgs {
     #[arg(long, requires = "kyverno_policies")]
     kyverno_status: bool,
 
+    /// Also enforce the cluster's Gatekeeper templates, constraints and mutators
+    #[arg(long, group = "in_cluster")]
+    gatekeeper_policies: bool,
+
+    /// Only audit with Gatekeeper's constraints, whatever their actions, and leave its mutators off
+    #[arg(long, requires = "gatekeeper_policies")]
+    gatekeeper_audit: bool,
+
+    /// Make the CRDs of constraints and write statuses, for a cluster where Gatekeeper no longer does
+    #[arg(long, requires = "gatekeeper_policies")]
+    gatekeeper_controller: bool,
+
+    /// The namespace of Gatekeeper's Config [default: gatekeeper-system]
+    #[arg(long, value_name = "NS", requires = "gatekeeper_policies")]
+    gatekeeper_namespace: Option<String>,
+
     /// Let `http` and `image.GetMetadata` reach this host [default: none]
     #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
     allowed_hosts: Vec<String>,
@@ -113,6 +129,7 @@ impl ClusterArgs {
         local.settings = policies.settings;
         local.skip_unsupported = policies.skip_unsupported;
         local.plugins = inputs::plugin_loader(&self.plugin_hosts);
+        local.rego = inputs::rego_compiler();
         celgate_operator::serve(config, &self.settings(), local)
     }
 
@@ -134,6 +151,11 @@ impl ClusterArgs {
         settings.kyverno_policies = self.kyverno_policies;
         settings.kyverno_audit = self.kyverno_audit;
         settings.kyverno_status = self.kyverno_status;
+        settings.gatekeeper_policies = self.gatekeeper_policies;
+        settings.gatekeeper_audit = self.gatekeeper_audit;
+        settings.gatekeeper_controller = self.gatekeeper_controller;
+        settings.gatekeeper_namespace =
+            self.gatekeeper_namespace.unwrap_or(settings.gatekeeper_namespace);
         settings.allowed_hosts = self.allowed_hosts;
         settings.events = !self.no_events;
         settings.tls_secret = self.tls_secret;

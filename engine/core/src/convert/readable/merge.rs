@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::patch::{Mutation, MutationKind, entries, items, of_one_type, operation};
+use super::patch::{Mutation, MutationKind, entries, items, operation};
 use super::sequence::singular;
 use super::value::Value;
 use super::{Converter, Scope, Shape};
-use crate::codegen::{Expr, FALSE, TRUE, call, concat, is_identifier, literal, name};
+use crate::codegen::{Expr, FALSE, TRUE, call, concat, is_identifier, literal, name, of_one_type};
 use crate::formats::cluster_policy::syntax::{Pattern, Query, RuleError};
 use crate::patch::mutation::Anchor;
 use crate::schema::table::Kind;

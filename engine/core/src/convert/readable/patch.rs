@@ -6,7 +6,7 @@ use super::query::Term;
 use super::sequence::{Sequence, singular};
 use super::value::Value;
 use super::{Binding, Converter, Scope, Shape};
-use crate::codegen::{Expr, TRUE, call, concat, is_identifier, literal, name};
+use crate::codegen::{Expr, TRUE, concat, is_identifier, literal, name, of_one_type};
 use crate::formats::cluster_policy::syntax::{ForEachPatch, Patch, Query, RuleError};
 
 #[derive(Clone, PartialEq)]
@@ -60,22 +60,6 @@ pub(super) fn items(query: &Query) -> Option<Vec<Query>> {
         }
         _ => None,
     }
-}
-
-/// CEL wants the members of a list or map to have one type.
-pub(super) fn of_one_type(members: Vec<Expr>) -> Vec<Expr> {
-    fn type_name(member: &Expr) -> Option<&str> {
-        match member {
-            Expr::Literal(Json::String(_)) | Expr::Call("string", _) => Some("string"),
-            Expr::Binary(left, "+", right) => type_name(left).or(type_name(right)),
-            Expr::Struct(name, _) => Some(name),
-            _ => None,
-        }
-    }
-    let is_alike = members
-        .windows(2)
-        .all(|pair| type_name(&pair[0]).is_some_and(|it| Some(it) == type_name(&pair[1])));
-    if is_alike { members } else { members.into_iter().map(|it| call("dyn", [it])).collect() }
 }
 
 pub(super) fn operation(op: &str, path: Expr, value: Option<Expr>) -> Expr {

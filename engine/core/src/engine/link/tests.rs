@@ -54,7 +54,7 @@ fn load(reusable: &[Arc<Policy>]) -> PolicySet {
     let manifests = Source::new("split.yaml", DOCUMENTS).manifests().into_iter();
     let mut documents = Vec::from_iter(manifests.map(|it| Document::new(it.unwrap()).unwrap()));
     documents[0].kind = Some(&SPLIT);
-    let policies = link(&mut documents, reusable, None, Default::default());
+    let policies = link(&mut documents, reusable, Default::default());
     for document in &documents {
         assert_eq!(document.diagnostics, []);
     }

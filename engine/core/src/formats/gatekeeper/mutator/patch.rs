@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::location::{PathTest, Selector, Step};
-use crate::codegen::{Expr, NULL, TRUE, bind, call, concat, list, literal, name};
+use crate::codegen::{Expr, NULL, TRUE, bind, call, concat, list, literal, name, of_one_type};
 
 /// What a mutator does at the end of its location.
 pub(super) enum Change {
@@ -35,8 +35,27 @@ fn nothing() -> Expr {
 }
 
 fn operation(op: &str, path: Expr, value: Expr) -> Expr {
-    let fields = [("op", literal(op)), ("path", path), ("value", value)];
+    let fields = [("op", literal(op)), ("path", path), ("value", well_typed(value))];
     Expr::Struct("JSONPatch".to_owned(), fields.map(|(key, value)| (key.to_owned(), value)).into())
+}
+
+/// [`of_one_type`], at every depth.
+fn well_typed(value: Expr) -> Expr {
+    let members = |all: Vec<Expr>| of_one_type(all.into_iter().map(well_typed).collect());
+    match value {
+        Expr::Literal(Json::Array(items)) => {
+            list(members(items.into_iter().map(literal).collect()))
+        }
+        Expr::List(items) => list(members(items)),
+        Expr::Literal(Json::Object(fields)) => well_typed(Expr::Map(
+            fields.into_iter().map(|(key, it)| (literal(key), literal(it))).collect(),
+        )),
+        Expr::Map(fields) => {
+            let (keys, values): (Vec<_>, _) = fields.into_iter().unzip();
+            Expr::Map(keys.into_iter().zip(members(values)).collect())
+        }
+        scalar => scalar,
+    }
 }
 
 impl Generator<'_> {
@@ -72,10 +91,10 @@ impl Generator<'_> {
             Change::Merge(values) => {
                 let append = operation("add", concat([pointer, literal("/-")]), name("value"));
                 let is_new = !is_among(field.or_value(nothing()));
-                literal(values.clone()).method("map", [name("value"), is_new, append])
+                well_typed(literal(values.clone())).method("map", [name("value"), is_new, append])
             }
             Change::Prune(values) => {
-                let is_kept = !is_among(literal(values.clone()));
+                let is_kept = !is_among(well_typed(literal(values.clone())));
                 let kept = field.clone().method("value", []).each("filter", "value", is_kept);
                 let replace = list([operation("replace", pointer, kept)]);
                 field.method("hasValue", []).then(replace, nothing())
