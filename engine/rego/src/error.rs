@@ -29,6 +29,9 @@ pub(crate) fn split(error: &anyhow::Error) -> (Option<usize>, String) {
         }
         cause = rest;
     }
-    // What follows is the excerpt of a second place, in text that the user did not write.
-    (line, cause.split("\n--> ").next().unwrap_or_default().trim().to_owned())
+    // What follows is a second place, in text that the user did not write.
+    for start in ["\n--> ", &format!(" at {FILE}:")] {
+        cause = cause.split_once(start).map_or(cause, |(before, _)| before);
+    }
+    (line, cause.trim().to_owned())
 }

@@ -1,18 +1,21 @@
 //! Changes a policy so that regorus gives OPA's results, and charges each value that it builds.
 
+mod order;
 mod patterns;
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use crate::builtins::{CHARGE, ITERABLE};
 use crate::tree::{Collection, Literal, Place, Policy, RuleKind, SUFFIX, Statement, Term};
 
 pub(crate) fn policy(policy: &mut Policy) {
-    let mut rewriter = Rewriter { variables: 0, place: (0, 1) };
+    let mut rewriter = Rewriter { variables: 0, place: (0, 1), bound: BTreeSet::new() };
     for rule in policy.rules.values_mut().flatten().filter(|it| it.kind != RuleKind::Default) {
         let is_partial = rule.kind == RuleKind::Set || !rule.path.iter().all(Term::is_constant);
-        let parameters = rule.parameters.iter_mut().flatten();
-        let matches = Vec::from_iter(parameters.flat_map(|it| rewriter.take_pattern(it)));
+        rewriter.bound.clear();
+        rule.parameters.iter().flatten().for_each(|it| it.add_variables(&mut rewriter.bound));
+        let matches = rewriter.take_patterns(rule.parameters.iter_mut().flatten());
         for branch in &mut rule.branches {
             rewriter.body(&mut branch.body);
             branch
@@ -33,6 +36,8 @@ struct Rewriter {
     variables: usize,
     /// Of the statement at hand.
     place: Place,
+    /// The variables that the statements before it name.
+    bound: BTreeSet<String>,
 }
 
 impl Rewriter {
@@ -61,9 +66,10 @@ impl Rewriter {
     }
 
     fn body(&mut self, body: &mut Vec<Statement>) {
-        let outer = self.place;
-        for mut statement in mem::take(body) {
+        let outer = (self.place, self.bound.clone());
+        for mut statement in order::with_tests_after_bindings(mem::take(body), &self.bound) {
             self.place = statement.place;
+            statement.literal.add_bound(&mut self.bound);
             statement.with.iter_mut().for_each(|(_, value)| self.term(value, true));
             if let Literal::Not(negated) = &mut statement.literal {
                 let mut before = Vec::new();
@@ -78,7 +84,7 @@ impl Rewriter {
             body.push(statement);
             body.extend(after.map(|it| Statement::new(self.place, it)));
         }
-        self.place = outer;
+        (self.place, self.bound) = outer;
     }
 
     /// OPA evaluates operands before the `not`, so an undefined one fails the body. Only the

@@ -1,5 +1,7 @@
-//! To OPA, an object in a pattern matches one with the same keys. To regorus it may have more.
+//! Makes patterns as exact as OPA's. To regorus, an object may have more keys than its pattern, and
+//! a variable that two parameters name may have two values.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use super::Rewriter;
@@ -10,9 +12,8 @@ impl Rewriter {
     /// The literals that must follow `literal` for its patterns to be exact.
     pub(super) fn make_exact(&mut self, literal: &mut Literal) -> Vec<Literal> {
         match literal {
-            Literal::SomeIn(_, pattern, _) | Literal::Assign(pattern, _) => {
-                self.take_pattern(pattern)
-            }
+            Literal::SomeIn(key, value, _) => self.take_patterns(key.iter_mut().chain([value])),
+            Literal::Assign(pattern, _) => self.take_pattern(pattern),
             Literal::Test(Term::Index(_, pattern)) => self.take_pattern(pattern),
             Literal::Unify(left, right) => match (left, right) {
                 (pattern, value @ Term::Variable(_)) | (value @ Term::Variable(_), pattern) => {
@@ -35,8 +36,39 @@ impl Rewriter {
         }
     }
 
+    /// [`Rewriter::take_pattern`] for patterns that declare their variables together.
+    pub(super) fn take_patterns<'t>(
+        &mut self,
+        patterns: impl Iterator<Item = &'t mut Term>,
+    ) -> Vec<Literal> {
+        let (mut seen, mut literals) = (BTreeSet::new(), Vec::new());
+        for pattern in patterns {
+            self.rename_repeated(pattern, &mut seen, &mut literals);
+            literals.extend(self.take_pattern(pattern));
+        }
+        literals
+    }
+
+    fn rename_repeated(
+        &mut self,
+        pattern: &mut Term,
+        seen: &mut BTreeSet<String>,
+        tests: &mut Vec<Literal>,
+    ) {
+        match pattern {
+            Term::Variable(name) if !seen.insert(name.clone()) => {
+                let first = Box::new(mem::replace(pattern, self.variable()));
+                tests.push(Literal::Test(Term::Binary("==", first, Box::new(pattern.clone()))));
+            }
+            Term::Collection(_, items) => {
+                items.iter_mut().for_each(|it| self.rename_repeated(it, seen, tests))
+            }
+            _ => {}
+        }
+    }
+
     /// If `pattern` has an object, replaces it by a new variable, and gives the literals that match.
-    pub(super) fn take_pattern(&mut self, pattern: &mut Term) -> Vec<Literal> {
+    fn take_pattern(&mut self, pattern: &mut Term) -> Vec<Literal> {
         let variable = self.variable();
         let mut literals = length_tests(pattern, &variable);
         if !literals.is_empty() {

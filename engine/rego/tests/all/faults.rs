@@ -124,6 +124,23 @@ pub(crate) const CASES: &[(&str, &str, &[&str])] = &[
         &["one"],
     ),
     (
+        "a key after `not` is the one that a later statement binds",
+        r#"import future.keywords.every
+        labels = input.review.object.metadata.labels
+        violation[{"msg": key}] { not labels[key]; key = ["app", "tier"][_] }
+        violation[{"msg": key}] { every all in [labels] { not all[key] }; key = ["app", "team"][_] }"#,
+        &["team", "tier"],
+    ),
+    (
+        "a variable that two parameters name has one value",
+        r#"import future.keywords.in
+        same(x, x)
+        violation[{"msg": "equal"}] { same(1, 1) }
+        violation[{"msg": "unequal"}] { same(1, 2) }
+        violation[{"msg": "index"}] { some x, x in [1, 0] }"#,
+        &["equal"],
+    ),
+    (
         "strings are measured in characters",
         r#"violation[{"msg": sprintf("%v %v", [count("a😀"), indexof("éa", "a")])}] { true }"#,
         &["2 1"],
