@@ -359,6 +359,9 @@ impl<'a> Resolver<'a> {
                 self.uses.insert(unique.clone(), place);
                 (Function::Defined(unique.clone()), arity)
             }
+            None if defined.is_some() && given.is_empty() => {
+                return Ok((self.reference(function)?, None));
+            }
             None if name == "print" => return Ok((Term::TRUE, None)),
             None => {
                 let builtin = builtins::find(&name, place)?;

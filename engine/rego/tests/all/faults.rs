@@ -120,8 +120,9 @@ pub(crate) const CASES: &[(&str, &str, &[&str])] = &[
     (
         "a function without parameters is a rule",
         r#"one() = "one"
-        violation[{"msg": one}] { true }"#,
-        &["one"],
+        violation[{"msg": one}] { true }
+        violation[{"msg": upper(called)}] { called := one() }"#,
+        &["ONE", "one"],
     ),
     (
         "a key after `not` is the one that a later statement binds",
