@@ -45,7 +45,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
     ) -> Vec<RuleResult<'e>> {
         let outcome = self.violations(activation, check);
         self.note(|| match &outcome {
-            Ok(found) => format!("its Rego gives {} violations", found.messages.len()),
+            Ok(found) => format!("violations in its Rego: {}", found.messages.len()),
             Err(error) => error.to_string(),
         });
         let failures = outcome.and_then(|Violations { messages, may_quote_secret }| {

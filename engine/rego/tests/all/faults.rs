@@ -120,9 +120,8 @@ pub(crate) const CASES: &[(&str, &str, &[&str])] = &[
     (
         "a function without parameters is a rule",
         r#"one() = "one"
-        violation[{"msg": one}] { true }
-        violation[{"msg": upper(called)}] { called := one() }"#,
-        &["ONE", "one"],
+        violation[{"msg": one}] { true }"#,
+        &["one"],
     ),
     (
         "a key after `not` is the one that a later statement binds",
@@ -183,4 +182,10 @@ fn a_violation_without_a_message_does_not_vanish() {
         let told = run(&format!("violation[{member}] {{ true }}"), &pod()).concat();
         assert!(told.contains("a violation has no string as `msg`"), "{told}");
     }
+}
+
+/// Gatekeeper's library has such a call.
+#[test]
+fn a_function_without_parameters_can_be_called() {
+    assert_eq!(run(&format!("one() = \"one\"\n{}", violation("msg := one()")), &pod()), ["one"]);
 }

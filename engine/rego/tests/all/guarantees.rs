@@ -43,6 +43,7 @@ fn no_message_or_error_shows_a_secret_in_any_encoding() {
         for body in [
             "msg := strings.reverse(base64.decode(it.data.password))",
             "msg := sprintf(\"%v\", [it])",
+            "msg := it[_][_]",
             "msg := object.get(it, concat(\"\", [\"da\", \"ta\"]), {})[_]",
             "walk(it, [_, msg]); is_string(msg)",
             "to_number(it.data.password); msg := \"\"",
@@ -124,5 +125,28 @@ fn removing_a_finalizer_may_keep_a_violation_of_the_object_but_not_one_of_the_us
     ] {
         let engine = engine(&violation(&format!("{test}; msg := \"found\"")));
         assert_eq!(review(&engine, &update, &State::default()).allowed(), is_allowed, "{test}");
+    }
+}
+
+#[test]
+fn an_unknown_field_of_an_item_matters_only_to_a_rule_that_may_read_it() {
+    let (body, unknown) =
+        (admission_review(&request(&pod())), ["object.spec.containers[1].image".to_owned()]);
+    for (test, expected) in [
+        ("msg := all[_].name", "a b"),
+        ("all[index].tty; msg := all[index].name", "b"),
+        (
+            "key := concat(\"\", [\"containers\"]); input.review.object.spec[key][_].tty; msg := all[0].name",
+            "a",
+        ),
+        ("msg := all[_].image", "undetermined: "),
+        ("msg := all[_][_]", "undetermined: "),
+        ("all[0] != all[1]; msg := \"\"", "undetermined: "),
+    ] {
+        let engine =
+            engine(&format!("all = input.review.object.spec.containers\n{}", violation(test)));
+        let found =
+            told(&engine.review_partial(&body, &unknown, &State::default()).unwrap()).join(" ");
+        assert!(found.starts_with(expected), "{test}: {found}");
     }
 }
