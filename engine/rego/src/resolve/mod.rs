@@ -1,14 +1,15 @@
 //! Makes one [`Policy`] of the modules. It refuses what regorus would only find when it gets there.
 
 mod globals;
-mod scope;
+mod references;
+mod rule;
 
 use std::collections::BTreeMap;
 
 use celgate::internal::RegoError;
 
 use self::globals::Globals;
-use self::scope::Resolver;
+use self::rule::Resolver;
 use crate::error::invalid;
 use crate::parse::Module;
 use crate::tree::{Place, Policy, Rule, SUFFIX};

@@ -1,5 +1,7 @@
 //! Rego, through the library's public API.
 
+#![allow(clippy::unwrap_used)]
+
 mod faults;
 mod guarantees;
 mod library;

@@ -82,7 +82,7 @@ fn candidates(
         api_version.is_none_or(|it| it == own_version) && kind.is_none_or(|it| it == own_kind)
     };
     if let Some(suite) = &shared.suite {
-        return Some(suite.inventory.iter().cloned().filter(is_read).collect());
+        return Some(suite.inventory.iter().filter(|it| is_read(it)).cloned().collect());
     }
     let built_in = Kinds::built_in();
     // A cluster serves alpha and beta versions only on request.
