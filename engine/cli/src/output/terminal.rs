@@ -79,7 +79,7 @@ pub(crate) fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         let level =
             if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let help = diagnostic.help.clone().or_else(|| features::help_for(diagnostic));
+        let help = features::help_for(diagnostic).or_else(|| diagnostic.help.clone());
         let group = Group::with_title(level.primary_title(sanitize(&diagnostic.message)))
             .elements(diagnostic.location.iter().flat_map(|location| excerpt(location, None)))
             .elements(help.iter().map(|help| Level::HELP.message(sanitize(help))));
