@@ -82,7 +82,7 @@ fn a_suite_counts_the_violations_that_match() {
 fn a_suite_can_expect_an_invalid_constraint_and_says_what_it_skips() {
     suite("constraint: invalid.yaml, invalid: true").run("test suite.yaml").ends(0, &["1 passed"]);
     suite("constraint: constraint.yaml, invalid: true").run("test .").ends(1, &["but it is valid"]);
-    let cases = "cases: [{name: a, skip: true}, {name: b, object: review.yaml, assertions: [{}]}]";
+    let cases = "cases: [{name: a, object: gone.yaml, skip: true}, {name: b, object: review.yaml, assertions: [{}]}]";
     let skipping = suite(&format!("constraint: constraint.yaml, {cases}"));
     skipping.run("test .").ends(0, &["`skip` is set, so this is not tested", "1 passed"]);
 }
