@@ -51,6 +51,7 @@ rules:
   verbs: [patch]
 {{- end }}
 {{- if .Values.gatekeeperPolicies }}
+{{- /* Each template adds a resource to the group of constraints, so those cannot be named. */}}
 {{- range $group, $resources := dict
   "templates" "constrainttemplates" "constraints" "'*'" "expansion" "expansiontemplate"
   "mutations" "assign, assignimage, assignmetadata, modifyset" "config" "configs" "syncset" "syncsets"
@@ -61,9 +62,14 @@ rules:
 {{- end }}
 {{- end }}
 {{- if .Values.crds.gatekeeper }}
-- apiGroups: [templates.gatekeeper.sh, constraints.gatekeeper.sh, expansion.gatekeeper.sh, mutations.gatekeeper.sh]
-  resources: ["*/status"]
+{{- range $group, $resources := dict
+  "templates" "constrainttemplates/status" "constraints" "'*/status'" "expansion" "expansiontemplate/status"
+  "mutations" "assign/status, assignimage/status, assignmetadata/status, modifyset/status"
+}}
+- apiGroups: [{{ $group }}.gatekeeper.sh]
+  resources: [{{ $resources }}]
   verbs: [patch]
+{{- end }}
 {{- /* RBAC cannot limit this to one group, so a policy in gatekeeper-crds.yaml does. */}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

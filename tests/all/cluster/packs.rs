@@ -149,13 +149,17 @@ lookups: [{apiGroups: [''], resources: [serviceaccounts]}]";
 #[test]
 #[ignore = "needs helm"]
 fn the_chart_passes_least_privilege_as_a_controller() {
-    for values in ["", MANY_VALUES] {
+    // The wildcards are those for Gatekeeper's constraints, and for their status.
+    for (values, wildcards) in [("", &[][..]), (MANY_VALUES, &["*", "*/status"])] {
         let arguments = ["template", "celgate", "deploy/chart", "--values=-"];
         let chart = helm(TempDir::new().unwrap().path(), &arguments, values).succeeded().stdout;
-        let arguments = ["check", "-", "--pack=least-privilege", "--output=json"];
+        let arguments = ["check", "-", "--pack=least-privilege", "--output=json", "--exit-zero"];
         let report = run(celgate().args(arguments), &chart).succeeded().json();
         let results = report["results"].as_array().unwrap();
-        assert!(results.iter().all(|result| result["outcome"] == "pass"), "{report}");
+        let failed = Vec::from_iter(results.iter().filter(|result| result["outcome"] != "pass"));
+        assert!(failed.iter().all(|result| result["policy"] == "rbac-wildcards"), "{report}");
+        let fields = failed.iter().flat_map(|result| result["fields"].as_array().unwrap());
+        assert_eq!(Vec::from_iter(fields.map(|it| it["value"].as_str().unwrap())), wildcards);
 
         let judged_by =
             |policy: &str| results.iter().filter(|result| result["policy"] == policy).count();
