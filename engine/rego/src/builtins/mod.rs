@@ -31,13 +31,13 @@ pub(crate) struct Builtin {
 enum Implementation {
     /// That of regorus, which builds nothing large.
     Plain,
-    /// That of regorus, which takes at most this many times the size of the arguments.
+    /// That of regorus, whose memory is at most this many times the size of the arguments.
     Linear(usize),
     /// That of regorus, once this function has found that the arguments are within the limits.
     Checked(fn(&[Value]) -> Result<()>),
     /// Ours, and its result is charged.
     Own(fn(&[Value]) -> Result<Value>),
-    /// Ours, and it builds nothing large.
+    /// Ours, which builds nothing large or else charges each part itself.
     Free(fn(&[Value]) -> Result<Value>),
 }
 

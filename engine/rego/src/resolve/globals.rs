@@ -12,7 +12,7 @@ use crate::tree::SUFFIX;
 pub(super) struct Globals(BTreeMap<Vec<String>, Global>);
 
 pub(super) struct Global {
-    /// No other has it.
+    /// Its name in the printed module, which no other rule or function has.
     pub(super) name: String,
     /// Only a function has one.
     pub(super) arity: Option<usize>,

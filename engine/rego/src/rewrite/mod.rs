@@ -32,16 +32,16 @@ pub(crate) fn policy(policy: &mut Policy) {
 }
 
 struct Rewriter {
-    /// How many it has made.
+    /// How many variables it has added.
     variables: usize,
-    /// Of the statement at hand.
+    /// The place of the statement that is being rewritten.
     place: Place,
     /// The variables that the statements before it name.
     bound: BTreeSet<String>,
 }
 
 impl Rewriter {
-    /// Its name ends as no other's does.
+    /// A new variable. Only those that are added here end in `_` after a number.
     fn variable(&mut self) -> Term {
         self.variables += 1;
         Term::Variable(format!("value{SUFFIX}{}_", self.variables))
