@@ -5,8 +5,9 @@
 //! two objects costs by their top level alone. *Work* and *memory* bound that effort.
 
 use std::cell::Cell;
+use std::time::Instant;
 
-use crate::error::CANCELLED;
+use crate::error::{CANCELLED, PAST_DEADLINE};
 use crate::{Error, Scope, Value};
 
 const COST_PER_EXPRESSION: u64 = 1_000_000;
@@ -14,11 +15,16 @@ const COST_PER_EXPRESSION: u64 = 1_000_000;
 const MAX_WORK: u64 = 200_000_000;
 const LARGE_MEMORY_THRESHOLD: usize = 4 << 20;
 const MAX_MEMORY: usize = 256 << 20;
+/// The cost and the work between two readings of the clock, a few milliseconds of each. A rule that
+/// needs less always finishes, so a slow lookup in one policy cannot stop the next.
+const COST_PER_CLOCK_READ: u64 = 100_000;
+const WORK_PER_CLOCK_READ: u64 = 2_000_000;
 
 #[derive(Clone, Copy, Debug)]
 enum Limit {
     Work,
     Memory,
+    Deadline,
 }
 
 /// What a group of expressions may spend together, and what they have spent.
@@ -31,6 +37,12 @@ pub struct Budget {
     /// The cost of the expression that is running.
     running: Cell<u64>,
     work: Cell<u64>,
+    deadline: Option<Instant>,
+    /// The total cost at which to read the clock next.
+    next_clock_read: Cell<u64>,
+    /// The `running` cost and the `work` past which a limit may have been reached.
+    cost_checkpoint: Cell<u64>,
+    work_checkpoint: Cell<u64>,
     /// Memory that is in use outside the running expression's arenas.
     held: Cell<usize>,
     exceeded: Cell<Option<Limit>>,
@@ -46,9 +58,20 @@ impl Budget {
             spent: zero(),
             running: zero(),
             work: zero(),
+            deadline: None,
+            next_clock_read: Cell::new(u64::MAX),
+            cost_checkpoint: Cell::new(COST_PER_EXPRESSION),
+            work_checkpoint: Cell::new(MAX_WORK),
             held: Cell::new(0),
             exceeded: Cell::new(None),
         }
+    }
+
+    /// Also cancels an expression that is still running a few milliseconds after `deadline`.
+    pub fn with_deadline(self, deadline: Instant) -> Self {
+        self.next_clock_read.set(COST_PER_CLOCK_READ);
+        self.work_checkpoint.set(WORK_PER_CLOCK_READ);
+        Budget { deadline: Some(deadline), ..self }
     }
 
     /// Counts the whole cost of a call that takes an expression past its limit, as kube-apiserver
@@ -75,6 +98,7 @@ impl Budget {
             return Err(self.cancellation());
         }
         let outer = self.running.replace(0);
+        self.set_cost_checkpoint();
         let result = run();
         let result = self.check().and(result);
         let cost = self.running.replace(outer).min(self.max_charge);
@@ -97,17 +121,53 @@ impl Budget {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.running.get() > self.cost_checkpoint.get() || self.exceeded.get().is_some() {
+            return self.at_cost_checkpoint();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn set_cost_checkpoint(&self) {
+        let until_clock_read = self.next_clock_read.get().saturating_sub(self.spent.get());
+        self.cost_checkpoint.set(until_clock_read.min(COST_PER_EXPRESSION));
+    }
+
+    #[cold]
+    fn at_cost_checkpoint(&self) -> Result<(), Error> {
         if self.running.get() > COST_PER_EXPRESSION || self.exceeded.get().is_some() {
             return Err(self.cancellation());
         }
+        let cost = self.spent.get().saturating_add(self.running.get());
+        self.next_clock_read.set(cost.saturating_add(COST_PER_CLOCK_READ));
+        self.set_cost_checkpoint();
+        self.check_deadline()
+    }
+
+    #[cold]
+    fn at_work_checkpoint(&self) -> Result<(), Error> {
+        if self.work.get() > MAX_WORK {
+            return Err(self.exceed(Limit::Work));
+        }
+        self.check_deadline()?;
+        self.work_checkpoint.set((self.work.get() + WORK_PER_CLOCK_READ).min(MAX_WORK));
         Ok(())
+    }
+
+    fn check_deadline(&self) -> Result<(), Error> {
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if is_late { Err(self.exceed(Limit::Deadline)) } else { Ok(()) }
     }
 
     /// Records effort that cost does not cover, in elements visited.
     #[inline]
     pub(crate) fn work(&self, elements: usize) -> Result<(), Error> {
         self.work.set(self.work.get().saturating_add(elements as u64));
-        if self.work.get() > MAX_WORK { Err(self.exceed(Limit::Work)) } else { Ok(()) }
+        if self.work.get() > self.work_checkpoint.get() {
+            self.at_work_checkpoint()
+        } else {
+            Ok(())
+        }
     }
 
     /// Records effort that cost does not cover, in bytes scanned or copied.
@@ -149,6 +209,7 @@ impl Budget {
     fn cancellation(&self) -> Error {
         let detail = match self.exceeded.get() {
             None => "",
+            Some(Limit::Deadline) => return Error::new(PAST_DEADLINE),
             Some(Limit::Work) => " (it copies or compares too much data)",
             Some(Limit::Memory) => " (it needs more than 256 MiB of memory)",
         };

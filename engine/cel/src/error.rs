@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 pub(crate) const CANCELLED: &str = "operation cancelled: actual cost limit exceeded";
+pub(crate) const PAST_DEADLINE: &str = "operation cancelled: the request's deadline has passed";
 
 /// Why an expression is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,7 +88,8 @@ impl Error {
 
     /// Whether the evaluation was stopped at a limit, here or in a variable that it read.
     pub fn is_cancellation(&self) -> bool {
-        self.0.as_ref().is_some_and(|detail| detail.message.contains(CANCELLED))
+        let says = |text| self.0.as_ref().is_some_and(|detail| detail.message.contains(text));
+        says(CANCELLED) || says(PAST_DEADLINE)
     }
 
     /// Whether a default may take its place. A limit holds, and what is not known, or what nobody
