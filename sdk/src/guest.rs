@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use bindings::celgate::plugin::{cluster, report};
+use bindings::celgate::request::context;
 
 use crate::{Plugin, Result};
 
@@ -11,6 +12,7 @@ use crate::{Plugin, Result};
 pub mod bindings {
     wit_bindgen::generate!({
         world: "plugin",
+        generate_all,
         pub_export_macro: true,
         export_macro_name: "export_guest",
     });
@@ -39,7 +41,7 @@ impl<D: Definition> Guest<D> {
 }
 
 fn as_text<T>(result: Result<T>) -> Result<T, String> {
-    result.map_err(|error| error.to_string())
+    result.map_err(|error| error.with_location())
 }
 
 impl<D: Definition> bindings::exports::celgate::plugin::guest::Guest for Guest<D> {
@@ -48,7 +50,7 @@ impl<D: Definition> bindings::exports::celgate::plugin::guest::Guest for Guest<D
     }
 
     fn validate_settings(check: String, settings: String) -> Result<(), String> {
-        as_text(Self::start().validate_settings(&check, &settings))
+        Self::start().validate_settings(&check, &settings).map_err(|error| error.to_string())
     }
 
     fn check(check: String, request: String, settings: String) -> Result<String, String> {
@@ -61,7 +63,9 @@ impl<D: Definition> bindings::exports::celgate::plugin::guest::Guest for Guest<D
 }
 
 pub(crate) mod imports {
-    use super::{Result, cluster, report};
+    use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+    use super::{Result, cluster, context, report};
     use crate::host::Level;
 
     pub(crate) fn log(level: Level, message: &str) {
@@ -72,6 +76,14 @@ pub(crate) mod imports {
             Level::Error => report::Level::Error,
         };
         report::log(level, message);
+    }
+
+    pub(crate) fn now() -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(context::now())
+    }
+
+    pub(crate) fn namespace() -> Result<Option<String>> {
+        Ok(context::namespace())
     }
 
     pub(crate) fn get(

@@ -1,7 +1,9 @@
-//! All that a plugin can reach outside itself: celgate's log, and the kinds of object that its
-//! `Plugin` document lists under `lookups`.
+//! All that a plugin can reach outside itself: celgate's log, the request's time and Namespace, and
+//! the kinds of object that its `Plugin` document lists under `lookups`.
 //!
 //! A lookup of any other kind, or one that cannot be answered, ends the call with an error.
+
+use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
@@ -29,6 +31,16 @@ pub enum Level {
 /// call has seen a Secret.
 pub fn log(level: Level, message: impl AsRef<str>) {
     imports::log(level, message.as_ref());
+}
+
+/// The request's time, which obeys `--now` and replay. `SystemTime::now` panics in a plugin.
+pub fn now() -> SystemTime {
+    imports::now()
+}
+
+/// The request's Namespace, or `None` for a cluster-scoped object. It needs no entry in `lookups`.
+pub fn namespace<T: DeserializeOwned>() -> Result<Option<T>> {
+    imports::namespace()?.map(|json| read("Namespace", &json)).transpose()
 }
 
 /// The object of this name, if there is one. `namespace` is empty for a cluster-scoped kind.

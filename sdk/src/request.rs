@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -37,10 +37,17 @@ pub struct Request<T = Value> {
     /// The user who makes the request.
     #[serde(default)]
     pub user_info: UserInfo,
+    /// Whether the API server will store nothing, as with `kubectl --dry-run=server`.
+    #[serde(default, deserialize_with = "null_as_false")]
+    pub dry_run: bool,
     /// The new object. There is none on a deletion.
     pub object: Option<T>,
     /// The stored object. There is none on a creation.
     pub old_object: Option<T>,
+}
+
+fn null_as_false<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(false))
 }
 
 /// What a request does.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
@@ -23,6 +24,8 @@ thread_local! {
 #[derive(Clone, Debug, Default)]
 pub struct FakeHost {
     objects: Vec<Value>,
+    namespace: Option<Value>,
+    now: Option<SystemTime>,
     lines: Rc<RefCell<Vec<(Level, String)>>>,
 }
 
@@ -48,6 +51,18 @@ impl FakeHost {
         self
     }
 
+    /// Sets the request's Namespace. By default there is none.
+    #[must_use]
+    pub fn in_namespace(self, namespace: Value) -> FakeHost {
+        FakeHost { namespace: Some(namespace), ..self }
+    }
+
+    /// Sets the request's time. By default it is the system's.
+    #[must_use]
+    pub fn at(self, now: SystemTime) -> FakeHost {
+        FakeHost { now: Some(now), ..self }
+    }
+
     /// Runs `body` with this as the thread's host.
     pub fn run<T>(&self, body: impl FnOnce() -> T) -> T {
         let _restore = Restore(CURRENT.replace(Some(self.clone())));
@@ -61,7 +76,7 @@ impl FakeHost {
 }
 
 pub(crate) mod imports {
-    use super::{CURRENT, Level, Value};
+    use super::{CURRENT, FakeHost, Level, SystemTime, Value};
     use crate::{Error, Result};
 
     pub(crate) fn log(level: Level, message: &str) {
@@ -69,6 +84,14 @@ pub(crate) mod imports {
             Some(host) => host.lines.borrow_mut().push((level, message.to_owned())),
             None => eprintln!("{level:?}: {message}"),
         });
+    }
+
+    pub(crate) fn now() -> SystemTime {
+        CURRENT.with_borrow(|host| host.as_ref()?.now).unwrap_or_else(SystemTime::now)
+    }
+
+    pub(crate) fn namespace() -> Result<Option<String>> {
+        with_host(|host| host.namespace.as_ref().map(Value::to_string))
     }
 
     pub(crate) fn get(
@@ -95,8 +118,12 @@ pub(crate) mod imports {
     fn all(api_version: &str, kind: &str) -> Result<Vec<Value>> {
         let is_of_kind =
             |object: &&Value| object["apiVersion"] == api_version && object["kind"] == kind;
+        with_host(|host| host.objects.iter().filter(is_of_kind).cloned().collect())
+    }
+
+    fn with_host<T>(read: impl FnOnce(&FakeHost) -> T) -> Result<T> {
         CURRENT.with_borrow(|host| match host {
-            Some(host) => Ok(host.objects.iter().filter(is_of_kind).cloned().collect()),
+            Some(host) => Ok(read(host)),
             None => Err(Error::new("a lookup in a test must be inside `FakeHost::run`")),
         })
     }

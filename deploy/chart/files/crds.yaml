@@ -275,6 +275,9 @@ spec:
                           description: "Passed to the check, which validates them when the policy loads."
                           type: "object"
                           x-kubernetes-preserve-unknown-fields: true
+                        settingsExpression:
+                          description: "CEL that gives a map of further settings from `params`. It runs when the policy loads."
+                          type: "string"
                       required: ["name"]
                       type: "object"
                     reason:
@@ -625,6 +628,9 @@ spec:
                           description: "Passed to the check, which validates them when the policy loads."
                           type: "object"
                           x-kubernetes-preserve-unknown-fields: true
+                        settingsExpression:
+                          description: "CEL that gives a map of further settings from `params`. It runs when the policy loads."
+                          type: "string"
                       required: ["name"]
                       type: "object"
                   type: "object"
@@ -843,6 +849,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
       name: "Reason"
       type: "string"
+    - jsonPath: ".status.sha256"
+      name: "SHA256"
+      type: "string"
     - jsonPath: ".metadata.creationTimestamp"
       name: "Age"
       type: "date"
@@ -916,6 +925,9 @@ spec:
               observedGeneration:
                 format: "int64"
                 type: "integer"
+              sha256:
+                description: "The digest of the module that is running."
+                type: "string"
             type: "object"
         required: ["spec"]
         type: "object"

@@ -42,10 +42,14 @@
 //! |---|---|
 //! | Load files, folders or a built-in pack | [`EngineBuilder`] |
 //! | Read manifests from YAML or JSON | [`Source`] |
+//! | Judge a Rust value, such as a Pod of k8s-openapi | [`Manifest::from_serialize`] |
+//! | Keep a decision, send it to another thread or serialize it | [`Decision::into_owned`] |
+//! | Give rules a function that is written in Rust | [`EngineBuilder::function`] |
 //! | Mutate an object, or answer as a mutating webhook | [`Engine::mutate`], [`Engine::review_mutating`] |
 //! | Judge an update, a deletion or another user's request | [`Request`] |
 //! | Run WebAssembly plugins | [`EngineBuilder::plugins`], with the crate `celgate-wasm` |
 //! | Run Gatekeeper's Rego | [`EngineBuilder::rego`], with the crate `celgate-rego` |
+//! | Mount the webhook in an axum server | The crate `celgate-axum` |
 //! | Run policy tests | [`testing::run`] |
 //! | Find mistakes in policies | [`Engine::lint`] |
 
@@ -70,7 +74,10 @@ mod schema;
 pub mod testing;
 
 pub use apiserver::State;
-pub use decision::{Change, Decision, Explanation, Outcome, RuleResult, Step, Subject};
+pub use decision::{
+    Change, Decision, Explanation, Outcome, OwnedChange, OwnedDecision, OwnedRuleResult,
+    RuleResult, Step, Subject,
+};
 pub use definitions::{custom_resource_definitions, json_schemas};
 pub use document::{Diagnostic, Field, Location, Manifest, Severity, Source, files_under};
 pub use engine::{DocumentStatus, Engine, EngineBuilder, LoadError, Named, Need, evaluate};
@@ -79,6 +86,7 @@ pub use internal::lock;
 pub use lookup::{
     Access, Authorization, Cluster, Collection, Finding, HttpRequest, LookupError, Object, Plugin,
     PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource, PluginSpec, Resource,
+    function,
 };
 pub use policy::{Action, Interest};
 pub use request::{MAX_REVIEW_BYTES, Operation, Request, ReviewError};

@@ -3,6 +3,8 @@
 //!
 //! usage: call MODULE.wasm
 //!
+//! A check in another language is compared with the native one called `typed`.
+//!
 //! Prints a line a check: its name, and the calls a second in the sandbox on one thread and on two,
 //! and natively on one and on two. The four take short turns, so that noise reaches all alike.
 
@@ -43,7 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let plugin = celgate_wasm::Loader::new().load(&spec)?;
     for check in plugin.checks() {
         let sandboxed = || plugin.check(check, black_box(request), SETTINGS, &Host);
-        let native = || guest::plugin().run_check(check, black_box(request), SETTINGS);
+        let own = if check == "untyped" { "untyped" } else { "typed" };
+        let native = || guest::plugin().run_check(own, black_box(request), SETTINGS);
 
         let expected: Value = serde_json::from_str(&native().map_err(|error| error.to_string())?)?;
         let found = Vec::from_iter(sandboxed()?.into_iter().map(|finding| {

@@ -26,6 +26,7 @@ pub(crate) struct Cache {
 #[derive(Clone, Copy)]
 pub(crate) enum EntryKind {
     Compiled,
+    #[cfg(feature = "registry")]
     Downloaded,
 }
 
@@ -76,6 +77,7 @@ impl EntryKind {
     fn prefix(self) -> &'static str {
         match self {
             EntryKind::Compiled => "compiled-",
+            #[cfg(feature = "registry")]
             EntryKind::Downloaded => "downloaded-",
         }
     }

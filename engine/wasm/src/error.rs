@@ -8,10 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::component::PROTOCOL;
+use crate::abi::PROTOCOL;
 use crate::kubewarden::LookupError;
 use crate::sandbox::MAX_TABLE_ELEMENTS;
+#[cfg(feature = "registry")]
 use crate::source::registry::RegistryError;
+use crate::wasi::preview2::MAX_HANDLES;
 
 const MAX_LINE_CHARACTERS: usize = 1024;
 
@@ -24,8 +26,13 @@ pub(crate) enum LoadError {
     NotPinned,
     #[error("cannot read {}: {source}", path.display())]
     Read { path: PathBuf, source: io::Error },
+    #[cfg(not(feature = "registry"))]
+    #[error("an `oci://` source needs the Cargo feature `registry` of celgate-wasm")]
+    NoRegistryClient,
+    #[cfg(feature = "registry")]
     #[error("cannot pull {reference}: {source}")]
     Pull { reference: String, source: RegistryError },
+    #[cfg(feature = "registry")]
     #[error(transparent)]
     Registry(#[from] RegistryError),
     #[error("the module's sha256 is {actual}, but it is pinned to {pin}")]
@@ -40,11 +47,14 @@ pub(crate) enum LoadError {
     Damaged(#[from] wasmparser::BinaryReaderError),
     #[error("{}", one_line(&format!("cannot compile it: {:#}", .0)))]
     Compile(wasmtime::Error),
-    #[error(
-        "it imports `{module}.{name}`, which is no part of {PROTOCOL}; \
-         a plugin is built for wasm32-unknown-unknown, without WASI or JavaScript"
-    )]
+    #[error("it imports `{}`, which is no part of {PROTOCOL} or WASI", one_line(&format!("{module}.{name}")))]
     ForeignImport { module: String, name: String },
+    #[error(
+        "it imports wasm-bindgen, which works only in a browser; turn off the Cargo feature that \
+         brings it in: for chrono set `default-features = false`, and for getrandom drop `js` or \
+         `wasm_js`, along with the features that need random numbers"
+    )]
+    WasmBindgen,
     #[error("it does not follow {PROTOCOL}: {cause}")]
     WrongWorld { cause: String },
     #[error("it imports waPC, but does not export {0}")]
@@ -64,6 +74,19 @@ pub(crate) enum LoadError {
     DuplicateExport { kind: &'static str, name: String },
     #[error(transparent)]
     Describe(#[from] CallError),
+}
+
+impl LoadError {
+    /// Whether the module is known to be missing or faulty, so that another attempt would fail too.
+    pub(crate) fn is_permanent(&self) -> bool {
+        match self {
+            #[cfg(feature = "registry")]
+            LoadError::Pull { source, .. } => source.is_permanent(),
+            LoadError::Read { .. } | LoadError::Sandbox(_) | LoadError::Thread(_) => false,
+            LoadError::Describe(error) => !error.is_timeout(),
+            _ => true,
+        }
+    }
 }
 
 /// Why no plugin can run in this process.
@@ -112,6 +135,12 @@ pub(crate) enum CallError {
     NoMemory,
     #[error("it gave the host an address outside its memory")]
     InvalidAddress,
+    #[error("it gave the host a string that is not UTF-8")]
+    NotUtf8,
+    #[error("it holds more than {MAX_HANDLES} WASI handles")]
+    HandleLimit,
+    #[error("it asked for {}, which the sandbox does not grant", one_line(.0))]
+    NotGranted(String),
     #[error("the system gave no random bytes")]
     NoRandomBytes,
     /// The guest's own error or panic message.
@@ -136,6 +165,40 @@ pub(crate) enum CallError {
     Mutated,
     #[error("a Kubewarden policy has no functions")]
     NoFunctions,
+}
+
+impl CallError {
+    fn is_timeout(&self) -> bool {
+        match self {
+            CallError::WithStderr { error, .. } => error.is_timeout(),
+            CallError::NoFreeSlot | CallError::DeadlinePassed | CallError::Timeout(_) => true,
+            _ => false,
+        }
+    }
+
+    /// The part of the message that can hold nothing of a request or a lookup, if there is one.
+    pub(crate) fn without_data(&self) -> Option<String> {
+        match self {
+            CallError::WithStderr { error, .. } => error.without_data(),
+            CallError::Guest(message) => location_of(message).map(str::to_owned),
+            CallError::MemoryLimit(_)
+            | CallError::StackOverflow
+            | CallError::MemoryOutOfBounds
+            | CallError::AnswerTooLarge(_)
+            | CallError::NotGranted(_) => Some(self.to_string()),
+            _ => self.is_timeout().then(|| self.to_string()),
+        }
+    }
+}
+
+/// The start of a message such as `panicked at src/lib.rs:7:9: …` or `at main.go:7: …`.
+fn location_of(message: &str) -> Option<&str> {
+    let (start, _) = message.split_once(": ")?;
+    let (file, line) =
+        start.trim_start_matches("panicked ").strip_prefix("at ")?.split_once(':')?;
+    let is_path = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-@+".contains(&byte);
+    let is_position = line.split(':').all(|number| number.parse::<u32>().is_ok());
+    (file.bytes().all(is_path) && is_position && start.len() < MAX_LINE_CHARACTERS).then_some(start)
 }
 
 /// A guest's text as one line of bounded length.

@@ -12,15 +12,18 @@
 //! let engine = builder.path("policies").build()?;
 //! # Ok::<(), celgate::LoadError>(())
 //! ```
+//!
+//! The default feature `registry` adds `oci://` sources. Without it, the crate has no networking.
 
+mod abi;
 mod cache;
-mod component;
 mod error;
 mod kubewarden;
 mod loader;
 mod program;
 mod sandbox;
 mod source;
+mod wasi;
 
 pub use loader::{Inspection, Loader};
 

@@ -1,9 +1,10 @@
 //! From a `Plugin` document to something that the engine can call.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use celgate::internal::PluginFailure;
 use celgate::{
     Finding, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource,
     PluginSpec,
@@ -14,8 +15,7 @@ use crate::error::{CallError, LoadError, SandboxError};
 use crate::on_own_thread;
 use crate::program::{self, Exports, Program};
 use crate::sandbox::{Call, Compiler, Sandbox};
-use crate::source::registry::{self, RegistryError};
-use crate::source::{self, Wasm};
+use crate::source::{self, Sources, Wasm};
 
 /// Calls during a load get at least this long. No request waits for them, and a busy machine
 /// should not make a plugin fail to load.
@@ -26,9 +26,7 @@ const RECENT_MODULES: usize = 8;
 /// Loads plugins from files and registries. It costs nothing until the first one; keep it across
 /// reloads, so that unchanged modules stay compiled.
 pub struct Loader {
-    cache: Cache,
-    /// `None` allows every host.
-    allowed_hosts: Option<celgate_oci::AllowList>,
+    sources: Sources,
     sandbox: OnceLock<Result<Arc<Sandbox>, Arc<SandboxError>>>,
     /// By the module's digest, the most recently loaded last.
     modules: Mutex<Vec<(String, Module)>>,
@@ -58,6 +56,7 @@ pub struct Inspection {
 struct Loaded {
     sandbox: Arc<Sandbox>,
     spec: PluginSpec,
+    sha256: String,
     program: Arc<dyn Program>,
     exports: Exports,
 }
@@ -73,18 +72,10 @@ impl Loader {
     /// write to is not used.
     pub fn with_cache(folder: Option<PathBuf>) -> Loader {
         Loader {
-            cache: Cache::new(folder),
-            allowed_hosts: None,
+            sources: Sources::new(Cache::new(folder)),
             sandbox: OnceLock::new(),
             modules: Mutex::default(),
         }
-    }
-
-    /// Downloads only from these hosts, each written as `host`, `host:port` or `*.domain`. That covers
-    /// redirects and token services too.
-    #[must_use]
-    pub fn with_allowed_hosts(self, hosts: &[String]) -> Loader {
-        Loader { allowed_hosts: Some(celgate_oci::AllowList::new(hosts)), ..self }
     }
 
     /// Loads a module to describe it. A reference need not be pinned for this.
@@ -92,15 +83,9 @@ impl Loader {
         self.try_inspect(source).map_err(message)
     }
 
-    /// Publishes a module that loads as `HOST/REPOSITORY:TAG`, and gives that reference pinned by
-    /// digest.
-    pub fn push(&self, file: &Path, reference: &str) -> Result<String, String> {
-        self.try_push(file, reference).map_err(message)
-    }
-
     fn try_inspect(&self, source: PluginSource) -> Result<Inspection, LoadError> {
         let spec = PluginSpec::new("inspected", source);
-        let wasm = Wasm::fetch(&spec, &self.cache, self.allowed_hosts.as_ref())?;
+        let wasm = self.sources.fetch(&spec)?;
         let Loaded { program, exports, .. } = self.start(&spec, &wasm)?;
         Ok(Inspection {
             sha256: wasm.sha256,
@@ -112,22 +97,11 @@ impl Loader {
         })
     }
 
-    fn try_push(&self, file: &Path, reference: &str) -> Result<String, LoadError> {
-        let image = registry::parse(reference)?;
-        if image.digest().is_some() {
-            return Err(RegistryError::PushToDigest.into());
-        }
-        let spec = PluginSpec::new("pushed", PluginSource::File(file.to_owned()));
-        let wasm = Wasm::fetch(&spec, &self.cache, self.allowed_hosts.as_ref())?;
-        self.start(&spec, &wasm)?;
-        Ok(format!("{image}@{}", registry::push(&image, wasm.bytes)?))
-    }
-
-    fn try_load(&self, spec: &PluginSpec) -> Result<Loaded, LoadError> {
+    fn load_pinned(&self, spec: &PluginSpec) -> Result<Loaded, LoadError> {
         if !source::is_pinned(spec) {
             return Err(LoadError::NotPinned);
         }
-        self.start(spec, &Wasm::fetch(spec, &self.cache, self.allowed_hosts.as_ref())?)
+        self.start(spec, &self.sources.fetch(spec)?)
     }
 
     fn start(&self, spec: &PluginSpec, wasm: &Wasm) -> Result<Loaded, LoadError> {
@@ -135,7 +109,7 @@ impl Loader {
             self.sandbox.get_or_init(|| Sandbox::new().map(Arc::new).map_err(Arc::new)).clone()?;
         let program = self.compile(&sandbox, wasm)?;
         let exports = while_loading(&sandbox, spec, |call| program.describe(call))?;
-        Ok(Loaded { sandbox, spec: spec.clone(), program, exports })
+        Ok(Loaded { sandbox, spec: spec.clone(), sha256: wasm.sha256.clone(), program, exports })
     }
 
     /// Only the loads of one module wait for its compilation.
@@ -145,7 +119,7 @@ impl Loader {
         if let Some(program) = &*compiled {
             return Ok(program.clone());
         }
-        let compiler = Compiler { sandbox, cache: &self.cache, sha256: &wasm.sha256 };
+        let compiler = Compiler { sandbox, cache: &self.sources.cache, sha256: &wasm.sha256 };
         let program = on_own_thread(|| program::compile(&compiler, &wasm.bytes))?;
         Ok(compiled.insert(program.into()).clone())
     }
@@ -167,6 +141,36 @@ impl Loader {
     }
 }
 
+#[cfg(feature = "registry")]
+impl Loader {
+    /// Downloads only from these hosts, each written as `host`, `host:port` or `*.domain`. That covers
+    /// redirects and token services too.
+    #[must_use]
+    pub fn with_allowed_hosts(mut self, hosts: &[String]) -> Loader {
+        self.sources.allowed_hosts = Some(celgate_oci::AllowList::new(hosts));
+        self
+    }
+
+    /// Publishes a module that loads as `HOST/REPOSITORY:TAG`, and gives that reference pinned by
+    /// digest.
+    pub fn push(&self, file: &std::path::Path, reference: &str) -> Result<String, String> {
+        self.try_push(file.to_owned(), reference).map_err(message)
+    }
+
+    fn try_push(&self, file: PathBuf, reference: &str) -> Result<String, LoadError> {
+        use crate::source::registry::{self, RegistryError};
+
+        let image = registry::parse(reference)?;
+        if image.digest().is_some() {
+            return Err(RegistryError::PushToDigest.into());
+        }
+        let spec = PluginSpec::new("pushed", PluginSource::File(file));
+        let wasm = self.sources.fetch(&spec)?;
+        self.start(&spec, &wasm)?;
+        Ok(format!("{image}@{}", registry::push(&image, wasm.bytes)?))
+    }
+}
+
 impl Default for Loader {
     fn default() -> Loader {
         Loader::new()
@@ -175,7 +179,15 @@ impl Default for Loader {
 
 impl PluginLoader for Loader {
     fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        Ok(Arc::new(self.try_load(spec).map_err(message)?))
+        self.try_load(spec).map_err(|failure| failure.message)
+    }
+
+    fn try_load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, PluginFailure> {
+        let loaded = self.load_pinned(spec).map_err(|error| PluginFailure {
+            is_permanent: error.is_permanent(),
+            message: message(error),
+        });
+        Ok(Arc::new(loaded?))
     }
 }
 
@@ -192,6 +204,10 @@ impl Plugin for Loaded {
 
     fn functions(&self) -> &[PluginFunction] {
         &self.exports.functions
+    }
+
+    fn sha256(&self) -> Option<&str> {
+        Some(&self.sha256)
     }
 
     fn validate_settings(&self, check: &str, settings_json: &str) -> Result<(), String> {
@@ -226,7 +242,7 @@ impl Plugin for Loaded {
     ) -> Result<PluginAnswer, String> {
         self.program
             .check(self.call_for(check, host), check, request_json, settings_json)
-            .map_err(message)
+            .map_err(|error| call_message(&error, host))
     }
 
     fn call(
@@ -235,12 +251,19 @@ impl Plugin for Loaded {
         arguments_json: &str,
         host: &dyn PluginHost,
     ) -> Result<String, String> {
-        self.program.call(self.call_for(function, host), function, arguments_json).map_err(message)
+        self.program
+            .call(self.call_for(function, host), function, arguments_json)
+            .map_err(|error| call_message(&error, host))
     }
 }
 
 /// The public methods and the plugin traits give their errors as text.
 fn message(error: impl std::error::Error) -> String {
+    error.to_string()
+}
+
+fn call_message(error: &CallError, host: &dyn PluginHost) -> String {
+    error.without_data().inspect(|part| host.keep_in_error(part));
     error.to_string()
 }
 

@@ -1,10 +1,13 @@
 //! A compiled module, whichever protocol it speaks.
 
+use std::collections::BTreeSet;
+
 use celgate::{PluginAnswer, PluginFunction};
 use serde::de::DeserializeOwned;
 use wasmparser::{Parser, Payload};
+use wasmtime::Module;
 
-use crate::component::ComponentProgram;
+use crate::abi::AbiProgram;
 use crate::error::{CallError, LoadError};
 use crate::kubewarden::KubewardenProgram;
 use crate::sandbox::{Call, Compiler};
@@ -51,8 +54,44 @@ pub(crate) struct Exports {
     pub(crate) functions: Vec<PluginFunction>,
 }
 
-/// What a core module imports, as module and name.
-pub(crate) type Imports<'a> = [(&'a str, &'a str)];
+/// What a core module says of itself before it is compiled.
+#[derive(Default)]
+pub(crate) struct ModuleOutline<'a> {
+    /// The module and the name of each import.
+    pub(crate) imports: Vec<(&'a str, &'a str)>,
+    /// The names of the custom sections that hold a WIT world.
+    pub(crate) worlds: Vec<&'a str>,
+}
+
+impl<'a> ModuleOutline<'a> {
+    fn read(bytes: &'a [u8]) -> wasmparser::Result<Self> {
+        let mut outline = ModuleOutline::default();
+        for payload in Parser::new(0).parse_all(bytes) {
+            match payload? {
+                Payload::ImportSection(section) => {
+                    for import in section.into_imports() {
+                        outline.imports.push(import.map(|import| (import.module, import.name))?);
+                    }
+                }
+                Payload::CustomSection(section) if section.name().starts_with("component-type") => {
+                    outline.worlds.push(section.name());
+                }
+                _ => {}
+            }
+        }
+        Ok(outline)
+    }
+
+    pub(crate) fn imports_from(&self, module: &str) -> bool {
+        self.imports.iter().any(|(imported, _)| *imported == module)
+    }
+}
+
+/// A compiled module's distinct imports, with `separator` between module and name.
+pub(crate) fn import_names(module: &Module, separator: char) -> Vec<String> {
+    let names = module.imports().map(|it| format!("{}{separator}{}", it.module(), it.name()));
+    BTreeSet::from_iter(names).into_iter().collect()
+}
 
 /// Compiles a module for the protocol that its imports show.
 pub(crate) fn compile(
@@ -62,24 +101,9 @@ pub(crate) fn compile(
     if !Parser::is_core_wasm(bytes) && !Parser::is_component(bytes) {
         return Err(LoadError::NotWasm);
     }
-    let imports = core_imports(bytes)?;
-    if KubewardenProgram::recognizes(&imports) {
+    let outline = Parser::is_core_wasm(bytes).then(|| ModuleOutline::read(bytes)).transpose()?;
+    if outline.as_ref().is_some_and(KubewardenProgram::recognizes) {
         return Ok(Box::new(KubewardenProgram::new(compiler, bytes)?));
     }
-    Ok(Box::new(ComponentProgram::new(compiler, bytes, &imports)?))
-}
-
-/// A core module's imports. A component gives none here: its imports are checked at link time.
-fn core_imports(bytes: &[u8]) -> wasmparser::Result<Vec<(&str, &str)>> {
-    let mut imports = Vec::new();
-    if Parser::is_core_wasm(bytes) {
-        for payload in Parser::new(0).parse_all(bytes) {
-            if let Payload::ImportSection(section) = payload? {
-                for import in section.into_imports() {
-                    imports.push(import.map(|import| (import.module, import.name))?);
-                }
-            }
-        }
-    }
-    Ok(imports)
+    Ok(Box::new(AbiProgram::new(compiler, bytes, outline.as_ref())?))
 }

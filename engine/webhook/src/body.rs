@@ -8,9 +8,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use axum::BoxError;
 use celgate::MAX_REVIEW_BYTES;
 use http_body_util::BodyExt;
-use hyper::body::{Body as _, Incoming};
+use hyper::body::{Body, Bytes};
 use tokio::time::timeout;
 
 use super::error::RequestError;
@@ -19,6 +20,17 @@ const CONNECTION_BUDGET_BYTES: usize = 64 << 10;
 const POOL_BYTES: usize = 128 << 20;
 /// Charged to each request on top of its body, so that the number of tiny requests is limited too.
 const OVERHEAD_BYTES: usize = 4 << 10;
+
+/// hyper's body in celgate's own server, and axum's in another's.
+pub(super) trait RequestBody:
+    Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + Unpin + 'static
+{
+}
+
+impl<B: Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + Unpin + 'static> RequestBody
+    for B
+{
+}
 
 /// How many bytes of one connection's budget are in use.
 #[derive(Default)]
@@ -49,14 +61,15 @@ impl BodyReader {
 
     pub(super) async fn read(
         &self,
-        body: &mut Incoming,
+        body: &mut impl RequestBody,
         budget: &ConnectionBudget,
     ) -> Result<BufferedBody, RequestError> {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let mut received = self.reserve(declared, budget)?;
         let reading = async {
             while let Some(frame) = body.frame().await {
-                let Ok(chunk) = frame.map_err(RequestError::Unreadable)?.into_data() else {
+                let frame = frame.map_err(|error| RequestError::Unreadable(error.into()))?;
+                let Ok(chunk) = frame.into_data() else {
                     continue;
                 };
                 let length = received.bytes.len() + chunk.len();
@@ -75,7 +88,7 @@ impl BodyReader {
 
     /// Reads and drops the rest of a refused body. Closing the socket while an HTTP/1.1 client is
     /// still sending would reset the connection, and the client would not get the error response.
-    pub(super) fn discard(&self, mut body: Incoming) {
+    pub(super) fn discard(&self, mut body: impl RequestBody) {
         let discarding = async move { while let Some(Ok(_)) = body.frame().await {} };
         tokio::spawn(timeout(self.timeout, discarding));
     }

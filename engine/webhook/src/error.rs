@@ -49,7 +49,7 @@ pub enum RequestError {
     TooSlow(Duration),
     /// The connection failed while the body was being read.
     #[error("the body could not be read: {0}")]
-    Unreadable(hyper::Error),
+    Unreadable(axum::BoxError),
     /// The body is not a valid AdmissionReview.
     #[error(transparent)]
     Malformed(#[from] ReviewError),

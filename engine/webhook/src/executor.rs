@@ -53,7 +53,7 @@ pub(super) struct ReviewExecutor {
     offloaded: Arc<Semaphore>,
     /// Holds one permit for each byte of the large bodies that may be under review at once.
     large_body_bytes: Arc<Semaphore>,
-    watchdog: Thread,
+    watchdog: Option<Thread>,
 }
 
 impl ReviewExecutor {
@@ -69,23 +69,24 @@ impl ReviewExecutor {
         let watchdog = thread::Builder::new()
             .name("watchdog".into())
             .spawn(move || keep_sockets_watched(&watched_permits, inline_permits, &handle))?;
+        Ok((runtime, ReviewExecutor::new(inline, Some(watchdog.thread().clone()))))
+    }
+
+    /// For a runtime that is not celgate's own, whose workers no review may occupy.
+    pub(super) fn always_offloading() -> ReviewExecutor {
+        ReviewExecutor::new(Arc::new(Semaphore::new(0)), None)
+    }
+
+    fn new(inline: Arc<Semaphore>, watchdog: Option<Thread>) -> ReviewExecutor {
         let offloaded = Arc::new(Semaphore::new(MAX_OFFLOADED));
         let large_body_bytes = Arc::new(Semaphore::new(MAX_REVIEW_BYTES));
-        Ok((
-            runtime,
-            ReviewExecutor {
-                inline,
-                offloaded,
-                large_body_bytes,
-                watchdog: watchdog.thread().clone(),
-            },
-        ))
+        ReviewExecutor { inline, offloaded, large_body_bytes, watchdog }
     }
 
     /// Returns `None` if the review must be offloaded: its body is large, or no worker is spare.
     pub(super) fn try_inline(&self, length: usize) -> Option<InlinePermit<'_>> {
         let permit = self.inline.try_acquire().ok().filter(|_| length < LARGE_BODY_BYTES)?;
-        self.watchdog.unpark();
+        self.watchdog.iter().for_each(Thread::unpark);
         Some(InlinePermit { _permit: permit })
     }
 
@@ -116,7 +117,7 @@ impl Drop for ReviewExecutor {
     /// Stops the watchdog thread.
     fn drop(&mut self) {
         self.inline.close();
-        self.watchdog.unpark();
+        self.watchdog.iter().for_each(Thread::unpark);
     }
 }
 

@@ -11,7 +11,7 @@ use hyper::body::Incoming;
 use tokio::time::timeout_at;
 use tokio_util::sync::CancellationToken;
 
-use super::body::{BodyReader, BufferedBody};
+use super::body::{BodyReader, BufferedBody, RequestBody};
 use super::connections::Handler;
 use super::endpoint::Endpoint;
 use super::error::RequestError;
@@ -55,10 +55,10 @@ impl ReviewHandler {
         }
     }
 
-    async fn respond(
+    pub(super) async fn respond(
         &self,
         endpoint: &Endpoint,
-        request: Request<Incoming>,
+        request: Request<impl RequestBody>,
         state: &ConnectionState,
     ) -> Response {
         let started = Instant::now();
@@ -97,7 +97,7 @@ impl ReviewHandler {
     async fn review(
         &self,
         endpoint: &Endpoint,
-        request: Request<Incoming>,
+        request: Request<impl RequestBody>,
         state: &ConnectionState,
     ) -> Result<ReviewResponse, RequestError> {
         let started = Instant::now();
@@ -123,7 +123,7 @@ impl ReviewHandler {
 
     async fn read(
         &self,
-        request: Request<Incoming>,
+        request: Request<impl RequestBody>,
         state: &ConnectionState,
     ) -> Result<BufferedBody, RequestError> {
         state.mark_active();

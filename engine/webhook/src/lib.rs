@@ -22,6 +22,7 @@ mod policies;
 mod recording;
 mod reload;
 mod reviewer;
+mod router;
 mod runtime;
 mod server;
 mod signals;

@@ -64,13 +64,7 @@ impl ConnectionLimiter {
             self.shed.inc();
             return None;
         }
-        let state = Arc::new(ConnectionState {
-            budget: ConnectionBudget::default(),
-            epoch: self.epoch,
-            last_active: AtomicU64::new(0),
-            running_reviews: AtomicUsize::new(0),
-            evicted: Notify::new(),
-        });
+        let state = Arc::new(ConnectionState::new(self.epoch));
         state.mark_active();
         let id = self.next_id.fetch_add(1, Relaxed);
         self.connections().insert(id, state.clone());
@@ -96,6 +90,16 @@ impl ConnectionLimiter {
 }
 
 impl ConnectionState {
+    pub(super) fn new(epoch: Instant) -> Self {
+        ConnectionState {
+            budget: ConnectionBudget::default(),
+            epoch,
+            last_active: AtomicU64::new(0),
+            running_reviews: AtomicUsize::new(0),
+            evicted: Notify::new(),
+        }
+    }
+
     pub(super) fn mark_active(&self) {
         self.last_active.store(self.epoch.elapsed().as_micros() as u64, Relaxed);
     }

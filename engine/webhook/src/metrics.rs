@@ -135,7 +135,8 @@ impl Metrics {
         self.stale.get_or_create(&[("source", source)]).set(i64::from(is_stale));
     }
 
-    pub(super) fn to_text(&self) -> Result<String, fmt::Error> {
+    /// All metrics, in the OpenMetrics text format.
+    pub fn to_text(&self) -> Result<String, fmt::Error> {
         let mut text = String::new();
         encode(&mut text, &self.registry).map(|()| text)
     }

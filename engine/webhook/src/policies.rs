@@ -52,10 +52,12 @@ pub(super) fn load_and_watch<C: Cluster + 'static>(
     Ok(vec![validate, mutate])
 }
 
-/// Gives a cluster the request's deadline, so that plugins end before the API server gives up.
-struct WithDeadline<'c> {
-    cluster: &'c dyn Cluster,
-    deadline: Instant,
+/// Gives a cluster the request's deadline, so that rules end before the API server gives up.
+pub struct WithDeadline<'c> {
+    /// Answers the lookups.
+    pub cluster: &'c dyn Cluster,
+    /// It counts if it is earlier than the cluster's own.
+    pub deadline: Instant,
 }
 
 impl Resolver for WithDeadline<'_> {

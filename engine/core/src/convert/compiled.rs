@@ -101,7 +101,7 @@ impl Printer<'_> {
         let kind = if policy.mutates() { "MutatingPolicy" } else { "ValidatingPolicy" };
         let printed = document(kind, &self.notes, spec);
         if let Some(plugin) =
-            policy.plugins.0.last().filter(|_| original.group() == kubewarden::GROUP)
+            policy.plugins.loaded.last().filter(|_| original.group() == kubewarden::GROUP)
         {
             let printed = [document("Plugin", &[], plugin_spec(plugin)), printed].join("---\n");
             if matches!(&plugin.spec.source, PluginSource::Oci(it) if !it.contains("@sha256:")) {

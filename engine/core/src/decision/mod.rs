@@ -1,11 +1,15 @@
 //! Results, and the one place that turns them into a verdict.
 
 mod change;
+mod owned;
 mod response;
 mod result;
 
+use serde::Serialize;
+
 pub use self::change::Change;
 pub(crate) use self::change::Mutated;
+pub use self::owned::{OwnedChange, OwnedDecision, OwnedRuleResult};
 pub use self::result::{Outcome, RuleResult};
 use crate::document::{Manifest, at, join_api_version, text};
 use crate::request::{AdmissionRequest, Operation};
@@ -19,6 +23,7 @@ pub struct Decision<'e> {
     pub(crate) annotations: Vec<(&'e str, &'e str, String)>,
     pub(crate) assumptions: Vec<String>,
     pub(crate) failed_plugins: Vec<String>,
+    pub(crate) plugin_log: Vec<PluginLine>,
     /// The policies that were left to another call of the API server.
     pub(crate) in_other_version: Vec<&'e str>,
     pub(crate) explanations: Vec<Explanation<'e>>,
@@ -26,8 +31,16 @@ pub struct Decision<'e> {
     pub(crate) mutated: Mutated<'e>,
 }
 
+/// A line that a plugin logged while it ran for `policy`.
+#[derive(Clone, Debug)]
+pub(crate) struct PluginLine {
+    pub(crate) policy: String,
+    pub(crate) text: String,
+}
+
 /// What a request was about. Parts that it lacks are empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are those of an AdmissionRequest")]
 pub struct Subject {
@@ -115,6 +128,7 @@ impl<'e> Decision<'e> {
         self.results.extend(validated.results);
         self.annotations.extend(validated.annotations);
         self.failed_plugins.extend(validated.failed_plugins);
+        self.plugin_log.extend(validated.plugin_log);
         self.explanations.extend(validated.explanations);
         for assumption in validated.assumptions {
             if !self.assumptions.contains(&assumption) {

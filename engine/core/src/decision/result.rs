@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 
 use celgate_cel::Error;
+use serde::Serialize;
 
 use crate::document::Field;
 use crate::policy::{Action, Actions, Binding, Policy, Reason, Violation};
 
 /// What a rule came to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// Every validation of the policy holds, or its mutations were applied.
     Pass,

@@ -17,7 +17,7 @@ pub fn custom_resource_definitions() -> String {
         policy_definition(),
         definition::<MutatingPolicySpec>(&celgate::MUTATING_POLICY),
         definition::<ExceptionSpec>(&celgate::EXCEPTION),
-        definition::<PluginDocumentSpec>(&celgate::PLUGIN),
+        plugin_definition(),
         lock_definition(),
     ];
     all.iter().map(|definition| format!("---\n{}\n", yaml_lines(definition).join("\n"))).collect()
@@ -77,6 +77,19 @@ fn policy_definition() -> Value {
     if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
         let column = |(name, field, of_type, _)| json!({"name": name, "type": of_type, "jsonPath": format!(".status.{field}")});
         columns.splice(2..2, fields.map(column));
+    }
+    definition
+}
+
+/// A plugin's status also says which module runs.
+fn plugin_definition() -> Value {
+    let mut definition = definition::<PluginDocumentSpec>(&celgate::PLUGIN);
+    let version = &mut definition["spec"]["versions"][0];
+    version["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]["sha256"] =
+        json!({"type": "string", "description": "The digest of the module that is running."});
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+        columns
+            .insert(2, json!({"name": "SHA256", "type": "string", "jsonPath": ".status.sha256"}));
     }
     definition
 }

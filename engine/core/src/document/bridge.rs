@@ -35,6 +35,12 @@ impl Node {
     }
 }
 
+/// Serializes JSON text as the value that it stands for. Other text stays a string.
+pub(crate) fn raw_json<S: Serializer>(text: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
+    let parse = |text: &str| text.parse().unwrap_or_else(|_| Json::from(text));
+    text.as_deref().map(parse).serialize(out)
+}
+
 /// A tree with no positions.
 impl From<Json> for Node {
     fn from(value: Json) -> Node {

@@ -13,7 +13,7 @@ pub enum Severity {
 }
 
 /// A place in a file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Location {
     /// The file's name, as it was given.
@@ -23,8 +23,10 @@ pub struct Location {
     /// The column, counted in characters from 1.
     pub column: usize,
     /// How many characters to underline; at least 1.
+    #[serde(skip)]
     pub width: usize,
     /// The text of the line. `None` where it could hold a Secret's data.
+    #[serde(skip)]
     pub excerpt: Option<String>,
 }
 

@@ -32,7 +32,7 @@ mod value;
 mod write;
 mod yaml;
 
-pub(crate) use bridge::{Integers, SerializeValue, ValueSeed};
+pub(crate) use bridge::{Integers, SerializeValue, ValueSeed, raw_json};
 pub(crate) use decode::from_node;
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use field::Field;

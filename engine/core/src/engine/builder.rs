@@ -12,7 +12,8 @@ use crate::evaluate::MemoryLimiter;
 use crate::formats::cluster_policy::TestValues;
 use crate::formats::gatekeeper::{self, SuiteSettings};
 use crate::formats::{Environments, Role};
-use crate::lookup::{PluginLoader, RegoCompiler};
+use crate::lookup::function::Function;
+use crate::lookup::{NativeFunction, PluginLoader, RegoCompiler};
 use crate::policy::Policy;
 
 /// Gathers policies. [`Engine::builder`] makes one.
@@ -23,6 +24,7 @@ pub struct EngineBuilder {
     settings: Vec<(String, String)>,
     reusable: Vec<Arc<Policy>>,
     loader: Option<Arc<dyn PluginLoader>>,
+    functions: Vec<NativeFunction>,
     rego: Option<Arc<dyn RegoCompiler>>,
     limiter: MemoryLimiter,
     skips_unsupported: bool,
@@ -74,6 +76,24 @@ impl EngineBuilder {
     /// Loads `Plugin` documents with `loader`. Without one, such a document is an error.
     pub fn plugins(self, loader: Arc<dyn PluginLoader>) -> Self {
         EngineBuilder { loader: Some(loader), ..self }
+    }
+
+    /// Adds a CEL function that `celgate.dev/v1` policies can call. `name` has a prefix and a dot.
+    /// The type checker knows the signature, which [follows from the Rust one](crate::function::CelValue).
+    ///
+    /// Within a request, an answer is reused for the same arguments. No deadline can stop the function.
+    ///
+    /// ```
+    /// let builder = celgate::Engine::builder()
+    ///     .function("acme.isTeam", |name: String| Ok(["shop", "bank"].contains(&&*name)));
+    /// ```
+    pub fn function<Arguments>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Function<Arguments> + Send + Sync,
+    ) -> Self {
+        self.functions.push(NativeFunction::new(name.into(), function));
+        self
     }
 
     /// Runs the Rego of Gatekeeper's ConstraintTemplates with `compiler`, which is
@@ -150,14 +170,22 @@ impl EngineBuilder {
         for (target, value) in &self.settings {
             diagnostics.extend(settings::apply(&mut policies, target, value).err());
         }
+        let mut functions = Vec::new();
+        for function in self.functions {
+            match function.problem(&functions) {
+                Some(problem) => diagnostics.push(Diagnostic::error(problem)),
+                None => functions.push(function),
+            }
+        }
         let mut environments = Environments::default();
+        environments.plugins.native = functions.into();
         environments.skips_unsupported = self.skips_unsupported;
         environments.test_values = self.test_values;
         environments.is_for_conversion = self.is_for_conversion;
         environments.loader = self.loader;
         environments.rego = self.rego;
         environments.gatekeeper.suite = self.suite;
-        let policies = link::link(&mut documents, &self.reusable, environments);
+        let (policies, plugins) = link::link(&mut documents, &self.reusable, environments);
         let all = documents.iter_mut().flat_map(|it| &mut it.diagnostics).chain(&mut diagnostics);
         for unsupported in all.filter(|it| it.unsupported.is_some()) {
             if self.skips_unsupported {
@@ -175,6 +203,7 @@ impl EngineBuilder {
             .map(DocumentStatus::from);
         Engine {
             policies,
+            plugins,
             limiter: self.limiter,
             warnings: diagnostics,
             documents: statuses.collect(),

@@ -1,15 +1,25 @@
 //! One expression on its own, outside any policy.
 
 use celgate_cel::{
-    Arena, Budget, Error, ExplainOptions, Question, REDACTED, Scope, Timestamp, Value, json,
+    Arena, Budget, Error, ExplainOptions, Program, Question, REDACTED, Scope, Timestamp, Value,
+    json,
 };
 
+use super::Engine;
+use super::simulation::payload;
+use crate::apiserver::State;
 use crate::document::{Diagnostic, Manifest, Position, Source};
+use crate::evaluate::{AnswerStore, ClusterKind, LookupCache, answer_for};
 use crate::formats::celgate;
 use crate::formats::common::{Environments, PolicyScope};
-use crate::policy::global;
+use crate::lookup::Plugins;
+use crate::policy::{Actions, Expressions, FailurePolicy, Params, Policy, Target, global};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
+/// A scope that answers no question.
+const NOBODY: &[Value<'static>; 0] = &[];
+
+type Ask<'q> = &'q dyn Fn(&Question<'_>) -> Result<Value<'q>, Error>;
 
 /// Evaluates CEL with `object` bound to a document, or to null, and gives the value as JSON.
 ///
@@ -23,10 +33,61 @@ const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// # Ok::<(), celgate::Diagnostic>(())
 /// ```
 pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, Diagnostic> {
-    let program = Environments::default()
-        .for_payloads(&celgate::SYNTAX, PolicyScope::Cluster)
-        .compile(expression)
-        .map_err(|error| {
+    let now = Timestamp::from_unix_nanos(jiff::Timestamp::now().as_nanosecond());
+    let ask = |question: &Question<'_>| match (question, now) {
+        (Question::Now, Some(now)) => Ok(Value::Timestamp(now)),
+        _ => NOBODY.ask(question),
+    };
+    run(&compile(expression, Plugins::default())?, object, &ask, || false)
+}
+
+/// The outcome of an expression that may call plugins.
+pub struct Evaluated {
+    /// JSON, or the error in which the expression ended.
+    pub value: Result<String, Diagnostic>,
+    /// What the plugins logged.
+    pub log: Vec<String>,
+}
+
+impl Engine {
+    /// Fails if the expression does not compile.
+    pub(crate) fn evaluate_in(
+        &self,
+        expression: &str,
+        object: Option<&Manifest>,
+        state: &State,
+    ) -> Result<Evaluated, Diagnostic> {
+        let program = compile(expression, self.plugins.clone())?;
+        let policy = Policy {
+            manifest: Manifest::from_serialize(&())?,
+            name: String::new(),
+            rule: None,
+            dialect: celgate::SYNTAX.dialect,
+            target: Target::Payloads,
+            expressions: Expressions::default(),
+            params: Params::None,
+            plugins: self.plugins.clone(),
+            failure_policy: FailurePolicy::Fail,
+            allows_existing_violations: false,
+            actions: Actions::DENY,
+            is_audit_only: false,
+            compile_error: None,
+        };
+        let (arena, store) = (Arena::new(), AnswerStore::new());
+        let lookups = LookupCache::new(state, ClusterKind::Files, &arena, &store, &self.limiter);
+        let admission = payload(object.map_or(Value::Null, |it| it.node().to_value(&arena)));
+        let ask = |question: &Question<'_>| answer_for(&policy, &admission, &lookups, question);
+        let value = run(&program, object, &ask, || lookups.has_found_secret());
+        let log = lookups.take_plugin_log().into_iter().map(|line| line.text).collect();
+        Ok(Evaluated { value, log })
+    }
+}
+
+fn compile(expression: &str, plugins: Plugins) -> Result<Program, Diagnostic> {
+    let mut environments = Environments::default();
+    environments.plugins = plugins;
+    environments.for_payloads(&celgate::SYNTAX, PolicyScope::Cluster).compile(expression).map_err(
+        |error| {
             let before = &expression[..error.span.start];
             let position = Position {
                 line: before.matches('\n').count() as u32 + 1,
@@ -37,12 +98,21 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
             let location = Source::new("<expression>", expression)
                 .locate(position, expression[error.span].chars().count());
             Diagnostic::error(error.message).at(location).with_help(error.help)
-        })?;
+        },
+    )
+}
+
+fn run(
+    program: &Program,
+    object: Option<&Manifest>,
+    ask: Ask<'_>,
+    has_found_secret: impl Fn() -> bool,
+) -> Result<String, Diagnostic> {
     let arena = Arena::new();
     let budget = Budget::new(u64::MAX);
     let scope = ObjectScope {
         globals: [object.map_or(Value::Null, |object| object.node().to_value(&arena))],
-        now: Timestamp::from_unix_nanos(jiff::Timestamp::now().as_nanosecond()),
+        ask,
     };
     let outcome = program.run(&scope, &arena, &budget);
     let options = ExplainOptions {
@@ -51,7 +121,7 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
         subject: global::OBJECT,
         with_steps: false,
     };
-    let may_reveal = object.is_some_and(Manifest::holds_secret)
+    let may_reveal = (object.is_some_and(Manifest::holds_secret) || has_found_secret())
         && !outcome.as_ref().is_err_and(|error| error.is_cancellation());
     let explanation = may_reveal
         .then(|| program.explain(&options))
@@ -69,21 +139,18 @@ pub fn evaluate(expression: &str, object: Option<&Manifest>) -> Result<String, D
     }
 }
 
-/// An object and the clock.
-struct ObjectScope<'a> {
+/// An object, and whoever answers questions.
+struct ObjectScope<'a, 'q> {
     globals: [Value<'a>; 1],
-    now: Option<Timestamp>,
+    ask: Ask<'q>,
 }
 
-impl Scope for ObjectScope<'_> {
+impl Scope for ObjectScope<'_, '_> {
     fn global(&self, index: usize) -> Result<Value<'_>, Error> {
         self.globals.global(index)
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
-        match (question, self.now) {
-            (Question::Now, Some(now)) => Ok(Value::Timestamp(now)),
-            _ => self.globals.ask(question),
-        }
+        (self.ask)(question)
     }
 }

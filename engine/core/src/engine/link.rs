@@ -15,7 +15,7 @@ use crate::formats::{
     CompileBinding, CompileContext, CompileException, CompilePolicies, CompiledException, Compiler,
     Environments, Kind, Role, gatekeeper,
 };
-use crate::lookup::Plugins;
+use crate::lookup::{LoadedPlugin, Plugins};
 use crate::policy::{Action, BoundPolicy, Params, Policy, PolicySet};
 
 /// A document, and what loading has found out about it.
@@ -114,8 +114,8 @@ pub(super) fn link(
     documents: &mut [Document],
     reusable: &[Arc<Policy>],
     mut environments: Environments,
-) -> PolicySet {
-    environments.plugins = load_plugins(documents, &environments);
+) -> (PolicySet, Plugins) {
+    environments.plugins.loaded = load_plugins(documents, &environments);
     for document in documents.iter_mut() {
         if let Some(Compiler::Shared(compile)) = document.compiler() {
             compile(&mut document.context(), &mut environments);
@@ -149,17 +149,21 @@ pub(super) fn link(
     documents.iter_mut().for_each(|document| linker.warn_if_ineffective(document));
     let mut policies = linker.policies;
     policies.extend(locks.into_iter().map(|lock| BoundPolicy::new(Arc::new(lock))));
-    PolicySet::new(policies, parameters).with_expansions(environments.gatekeeper.expansions)
+    let policies = PolicySet::new(policies, parameters);
+    (policies.with_expansions(environments.gatekeeper.expansions), environments.plugins)
 }
 
-fn load_plugins(documents: &mut [Document], environments: &Environments) -> Plugins {
+fn load_plugins(
+    documents: &mut [Document],
+    environments: &Environments,
+) -> Arc<[Arc<LoadedPlugin>]> {
     let loaded = documents.iter_mut().filter_map(|document| {
         let Compiler::Plugin(compile) = document.compiler()? else { return None };
         let plugin = compile(&mut document.context(), environments)?;
         document.needs = Need::of_plugin(&plugin);
         Some(Arc::new(plugin))
     });
-    Plugins(loaded.collect())
+    loaded.collect()
 }
 
 struct Linker<'a> {
@@ -175,8 +179,8 @@ impl<'a> Linker<'a> {
     fn new(environments: &'a Environments, earlier: &'a [Arc<Policy>]) -> Self {
         // A policy holds on to its plugins, which may have changed though it has not.
         let can_reuse = |policy: &Arc<Policy>| {
-            policy.plugins.0.is_empty()
-                && environments.plugins.0.is_empty()
+            policy.plugins.is_empty()
+                && environments.plugins.is_empty()
                 && policy.compile_error.is_none()
         };
         let reusable = earlier

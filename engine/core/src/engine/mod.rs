@@ -17,7 +17,7 @@ use std::fmt;
 use celgate_cel::Arena;
 
 pub use self::builder::{EngineBuilder, LoadError};
-pub use self::expression::evaluate;
+pub use self::expression::{Evaluated, evaluate};
 pub use self::kinds::KINDS;
 pub(crate) use self::kinds::classify;
 use self::removed_groups::REMOVED_GROUPS;
@@ -30,13 +30,14 @@ use crate::evaluate::{
     AnswerStore, ClusterKind, Conversion, LookupCache, MemoryLimiter, MutatedRequest, Options,
     evaluate_request, is_for_webhook, mutate_request,
 };
-use crate::lookup::Cluster;
+use crate::lookup::{Cluster, Plugins};
 use crate::policy::{BoundPolicy, Interest, PolicySet};
 use crate::request::{AdmissionRequest, Request, ReviewError, SkippedFields};
 
 /// Compiled policies. An engine never changes, so threads can share one; to reload, build another.
 pub struct Engine {
     pub(crate) policies: PolicySet,
+    plugins: Plugins,
     limiter: MemoryLimiter,
     warnings: Vec<Diagnostic>,
     documents: Vec<DocumentStatus>,
@@ -52,6 +53,7 @@ impl Engine {
     pub(crate) fn of(policies: PolicySet) -> Engine {
         Engine {
             policies,
+            plugins: Plugins::default(),
             limiter: MemoryLimiter::default(),
             warnings: Vec::new(),
             documents: Vec::new(),

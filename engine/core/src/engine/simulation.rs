@@ -158,6 +158,7 @@ impl<'e, 's> Simulation<'e, 's> {
             ClusterKind::Files
         };
         LookupCache::new(self.cluster, kind, arena, store, &self.engine.limiter)
+            .with_deadline(self.request.deadline)
     }
 
     fn options(self, manifest: &Manifest) -> Options {
@@ -199,7 +200,7 @@ fn note_guess(sent: &Simulated, decision: &mut Decision<'_>) {
     }
 }
 
-fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
+pub(super) fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
     AdmissionRequest {
         request: Value::Null,
         operation: Operation::Create,

@@ -61,7 +61,32 @@ pub(super) struct PhaseScope<'a, 'r> {
     request: OnceCell<Value<'a>>,
 }
 
-impl<'a> Activation<'a, '_> {
+impl<'a, 'r> Activation<'a, 'r> {
+    /// The request as it was sent, with no parameter and no exception.
+    #[inline]
+    pub(super) fn new(
+        policy: &'a Policy,
+        admission: &'a AdmissionRequest<'r>,
+        lookups: &'a LookupCache<'r>,
+        arena: &'a Arena,
+    ) -> Self {
+        Activation {
+            policy,
+            admission,
+            lookups,
+            arena,
+            object: admission.object,
+            old_object: admission.old_object,
+            params: Value::Null,
+            allowed_images: &[],
+            allowed_values: &[],
+            exclusions: &[],
+            enforcement: Enforcement::FailClosed,
+            controller: None,
+            operation: admission.operation,
+        }
+    }
+
     /// The AdmissionRequest, without the empty strings that Kubernetes leaves out.
     pub(super) fn request(&self, with_objects: bool) -> Value<'a> {
         let entries = self.admission.request.as_map().unwrap_or_default().entries();
@@ -75,6 +100,49 @@ impl<'a> Activation<'a, '_> {
             entries.push((Value::String("operation"), Value::String(self.operation.as_str())));
         }
         Value::Map(Map::new(self.arena, &entries))
+    }
+
+    /// The request's Namespace, or null.
+    pub(super) fn namespace_object(&self) -> Result<Value<'a>, Error> {
+        let Activation { admission, lookups, arena, .. } = *self;
+        if !admission.is_namespaced() {
+            return Ok(Value::Null);
+        }
+        let if_missing = self.policy.dialect.missing_namespace;
+        let map = |key, value| Value::Map(Map::of_fields(arena, [(key, value)]));
+        Ok(match lookups.namespace(admission.namespace, if_missing)? {
+            Some(namespace) => namespace,
+            None if if_missing == MissingNamespace::Null && lookups.kind != ClusterKind::Files => {
+                Value::Null
+            }
+            None => {
+                let name = Value::String(admission.namespace);
+                let parts = [
+                    (
+                        "metadata",
+                        Value::Map(Map::of_fields(
+                            arena,
+                            [("name", name), ("labels", map(NAME_LABEL, name))],
+                        )),
+                    ),
+                    ("spec", map("finalizers", Value::List(&[Value::String("kubernetes")]))),
+                    ("status", map("phase", Value::String("Active"))),
+                ];
+                Value::Map(Map::of_fields(arena, parts))
+            }
+        })
+    }
+
+    pub(super) fn ask(&self, question: &Question<'_>) -> Result<Value<'a>, Error> {
+        if let Question::Foreign { name, arguments } = question {
+            return self.call_function(name, arguments);
+        }
+        let namespace = match &self.policy.target {
+            Target::Requests { namespace: Some(own), .. } if !own.is_empty() => own,
+            _ => self.admission.namespace,
+        };
+        let user_info = at(self.admission.request, &["userInfo"]);
+        self.lookups.answer(question, &Requester { user_info, namespace })
     }
 
     /// The object that fields are reported in: the new one, or on a delete the old.
@@ -111,6 +179,10 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
     pub(super) fn new(activation: Activation<'a, 'r>, phase: Phase) -> Self {
         let budget =
             Budget::new(if phase == Phase::Conditions { CONDITIONS_BUDGET } else { BUDGET });
+        let budget = match activation.lookups.deadline {
+            Some(deadline) => budget.with_deadline(deadline),
+            None => budget,
+        };
         PhaseScope {
             activation,
             budget: match activation.policy.dialect.runs_in_api_server {
@@ -176,38 +248,6 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
         }
     }
 
-    fn namespace_object(&self) -> Result<Value<'a>, Error> {
-        let Activation { admission, lookups, arena, .. } = self.activation;
-        if !admission.is_namespaced()
-            || self.phase == Phase::Conditions && !self.dialect().conditions_see_namespace
-        {
-            return Ok(Value::Null);
-        }
-        let if_missing = self.dialect().missing_namespace;
-        let map = |key, value| Value::Map(Map::of_fields(arena, [(key, value)]));
-        Ok(match lookups.namespace(admission.namespace, if_missing)? {
-            Some(namespace) => namespace,
-            None if if_missing == MissingNamespace::Null && lookups.kind != ClusterKind::Files => {
-                Value::Null
-            }
-            None => {
-                let name = Value::String(admission.namespace);
-                let parts = [
-                    (
-                        "metadata",
-                        Value::Map(Map::of_fields(
-                            arena,
-                            [("name", name), ("labels", map(NAME_LABEL, name))],
-                        )),
-                    ),
-                    ("spec", map("finalizers", Value::List(&[Value::String("kubernetes")]))),
-                    ("status", map("phase", Value::String("Active"))),
-                ];
-                Value::Map(Map::of_fields(arena, parts))
-            }
-        })
-    }
-
     fn authorizer(&self, check: AccessCheck<'a>) -> Result<Value<'a>, Error> {
         if self.phase == Phase::Annotations && !self.dialect().annotations_see_authorizer {
             return Err(Error::new("no such attribute(s): authorizer"));
@@ -226,7 +266,11 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
                 .request
                 .get_or_init(|| activation.request(self.dialect().request_has_objects))),
             global::PARAMS => Ok(activation.params),
-            global::NAMESPACE_OBJECT => self.namespace_object(),
+            global::NAMESPACE_OBJECT => {
+                let is_hidden =
+                    self.phase == Phase::Conditions && !self.dialect().conditions_see_namespace;
+                if is_hidden { Ok(Value::Null) } else { activation.namespace_object() }
+            }
             global::AUTHORIZER => self.authorizer(AccessCheck::default()),
             global::REQUEST_AUTHORIZER => {
                 let AdmissionRequest { resource, subresource, namespace, name, .. } =
@@ -289,18 +333,6 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
-        if let Question::Foreign { name, arguments } = question {
-            let activation = Activation { enforcement: self.enforcement.get(), ..self.activation };
-            return activation.call_plugin(name, arguments);
-        }
-        let Activation { policy, admission, lookups, .. } = self.activation;
-        let namespace = match &policy.target {
-            Target::Requests { namespace: Some(own), .. } if !own.is_empty() => own,
-            _ => admission.namespace,
-        };
-        lookups.answer(
-            question,
-            &Requester { user_info: at(admission.request, &["userInfo"]), namespace },
-        )
+        Activation { enforcement: self.enforcement.get(), ..self.activation }.ask(question)
     }
 }

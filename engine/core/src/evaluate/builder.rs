@@ -15,7 +15,19 @@ pub(super) struct DecisionBuilder<'e> {
 }
 
 impl<'e> DecisionBuilder<'e> {
-    pub(super) fn finish(self, lookups: LookupCache<'_>) -> Decision<'e> {
+    /// Moves what plugins have logged into the decision, where a Secret's values can be scrubbed.
+    pub(super) fn take_plugin_log(&mut self, lookups: &LookupCache<'_>) {
+        self.decision.plugin_log.extend(lookups.take_plugin_log());
+    }
+
+    pub(super) fn finish(mut self, lookups: LookupCache<'_>) -> Decision<'e> {
+        let Decision { plugin_log, explanations, .. } = &mut self.decision;
+        for line in plugin_log.iter() {
+            if let Some(last) = explanations.iter().rposition(|it| it.policy == line.policy) {
+                let (policy, summary) = (explanations[last].policy, line.text.clone());
+                explanations.insert(last + 1, Explanation { policy, summary, steps: Vec::new() });
+            }
+        }
         Decision {
             assumptions: lookups.assumptions.into_vec(),
             failed_plugins: lookups.failed_plugins.into_inner(),

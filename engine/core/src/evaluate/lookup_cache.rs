@@ -3,13 +3,14 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
 use super::memory_limiter::{MemoryLimiter, Permit};
 use super::plugin_time::PluginTime;
+use crate::decision::PluginLine;
 use crate::document::text;
 use crate::lookup::{Assumptions, Cluster, Collection, LookupError, Object, Resource};
 use crate::policy::MissingNamespace;
@@ -35,6 +36,8 @@ pub(crate) enum ClusterKind {
 pub(crate) struct LookupCache<'r> {
     pub(super) cluster: &'r dyn Cluster,
     pub(super) kind: ClusterKind,
+    /// When the request must be answered.
+    pub(super) deadline: Option<Instant>,
     pub(super) arena: &'r Arena,
     store: &'r AnswerStore,
     answers: RefCell<BTreeMap<String, CachedAnswer<'r>>>,
@@ -47,6 +50,8 @@ pub(crate) struct LookupCache<'r> {
     pub(super) plugin_time: PluginTime,
     /// The plugin of each call that failed.
     pub(super) failed_plugins: RefCell<Vec<String>>,
+    /// What plugins have logged. A live cluster's requests keep none of it.
+    pub(super) plugin_log: RefCell<Vec<PluginLine>>,
     /// The Secrets among the answers.
     pub(super) secrets: RefCell<Vec<Value<'r>>>,
     pub(super) assumptions: Assumptions,
@@ -63,6 +68,7 @@ impl<'r> LookupCache<'r> {
         LookupCache {
             cluster,
             kind,
+            deadline: cluster.deadline(),
             arena,
             store,
             answers: RefCell::default(),
@@ -72,9 +78,23 @@ impl<'r> LookupCache<'r> {
             permit: RefCell::default(),
             plugin_time: PluginTime::default(),
             failed_plugins: RefCell::default(),
+            plugin_log: RefCell::default(),
             secrets: RefCell::default(),
             assumptions: Assumptions::default(),
         }
+    }
+
+    /// Uses `deadline` if it is earlier than the cluster's.
+    pub(crate) fn with_deadline(self, deadline: Option<Instant>) -> Self {
+        LookupCache { deadline: self.deadline.into_iter().chain(deadline).min(), ..self }
+    }
+
+    pub(crate) fn has_found_secret(&self) -> bool {
+        !self.secrets.borrow().is_empty()
+    }
+
+    pub(crate) fn take_plugin_log(&self) -> Vec<PluginLine> {
+        self.plugin_log.take()
     }
 
     pub(super) fn now(&self) -> SystemTime {

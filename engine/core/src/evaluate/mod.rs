@@ -30,7 +30,7 @@ mod undetermined;
 mod validation;
 mod versions;
 
-use celgate_cel::{Arena, Error, Value};
+use celgate_cel::{Arena, Error, Question, Value};
 
 use self::activation::Activation;
 use self::builder::DecisionBuilder;
@@ -94,8 +94,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
     // A slow lookup or plugin uses up the request's time. So the policies that an error would turn
     // into a denial go first, and those that can deny nothing go last.
     let enforcement = |position: &usize| policies.enforcement(*position);
-    let is_reordered =
-        !candidates.is_sorted_by_key(enforcement) && lookups.cluster.deadline().is_some();
+    let is_reordered = !candidates.is_sorted_by_key(enforcement) && lookups.deadline.is_some();
     if is_reordered {
         candidates.to_mut().sort_by_key(enforcement);
     }
@@ -138,10 +137,21 @@ pub(crate) fn evaluate_request<'e, 'r>(
     if !policies.expansions().is_empty() && !builder.options.is_payload {
         expansion::evaluate(policies, admission, &lookups, &mut builder);
     }
+    builder.take_plugin_log(&lookups);
     if let Some(history) = templates.as_ref().and_then(Templates::history) {
         history.scrub(&mut builder.decision);
     }
     builder.finish(lookups)
+}
+
+/// Answers a question as it would be answered for one of `policy`'s expressions.
+pub(crate) fn answer_for<'a, 'r>(
+    policy: &'a Policy,
+    admission: &'a AdmissionRequest<'r>,
+    lookups: &'a LookupCache<'r>,
+    question: &Question<'_>,
+) -> Result<Value<'a>, Error> {
+    Activation::new(policy, admission, lookups, lookups.arena).ask(question)
 }
 
 impl<'a, 'r> Evaluator<'a, 'r> {
@@ -324,19 +334,12 @@ impl<'a, 'r> Evaluator<'a, 'r> {
             _ => sent.map(|object| view.show(object, self.arena)),
         };
         Activation {
-            policy,
-            admission: self.admission,
-            lookups: self.lookups,
-            arena: self.arena,
             object,
             old_object,
             params,
-            allowed_images: &[],
-            allowed_values: &[],
-            exclusions: &[],
             enforcement: self.enforcement,
             controller: view.controller(),
-            operation: self.admission.operation,
+            ..Activation::new(policy, self.admission, self.lookups, self.arena)
         }
     }
 }

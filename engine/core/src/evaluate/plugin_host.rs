@@ -2,13 +2,14 @@
 
 use std::cell::OnceCell;
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use celgate_cel::{Error, REDACTED, Value, json};
 
 use super::activation::Activation;
 use super::plugin_time::Group;
 use super::scrub::{hidden_strings, scrub};
+use crate::decision::PluginLine;
 use crate::document::Diagnostic;
 use crate::lookup::{Collection, LoadedPlugin, LookupError, Object, Plugin, PluginHost};
 
@@ -34,6 +35,8 @@ pub(super) struct Host<'h, 'a, 'r> {
     /// Set by a lookup whose answer is not known, even if the plugin ignores the error.
     unknown: OnceCell<Error>,
     sent_secrets: OnceCell<Vec<&'a str>>,
+    /// What may be shown of an error that could otherwise quote a Secret.
+    kept_in_error: OnceCell<String>,
 }
 
 impl<'a, 'r> Activation<'a, 'r> {
@@ -52,7 +55,7 @@ impl<'a, 'r> Activation<'a, 'r> {
             plugin.code.as_ref().map_err(|error| fail(format_args!("did not load: {error}")))?;
         let now = Instant::now();
         let group = Group::of(self.enforcement, self.policy, name);
-        let request_left = (self.lookups.cluster.deadline())
+        let request_left = (self.lookups.deadline)
             .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
         let time = &self.lookups.plugin_time;
         let left = time.left(&group, self.policy.plugins.shared_timeout(), request_left);
@@ -67,43 +70,66 @@ impl<'a, 'r> Activation<'a, 'r> {
             deadline: now + left.min(plugin.spec.timeout),
             unknown: OnceCell::new(),
             sent_secrets: OnceCell::new(),
+            kept_in_error: OnceCell::new(),
         };
         let outcome = call(&**code, &host);
         time.spend(group, now.elapsed());
         if let Some(unknown) = host.unknown.get() {
             return Err(unknown.clone());
         }
-        outcome.map_err(|error| match host.handles_secret() {
-            true => fail(format_args!("failed: {REDACTED}, since it could show a Secret's data")),
-            false => fail(format_args!("failed: {error}")),
+        outcome.map_err(|error| {
+            if !host.handles_secret() {
+                return fail(format_args!("failed: {error}"));
+            }
+            let kept = host.kept_in_error.get().map(|part| host.scrub(format!("{part}: ")));
+            let kept = kept.unwrap_or_default();
+            fail(format_args!("failed: {kept}{REDACTED}, since it could show a Secret's data"))
         })
     }
 
-    /// Answers `plugins.NAME.function(…)`.
-    pub(super) fn call_plugin(&self, dotted: &str, arguments: &str) -> Result<Value<'r>, Error> {
-        let (plugin, function) = self
-            .policy
-            .plugins
+    /// Answers `plugins.NAME.function(…)`, or a call of a native function.
+    pub(super) fn call_function(&self, dotted: &str, arguments: &str) -> Result<Value<'r>, Error> {
+        let plugins = &self.policy.plugins;
+        if let Some(native) = plugins.native.iter().find(|native| native.declared.name == dotted) {
+            return self.remember(format!("{dotted} {arguments}"), || {
+                let answer = native.call(arguments).map_err(CallError::Plugin);
+                let answer = answer.and_then(|json| read_result(&json, &native.declared.result));
+                answer.map_err(|error| Error::new(format!("{dotted} failed: {error}")))
+            });
+        }
+        let (plugin, function) = plugins
             .function(dotted)
             .ok_or_else(|| Error::new(format!("there is no function {dotted}")))?;
         // A call that ran out of one group's time may succeed in another's.
         let group = Group::of(self.enforcement, self.policy, &plugin.spec.name);
-        let answer = self.lookups.get_or_ask(format!("{group:?} {dotted} {arguments}"), || {
-            let answer = self.with_plugin(plugin, |code, host| {
+        self.remember(format!("{group:?} {dotted} {arguments}"), || {
+            self.with_plugin(plugin, |code, host| {
                 let answer = code.call(function, arguments, host).map_err(CallError::Plugin)?;
-                let gives_uints = (code.functions().iter())
-                    .any(|declared| declared.name == function && declared.result.contains("uint"));
-                (gives_uints.then(|| Object::from_uints(&answer)).flatten())
-                    .map_or_else(|| Object::from_json(&answer), Ok)
-                    .map_err(CallError::MalformedAnswer)
-            });
-            Ok(self.lookups.keep(answer.map_err(|error| match error.is_unknown() {
+                let declared = code.functions().iter().find(|it| it.name == function);
+                read_result(&answer, declared.map_or("dyn", |declared| &declared.result))
+            })
+        })
+    }
+
+    /// Makes `call` only once in a request.
+    fn remember(
+        &self,
+        key: String,
+        call: impl FnOnce() -> Result<Object, Error>,
+    ) -> Result<Value<'r>, Error> {
+        let answer = self.lookups.get_or_ask(key, || {
+            Ok(self.lookups.keep(call().map_err(|error| match error.is_unknown() {
                 true => LookupError::Unknown(error.to_string()),
                 false => LookupError::Failed(error.to_string()),
             })?))
         });
         answer.map_err(|error| error.to_rule_error(error.to_string()))
     }
+}
+
+fn read_result(json: &str, declared_type: &str) -> Result<Object, CallError> {
+    let with_uints = declared_type.contains("uint").then(|| Object::from_uints(json)).flatten();
+    with_uints.map_or_else(|| Object::from_json(json), Ok).map_err(CallError::MalformedAnswer)
 }
 
 impl<'a> Host<'_, 'a, '_> {
@@ -150,13 +176,13 @@ impl<'a> Host<'_, 'a, '_> {
         let resource = self.activation.lookups.resource(api_version, kind).map_err(failed)?;
         let resource =
             resource.ok_or_else(|| format!("no resource is known for {kind} in {api_version}"))?;
-        match find(&Collection::new(
-            api_version,
-            &resource.plural,
-            if resource.namespaced { namespace } else { "" },
-        ))
-        .map_err(failed)?
-        {
+        let namespace = if resource.namespaced { namespace } else { "" };
+        let collection = Collection::new(api_version, &resource.plural, namespace);
+        self.to_json(find(&collection).map_err(failed)?)
+    }
+
+    fn to_json(&self, answer: Value<'_>) -> Result<Option<String>, String> {
+        match answer {
             Value::Null => Ok(None),
             found => json::to_string(
                 found.wholly_known().map_err(|error| self.refuse(error))?,
@@ -194,5 +220,26 @@ impl PluginHost for Host<'_, '_, '_> {
 
     fn handles_secret(&self) -> bool {
         !self.secrets().is_empty()
+    }
+
+    fn now(&self) -> SystemTime {
+        self.activation.lookups.now()
+    }
+
+    fn namespace(&self) -> Result<Option<String>, String> {
+        self.to_json(self.activation.namespace_object().map_err(|error| self.refuse(error))?)
+    }
+
+    fn log(&self, line: &str) {
+        let Activation { lookups, policy, .. } = *self.activation;
+        if lookups.is_offline() {
+            let text = format!("the plugin '{}' logs: {line}", self.plugin.spec.name);
+            let line = PluginLine { policy: policy.name.clone(), text: self.scrub(text) };
+            lookups.plugin_log.borrow_mut().push(line);
+        }
+    }
+
+    fn keep_in_error(&self, part: &str) {
+        self.kept_in_error.get_or_init(|| part.to_owned());
     }
 }

@@ -142,7 +142,7 @@ fn run<'a>(
             .map_err(|unknown| Error::unknown(format!("{unknown}, and its Rego may read it")))?;
     }
     let now = Instant::now();
-    let left = lookups.cluster.deadline().map_or(Duration::MAX, |it| it.duration_since(now));
+    let left = lookups.deadline.map_or(Duration::MAX, |it| it.duration_since(now));
     // What cannot deny on an error leaves time for the policies after it.
     let share = if activation.enforcement == Enforcement::FailClosed { left } else { left / 2 };
     let deadline = now + share.min(TIMEOUT);

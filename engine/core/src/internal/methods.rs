@@ -6,8 +6,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::apiserver::{Stage, State};
 use crate::decision::{Decision, RuleResult};
-use crate::document::{Diagnostic, Manifest, Node, Position, Severity, Source, from_node, to_yaml};
-use crate::engine::{DocumentStatus, Engine, NeverSent};
+use crate::document::{Diagnostic, Manifest, Node, Position, Severity, Source, to_yaml};
+use crate::engine::{DocumentStatus, Engine, Evaluated, NeverSent};
 use crate::evaluate::{Conversion, Options};
 use crate::lookup::{Cluster, Object};
 use crate::policy::{ScopedInterest, Target};
@@ -87,6 +87,16 @@ impl Engine {
     pub fn scoped_mutating_interests(&self) -> Vec<ScopedInterest> {
         let positions = self.policies.mutating().all();
         positions.flat_map(|it| ScopedInterest::of(&self.policies.all()[it])).collect()
+    }
+
+    /// [`evaluate`](crate::evaluate), with this engine's plugins, and `state` to answer lookups.
+    pub fn evaluate(
+        &self,
+        expression: &str,
+        object: Option<&Manifest>,
+        state: &State,
+    ) -> Result<Evaluated, Diagnostic> {
+        self.evaluate_in(expression, object, state)
     }
 
     /// Whether any policy mutates.
@@ -211,11 +221,6 @@ impl Manifest {
                 Err(self.error("a policy writes a value that is not known outside the cluster"))
             }
         }
-    }
-
-    /// Reads the document as a `T`. An error names the field and its line.
-    pub fn decode<T: serde::de::DeserializeOwned>(&self) -> Result<T, Diagnostic> {
-        from_node(self.node(), self.source())
     }
 }
 

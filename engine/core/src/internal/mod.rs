@@ -6,13 +6,13 @@ mod methods;
 
 pub use crate::convert::{ConvertedPolicies, ConvertedPolicy, convert};
 pub use crate::document::{parse_yaml_value, walk_files, walk_files_where};
-pub use crate::engine::{KINDS, NeverSent};
+pub use crate::engine::{Evaluated, KINDS, NeverSent};
 pub use crate::evaluate::Conversion;
 pub use crate::formats::{Kind, Role};
 pub use crate::lint::describe_check;
 pub use crate::lookup::{
-    Answer, Query, RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram, RegoRead,
-    RegoVersion, Resolver,
+    Answer, PluginFailure, Query, RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram,
+    RegoRead, RegoVersion, Resolver,
 };
 pub use crate::policy::{Namespaces, REVIEW_GROUPS, ScopedInterest};
 pub use crate::request::API_SERVER_USER;

@@ -25,11 +25,12 @@ pub(super) enum Check {
     ExpiredException,
     Ineffective,
     TooLarge,
+    PluginNotLoaded,
 }
 
 impl Check {
     /// All but [`Check::Invalid`].
-    pub(super) const CAN_BE_SILENCED: [Check; 20] = [
+    pub(super) const CAN_BE_SILENCED: [Check; 21] = [
         Check::UnknownField,
         Check::ImpossibleComparison,
         Check::UnknownResource,
@@ -50,6 +51,7 @@ impl Check {
         Check::ExpiredException,
         Check::Ineffective,
         Check::TooLarge,
+        Check::PluginNotLoaded,
     ];
 
     pub(super) fn name(self) -> &'static str {
@@ -75,6 +77,7 @@ impl Check {
             Check::ExpiredException => "expired-exception",
             Check::Ineffective => "ineffective",
             Check::TooLarge => "too-large",
+            Check::PluginNotLoaded => "plugin-not-loaded",
         }
     }
 
@@ -83,7 +86,8 @@ impl Check {
             Check::Invalid
             | Check::UnknownField
             | Check::ImpossibleComparison
-            | Check::UnknownResource => Severity::Error,
+            | Check::UnknownResource
+            | Check::PluginNotLoaded => Severity::Error,
             _ => Severity::Warning,
         }
     }
@@ -117,5 +121,6 @@ pub fn describe_check(name: &str) -> &'static str {
         Check::ExpiredException => "An exception has expired.",
         Check::Ineffective => "A part of a document has no effect.",
         Check::TooLarge => "A policy is too large to check.",
+        Check::PluginNotLoaded => "A plugin does not load, so its uses cannot be checked.",
     }
 }

@@ -5,8 +5,9 @@ use std::time::SystemTime;
 use celgate_cel::{Path, did_you_mean};
 
 use super::{Check, Finding, RawFinding};
-use crate::document::{Diagnostic, Entry, Manifest};
+use crate::document::{Diagnostic, Entry, Manifest, Severity};
 use crate::engine::DocumentStatus;
+use crate::formats::celgate::plugin::NOT_LOADED;
 use crate::policy::BoundPolicy;
 
 const ANNOTATION_PREFIX: &str = "lint.celgate.dev/";
@@ -26,13 +27,17 @@ pub(super) fn check(
         RawFinding::from_diagnostic(check, "", Diagnostic { message, ..diagnostic.clone() })
     };
     let errors = document.errors.iter().map(|error| to_finding(Check::Invalid, error));
-    let warnings =
-        document.warnings.iter().filter(|it| it.skipped().is_none()).map(
-            |warning| match is_unbound && warning.location.as_deref() == Some(&name) {
-                true => to_finding(Check::UnboundPolicy, warning),
-                false => to_finding(Check::Ineffective, warning),
-            },
-        );
+    let warnings = document.warnings.iter().filter(|it| it.skipped().is_none()).map(|warning| {
+        if warning.message.contains(NOT_LOADED) {
+            let help = "without the module, no check, function or setting of it can be checked";
+            let error = Diagnostic { severity: Severity::Error, ..warning.clone() };
+            to_finding(Check::PluginNotLoaded, &error.with_help(help.to_owned()))
+        } else if is_unbound && warning.location.as_deref() == Some(&name) {
+            to_finding(Check::UnboundPolicy, warning)
+        } else {
+            to_finding(Check::Ineffective, warning)
+        }
+    });
     errors.chain(warnings).chain(check_expiry(manifest, now)).collect()
 }
 

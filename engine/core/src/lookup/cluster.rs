@@ -56,7 +56,8 @@ pub trait Cluster: Send + Sync {
         Err(LookupError::Unanswered)
     }
 
-    /// When the request must be answered. Plugins are stopped by then.
+    /// When the request must be answered. CEL, Rego and plugins that still run then are stopped,
+    /// each with an error under its policy's `failurePolicy`.
     fn deadline(&self) -> Option<Instant> {
         None
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use celgate_cel::{Foreign, Type};
 
-use super::{Plugin, PluginSpec};
+use super::{NativeFunction, Plugin, PluginFunction, PluginSpec};
 
 pub(crate) struct LoadedPlugin {
     pub(crate) spec: PluginSpec,
@@ -24,8 +24,20 @@ pub(crate) enum PluginLoadError {
     UnknownType { function: String, name: String },
 }
 
+/// The code that an engine's rules can call.
 #[derive(Clone, Default)]
-pub(crate) struct Plugins(pub(crate) Arc<[Arc<LoadedPlugin>]>);
+pub(crate) struct Plugins {
+    pub(crate) loaded: Arc<[Arc<LoadedPlugin>]>,
+    pub(crate) native: Arc<[NativeFunction]>,
+}
+
+impl PluginFunction {
+    /// The types of the parameters and of the result, or else the name that is no type.
+    pub(super) fn signature(&self) -> Result<(Vec<Type>, Type), String> {
+        let parse = |text: &String| Type::of_foreign(text).ok_or_else(|| text.clone());
+        Ok((self.parameters.iter().map(parse).collect::<Result<_, _>>()?, parse(&self.result)?))
+    }
+}
 
 impl LoadedPlugin {
     /// What its functions' names start with.
@@ -41,16 +53,10 @@ impl LoadedPlugin {
             return Ok(vec![Foreign { name: self.prefix(), signature: None, reads_secrets }]);
         };
         let declared = code.functions().iter().map(|function| {
-            let parse = |text: &String| {
-                Type::of_foreign(text).ok_or_else(|| PluginLoadError::UnknownType {
-                    function: function.name.clone(),
-                    name: text.clone(),
-                })
-            };
-            let signature = (
-                function.parameters.iter().map(parse).collect::<Result<_, _>>()?,
-                parse(&function.result)?,
-            );
+            let signature = function.signature().map_err(|name| PluginLoadError::UnknownType {
+                function: function.name.clone(),
+                name,
+            })?;
             Ok(Foreign {
                 name: self.prefix() + &function.name,
                 signature: Some(signature),
@@ -62,17 +68,34 @@ impl LoadedPlugin {
 }
 
 impl Plugins {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.loaded.is_empty() && self.native.is_empty()
+    }
+
+    /// All functions, for the type checker.
+    pub(crate) fn functions(&self) -> Vec<Foreign> {
+        let native = self.native.iter().map(|NativeFunction { declared, .. }| Foreign {
+            name: declared.name.clone(),
+            signature: declared.signature().ok(),
+            reads_secrets: false,
+        });
+        let loaded = self.loaded.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
+        loaded.chain(native).collect()
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&Arc<LoadedPlugin>> {
-        self.0.iter().find(|plugin| plugin.spec.name == name)
+        self.loaded.iter().find(|plugin| plugin.spec.name == name)
     }
 
     /// The plugin and the function that `plugins.NAME.function` stands for.
     pub(crate) fn function<'n>(&self, dotted: &'n str) -> Option<(&LoadedPlugin, &'n str)> {
-        self.0.iter().find_map(|plugin| Some((&**plugin, dotted.strip_prefix(&plugin.prefix())?)))
+        self.loaded
+            .iter()
+            .find_map(|plugin| Some((&**plugin, dotted.strip_prefix(&plugin.prefix())?)))
     }
 
     /// The time that one request's calls have together: the longest that any may take alone.
     pub(crate) fn shared_timeout(&self) -> Duration {
-        self.0.iter().map(|plugin| plugin.spec.timeout).max().unwrap_or_default()
+        self.loaded.iter().map(|plugin| plugin.spec.timeout).max().unwrap_or_default()
     }
 }

@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod cluster;
+pub mod function;
 mod loaded;
 mod object;
 mod plugin;
@@ -12,11 +13,12 @@ pub(crate) use self::assumptions::Assumptions;
 pub use self::cluster::{
     Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Resource,
 };
+pub(crate) use self::function::NativeFunction;
 pub(crate) use self::loaded::{LoadedPlugin, PluginLoadError, Plugins};
 pub use self::object::Object;
 pub use self::plugin::{
-    Finding, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader, PluginSource,
-    PluginSpec,
+    Finding, Plugin, PluginAnswer, PluginFailure, PluginFunction, PluginHost, PluginLoader,
+    PluginSource, PluginSpec,
 };
 pub use self::query::{Answer, Query, Resolver};
 pub use self::rego::{

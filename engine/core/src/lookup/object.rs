@@ -24,6 +24,12 @@ impl Object {
         Object::parse_with_unknown(text, &[])
     }
 
+    /// The object that `value` serializes to, such as a ConfigMap of k8s-openapi.
+    pub fn from_serialize(value: &impl Serialize) -> Result<Object, Diagnostic> {
+        let object = serde_json::to_value(value).and_then(Object::deserialize);
+        object.map_err(|error| Diagnostic::error(error.to_string()))
+    }
+
     /// Parses JSON in which the strings at the `unknown` paths, such as `data.password`, are only
     /// placeholders. A rule that reads one is [undetermined](crate::RuleResult::is_undetermined).
     pub(crate) fn parse_with_unknown(text: &str, unknown: &[String]) -> Result<Object, Diagnostic> {

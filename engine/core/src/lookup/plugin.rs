@@ -2,13 +2,28 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// Turns `Plugin` documents into plugins. Give one to [`EngineBuilder::plugins`](crate::EngineBuilder::plugins).
 pub trait PluginLoader: Send + Sync {
     /// Called for each document whenever an engine is built. An error fails only the rules that
     /// use the plugin, each under its policy's `failurePolicy`.
     fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String>;
+
+    /// [`PluginLoader::load`], for a caller that must know whether trying again could help.
+    #[doc(hidden)]
+    fn try_load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, PluginFailure> {
+        self.load(spec).map_err(|message| PluginFailure { message, is_permanent: false })
+    }
+}
+
+/// Why a plugin did not load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PluginFailure {
+    /// The cause.
+    pub message: String,
+    /// Whether the module is known to be missing or faulty, as opposed to out of reach.
+    pub is_permanent: bool,
 }
 
 /// What a `Plugin` document says about its code.
@@ -66,6 +81,11 @@ pub trait Plugin: Send + Sync {
 
     /// Its functions.
     fn functions(&self) -> &[PluginFunction];
+
+    /// The SHA-256 of its module, in hex, if it has one.
+    fn sha256(&self) -> Option<&str> {
+        None
+    }
 
     /// Says what is wrong with a check's settings, when a policy loads.
     fn validate_settings(&self, check: &str, settings_json: &str) -> Result<(), String>;
@@ -183,4 +203,22 @@ pub trait PluginHost {
 
     /// Whether the call may have seen a Secret's data, so that its log lines must be dropped.
     fn handles_secret(&self) -> bool;
+
+    /// The request's time, which is what `time.now()` gives.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    /// The request's Namespace as JSON, which is what `namespaceObject` gives. `None` for a
+    /// cluster-scoped object.
+    fn namespace(&self) -> Result<Option<String>, String> {
+        Err("there is no request, and so no namespace".to_owned())
+    }
+
+    /// Takes a line of the plugin's log, for explanations and failed tests.
+    fn log(&self, _line: &str) {}
+
+    /// Takes a part of the call's error that holds no data, such as the place of a panic. Once the
+    /// call may have seen a Secret's data, only that part is shown.
+    fn keep_in_error(&self, _part: &str) {}
 }

@@ -34,7 +34,7 @@ fn may_read(BoundPolicy { policy, exceptions, .. }: &BoundPolicy) -> bool {
             includes("object") || includes("oldObject")
         })
         || policy.expressions.mutations.steps.iter().any(|it| it.program().is_none())
-        || !policy.plugins.0.is_empty()
+        || !policy.plugins.loaded.is_empty()
         || programs.any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))
 }
 

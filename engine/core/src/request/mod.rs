@@ -6,6 +6,7 @@ mod unknown;
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Instant;
 
 pub use self::admission::{API_SERVER_USER, MAX_REVIEW_BYTES};
 pub(crate) use self::admission::{AdmissionRequest, ResourceName, SkippedFields};
@@ -17,7 +18,8 @@ use crate::document::{Manifest, Node};
 const DEFAULT_USER: &str = "celgate";
 
 /// What a request does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "Kubernetes' own names")]
 pub enum Operation {
@@ -88,6 +90,7 @@ pub struct Request {
     pub(crate) is_stored: bool,
     pub(crate) explain: bool,
     pub(crate) unknown: Vec<String>,
+    pub(crate) deadline: Option<Instant>,
 }
 
 impl Request {
@@ -107,6 +110,7 @@ impl Request {
             is_stored: false,
             explain: false,
             unknown: Vec::new(),
+            deadline: None,
         }
     }
 
@@ -155,6 +159,13 @@ impl Request {
     /// Validates the object as it stands, without mutating it first, as an audit of a stored object must.
     pub fn without_mutation(self) -> Request {
         Request { is_stored: true, ..self }
+    }
+
+    /// Stops the CEL, Rego and plugins that are still running at `deadline`, as
+    /// [`Cluster::deadline`](crate::Cluster::deadline) does. Each is then an error under its
+    /// policy's `failurePolicy`.
+    pub fn deadline(self, deadline: Instant) -> Request {
+        Request { deadline: Some(deadline), ..self }
     }
 
     /// Asks for [`Decision::explanations`](crate::Decision::explanations).

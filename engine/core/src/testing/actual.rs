@@ -5,7 +5,7 @@ use crate::decision::{Decision, Outcome, RuleResult};
 /// The results that an expectation is about.
 pub(super) struct ActualResults<'d, 'e> {
     pub(super) results: Vec<&'d RuleResult<'e>>,
-    assumptions: &'d [String],
+    decision: &'d Decision<'e>,
 }
 
 impl<'d, 'e> ActualResults<'d, 'e> {
@@ -14,7 +14,7 @@ impl<'d, 'e> ActualResults<'d, 'e> {
         is_selected: impl Fn(&RuleResult<'e>) -> bool,
     ) -> Self {
         let results = decision.results().iter().filter(|result| is_selected(result)).collect();
-        ActualResults { results, assumptions: decision.assumptions() }
+        ActualResults { results, decision }
     }
 
     /// The most severe outcome, so that an error is never taken for a failure. `None` if no policy
@@ -25,10 +25,15 @@ impl<'d, 'e> ActualResults<'d, 'e> {
             .find(|outcome| self.results.iter().any(|result| result.outcome() == *outcome))
     }
 
-    /// A line for each result that has a message, and for each assumption that the engine made.
+    /// A line for each result that has a message, each assumption and each line of a plugin's log.
     pub(super) fn describe(&self) -> impl Iterator<Item = String> {
         let results = self.results.iter().filter(|result| !result.message().is_empty());
-        results.map(|result| describe(result)).chain(self.assumptions.iter().cloned())
+        let assumptions = self.decision.assumptions().iter().cloned();
+        results.map(|result| describe(result)).chain(assumptions).chain(self.plugin_log())
+    }
+
+    pub(super) fn plugin_log(&self) -> impl Iterator<Item = String> {
+        self.decision.plugin_log.iter().map(|line| line.text.clone())
     }
 }
 

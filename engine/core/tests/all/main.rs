@@ -4,6 +4,7 @@ mod admission_policy;
 mod cleanup;
 mod cluster;
 mod cluster_policy;
+mod embedding;
 mod exceptions;
 mod fields;
 mod formats;

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use std::sync::{Arc, LazyLock};
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use celgate::{
     Engine, Finding, LoadError, Plugin, PluginAnswer, PluginFunction, PluginHost, PluginLoader,
@@ -23,8 +23,9 @@ impl PluginLoader for Fake {
 
 impl Plugin for Fake {
     fn checks(&self) -> &[String] {
-        static CHECKS: LazyLock<[String; 5]> =
-            LazyLock::new(|| ["images", "echo", "kinds", "lookup", "slow"].map(str::to_owned));
+        static CHECKS: LazyLock<[String; 7]> = LazyLock::new(|| {
+            ["images", "echo", "kinds", "lookup", "slow", "context", "settings"].map(str::to_owned)
+        });
         &*CHECKS
     }
 
@@ -48,7 +49,7 @@ impl Plugin for Fake {
         &self,
         check: &str,
         request: &str,
-        _: &str,
+        settings: &str,
         host: &dyn PluginHost,
     ) -> Result<Vec<Finding>, String> {
         let request: Value = serde_json::from_str(request).unwrap();
@@ -70,6 +71,17 @@ impl Plugin for Fake {
                 let names = ["/kind/kind", "/resource/resource", "/requestKind/kind"];
                 let names = names.map(|name| request.pointer(name).unwrap().as_str().unwrap());
                 Ok(vec![Finding::new(names.join(" "), "")])
+            }
+            "settings" => Ok(vec![Finding::new(settings, "")]),
+            "context" => {
+                host.log(&format!("it saw {}", object["metadata"]["labels"]));
+                let namespace: Value =
+                    host.namespace()?.map_or(Value::Null, |it| it.parse().unwrap());
+                let seconds = host.now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+                Ok(vec![Finding::new(
+                    format!("{seconds} {}", namespace["metadata"]["labels"]["tier"]),
+                    "",
+                )])
             }
             "lookup" => Ok(vec![Finding::new(host.list("v1", "ConfigMap", "")?, "")]),
             _ => {
@@ -339,4 +351,62 @@ fn a_check_in_a_mutating_policy_patches_the_object_or_denies() {
     );
     assert_eq!(outcome(label, "other"), "fail deny: not fine");
     assert!(outcome("[{op: add, path: /spec/hostPID, value: x}]", "fine").contains("hostPID"));
+}
+
+#[test]
+fn a_check_gets_the_request_s_time_and_namespace_with_no_lookups_listed() {
+    let engine = load("my-fake", "", &using("context").replace(PODS, ANYTHING)).unwrap();
+    let gold = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {tier: gold}}}";
+    let state = state(gold).with_time(UNIX_EPOCH + Duration::from_secs(7));
+    let told_for = |object| told(&engine.check(&manifest(object), &state).unwrap());
+    assert_eq!(told_for("{apiVersion: v1, kind: ConfigMap}"), [r#"fail deny: 7 "gold""#]);
+    assert_eq!(told_for("{apiVersion: v1, kind: Node}"), ["fail deny: 7 null"]);
+}
+
+#[test]
+fn a_log_is_explained_without_what_a_mutation_took_from_a_secret() {
+    let patch = "Object{metadata: Object.metadata{labels: {'a': resource.Get('v1', 'secrets', 'default', 's').data.key}}}";
+    let mutation =
+        format!("{{patchType: ApplyConfiguration, applyConfiguration: {{expression: {patch:?}}}}}");
+    let documents = [
+        document("celgate.dev/v1", "Plugin", "my-fake", "source: x.wasm"),
+        document(
+            "celgate.dev/v1",
+            "MutatingPolicy",
+            "m",
+            &format!("{PODS}, mutations: [{mutation}]"),
+        ),
+        ours(&using("context")),
+    ];
+    let engine = builder(&documents.concat()).plugins(Arc::new(Fake)).build().unwrap();
+    let state = state(
+        "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: default}, data: {key: aHVudGVy}}",
+    );
+    let decision = engine.judge(&Request::new(&plain_pod()).explained(), &state).unwrap();
+    let last = &decision.explanations().last().unwrap().summary;
+    assert_eq!(last, r#"the plugin 'my-fake' logs: it saw {"a":"[redacted]"}"#);
+}
+
+#[test]
+fn settings_come_from_params_and_are_validated_at_load() {
+    let with = |expression: &str| {
+        let plugin = format!(
+            "{{name: my-fake, check: settings, settings: {{a: 1, b: 1}}, settingsExpression: {expression:?}}}"
+        );
+        load(
+            "my-fake",
+            "",
+            &format!("{PODS}, params: {{most: 3}}, validations: [{{plugin: {plugin}}}]"),
+        )
+    };
+    assert_eq!(outcome(with("{'b': params.most * 2}")), [r#"fail deny: {"a":1,"b":6}"#]);
+    for (expression, reason) in [
+        ("{'nope': 1}", "settingsExpression` gives settings that are refused by the plugin"),
+        ("params.most", "must evaluate to a map but got int"),
+        ("{'b': params.least}", "no such key: least"),
+        ("{'b': object.kind}", "undeclared reference to 'object'"),
+    ] {
+        let refusal = with(expression).unwrap_err().to_string();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
 }

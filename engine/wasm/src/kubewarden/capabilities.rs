@@ -10,8 +10,9 @@ use tracing::Level;
 use wasmtime::Result;
 
 use super::selector::Selector;
-use super::wapc::{Host, MAX_TEXT_BYTES, Reply, text};
+use super::wapc::{Host, Reply};
 use crate::error::CallError;
+use crate::sandbox::{MAX_TEXT_BYTES, text};
 
 const MAX_LOOKUP_BYTES: usize = 64 << 10;
 

@@ -2,14 +2,12 @@
 //!
 //! ```text
 //! operation + JSON -> wapc (a fresh instance) -> JSON
-//!                      |-> capabilities: log, get, list      |-> wasi: nothing granted
+//!                      |-> capabilities: log, get, list
 //! ```
 
 mod capabilities;
-mod memory;
 mod selector;
 mod wapc;
-mod wasi;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -22,7 +20,7 @@ use serde_json::value::RawValue;
 pub(crate) use self::capabilities::LookupError;
 use self::wapc::{Guest, Reply};
 use crate::error::{CallError, LoadError, one_line};
-use crate::program::{Exports, Imports, Program, parse_answer};
+use crate::program::{Exports, ModuleOutline, Program, parse_answer};
 use crate::sandbox::{Call, Compiler};
 
 const CHECK: &str = "validate";
@@ -43,8 +41,8 @@ struct Verdict {
 }
 
 impl KubewardenProgram {
-    pub(crate) fn recognizes(imports: &Imports<'_>) -> bool {
-        imports.iter().any(|(module, _)| *module == wapc::MODULE)
+    pub(crate) fn recognizes(outline: &ModuleOutline<'_>) -> bool {
+        outline.imports_from(wapc::MODULE)
     }
 
     pub(crate) fn new(

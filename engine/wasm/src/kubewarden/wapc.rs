@@ -1,21 +1,18 @@
 //! waPC: the host starts an operation with only the lengths, and the guest fetches the rest.
 
-use std::collections::BTreeSet;
-
 use tracing::Level;
 use wasmtime::{Caller, Instance, InstancePre, Linker, Module, Result, Store};
 
-use super::memory::split;
-use super::{capabilities, wasi};
+use super::capabilities;
 use crate::error::{CallError, LoadError};
-use crate::sandbox::{Call, State, check_answer_size};
+use crate::program::import_names;
+use crate::sandbox::{Call, GuestMemory, State, check_answer_size, text};
+use crate::wasi::preview1;
 
 pub(super) const MODULE: &str = "wapc";
 const ENTRY: &str = "__guest_call";
 /// Whichever of these functions a module exports are run first, in this order.
 const INITIALIZERS: [&str; 3] = ["_initialize", "_start", "wapc_init"];
-/// How much of a guest's text is read. It is more than a log line or an error can show.
-pub(super) const MAX_TEXT_BYTES: usize = 8 << 10;
 
 pub(super) type Host = State<Exchange>;
 
@@ -34,7 +31,6 @@ pub(super) struct Exchange {
     guest_error: Option<String>,
     host_response: Vec<u8>,
     host_error: Vec<u8>,
-    pub(super) streams: wasi::Streams,
 }
 
 pub(super) struct Guest(InstancePre<Host>);
@@ -47,15 +43,13 @@ impl Guest {
         let mut linker = Linker::new(module.engine());
         define_guest_side(&mut linker)
             .and_then(|()| define_host_side(&mut linker))
-            .and_then(|()| wasi::define(&mut linker, module))
+            .and_then(|()| preview1::define(&mut linker, module))
             .and_then(|()| linker.instantiate_pre(module).map(Guest))
             .map_err(LoadError::WapcLink)
     }
 
     pub(super) fn imports(&self) -> Vec<String> {
-        let imports = self.0.module().imports();
-        let names = imports.map(|import| format!("{}.{}", import.module(), import.name()));
-        BTreeSet::from_iter(names).into_iter().collect()
+        import_names(self.0.module(), '.')
     }
 
     /// Runs one operation on a fresh instance.
@@ -66,28 +60,14 @@ impl Guest {
         payload: String,
     ) -> Result<Reply, CallError> {
         let exchange = Exchange { operation, payload: payload.into_bytes(), ..Exchange::default() };
-        let mut stderr = String::new();
-        let reply = call.run(exchange, |store| {
-            let reply = self.start(store).and_then(|instance| operate(store, instance));
-            stderr = wasi::finish(store.data_mut());
-            reply
-        });
-        // A panic's message is only on stderr.
-        reply.map_err(|error| match stderr.is_empty() {
-            true => error,
-            false => CallError::WithStderr { error: Box::new(error), stderr },
-        })
+        call.run(exchange, |store| self.start(store).and_then(|instance| operate(store, instance)))
     }
 
     fn start(&self, store: &mut Store<Host>) -> Result<Instance> {
         let instance = self.0.instantiate(&mut *store)?;
         for name in INITIALIZERS {
             let Some(initializer) = instance.get_func(&mut *store, name) else { continue };
-            let ended = initializer.typed::<(), ()>(&*store)?.call(&mut *store, ());
-            // A `main` that registers its operations and returns ends in `proc_exit(0)`.
-            if !std::mem::take(&mut store.data_mut().data.streams.exited_with_zero) {
-                ended?;
-            }
+            preview1::allow_clean_exit(initializer.typed(&*store)?.call(&mut *store, ()))?;
         }
         Ok(instance)
     }
@@ -108,23 +88,23 @@ fn operate(store: &mut Store<Host>, instance: Instance) -> Result<Reply> {
 
 fn define_guest_side(linker: &mut Linker<Host>) -> Result<()> {
     let request = |mut caller: Caller<'_, Host>, operation: u32, payload: u32| {
-        let (mut memory, host) = split(&mut caller)?;
+        let (mut memory, host) = GuestMemory::of(&mut caller)?;
         memory.write(operation, host.data.operation.as_bytes())?;
         memory.write(payload, &host.data.payload)
     };
     let response = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
-        let (memory, host) = split(&mut caller)?;
+        let (memory, host) = GuestMemory::of(&mut caller)?;
         let answer = check_answer_size(memory.read(address, length as usize)?)?;
         host.data.guest_response = answer.to_vec();
         Ok(())
     };
     let error = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
-        let (memory, host) = split(&mut caller)?;
+        let (memory, host) = GuestMemory::of(&mut caller)?;
         host.data.guest_error = Some(text(memory.read(address, length as usize)?));
         Ok(())
     };
     let log = |mut caller: Caller<'_, Host>, address: u32, length: u32| -> Result<()> {
-        let (memory, host) = split(&mut caller)?;
+        let (memory, host) = GuestMemory::of(&mut caller)?;
         host.log(Level::INFO, &text(memory.read(address, length as usize)?));
         Ok(())
     };
@@ -138,7 +118,7 @@ fn define_guest_side(linker: &mut Linker<Host>) -> Result<()> {
 fn define_host_side(linker: &mut Linker<Host>) -> Result<()> {
     // Four pairs of address and length.
     let call = |mut caller: Caller<'_, Host>, a, b, c, d, e, f, g, h| -> Result<u32> {
-        let (memory, host) = split(&mut caller)?;
+        let (memory, host) = GuestMemory::of(&mut caller)?;
         let [binding, namespace, operation, payload] = [(a, b), (c, d), (e, f), (g, h)]
             .map(|(address, length): (u32, u32)| memory.read(address, length as usize));
         let name = [binding?, namespace?, operation?].map(text).join("/");
@@ -166,12 +146,8 @@ fn define_fetch(
     };
     linker.func_wrap(MODULE, &format!("{name}_len"), length)?;
     linker.func_wrap(MODULE, name, move |mut caller: Caller<'_, Host>, address: u32| {
-        let (mut memory, host) = split(&mut caller)?;
+        let (mut memory, host) = GuestMemory::of(&mut caller)?;
         memory.write(address, bytes(&host.data))
     })?;
     Ok(())
-}
-
-pub(super) fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.get(..MAX_TEXT_BYTES).unwrap_or(bytes)).into_owned()
 }

@@ -49,10 +49,16 @@ impl Call<'_> {
             true => Ok(UpdateDeadline::Continue(1)),
             false => Ok(UpdateDeadline::Interrupt),
         });
-        let outcome = CALLER.set(Caller { plugin: &self.spec.name, host: self.host }, || {
-            stacker::maybe_grow(STACK_NEEDED_BYTES, 2 * STACK_NEEDED_BYTES, || body(&mut store))
-        });
-        outcome.map_err(|error| self.call_error(error))
+        CALLER.set(Caller { plugin: &self.spec.name, host: self.host }, || {
+            let run = || body(&mut store);
+            let outcome = stacker::maybe_grow(STACK_NEEDED_BYTES, 2 * STACK_NEEDED_BYTES, run);
+            let stderr = store.data_mut().finish_output();
+            // A language's runtime says why it gave up only on stderr.
+            outcome.map_err(|error| match self.call_error(error) {
+                error if stderr.is_empty() || matches!(error, CallError::Guest(_)) => error,
+                error => CallError::WithStderr { error: Box::new(error), stderr },
+            })
+        })
     }
 
     /// Recovers the error that a host function ended the call with, or else names the trap.

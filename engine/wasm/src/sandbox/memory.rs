@@ -6,7 +6,7 @@ use std::time::Instant;
 use wasmtime::{ResourceLimiter, Result};
 
 use super::pool::{Permit, Pool};
-use super::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use super::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::error::CallError;
 
 /// What any call may use.
@@ -35,6 +35,8 @@ impl MemoryPools {
 /// Ends a call that asks for too much. A mere refusal would let a guest carry on with half its work.
 pub(super) struct MemoryLimit {
     max_bytes: usize,
+    /// The size of all the call's memories together.
+    bytes: usize,
     pools: MemoryPools,
     holder: Arc<str>,
     deadline: Instant,
@@ -49,7 +51,7 @@ impl MemoryLimit {
         holder: Arc<str>,
         deadline: Instant,
     ) -> Self {
-        MemoryLimit { max_bytes, pools, holder, deadline, medium: None, large: None }
+        MemoryLimit { max_bytes, bytes: 0, pools, holder, deadline, medium: None, large: None }
     }
 
     fn acquire(&self, pool: &Arc<Pool>, amount: usize) -> Result<Permit, CallError> {
@@ -58,7 +60,8 @@ impl MemoryLimit {
 }
 
 impl ResourceLimiter for MemoryLimit {
-    fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+    fn memory_growing(&mut self, from: usize, to: usize, most: Option<usize>) -> Result<bool> {
+        let desired = self.bytes.saturating_add(to - from);
         if desired > self.max_bytes {
             return Err(CallError::MemoryLimit(self.max_bytes).into());
         }
@@ -67,6 +70,10 @@ impl ResourceLimiter for MemoryLimit {
         }
         if desired > MEDIUM_BYTES && self.large.is_none() {
             self.large = Some(self.acquire(&self.pools.large, 1)?);
+        }
+        // Growth past the module's own maximum is about to fail.
+        if most.is_none_or(|most| to <= most) {
+            self.bytes = desired;
         }
         Ok(true)
     }
@@ -79,7 +86,7 @@ impl ResourceLimiter for MemoryLimit {
     }
 
     fn memories(&self) -> usize {
-        1
+        MAX_MEMORIES as usize
     }
 
     fn tables(&self) -> usize {
@@ -102,6 +109,15 @@ mod tests {
             limit.memory_growing(0, bytes, None).ok().map(|_| limit)
         };
         std::iter::from_fn(call).take(100).collect()
+    }
+
+    #[test]
+    fn a_call_s_memories_share_its_limit() {
+        let mut limit = MemoryLimit::new(3 << 20, MemoryPools::new(2), "a".into(), Instant::now());
+        assert!(limit.memory_growing(0, 2 << 20, None).unwrap());
+        assert!(limit.memory_growing(0, 1 << 20, None).unwrap());
+        let error = limit.memory_growing(1 << 20, 2 << 20, None).unwrap_err();
+        assert_eq!(error.to_string(), "it needs more memory than its limit of 3Mi");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A module's bytes, from a file or a registry, checked against their pin.
 
+#[cfg(feature = "registry")]
 pub(crate) mod registry;
 
 use std::fs::{self, File};
@@ -7,9 +8,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use celgate::{PluginSource, PluginSpec};
-use celgate_oci::AllowList;
 
-use crate::cache::{Cache, EntryKind};
+use crate::cache::Cache;
 use crate::error::LoadError;
 use crate::sha256_hex;
 
@@ -24,23 +24,40 @@ pub(crate) struct Wasm {
     pub(crate) sha256: String,
 }
 
-impl Wasm {
-    pub(crate) fn fetch(
-        spec: &PluginSpec,
-        cache: &Cache,
-        hosts: Option<&AllowList>,
-    ) -> Result<Wasm, LoadError> {
+/// Where modules may come from, beside files.
+pub(crate) struct Sources {
+    pub(crate) cache: Cache,
+    /// `None` allows every host.
+    #[cfg(feature = "registry")]
+    pub(crate) allowed_hosts: Option<celgate_oci::AllowList>,
+}
+
+impl Sources {
+    pub(crate) fn new(cache: Cache) -> Sources {
+        Sources {
+            cache,
+            #[cfg(feature = "registry")]
+            allowed_hosts: None,
+        }
+    }
+
+    pub(crate) fn fetch(&self, spec: &PluginSpec) -> Result<Wasm, LoadError> {
         match &spec.source {
             PluginSource::File(path) => {
                 let bytes = read_file(path)
                     .map_err(|source| LoadError::Read { path: path.clone(), source })?;
                 Wasm::verified(bytes, spec)
             }
-            PluginSource::Oci(reference) => download(reference, spec, cache, hosts),
+            #[cfg(feature = "registry")]
+            PluginSource::Oci(reference) => registry::download(reference, spec, self),
+            #[cfg(not(feature = "registry"))]
+            PluginSource::Oci(_) => Err(LoadError::NoRegistryClient),
             _ => Err(LoadError::UnsupportedSource),
         }
     }
+}
 
+impl Wasm {
     fn verified(bytes: Vec<u8>, spec: &PluginSpec) -> Result<Wasm, LoadError> {
         let sha256 = sha256_hex(&bytes);
         match &spec.sha256 {
@@ -73,25 +90,4 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 
 fn check_size(bytes: u64) -> Result<(), ModuleTooLarge> {
     if bytes <= MAX_MODULE_BYTES as u64 { Ok(()) } else { Err(ModuleTooLarge) }
-}
-
-fn download(
-    reference: &str,
-    spec: &PluginSpec,
-    cache: &Cache,
-    hosts: Option<&AllowList>,
-) -> Result<Wasm, LoadError> {
-    let parsed = registry::parse(reference)?;
-    let pin = parsed.digest().or(spec.sha256.as_deref());
-    let key = pin.map(|pin| sha256_hex(pin.as_bytes()));
-    if let Some(bytes) = key.as_ref().and_then(|key| cache.get(EntryKind::Downloaded, key)) {
-        return Wasm::verified(bytes, spec);
-    }
-    let bytes = registry::pull(&parsed, hosts)
-        .map_err(|source| LoadError::Pull { reference: reference.to_owned(), source })?;
-    let wasm = Wasm::verified(bytes, spec)?;
-    if let Some(key) = key {
-        cache.put(EntryKind::Downloaded, &key, &wasm.bytes);
-    }
-    Ok(wasm)
 }

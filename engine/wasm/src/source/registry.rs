@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use celgate::PluginSpec;
 use celgate_oci::{
     Access, AllowList, Client, Credentials, CredentialsError, Descriptor, IMAGE_MANIFEST_TYPES,
     Repository,
@@ -10,9 +11,10 @@ use celgate_oci::{
 use celgate_types::{ImageGrammar, ImageRef, ImageRefError};
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_MODULE_BYTES, ModuleTooLarge, check_size};
-use crate::error::{ThreadError, one_line};
-use crate::on_own_thread;
+use super::{MAX_MODULE_BYTES, ModuleTooLarge, Sources, Wasm, check_size};
+use crate::cache::EntryKind;
+use crate::error::{LoadError, ThreadError, one_line};
+use crate::{on_own_thread, sha256_hex};
 
 const OCI_MANIFEST_TYPE: &str = IMAGE_MANIFEST_TYPES[0];
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v1+json";
@@ -52,6 +54,19 @@ pub(crate) enum RegistryError {
     Thread(#[from] ThreadError),
 }
 
+impl RegistryError {
+    /// Whether the reference is known to name no module, as opposed to one that is out of reach.
+    pub(crate) fn is_permanent(&self) -> bool {
+        match self {
+            RegistryError::Transfer(celgate_oci::Error::Status { status, .. }) => *status == 404,
+            RegistryError::Transfer(celgate_oci::Error::HostNotAllowed { .. })
+            | RegistryError::LayerCount(_)
+            | RegistryError::TooLarge(_) => true,
+            _ => false,
+        }
+    }
+}
+
 /// The order of the fields decides the digest of a pushed manifest.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,10 +87,29 @@ pub(crate) fn parse(text: &str) -> Result<ImageRef<'_>, RegistryError> {
     }
 }
 
-pub(super) fn pull(
-    image: &ImageRef<'_>,
-    hosts: Option<&AllowList>,
-) -> Result<Vec<u8>, RegistryError> {
+/// The module from the cache, or else from its registry.
+pub(super) fn download(
+    reference: &str,
+    spec: &PluginSpec,
+    sources: &Sources,
+) -> Result<Wasm, LoadError> {
+    let parsed = parse(reference)?;
+    let pin = parsed.digest().or(spec.sha256.as_deref());
+    let key = pin.map(|pin| sha256_hex(pin.as_bytes()));
+    let cached = key.as_ref().and_then(|key| sources.cache.get(EntryKind::Downloaded, key));
+    if let Some(bytes) = cached {
+        return Wasm::verified(bytes, spec);
+    }
+    let bytes = pull(&parsed, sources.allowed_hosts.as_ref())
+        .map_err(|source| LoadError::Pull { reference: reference.to_owned(), source })?;
+    let wasm = Wasm::verified(bytes, spec)?;
+    if let Some(key) = key {
+        sources.cache.put(EntryKind::Downloaded, &key, &wasm.bytes);
+    }
+    Ok(wasm)
+}
+
+fn pull(image: &ImageRef<'_>, hosts: Option<&AllowList>) -> Result<Vec<u8>, RegistryError> {
     with_repository(image, hosts, Access::Pull, async |repository| {
         let manifest = repository.manifest(image.identifier(), &IMAGE_MANIFEST_TYPES).await?;
         let layer = module_layer(&manifest.bytes)?;

@@ -19,8 +19,8 @@ fn what_is_no_plugin_is_refused() {
     assert_refused(load(b"#!/bin/sh\necho hello\n"), "it is not a WebAssembly module");
     assert_refused(load(&whole[..whole.len() / 2]), "the module is damaged");
     assert_refused(load(&module("(module)")), "it does not follow celgate:plugin@1.0.0");
-    let wasi = module(r#"(module (import "wasi_snapshot_preview1" "path_open" (func)))"#);
-    assert_refused(load(&wasi), "it imports `wasi_snapshot_preview1.path_open`");
+    let foreign = module(r#"(module (import "gojs" "runtime.ticks" (func)))"#);
+    assert_refused(load(&foreign), "it imports `gojs.runtime.ticks`");
 }
 
 #[test]

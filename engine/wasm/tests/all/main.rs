@@ -3,8 +3,10 @@
 
 mod abi;
 mod cache;
+mod core_modules;
 mod faults;
 mod kubewarden;
 mod loading;
 mod logs;
 mod support;
+mod wasi;

@@ -12,7 +12,7 @@ use wit_component::StringEncoding;
 
 pub(crate) const ONE_CHECK: &str = r#"{"checks": [{"name": "probe"}]}"#;
 pub(crate) const PASS: &str = r#"{"findings": []}"#;
-const WORLD: &str = include_str!("../../../../sdk/wit/plugin.wit");
+pub(crate) const WORLD: &str = include_str!("../../../../sdk/wit/plugin.wit");
 
 /// One pool for all tests, as in a server.
 pub(crate) static LOADER: LazyLock<Loader> = LazyLock::new(|| Loader::with_cache(None));
@@ -34,7 +34,7 @@ pub(crate) fn guest_of_version(version: &str) -> Vec<u8> {
     with_world(&text, &world)
 }
 
-fn guest_text(description: &str, code: &str) -> String {
+pub(crate) fn guest_text(description: &str, code: &str) -> String {
     let length = description.len();
     format!(
         r#"(module
@@ -116,6 +116,7 @@ pub(crate) struct Host {
     /// Called at each lookup.
     pub(crate) pause: Box<dyn Fn()>,
     pub(crate) asked: RefCell<Vec<String>>,
+    pub(crate) kept_in_error: RefCell<Option<String>>,
 }
 
 impl Default for Host {
@@ -126,6 +127,7 @@ impl Default for Host {
             secret: false,
             pause: Box::new(|| {}),
             asked: RefCell::default(),
+            kept_in_error: RefCell::default(),
         }
     }
 }
@@ -153,5 +155,9 @@ impl PluginHost for Host {
 
     fn handles_secret(&self) -> bool {
         self.secret
+    }
+
+    fn keep_in_error(&self, part: &str) {
+        self.kept_in_error.replace(Some(part.to_owned()));
     }
 }

@@ -11,12 +11,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use celgate_cel::Path;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use self::lists::unwrap_lists;
 pub(crate) use self::locate::FieldLocator;
 use self::locate::{find_secrets, merge_ranges};
 use self::tree::{Identity, Tree};
-use crate::document::{Diagnostic, Location, Node, Position, RepeatedKeys, Source};
+use crate::document::{
+    Content, Diagnostic, Location, Node, Position, RepeatedKeys, Source, from_node,
+};
 
 /// Groups whose documents configure a tool and are never sent to a cluster.
 const TOOL_GROUPS: [&str; 5] = [
@@ -57,9 +61,18 @@ impl Source {
         self,
         split: fn(Node, &mut dyn FnMut(Node)),
     ) -> Vec<Result<Manifest, Diagnostic>> {
+        self.manifests_of(split, |source, emit| source.each_document(emit))
+    }
+
+    /// The manifests of the documents that `read` emits.
+    fn manifests_of(
+        self,
+        split: fn(Node, &mut dyn FnMut(Node)),
+        read: impl FnOnce(&Source, &mut dyn FnMut(Result<Node, Diagnostic>)) -> RepeatedKeys,
+    ) -> Vec<Result<Manifest, Diagnostic>> {
         let mut trees = Vec::new();
         let mut secret_lines = Vec::new();
-        let repeated_keys = self.each_document(&mut |document| match document {
+        let repeated_keys = read(&self, &mut |document| match document {
             Ok(whole) => split(whole, &mut |node| {
                 find_secrets(&node, &mut secret_lines);
                 trees.push(Ok(Arc::new(Tree::pack(&node))));
@@ -77,7 +90,40 @@ fn is_typed(node: &Node) -> bool {
     ["apiVersion", "kind"].iter().all(|key| !node.text_at(&[key]).is_empty())
 }
 
+/// Marks every node as written, since one with no position counts as a default.
+fn place_at_start(node: &mut Node) {
+    node.position = Some(Position::START);
+    match &mut node.content {
+        Content::List(items) => items.iter_mut().for_each(place_at_start),
+        Content::Map(entries) => entries.iter_mut().for_each(|it| place_at_start(&mut it.value)),
+        _ => {}
+    }
+}
+
+fn only_one(manifests: Vec<Result<Manifest, Diagnostic>>) -> Result<Manifest, Diagnostic> {
+    <[Manifest; 1]>::try_from(manifests.into_iter().collect::<Result<Vec<_>, _>>()?)
+        .map(|[only]| only)
+        .map_err(|all| Diagnostic::error(format!("expected one document, found {}", all.len())))
+}
+
 impl Manifest {
+    /// The document that `value` serializes to, such as a Pod of k8s-openapi. Every location in it
+    /// is `<value>:1:1`.
+    pub fn from_serialize(value: &impl Serialize) -> Result<Manifest, Diagnostic> {
+        let json = serde_json::to_value(value);
+        let mut node = Node::from(json.map_err(|error| Diagnostic::error(error.to_string()))?);
+        place_at_start(&mut node);
+        only_one(Source::new("<value>", "").manifests_of(unwrap_lists, |_, emit| {
+            emit(Ok(node));
+            RepeatedKeys::default()
+        }))
+    }
+
+    /// Reads the document as a `T`. An error names the field and its line.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        from_node(self.node(), self.source())
+    }
+
     /// Whether it is a Kubernetes object: it has an `apiVersion` and a `kind`, and is not a tool's
     /// own file such as a Kustomization or a policy test.
     pub fn is_object(&self) -> bool {
@@ -191,11 +237,7 @@ impl FromStr for Manifest {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Manifest, Diagnostic> {
-        let manifests =
-            Source::new("<text>", text).manifests().into_iter().collect::<Result<Vec<_>, _>>()?;
-        <[Manifest; 1]>::try_from(manifests)
-            .map(|[only]| only)
-            .map_err(|all| Diagnostic::error(format!("expected one document, found {}", all.len())))
+        only_one(Source::new("<text>", text).manifests())
     }
 }
 

@@ -58,7 +58,7 @@ fn load(reusable: &[Arc<Policy>]) -> PolicySet {
     for document in &documents {
         assert_eq!(document.diagnostics, []);
     }
-    policies
+    policies.0
 }
 
 #[test]

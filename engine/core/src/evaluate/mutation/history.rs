@@ -96,6 +96,8 @@ impl<'r> History<'r> {
         }
         let steps = decision.explanations.iter_mut().flat_map(|explanation| &mut explanation.steps);
         steps.for_each(|step| clean(&mut step.value));
+        decision.explanations.iter_mut().for_each(|it| clean(&mut it.summary));
+        decision.plugin_log.iter_mut().for_each(|line| clean(&mut line.text));
         decision.annotations.iter_mut().for_each(|(.., value)| clean(value));
         decision.mutated.changes.iter_mut().for_each(|change| clean(&mut change.path));
     }

@@ -155,7 +155,7 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
         let is_secret = text(progress.object, "kind") == "Secret";
         let reveals_secret = progress.reveals_secret
             || is_secret && copies_fields(patch)
-            || (is_secret || !self.lookups.secrets.borrow().is_empty())
+            || (is_secret || self.lookups.has_found_secret())
                 && mutation.program().is_none_or(|it| scope.explain(it, false).reveals_secret);
         let as_written = results.builder.options.as_written;
         let patching =

@@ -62,6 +62,7 @@ pub(crate) fn mutate_request<'e, 'r>(
         manifest: None,
         reveals_secret: history.reveals_secret(),
     };
+    builder.take_plugin_log(&lookups);
     history.scrub(&mut builder.decision);
     MutatedRequest { decision: builder.finish(lookups), object, written, history }
 }

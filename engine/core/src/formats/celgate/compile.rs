@@ -45,9 +45,8 @@ static VARIANT: Variant = Variant {
 };
 
 fn functions(plugins: &Plugins, scope: PolicyScope) -> Env {
-    let foreign = plugins.0.iter().flat_map(|plugin| plugin.functions().unwrap_or_default());
     Env::new(kyverno::library(scope).with_celgate().with_json_patch())
-        .with_foreign(foreign.collect())
+        .with_foreign(plugins.functions())
         .with_open_optional_variables()
 }
 

@@ -3,7 +3,7 @@
 
 mod compile;
 mod dialect;
-pub(super) mod plugin;
+pub(crate) mod plugin;
 pub(crate) mod spec;
 
 pub(crate) use self::compile::{MUTATING_SYNTAX, SYNTAX};

@@ -3,16 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use celgate_cel::{Path, did_you_mean};
+use celgate_cel::{Arena, Budget, Env, Path, Type, Value, did_you_mean};
 use celgate_types::size_in_bytes;
+use serde_json::{Map, Value as Json};
 
 use super::spec::PluginDocumentSpec;
+use crate::document::SerializeValue;
 use crate::formats::common::spec::PluginUse;
-use crate::formats::common::{CompileContext, Environments, spec_path};
+use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
+use crate::formats::kyverno;
 use crate::lookup::{LoadedPlugin, PluginLoadError, PluginSource, PluginSpec, Plugins};
 use crate::policy::PluginCheck;
 
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+/// What the warning about a module that did not load says.
+pub(crate) const NOT_LOADED: &str = "did not load, so the rules that use it end in an error";
 
 pub(super) fn plugin(
     context: &mut CompileContext<'_>,
@@ -56,10 +61,7 @@ pub(crate) fn load(
         loaded.code = Err(problem);
     }
     if let Err(problem) = &loaded.code {
-        context.warn(
-            path,
-            &format!("did not load, so the rules that use it end in an error: {problem}"),
-        );
+        context.warn(path, &format!("{NOT_LOADED}: {problem}"));
     }
     Some(loaded)
 }
@@ -143,14 +145,22 @@ pub(super) fn plugin_check(
     path: &Path,
 ) -> Option<PluginCheck> {
     let Some(plugin) = plugins.named(&written.name) else {
-        let help =
-            did_you_mean(&written.name, plugins.0.iter().map(|plugin| plugin.spec.name.as_str()));
+        let help = did_you_mean(
+            &written.name,
+            plugins.loaded.iter().map(|plugin| plugin.spec.name.as_str()),
+        );
         context.report(
             context.at(&path.key("name"), "names no Plugin that is loaded").with_help(help),
         );
         return None;
     };
-    let settings = serde_json::Value::Object(written.settings.clone()).to_string();
+    let mut settings = written.settings.clone();
+    let mut settings_path = path.key("settings");
+    if let Some(expression) = &written.settings_expression {
+        settings_path = path.key("settingsExpression");
+        settings.extend(computed_settings(context, expression, &settings_path)?);
+    }
+    let settings = Json::Object(settings).to_string();
     let mut name = written.check.clone().unwrap_or_default();
     if let Ok(code) = &plugin.code {
         match code.checks() {
@@ -165,8 +175,40 @@ pub(super) fn plugin_check(
         if code.checks().contains(&name)
             && let Err(problem) = code.validate_settings(&name, &settings)
         {
-            context.error(&path.key("settings"), &format!("are refused by the plugin: {problem}"));
+            let verb = match written.settings_expression {
+                Some(_) => "gives settings that are",
+                None => "are",
+            };
+            context.error(&settings_path, &format!("{verb} refused by the plugin: {problem}"));
         }
     }
     Some(PluginCheck { plugin: Arc::clone(plugin), name, settings })
+}
+
+/// Runs a `settingsExpression`. It sees only `params`, so the plugin can validate the result at once.
+fn computed_settings(
+    context: &mut CompileContext<'_>,
+    expression: &str,
+    path: &Path,
+) -> Option<Map<String, Json>> {
+    let arena = Arena::new();
+    let params = context.manifest.node_at(&spec_path("params")).map(|it| it.to_value(&arena));
+    let mut env = Env::new(kyverno::library(PolicyScope::Cluster).with_celgate());
+    if params.is_some() {
+        env = env.with_global("params", 0, Type::Dyn);
+    }
+    let program =
+        env.compile(expression).map_err(|error| context.expression_error(path, error)).ok()?;
+    let globals = [params.unwrap_or(Value::Null)];
+    let budget = Budget::new(u64::MAX);
+    let problem = match program.run(&globals, &arena, &budget) {
+        Ok(value) => match serde_json::to_value(SerializeValue::new(value)) {
+            Ok(Json::Object(settings)) => return Some(settings),
+            Ok(_) => format!("must evaluate to a map but got {}", value.type_name()),
+            Err(error) => format!("ends in an error: {error}"),
+        },
+        Err(error) => format!("ends in an error: {error}"),
+    };
+    context.error(path, &problem);
+    None
 }

@@ -113,7 +113,10 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
         target: Target::Requests { matcher, controllers: Vec::new(), namespace },
         expressions,
         params: Params::None,
-        plugins: Plugins(environments.plugins.0.iter().cloned().chain(plugin).collect()),
+        plugins: Plugins {
+            loaded: environments.plugins.loaded.iter().cloned().chain(plugin).collect(),
+            ..environments.plugins.clone()
+        },
         failure_policy: written.failure_policy,
         allows_existing_violations: false,
         actions: Actions::DENY,

@@ -146,9 +146,11 @@ fn run_case(
         let only_mutates =
             expected == Expected::Pass && actual.results.iter().all(|it| it.policy.mutates());
         let (key, verdict, details) = match differences {
-            Some(differences) if !differences.is_empty() => {
-                ("mutated", Verdict::Failed, differences)
-            }
+            Some(differences) if !differences.is_empty() => (
+                "mutated",
+                Verdict::Failed,
+                differences.into_iter().chain(actual.plugin_log()).collect(),
+            ),
             _ if !repeated.is_empty() => ("expect", Verdict::Failed, repeated),
             None if only_mutates => {
                 let detail =

@@ -97,7 +97,7 @@ pub(crate) struct Validation {
 
 /// A plugin's check, run in place of an expression.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PluginUse {
     /// The name of a Plugin.
     pub(crate) name: String,
@@ -106,6 +106,8 @@ pub(crate) struct PluginUse {
     /// Passed to the check, which validates them when the policy loads.
     #[serde(default)]
     pub(crate) settings: serde_json::Map<String, Anything>,
+    /// CEL that gives a map of further settings from `params`. It runs when the policy loads.
+    pub(crate) settings_expression: Option<String>,
 }
 
 /// A value for the API server's audit log.
