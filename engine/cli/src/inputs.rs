@@ -47,7 +47,7 @@ pub(crate) fn parse_setting(text: &str) -> Result<(String, String), &'static str
     Ok((target.to_owned(), value.to_owned()))
 }
 
-fn parse_time(text: &str) -> Result<SystemTime, jiff::Error> {
+pub(crate) fn parse_time(text: &str) -> Result<SystemTime, jiff::Error> {
     text.parse::<jiff::Timestamp>()?.try_into()
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
@@ -17,6 +18,59 @@ fn new_copies_the_whole_sdk() {
         run(dir.command("diff").arg("-r").args([original.join(folder), copy.join(folder)]), "")
             .succeeded();
     }
+}
+
+#[test]
+fn new_copies_the_whole_sdk_of_each_other_language() {
+    let dir = TestDir::new();
+    for (language, original, copy) in [
+        ("go", "sdk/go", "go/celgate-sdk"),
+        ("js", "sdk/js", "js/celgate-sdk"),
+        ("python", "sdk/python/celgate_sdk", "python/celgate_sdk"),
+    ] {
+        dir.run(&format!("plugin new --lang {language} {language}")).succeeded();
+        let mut diff = dir.command("diff");
+        diff.args(["-r", "-x", "wit", "-x", "__pycache__"]).arg(root().join(original)).arg(copy);
+        run(&mut diff, "").succeeded();
+    }
+}
+
+#[test]
+fn test_warns_of_a_module_that_is_older_than_its_source() {
+    let dir = TestDir::new().with_frozen_guest();
+    fs::rename(dir.path("v1.wasm"), dir.path("plugin.wasm")).unwrap();
+    dir.write("policy.yaml", shop_policy(json!({"source": "./plugin.wasm"})));
+    let case = format!("{{expect: fail, state: [], object: {}}}", pod("web", json!({})));
+    dir.write("test.yaml", format!("{{apiVersion: celgate.dev/v1, kind: Test, cases: [{case}]}}"));
+    dir.write("go.mod", "");
+    let edit = |file: &str| {
+        let later = SystemTime::now() + Duration::from_secs(60);
+        fs::File::create(dir.path(file)).unwrap().set_modified(later).unwrap();
+        dir.run("test test.yaml").succeeded().stderr
+    };
+    assert_eq!(edit("main_test.go"), "");
+    let warning = edit("main.go");
+    assert!(warning.contains("plugin.wasm is older than ./main.go"), "{warning}");
+    assert!(warning.contains("run `celgate plugin build .`"), "{warning}");
+}
+
+#[test]
+fn lint_fails_for_a_plugin_that_it_could_not_check() {
+    let dir = TestDir::new();
+    dir.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
+    assert_exit(&dir.run("lint policy.yaml"), 1, "plugin-not-loaded");
+    dir.with_frozen_guest().run("lint policy.yaml").succeeded();
+}
+
+#[test]
+fn eval_calls_a_function_of_a_plugin_that_has_no_policy() {
+    let dir = TestDir::new().with_frozen_guest();
+    let both = shop_policy(json!({"source": "./v1.wasm"}));
+    dir.write("plugin.yaml", both.lines().nth(1).unwrap());
+    dir.write("shop.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}");
+    let call = "eval plugins.tested.namespaces()[0].metadata.name -p plugin.yaml --state shop.yaml";
+    assert_eq!(dir.run(call).succeeded().stdout, "\"shop\"\n");
+    dir.run("eval plugins.tested.namespace() -p plugin.yaml").failed_with("did you mean");
 }
 
 #[test]

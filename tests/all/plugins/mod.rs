@@ -2,7 +2,9 @@
 
 mod authoring;
 mod commands;
+mod corners;
 mod kubewarden;
+mod languages;
 mod registry;
 mod shipped;
 
@@ -13,7 +15,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Finished, celgate, root, run};
+use crate::admission::register;
+use crate::support::{ControlPlane, Finished, celgate, root, run};
 
 /// An empty folder outside the checkout, with a cache and Docker settings of its own.
 struct TestDir(TempDir);
@@ -79,6 +82,18 @@ fn pod(name: &str, labels: Value) -> String {
     let spec = json!({"containers": [{"name": "app", "image": "nginx"}]});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec})
         .to_string()
+}
+
+/// Puts the policy of a new plugin behind a real API server.
+fn assert_a_cluster_enforces(dir: &TestDir, plugin: &str) {
+    let plane = ControlPlane::start(&[]);
+    let folder = dir.path(plugin);
+    fs::copy(folder.join("plugin.wasm"), plane.folder().join("plugin.wasm")).unwrap();
+    let _webhook = register(&plane, &fs::read_to_string(folder.join("policy.yaml")).unwrap());
+    plane.apply(&pod("good", json!({"team": "shop"}))).succeeded();
+    plane
+        .apply(&pod("bad", json!({"teem": "shop"})))
+        .failed_with("'teem' looks like a typo of 'team'");
 }
 
 /// Asserts the exit code, and that stdout or stderr holds these words.

@@ -112,3 +112,20 @@ fn dockers_credentials_are_used() {
     registry.log_in(&dir, LOGIN);
     assert_exit(&check(&dir, plugin), 1, FINDING);
 }
+
+#[test]
+#[ignore = "needs a registry; use tests/run"]
+fn push_prints_a_document_that_keeps_the_lookups_and_loads() {
+    let dir = TestDir::new().with_frozen_guest();
+    let registry = Registry::start(&dir, false);
+    let bare = registry.push(&dir, "--document v1.wasm").succeeded().stdout;
+    assert!(bare.contains("name: shop") && bare.contains("/team/shop:v1@sha256:"), "{bare}");
+
+    let documents = shop_policy(json!({"source": "./v1.wasm"}));
+    dir.write("policy.yaml", &documents);
+    let plugin = registry.push(&dir, "--document v1.wasm").succeeded().stdout;
+    fs::remove_file(dir.path("v1.wasm")).unwrap();
+    dir.write("policy.yaml", format!("{plugin}---\n{}", documents.lines().last().unwrap()));
+    dir.write("pod.yaml", pod("web", json!({})));
+    assert_exit(&dir.run("check -p policy.yaml pod.yaml"), 1, FINDING);
+}

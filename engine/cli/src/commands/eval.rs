@@ -2,13 +2,14 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use celgate::{Diagnostic, State};
+use celgate::{Diagnostic, Engine, Severity, State};
 use clap::Args;
 
 use crate::exit::{Failure, Status};
-use crate::inputs;
-use crate::output::print;
+use crate::inputs::{self, PolicyArgs};
+use crate::output::{print, terminal};
 
 #[derive(Args)]
 pub(crate) struct Eval {
@@ -23,12 +24,32 @@ pub(crate) struct Eval {
     /// Apply the API server's defaults and clean-up first, as `check` does
     #[arg(long, requires = "object")]
     as_cluster: bool,
+
+    /// A file or folder with Plugins, whose functions the expression can then call
+    #[arg(short = 'p', long = "policy", value_name = "PATH")]
+    policies: Vec<PathBuf>,
+
+    /// Manifests that answer lookups
+    #[arg(long, value_name = "PATH")]
+    state: Vec<PathBuf>,
+
+    /// Fix the clock, as in 2030-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = inputs::parse_time)]
+    now: Option<SystemTime>,
 }
 
 impl Eval {
     pub(crate) fn run(self) -> Result<Status, Failure> {
+        let context = self.context()?;
         let print_value = |object| -> Result<(), Failure> {
-            let value = celgate::evaluate(&self.expression, object)?;
+            let value = match &context {
+                None => celgate::evaluate(&self.expression, object)?,
+                Some((engine, state)) => {
+                    let evaluated = engine.evaluate(&self.expression, object, state)?;
+                    evaluated.log.iter().for_each(|line| terminal::note(line));
+                    evaluated.value?
+                }
+            };
             Ok(print(|out| writeln!(out, "{value}"))?)
         };
         let Some(file) = &self.object else {
@@ -56,6 +77,34 @@ impl Eval {
         }
         documents.iter().try_for_each(|document| print_value(Some(document)))?;
         Ok(Status::Clean)
+    }
+
+    /// The plugins and the state. `None` if no option gives any, so that a lookup is an error and
+    /// does not look like an empty cluster.
+    fn context(&self) -> Result<Option<(Engine, State)>, Failure> {
+        if self.policies.is_empty() && self.state.is_empty() && self.now.is_none() {
+            return Ok(None);
+        }
+        let options = PolicyArgs {
+            policies: self.policies.clone(),
+            packs: Vec::new(),
+            settings: Vec::new(),
+            skip_unsupported: true,
+            state: self.state.clone(),
+            now: self.now,
+        };
+        options.check_stdin(&self.object)?;
+        let builder =
+            if options.has_no_policies() { Engine::builder() } else { options.builder()? };
+        // A strict build would refuse a Plugin that has no policy yet.
+        let engine = builder.build_leniently();
+        let errors = engine.warnings().iter().filter(|it| it.severity == Severity::Error);
+        match Vec::from_iter(errors.cloned()) {
+            errors if errors.is_empty() => {
+                Ok(Some((engine, options.load_state(State::default())?)))
+            }
+            errors => Err(Failure(errors)),
+        }
     }
 
     /// Adds a hint about `--object`. Without the option, reading a field of `object` fails with "no

@@ -10,6 +10,7 @@ use clap::Args;
 use super::STACK_BYTES;
 use crate::config::ConfigArgs;
 use crate::exit::{Failure, Status};
+use crate::inputs;
 use crate::output::{policy_tests, print, terminal};
 
 #[derive(Args)]
@@ -42,10 +43,19 @@ impl Test {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         let paths = self.paths.clone();
         let skip_unsupported = self.config.load()?.skip_unsupported || self.skip_unsupported;
-        let builder = move || crate::inputs::engine_builder(skip_unsupported);
+        let builder = move || inputs::engine_builder(skip_unsupported);
+        #[cfg(feature = "plugins")]
+        let modules = inputs::plugin_loader(&[]).map(super::plugin::stale::ModuleFiles::new);
+        #[cfg(feature = "plugins")]
+        let builder = {
+            let modules = modules.clone();
+            move || modules.iter().fold(builder(), |builder, it| builder.plugins(it.clone()))
+        };
         let runner = thread::Builder::new().stack_size(STACK_BYTES);
         let runner = runner.spawn(move || testing::run(&paths, &builder))?;
         let report = runner.join().map_err(|_| io::Error::other("the tests were cut short"))?;
+        #[cfg(feature = "plugins")]
+        modules.iter().for_each(|modules| terminal::report(&modules.warnings()));
         terminal::report(&report.diagnostics);
         let options = policy_tests::Options { strict: self.strict, coverage: self.coverage };
         print(|out| policy_tests::write(out, &report, self.output, options))?;

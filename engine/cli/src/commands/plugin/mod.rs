@@ -1,9 +1,12 @@
 //! `celgate plugin`: commands for plugin authors.
 
 mod build;
+mod files;
 mod inspect;
+mod language;
 mod new;
 mod push;
+pub(crate) mod stale;
 
 use celgate::Diagnostic;
 use clap::Subcommand;
@@ -16,9 +19,9 @@ const OCI_SCHEME: &str = "oci://";
 
 #[derive(Subcommand)]
 pub(crate) enum Plugin {
-    /// Write a Rust crate with a check, a function, a policy and its tests
+    /// Write a plugin in Rust, Go, JavaScript or Python, with a check, a function, a policy and its tests
     New(new::New),
-    /// Compile a plugin's crate to DIR/plugin.wasm
+    /// Compile a plugin's folder to DIR/plugin.wasm
     Build(build::Build),
     /// List a module's digest, checks, functions and imports
     Inspect(inspect::Inspect),

@@ -6,51 +6,21 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{Failure, failure, failure_with_help};
+use super::files::files;
+use super::language::{COMPONENTIZE_PY_VERSION, JCO_VERSION, Language};
+use super::{Failure, build, failure, failure_with_help};
 use crate::output::print;
 use crate::output::terminal::sanitize;
-
-const TEMPLATES: [(&str, &str); 5] = [
-    (".gitignore", "/target\n"),
-    ("Cargo.toml", include_str!("template/Cargo.toml.in")),
-    ("policy.yaml", include_str!("template/policy.yaml.in")),
-    ("src/lib.rs", include_str!("template/lib.rs")),
-    ("test.yaml", include_str!("template/test.yaml.in")),
-];
-
-/// `template/sdk` links to the SDK's files, so that they are packaged with this crate. The manifest
-/// is `Cargo.toml.in` there, since `cargo package` leaves out any folder with a `Cargo.toml`.
-macro_rules! sdk_files {
-    ($($path:literal),*) => {
-        &[
-            ("celgate-sdk/Cargo.toml", include_str!("template/sdk/Cargo.toml.in")),
-            $((concat!("celgate-sdk/", $path), include_str!(concat!("template/sdk/", $path)))),*
-        ]
-    };
-}
-
-/// The SDK is embedded, so that a new plugin needs neither a checkout nor a published SDK.
-const SDK: &[(&str, &str)] = sdk_files![
-    "src/error.rs",
-    "src/finding.rs",
-    "src/function.rs",
-    "src/guest.rs",
-    "src/host.rs",
-    "src/lib.rs",
-    "src/patch.rs",
-    "src/plugin.rs",
-    "src/request.rs",
-    "src/settings.rs",
-    "src/testing.rs",
-    "src/value.rs",
-    "wit/plugin.wit"
-];
 
 #[derive(Args)]
 pub(crate) struct New {
     /// A new or empty folder; the plugin is named after it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+
+    /// The language to write it in
+    #[arg(long, value_enum, default_value_t)]
+    lang: Language,
 }
 
 impl New {
@@ -60,20 +30,33 @@ impl New {
         if fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(failure(format!("{shown} is not empty")));
         }
-        write_files(&self.folder, &name)
+        write_files(&self.folder, &name, self.lang)
             .map_err(|error| failure(format!("cannot write to {shown}: {error}")))?;
+        let (source, sdk) = match self.lang {
+            Language::Rust => ("src/lib.rs", "celgate-sdk/"),
+            Language::Go => ("main.go", "celgate-sdk/"),
+            Language::Js => ("plugin.js", "celgate-sdk/"),
+            Language::Python => ("plugin.py", "celgate_sdk/"),
+        };
+        let unit_tests = self.lang.unit_test_command();
         Ok(print(|out| {
             writeln!(out, "Wrote the plugin '{name}' to {shown}:")?;
-            writeln!(out, "  src/lib.rs    a check and a function, with a unit test")?;
+            writeln!(
+                out,
+                "  {source:<14}a check and a function; `{unit_tests}` runs its unit test"
+            )?;
             writeln!(out, "  policy.yaml   the Plugin, and a policy that uses both")?;
             writeln!(out, "  test.yaml     the policy's tests")?;
-            writeln!(out, "  celgate-sdk/  a copy of the SDK")?;
-            writeln!(out, "\nNext:\n  celgate plugin build {shown}\n  celgate test {shown}")
+            writeln!(out, "  {sdk:<14}a copy of the SDK\n\nNext:")?;
+            if let Some(command) = build::install_command(self.lang, &self.folder) {
+                writeln!(out, "  {}", sanitize(&command))?;
+            }
+            writeln!(out, "  celgate plugin build {shown}\n  celgate test {shown}")
         })?)
     }
 }
 
-/// The name must suit Cargo, Kubernetes and CEL at once.
+/// The name must suit each toolchain, Kubernetes and CEL at once.
 fn plugin_name(folder: &Path) -> Result<String, Failure> {
     let folder = fs::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
     let given = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -91,11 +74,15 @@ fn plugin_name(folder: &Path) -> Result<String, Failure> {
     ))
 }
 
-fn write_files(folder: &Path, name: &str) -> io::Result<()> {
-    for (file, text) in TEMPLATES.iter().chain(SDK) {
+fn write_files(folder: &Path, name: &str, language: Language) -> io::Result<()> {
+    for (file, text) in files(language) {
         let path = folder.join(file);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        let text = text.replace("@NAME@", name).replace("@CEL_NAME@", &name.replace('-', "_"));
+        let text = text
+            .replace("@NAME@", name)
+            .replace("@CEL_NAME@", &name.replace('-', "_"))
+            .replace("@JCO_VERSION@", JCO_VERSION)
+            .replace("@COMPONENTIZE_PY_VERSION@", COMPONENTIZE_PY_VERSION);
         fs::write(path, text)?;
     }
     Ok(())

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use celgate_sdk::host::{self, Level};
-use celgate_sdk::{Error, Finding, NoSettings, Plugin, Request, Result, Value};
+use celgate_sdk::{Error, Finding, NoSettings, Patch, Path, Plugin, Request, Result, Value};
 
 celgate_sdk::export!(
     Plugin::new()
         .check("by-name", by_name)
+        .mutation("add-team", |_: &Request, settings: &Team| {
+            let key = Patch::escape_key("example.com/team");
+            Ok(Patch::new().add(format!("/metadata/labels/{key}"), settings.team.as_str()))
+        })
+        .function("count", |kind: String| Ok(host::list::<Value>("v1", &kind, "")?.len() as i64))
         .function("later", |time: SystemTime, wait: Duration| Ok(time + wait))
         .function("half", |wait: Duration| Ok(wait / 2))
         .function("reversed", |bytes: Vec<u8>| Ok(Vec::from_iter(bytes.into_iter().rev())))
@@ -20,6 +25,13 @@ celgate_sdk::export!(
         })
 );
 
+#[derive(serde::Deserialize)]
+struct Team {
+    team: String,
+}
+
+impl celgate_sdk::Settings for Team {}
+
 /// Does what the object's name says.
 fn by_name(request: &Request, _: &NoSettings) -> Result<Vec<Finding>> {
     match request.name.as_str() {
@@ -29,7 +41,18 @@ fn by_name(request: &Request, _: &NoSettings) -> Result<Vec<Finding>> {
         "hog" => drop(black_box(vec![1_u8; 100 << 20])),
         "recursion" => recurse(),
         "flood" => return Ok(vec![Finding::new("x".repeat(1000)); 2000]),
-        "leak" => return Ok(vec![Finding::new("a leak").at("metadata.labels.token").sensitive()]),
+        "leak" => {
+            let path = Path::new("metadata.labels").key("it's.secret");
+            return Ok(vec![Finding::new("a leak").at(path).sensitive()]);
+        }
+        "file" => drop(std::fs::read("policy.yaml")?),
+        "context" => {
+            let seconds = host::now().duration_since(UNIX_EPOCH)?.as_secs();
+            let namespace: Value = host::namespace()?.unwrap_or_default();
+            let tier = namespace["metadata"]["labels"]["tier"].as_str().unwrap_or_default();
+            return Ok(vec![Finding::new(format!("{seconds} {} {tier}", request.dry_run))]);
+        }
+        "secret" => panic!("it saw {:?}", host::get::<Value>("v1", "Secret", "default", "key")?),
         _ => host::log(Level::Info, "all is well"),
     }
     Ok(Vec::new())

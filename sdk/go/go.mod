@@ -1,0 +1,3 @@
+module celgate.dev/celgate
+
+go 1.24
