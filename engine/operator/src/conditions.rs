@@ -26,6 +26,7 @@ pub(crate) enum Reason {
     UnknownResource,
     // Policies, exceptions and plugins.
     Expired,
+    LastGoodModule,
     NamespaceNotListed,
     NameTaken,
     PluginNotLoaded,
@@ -58,6 +59,7 @@ impl Reason {
             Reason::NotRegistered => "NotRegistered",
             Reason::UnknownResource => "UnknownResource",
             Reason::Expired => "Expired",
+            Reason::LastGoodModule => "LastGoodModule",
             Reason::NamespaceNotListed => "NamespaceNotListed",
             Reason::NameTaken => "NameTaken",
             Reason::PluginNotLoaded => "PluginNotLoaded",

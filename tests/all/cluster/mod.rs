@@ -14,6 +14,7 @@ mod mutation;
 mod outage;
 mod packs;
 mod permissions;
+mod plugin_upgrades;
 mod policies;
 mod proxies;
 mod registration;

@@ -165,11 +165,6 @@ fn a_plugin_is_loaded_from_a_config_map() {
     try_pod(&plane, "default", "web").failed_with("Policy has-shop failed: there is no shop");
     kubectl(&plane, "create namespace shop");
     try_pod(&plane, "default", "web").succeeded();
-
-    let garbage = json!({"binaryData": {"shop.wasm": "AAAA"}}).to_string();
-    release.kubectl(&["patch", "configmap", "modules", "--patch", &garbage]).succeeded();
-    await_reason(&plane, "plugin/shop", "PluginNotLoaded");
-    try_pod(&plane, "default", "web").failed_with("Policy has-shop error");
 }
 
 #[test]

@@ -12,7 +12,10 @@ fn registered(release: &Release<'_>) -> Value {
     };
     let stored = release.get(REGISTRATION);
     let entries = stored["webhooks"].as_array().into_iter().flatten();
-    entries.filter(|entry| entry["name"] != "documents.celgate.dev").map(summary).collect()
+    entries
+        .filter(|entry| !entry["clientConfig"].to_string().contains("/validate-document"))
+        .map(summary)
+        .collect()
 }
 
 #[test]

@@ -126,10 +126,6 @@ fn a_plugin_is_not_downloaded_from_a_host_that_is_not_listed() {
     let _replica = release.start_replica();
     let registry = crate::support::registry::Registry::on_loopback(plane.folder(), false);
     let source = format!("oci://{}/a@sha256:{}", registry.address, "0".repeat(64));
-    apply(&plane, &document("Plugin", "a", json!({"source": source}))).succeeded();
-    eventually("its status says why", || {
-        kubectl(&plane, "get plugin/a --output=json")
-            .stdout
-            .contains("is not among the hosts that --plugin-host lists")
-    });
+    apply(&plane, &document("Plugin", "a", json!({"source": source})))
+        .failed_with("is not among the hosts that --plugin-host lists");
 }

@@ -237,7 +237,7 @@ fn denying_policies(message: &str, policies: &[&str]) -> Option<Vec<Violation>> 
     let own_webhook = match webhook.map(|(name, _)| name) {
         // This webhook rejects invalid policies. Its message names the rejected policy, which did
         // not deny anything.
-        Some("documents.celgate.dev") => return None,
+        Some("documents.celgate.dev" | "plugin-deletions.celgate.dev") => return None,
         // A cluster's ResourceLocks apply whichever policies are replayed, so a lock's denial
         // counts only if the lock is among `policies`.
         Some(name) if name.ends_with(".locks.celgate.dev") => None,

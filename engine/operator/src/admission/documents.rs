@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use celgate::internal::Role;
-use celgate::{Need, Plugin, PluginLoader, PluginSpec};
+use celgate::{Need, PluginLoader};
 use celgate_webhook::components::{RequestError, ReviewResponse};
 use futures_util::future::join_all;
 use kube::api::DynamicObject;
@@ -14,14 +14,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Admission, gatekeeper, lint};
-use crate::client::DynamicApi;
 use crate::conditions::{Problem, Reason};
 use crate::locks::prevention::{self, LockError};
 use crate::policies::compiler::summarize;
 use crate::policies::documents::{Document, StoredDocument};
 use crate::policies::kinds;
 use crate::policies::permissions::check_one;
-use crate::policies::plugins::AdmissionLoader;
 
 /// Bounds on the check of a policy's permissions. Its status has the full outcome.
 const MAX_PERMISSION_WAIT: Duration = Duration::from_secs(1);
@@ -37,17 +35,19 @@ struct AdmissionReview {
 struct AdmissionRequest {
     uid: String,
     user_info: Option<Value>,
-    object: DynamicObject,
+    dry_run: Option<bool>,
+    object: Option<DynamicObject>,
     old_object: Option<DynamicObject>,
 }
 
-enum Verdict {
+pub(super) enum Verdict {
     Allow { warnings: Vec<String> },
     Deny { cause: String },
 }
 
 impl Admission {
-    /// Reviews the creation or update of a policy, an exception, a plugin or a lock.
+    /// Reviews the creation or update of a policy, an exception, a plugin or a lock, and the deletion of
+    /// a plugin.
     pub(crate) fn validate_document(
         &self,
         body: &[u8],
@@ -55,20 +55,22 @@ impl Admission {
     ) -> Result<ReviewResponse, RequestError> {
         let AdmissionReview { request } =
             serde_json::from_slice(body).map_err(|_| RequestError::NotAPolicyDocument)?;
-        let document = StoredDocument::new(request.object.clone()).document;
-        let old_spec = request.old_object.as_ref().map(|old| &old.data["spec"]);
+        let read = |object: &DynamicObject| StoredDocument::new(object.clone()).document;
+        let old = request.old_object.as_ref().map(read);
+        let Some(object) = request.object else {
+            let plugin = old.filter(|old| old.is(Role::Plugin));
+            let plugin = plugin.ok_or(RequestError::NotAPolicyDocument)?;
+            let verdict = self.review_plugin(Some(&plugin), None, deadline)?;
+            return Ok(verdict.into_answer(&request.uid, &plugin));
+        };
+        let document = read(&object);
         // An unchanged spec is always allowed, so that a finalizer can be removed from a broken
         // document.
-        let verdict = if old_spec == Some(document.spec()) {
+        let verdict = if old.as_ref().is_some_and(|old| old.spec() == document.spec()) {
             Verdict::Allow { warnings: Vec::new() }
         } else if document.is(Role::Lock) {
             let user = request.user_info.ok_or(RequestError::NotAPolicyDocument)?;
-            match prevention::validate(
-                &user,
-                request.object,
-                request.old_object,
-                &self.lookups(deadline),
-            ) {
+            match prevention::validate(&user, object, request.old_object, &self.lookups(deadline)) {
                 Ok(warnings) => Verdict::Allow { warnings: vec![warnings] },
                 Err(LockError::AccessReview(error)) => {
                     return Err(RequestError::Unavailable(error.to_string()));
@@ -77,8 +79,20 @@ impl Admission {
                     Verdict::Deny { cause: denial.to_string() }
                 }
             }
+        } else if document.is(Role::Plugin) {
+            self.review_plugin(old.as_ref(), Some(&document), deadline)?
         } else {
-            self.try_compile(&document, deadline)?
+            match self.try_compile(&document, deadline)? {
+                Verdict::Deny { cause }
+                    if request.dry_run == Some(true)
+                        && self.compiles_with_any_plugins(&document) =>
+                {
+                    let warning =
+                        format!("it will be refused unless its Plugin is applied first: {cause}");
+                    Verdict::Allow { warnings: vec![warning] }
+                }
+                verdict => verdict,
+            }
         };
         Ok(verdict.into_answer(&request.uid, &document))
     }
@@ -89,33 +103,14 @@ impl Admission {
         document: &Arc<Document>,
         deadline: Instant,
     ) -> Result<Verdict, RequestError> {
-        self.policies()?;
         let lookups = self.lookups(deadline);
         let mut documents = vec![document.clone()];
-        // Half of the time is left for the rest. A plugin that is still loading accepts any use.
-        let half_time = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
-        let mut loader = self.compiler.plugins.clone().map(|loader| {
-            Arc::new(AdmissionLoader { loader, document: document.clone(), deadline: half_time })
-                as Arc<dyn PluginLoader>
+        let loader = self.plugin_loader(Some(document), deadline)?;
+        let loader = loader.map(|loader| loader as Arc<dyn PluginLoader>);
+        documents.extend(match kinds::is_gatekeeper(document.group()) {
+            true => gatekeeper::related(document, &self.compiler, &lookups)?,
+            false => self.list_own(Role::Plugin, deadline)?,
         });
-        if document.is(Role::Plugin) {
-            // Fetching a plugin's code can outlast the API server's timeout, so the code is not
-            // loaded here. A failure to load shows in the plugin's status.
-            loader = loader.map(|_| Arc::new(SkipLoading) as _);
-        } else if kinds::is_gatekeeper(document.group()) {
-            documents.extend(gatekeeper::related(document, &self.compiler, &lookups)?);
-        } else {
-            // The watch may lag, and one `kubectl apply` can hold both a plugin and a policy that
-            // uses it. So the plugins are listed from the API server.
-            for kind in kinds::with_role(Role::Plugin) {
-                let plugins = DynamicApi::new(&self.cache.client, kinds::resource(kind), "");
-                let plugins = lookups.wait(plugins.list());
-                let plugins =
-                    plugins.map_err(|error| RequestError::Unavailable(error.to_string()))?;
-                documents
-                    .extend(plugins.into_iter().map(|plugin| StoredDocument::new(plugin).document));
-            }
-        }
         if document.is(Role::Exception) {
             let stored = self.compiler.documents.all().unwrap_or_default();
             let stored = stored.into_iter().map(|stored| stored.document);
@@ -123,7 +118,6 @@ impl Admission {
         }
         let compiled = self.compiler.compile(documents.clone(), loader.clone());
         Ok(match compiled.status_of(document, &self.compiler.settings) {
-            Ok(_) if document.is(Role::Plugin) => Verdict::Allow { warnings: Vec::new() },
             // No constraint can be there before its template, so that is not worth a warning.
             Ok(status) if document.constraint_kind().is_some() && !status.is_skipped() => {
                 Verdict::Allow {
@@ -189,14 +183,5 @@ impl Verdict {
             "response": response,
         });
         ReviewResponse { allowed, body: review.to_string() }
-    }
-}
-
-/// A loader that fetches nothing, so that only a Plugin's spec is checked.
-struct SkipLoading;
-
-impl PluginLoader for SkipLoading {
-    fn load(&self, _: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        Err("it is only being checked".to_owned())
     }
 }

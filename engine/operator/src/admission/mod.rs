@@ -4,6 +4,7 @@
 mod documents;
 mod gatekeeper;
 mod lint;
+mod plugins;
 
 use std::sync::Arc;
 use std::time::Instant;

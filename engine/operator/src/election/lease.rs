@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::client::{self, ApiError};
 use crate::logging::LastError;
 
-const LEASE_DURATION_SECONDS: i32 = 12;
+pub(crate) const LEASE_DURATION_SECONDS: i32 = 12;
 /// How long a renewal makes this replica the leader, counted from before the request was sent.
 /// Shorter than the Lease's duration, so that two replicas never lead at once.
 const RENEW_DEADLINE: Duration = Duration::from_secs(8);

@@ -15,7 +15,8 @@ use tokio::time::sleep;
 use super::documents::Document;
 use super::kinds::{self, group_of};
 use super::local::LocalSnapshot;
-use super::plugins::{ClusterPluginLoader, PendingPlugin, RETRY_DELAY, RecordingLoader};
+use super::plugins::{ClusterPluginLoader, PendingPlugin, RETRY_DELAY, RunningModules};
+use super::upgrades::deleted_plugins_in_use;
 use super::watches::DocumentWatches;
 use crate::Settings;
 use crate::conditions::{Problem, Reason};
@@ -27,6 +28,9 @@ const RELOAD_SOURCE: &str = "cluster";
 pub(crate) struct CompiledPolicies {
     pub(crate) engine: Engine,
     pub(crate) documents: Vec<Arc<Document>>,
+    pub(crate) modules: RunningModules,
+    /// The Plugins among `documents` that the cluster no longer has.
+    deleted: Vec<Arc<Document>>,
     local: Arc<LocalSnapshot>,
 }
 
@@ -103,33 +107,45 @@ impl Compiler {
             }
         }
         let engine = builder.build_leniently();
-        CompiledPolicies { engine, documents, local }
+        CompiledPolicies {
+            engine,
+            documents,
+            modules: RunningModules::default(),
+            deleted: Vec::new(),
+            local,
+        }
     }
 
     fn update(&self, rebuild: Rebuild) {
         self.documents.follow_templates();
         let Some(stored) = self.documents.all() else { return };
-        let documents = Vec::from_iter(stored.into_iter().map(|stored| stored.document));
+        let mut documents = Vec::from_iter(stored.into_iter().map(|stored| stored.document));
         let previous = self.current();
+        let deleted = previous.as_ref().map(|it| deleted_plugins_in_use(&documents, it));
+        let deleted = deleted.unwrap_or_default();
+        documents.extend_from_slice(&deleted);
         let is_in_use = |documents: &[Arc<Document>]| {
             let previous = previous.as_ref().filter(|_| rebuild == Rebuild::IfDocumentsChanged);
             previous.is_some_and(|it| {
-                it.documents == documents && Arc::ptr_eq(&it.local, &self.local.load())
+                it.documents == documents
+                    && it.deleted == deleted
+                    && Arc::ptr_eq(&it.local, &self.local.load())
             })
         };
         if is_in_use(&documents) {
             return;
         }
         let started = Instant::now();
-        let loader = self.plugins.as_ref().map(RecordingLoader::new);
-        let mut compiled = self.compile(documents, loader.clone().map(|loader| loader as _));
-        let pending = loader.map(|loader| loader.take_pending()).unwrap_or_default();
+        let compile = |documents: &[Arc<Document>]| {
+            self.compile_with_good_modules(documents, &deleted, previous.as_deref())
+        };
+        let (mut compiled, pending) = compile(&documents);
         if let Some(previous) = &previous {
             let ready = without_waiting(&compiled.documents, &previous.documents, &pending);
             if is_in_use(&ready) {
                 return;
             } else if ready != compiled.documents {
-                compiled = self.compile(ready, self.loader());
+                compiled = compile(&ready).0;
             }
         } else if pending
             .iter()
@@ -137,7 +153,7 @@ impl Compiler {
         {
             return;
         }
-        let compiled = Arc::new(compiled);
+        let compiled = Arc::new(CompiledPolicies { deleted, ..compiled });
         self.metrics.set_active_policies(compiled.engine.policy_names());
         self.compiled.send_replace(Some(compiled.clone()));
         self.plugins.iter().for_each(|plugins| plugins.drop_unused(started));
@@ -169,8 +185,7 @@ fn without_waiting(
 ) -> Vec<Arc<Document>> {
     let version_to_use = |document: &Arc<Document>| {
         let earlier = || previous.iter().find(|it| it.uid() == document.uid()).cloned();
-        let is_itself =
-            |plugin: &PendingPlugin| document.is(Role::Plugin) && plugin.name == document.name();
+        let is_itself = |plugin: &PendingPlugin| document.is_plugin_named(&plugin.name);
         let mut in_grace = pending.iter().filter(|plugin| plugin.is_in_grace);
         if in_grace.any(|plugin| is_itself(plugin) || document.uses_plugin(&plugin.name)) {
             earlier()
@@ -187,7 +202,21 @@ impl CompiledPolicies {
     /// A plugin from a local file counts as used.
     fn uses_plugin(&self, name: &str) -> bool {
         self.documents.iter().any(|document| document.uses_plugin(name))
-            || self.local.documents.iter().any(|status| is_plugin(status) && status.name == name)
+            || self.has_local_plugin(name)
+    }
+
+    pub(crate) fn has_local_plugin(&self, name: &str) -> bool {
+        self.local.documents.iter().any(|status| is_plugin(status) && status.name == name)
+    }
+
+    /// One sentence for each plugin that runs its last good module and whose name is `wanted`.
+    pub(crate) fn kept_modules(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = String> {
+        self.modules.kept().filter(move |(name, _)| wanted(name)).map(|(name, reason)| {
+            format!("the Plugin '{name}' runs its last good module, since {reason}")
+        })
     }
 
     /// The engine's status for one of `documents`. Fails if the document is ignored or invalid.
@@ -213,14 +242,15 @@ impl CompiledPolicies {
         }
     }
 
-    /// The warnings for the log: the engine's own, and one for each ignored document.
+    /// The warnings for the log: the engine's own, and one for each ignored document and kept module.
     fn warnings(&self, settings: &Settings) -> BTreeSet<String> {
         let ignored = self.documents.iter().filter_map(|document| {
             let Problem { message, .. } =
                 reason_to_ignore(document, &self.local.documents, settings)?;
             Some(format!("{}: {message}", document.display_name()))
         });
-        self.engine.warnings().iter().map(Diagnostic::to_string).chain(ignored).collect()
+        let own = self.engine.warnings().iter().map(Diagnostic::to_string);
+        own.chain(ignored).chain(self.kept_modules(|_| true)).collect()
     }
 }
 

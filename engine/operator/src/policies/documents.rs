@@ -1,5 +1,6 @@
 //! A document of the cluster: a policy, an exception, a plugin, or what policies build on.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use celgate::internal::{Kind, Role};
@@ -113,14 +114,30 @@ impl Document {
         Document(object)
     }
 
-    /// Whether a validation or mutation names the plugin, or an expression seems to call one of its functions.
-    pub(crate) fn uses_plugin(&self, name: &str) -> bool {
+    pub(crate) fn is_plugin_named(&self, name: &str) -> bool {
+        self.is(Role::Plugin) && self.name() == name
+    }
+
+    /// The plugins that a validation or mutation names, and those whose functions an expression seems to
+    /// call. CEL writes `-` and `.` in a name as `_`, which comes back as `-`.
+    pub(crate) fn plugin_names(&self) -> BTreeSet<String> {
+        if self.group() != CELGATE_GROUP || self.is(Role::Plugin) {
+            return BTreeSet::new();
+        }
         let lists = ["validations", "mutations"].map(|key| self.spec()[key].as_array());
-        let mut steps = lists.into_iter().flatten().flatten();
-        let prefix = format!("plugins.{}.", name.replace(['-', '.'], "_"));
-        self.group() == CELGATE_GROUP
-            && (steps.any(|step| step["plugin"]["name"] == name)
-                || self.spec().to_string().contains(&prefix))
+        let steps = lists.into_iter().flatten().flatten();
+        let checked = steps.filter_map(|step| step["plugin"]["name"].as_str().map(str::to_owned));
+        let text = self.spec().to_string();
+        let called = text.split("plugins.").skip(1).filter_map(|rest| {
+            let end = rest.find(|it: char| !it.is_ascii_alphanumeric() && it != '_')?;
+            (end > 0 && rest[end..].starts_with('.')).then(|| rest[..end].replace('_', "-"))
+        });
+        checked.chain(called).collect()
+    }
+
+    pub(crate) fn uses_plugin(&self, name: &str) -> bool {
+        let names = self.plugin_names();
+        names.contains(name) || names.contains(&name.replace('.', "-"))
     }
 
     /// Whether the engine's `status` describes a document with this group, kind, namespace and

@@ -16,4 +16,5 @@ pub(crate) mod local;
 pub(crate) mod permissions;
 pub(crate) mod plugins;
 pub(crate) mod status;
+pub(crate) mod upgrades;
 pub(crate) mod watches;

@@ -108,6 +108,9 @@ impl StatusWriter {
                     desired["violations"] =
                         self.violations(document, stored).filter(|_| !only_mutates).into();
                 }
+                if document.is(Role::Plugin) {
+                    desired["sha256"] = compiled.modules.sha256(document.name()).into();
+                }
                 if kinds::is_gatekeeper(document.group()) {
                     gatekeeper_status::add(&mut desired, document);
                 }
@@ -168,6 +171,7 @@ impl StatusWriter {
             Some(problem) => Readiness::NotReady(problem),
             None => {
                 let all = never_sent.into_iter().chain((!warnings.is_empty()).then_some(warnings));
+                let all = all.chain(compiled.kept_modules(|name| document.uses_plugin(name)));
                 Readiness::Ready { warnings: Vec::from_iter(all).join("; ") }
             }
         }))
@@ -187,14 +191,17 @@ impl StatusWriter {
     }
 }
 
-/// Returns a problem if `document` is a plugin that did not load, or uses such a plugin.
+/// Returns a problem if `document` is a plugin that does not run the module that it names, or uses a
+/// plugin that runs none.
 fn plugin_problem(
     document: &Document,
     loaded: &DocumentStatus,
     compiled: &CompiledPolicies,
 ) -> Option<Problem> {
     let problem = |message| Problem { reason: Reason::PluginNotLoaded, message };
-    if document.is(Role::Plugin) {
+    if let Some(message) = compiled.kept_modules(|name| document.is_plugin_named(name)).next() {
+        return Some(Problem { reason: Reason::LastGoodModule, message });
+    } else if document.is(Role::Plugin) {
         return (!loaded.warnings.is_empty())
             .then(|| problem(summarize(&loaded.warnings, document.kind_name(), document.name())));
     }

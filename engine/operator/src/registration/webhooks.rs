@@ -28,7 +28,11 @@ pub(super) struct WebhookBuilder<'a> {
 impl WebhookBuilder<'_> {
     pub(super) fn build(&self, plan: &Plan, locks: Vec<LockWebhook>) -> Value {
         let for_locks = locks.into_iter().map(|lock| self.for_lock(lock));
-        self.for_policies(plan).into_iter().chain(for_locks).chain([self.for_documents()]).collect()
+        self.for_policies(plan)
+            .into_iter()
+            .chain(for_locks)
+            .chain([self.for_plugin_deletions(), self.for_documents()])
+            .collect()
     }
 
     fn for_policies(&self, plan: &Plan) -> Vec<Value> {
@@ -124,19 +128,21 @@ impl WebhookBuilder<'_> {
     /// The webhook for celgate's own resources. It covers every namespace, since an excluded one may
     /// hold exceptions. It omits `DELETE`, so that a document can be removed while celgate is down.
     fn for_documents(&self) -> Value {
-        let rule = |kind: &Kind| {
-            json!({
-                "apiGroups": [kind.group],
-                "apiVersions": ["*"],
-                "operations": ["CREATE", "UPDATE"],
-                "resources": [kind.plural],
-                "scope": "*",
-            })
-        };
+        let rule = |kind| rule_for(kind, &["CREATE", "UPDATE"]);
         let enforced = kinds::enabled(self.settings)
             .filter(|it| !kinds::is_only_audited(it.group, self.settings));
         let kinds = enforced.chain(kinds::with_role(Role::Lock));
         self.webhook("documents", DOCUMENTS_PATH, kinds.map(rule).collect())
+    }
+
+    /// Refuses to delete a Plugin that is in use. It fails open, for the same reason that the webhook
+    /// for documents omits `DELETE`.
+    fn for_plugin_deletions(&self) -> Value {
+        let rule = |kind| rule_for(kind, &["DELETE"]);
+        let rules = kinds::with_role(Role::Plugin).map(rule).collect();
+        let mut webhook = self.webhook("plugin-deletions", DOCUMENTS_PATH, rules);
+        webhook["failurePolicy"] = "Ignore".into();
+        webhook
     }
 
     fn webhook(&self, name: &str, path: &str, rules: Vec<Value>) -> Value {
@@ -288,4 +294,14 @@ pub(super) fn is_resource(group: &str, plural: &str) -> String {
 
 pub(super) fn condition(name: &str, expression: String) -> Value {
     json!({"name": name, "expression": expression})
+}
+
+fn rule_for(kind: &Kind, operations: &[&str]) -> Value {
+    json!({
+        "apiGroups": [kind.group],
+        "apiVersions": ["*"],
+        "operations": operations,
+        "resources": [kind.plural],
+        "scope": "*",
+    })
 }

@@ -4,6 +4,7 @@ mod bootstrap;
 mod leader;
 mod metrics;
 mod readiness;
+mod rollout;
 mod staleness;
 
 use std::sync::Arc;
@@ -193,12 +194,24 @@ impl Replica {
         tokio::spawn(cache.clone().evict_idle_watches());
         tokio::spawn(cluster_metrics.run(cache.clone(), leading.subscribe(), certificate.clone()));
         let policies = compiler.compiled.subscribe();
-        tokio::spawn(Readiness { policies, cache, certificate, registration, waiting_for }.run());
+        let (allow_serving, may_serve) = watch::channel(false);
+        tokio::spawn(rollout::await_plugins(
+            client.clone(),
+            namespace.clone(),
+            compiler.clone(),
+            allow_serving,
+        ));
+        let has_plugins = may_serve.clone();
+        tokio::spawn(
+            Readiness { policies, has_plugins, cache, certificate, registration, waiting_for }
+                .run(),
+        );
         let stop = CancellationToken::new();
         let election = tokio::spawn(run_election(
             client,
             namespace,
             compiler,
+            may_serve,
             leading,
             renewals,
             stop.clone(),
@@ -259,19 +272,19 @@ fn endpoints(admission: Arc<Admission>) -> Vec<Endpoint> {
     ]
 }
 
-/// Joins the leader election once the policies have loaded, since a leader without policies has
+/// Joins the leader election once the replica `may_serve`, since a leader without policies has
 /// nothing to register. Returns when the Lease has been released.
 async fn run_election(
     client: Client,
     namespace: String,
     compiler: Arc<Compiler>,
+    mut may_serve: watch::Receiver<bool>,
     leading: watch::Sender<bool>,
     renewals: watch::Sender<tokio::time::Instant>,
     stop: CancellationToken,
 ) {
-    let mut compiled = compiler.compiled.subscribe();
     let loaded = async {
-        drop(compiled.wait_for(Option::is_some).await);
+        drop(may_serve.wait_for(|may_serve| *may_serve).await);
         bootstrap::create_missing_secret(&client, &namespace, &compiler.settings).await;
     };
     if stop.run_until_cancelled(loaded).await.is_some() {

@@ -17,6 +17,7 @@ const REGISTRATION_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Readiness {
     pub(super) policies: watch::Receiver<Option<Arc<CompiledPolicies>>>,
+    pub(super) has_plugins: watch::Receiver<bool>,
     pub(super) cache: Arc<ClusterCache>,
     pub(super) certificate: watch::Receiver<Option<Arc<ServingCertificate>>>,
     pub(super) registration: Arc<Registration>,
@@ -30,6 +31,10 @@ impl Readiness {
     pub(super) async fn run(mut self) {
         self.waiting_for.send_replace(Some("the policies"));
         if self.policies.wait_for(Option::is_some).await.is_err() {
+            return;
+        }
+        self.waiting_for.send_replace(Some("a plugin that other replicas have"));
+        if self.has_plugins.wait_for(|has_plugins| *has_plugins).await.is_err() {
             return;
         }
         self.waiting_for.send_replace(Some("the watches"));

@@ -44,12 +44,17 @@ impl Staleness {
     }
 
     /// Each source, whether it is stale, and what that means.
-    fn sample(&self) -> [(&'static str, bool, &'static str); 6] {
+    fn sample(&self) -> [(&'static str, bool, &'static str); 7] {
         [
             (
                 "watches",
                 !self.compiler.documents.are_current(),
                 "changes to policies may not come into force",
+            ),
+            (
+                "plugins",
+                self.compiler.current().is_some_and(|it| it.modules.kept().next().is_some()),
+                "a plugin runs its last good module, which a new replica cannot get",
             ),
             ("locks", !self.locks.is_current(), "changes to locks may not come into force"),
             ("lookups", self.cache.watches.any_stale(), "lookups go to the API server"),

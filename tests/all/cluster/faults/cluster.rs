@@ -120,7 +120,7 @@ impl<'p> Cluster<'p> {
             create_all(plane, objects.to_vec()).succeeded();
             during();
             prove_edit("during");
-            let lines = String::from_iter(objects.iter().map(Value::to_string));
+            let lines = String::from_iter(objects.iter().rev().map(Value::to_string));
             plane.kubectl(&["delete", "--wait=false", "--filename=-"], &lines).succeeded();
         };
         match fault {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use celgate::internal::PluginFailure;
 use celgate::{Plugin, PluginLoader, PluginSource, PluginSpec};
 use celgate_types::names::is_dns_label;
 use kube::Client;
@@ -19,7 +20,7 @@ use crate::client::watch_cache::{WatchCache, WatchTarget};
 use crate::client::{self, ApiError, DynamicApi, resources};
 
 /// The code, or why it did not load.
-pub(super) type Outcome = Result<Arc<CachingPlugin>, String>;
+pub(super) type Outcome = Result<Arc<CachingPlugin>, PluginFailure>;
 
 /// Why a plugin did not load.
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +36,11 @@ enum LoadError {
     NotBase64,
     #[error("cannot write a temporary file: {0}")]
     TempFile(#[from] io::Error),
-    /// The inner [`PluginLoader`] failed, with this message.
+    /// The inner [`PluginLoader`] refused a ConfigMap's module, with this message.
     #[error("{0}")]
-    Loader(String),
+    Module(String),
+    #[error("{}", .0.message)]
+    Pull(PluginFailure),
     #[error("celgate failed while loading it, which is a bug")]
     Panicked,
 }
@@ -95,7 +98,11 @@ impl LoadTask {
         let is_loaded = loaded.is_ok();
         let outcome = loaded
             .map(|plugin| Arc::new(CachingPlugin::new(plugin, self.changed.clone())))
-            .map_err(|error| error.to_string());
+            .map_err(|error| match error {
+                LoadError::Pull(failure) => failure,
+                // A ConfigMap may be written just after its Plugin.
+                error => PluginFailure { message: error.to_string(), is_permanent: false },
+            });
         let cause = outcome.as_ref().err().cloned();
         let previous = self.outcome.send_replace(Some(outcome));
         if is_loaded || previous.and_then(Result::err) != cause {
@@ -139,7 +146,7 @@ impl LoadTask {
         let spec = self.spec.clone();
         let load = move || match module {
             Some(module) => load_module(&*inner, spec, &module),
-            None => inner.load(&spec).map_err(LoadError::Loader),
+            None => inner.try_load(&spec).map_err(LoadError::Pull),
         };
         spawn_blocking(load).await.map_err(|_| LoadError::Panicked)?
     }
@@ -156,5 +163,5 @@ fn load_module(
     file.write_all(&bytes)?;
     spec.source = PluginSource::File(file.path().to_owned());
     let path = file.path().display().to_string();
-    loader.load(&spec).map_err(|cause| LoadError::Loader(cause.replace(&path, "the module")))
+    loader.load(&spec).map_err(|cause| LoadError::Module(cause.replace(&path, "the module")))
 }

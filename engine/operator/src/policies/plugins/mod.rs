@@ -1,6 +1,8 @@
 //! Loads the cluster's plugins in the background, so that nothing waits on one but its users.
 
+mod admission;
 mod load;
+mod running;
 mod settings;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,8 +14,11 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::admission::AdmissionLoader;
 use self::load::{LoadTask, Outcome};
-use super::documents::Document;
+pub(crate) use self::running::RunningModules;
+pub(super) use self::running::{PendingPlugin, RecordingLoader};
+use self::settings::CachingPlugin;
 
 /// How long the documents that use a plugin wait for its code. After that they come into force, and
 /// are errors under their `failurePolicy` until the code has loaded.
@@ -42,27 +47,6 @@ struct Load {
     last_asked: Instant,
     outcome: watch::Receiver<Option<Outcome>>,
     _task: AbortOnDropHandle<()>,
-}
-
-/// A plugin whose first attempt to load has not ended.
-pub(super) struct PendingPlugin {
-    pub(super) name: String,
-    /// Whether its users should still wait for it.
-    pub(super) is_in_grace: bool,
-}
-
-/// A loader for one compile, which notes the plugins that it could not give yet.
-pub(super) struct RecordingLoader {
-    loader: Arc<ClusterPluginLoader>,
-    pending: Mutex<Vec<PendingPlugin>>,
-}
-
-/// A loader for the admission of one document, which waits for the plugins that the document uses.
-/// It blocks, so do not use it from an async task.
-pub(crate) struct AdmissionLoader {
-    pub(crate) loader: Arc<ClusterPluginLoader>,
-    pub(crate) document: Arc<Document>,
-    pub(crate) deadline: Instant,
 }
 
 /// A loader for a command that compiles once, which waits until each plugin has loaded or failed. It
@@ -112,73 +96,53 @@ impl ClusterPluginLoader {
         Load { spec: spec.clone(), started, last_asked: started, outcome, _task: task }
     }
 
-    /// Calls `on_pending` with the start of a load that has no outcome yet.
-    fn load_so_far(
-        &self,
-        spec: &PluginSpec,
-        on_pending: impl FnOnce(Instant),
-    ) -> Result<Arc<dyn Plugin>, String> {
-        if matches!(spec.source, PluginSource::File(_)) {
-            return self.inner.load(spec);
-        }
-        let (outcome, started) = self.find_or_start(spec);
-        let outcome = outcome.borrow().clone();
-        let plugin = outcome.ok_or(STILL_LOADING).inspect_err(|_| on_pending(started))??;
-        Ok(plugin)
+    /// Drops a load of `spec` that has failed, so that the next request for it tries afresh.
+    pub(crate) fn forget_failure(&self, spec: &PluginSpec) {
+        let has_failed = |load: &Load| matches!(*load.outcome.borrow(), Some(Err(_)));
+        lock(&self.loads).retain(|load| load.spec != *spec || !has_failed(load));
+    }
+
+    /// The outcome of loading `spec`, unless there is none by `deadline` or the end of its grace. It
+    /// blocks, so do not call it from an async task.
+    fn wait_for(&self, spec: &PluginSpec, deadline: Instant) -> Option<Outcome> {
+        let (mut outcome, started) = self.find_or_start(spec);
+        let deadline = deadline.min(started + LOAD_GRACE).into();
+        self.runtime.block_on(async {
+            drop(tokio::time::timeout_at(deadline, outcome.wait_for(Option::is_some)).await);
+        });
+        outcome.borrow().clone()
     }
 }
 
 impl PluginLoader for ClusterPluginLoader {
     fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        self.load_so_far(spec, drop)
-    }
-}
-
-impl RecordingLoader {
-    pub(super) fn new(loader: &Arc<ClusterPluginLoader>) -> Arc<Self> {
-        Arc::new(RecordingLoader { loader: loader.clone(), pending: Mutex::default() })
-    }
-
-    pub(super) fn take_pending(&self) -> Vec<PendingPlugin> {
-        std::mem::take(&mut lock(&self.pending))
-    }
-}
-
-impl PluginLoader for RecordingLoader {
-    fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        self.loader.load_so_far(spec, |started| {
-            let is_in_grace = started.elapsed() < LOAD_GRACE;
-            lock(&self.pending).push(PendingPlugin { name: spec.name.clone(), is_in_grace });
-        })
-    }
-}
-
-impl PluginLoader for AdmissionLoader {
-    fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        if matches!(spec.source, PluginSource::File(_)) || !self.document.uses_plugin(&spec.name) {
-            return self.loader.load(spec);
+        if is_file(spec) {
+            return self.inner.load(spec);
         }
-        let (mut outcome, started) = self.loader.find_or_start(spec);
-        let deadline = self.deadline.min(started + LOAD_GRACE).into();
-        let loaded = async {
-            tokio::time::timeout_at(deadline, outcome.wait_for(Option::is_some)).await.is_ok()
-        };
-        self.loader.runtime.block_on(loaded);
-        let plugin = outcome.borrow().clone().ok_or(STILL_LOADING)??;
-        Ok(plugin.without_cache())
+        let outcome = self.find_or_start(spec).0.borrow().clone();
+        Ok(code_of(outcome)?)
     }
 }
 
 impl PluginLoader for WaitingLoader {
     fn load(&self, spec: &PluginSpec) -> Result<Arc<dyn Plugin>, String> {
-        if matches!(spec.source, PluginSource::File(_)) {
+        if is_file(spec) {
             return self.0.load(spec);
         }
         let (mut outcome, _) = self.0.find_or_start(spec);
         drop(self.0.runtime.block_on(outcome.wait_for(Option::is_some)));
-        let plugin = outcome.borrow().clone().ok_or(STILL_LOADING)??;
-        Ok(plugin.without_cache())
+        let outcome = outcome.borrow().clone();
+        Ok(code_of(outcome)?.without_cache())
     }
+}
+
+/// Only celgate's own files can name a file, which is loaded at once.
+fn is_file(spec: &PluginSpec) -> bool {
+    matches!(spec.source, PluginSource::File(_))
+}
+
+fn code_of(outcome: Option<Outcome>) -> Result<Arc<CachingPlugin>, String> {
+    outcome.ok_or(STILL_LOADING)?.map_err(|failure| failure.message)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -81,6 +81,10 @@ impl Plugin for CachingPlugin {
         self.plugin.checks()
     }
 
+    fn sha256(&self) -> Option<&str> {
+        self.plugin.sha256()
+    }
+
     fn functions(&self) -> &[PluginFunction] {
         self.plugin.functions()
     }

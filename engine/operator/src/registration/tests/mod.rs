@@ -58,7 +58,11 @@ fn engine(policies: &[Value]) -> Engine {
 fn webhooks_with(engine: &Engine, settings: &Settings) -> Vec<Value> {
     let builder = WebhookBuilder { namespace: "celgate", settings, ca_bundle: &[] };
     let all = builder.build(&Plan::new(&engine.scoped_interests()), Vec::new());
-    items(&all).iter().filter(|it| it["name"] != "documents.celgate.dev").cloned().collect()
+    items(&all)
+        .iter()
+        .filter(|it| !it["clientConfig"].to_string().contains("/validate-document"))
+        .cloned()
+        .collect()
 }
 
 fn webhooks(policies: &[Value]) -> Vec<Value> {
