@@ -5,6 +5,7 @@ mod admission;
 mod as_root;
 mod audit;
 mod cluster;
+mod example_operator;
 mod harness;
 mod journal;
 mod manifests;

@@ -47,6 +47,11 @@ fn install(scratch: TempDir, arguments: &[&str]) -> TempDir {
     let wrapper = scratch.path().join("env");
     std::os::unix::fs::symlink("/usr/bin/env", &wrapper).unwrap();
     cargo.env("RUSTC_WORKSPACE_WRAPPER", wrapper);
+    // A packaged crate has no profiles, and without the workspace's it would compile Cranelift again.
+    let manifest = fs::read_to_string(root().join("Cargo.toml")).unwrap();
+    let profiles = scratch.path().join("profiles.toml");
+    fs::write(&profiles, &manifest[manifest.find("[profile.").unwrap()..]).unwrap();
+    cargo.arg("--config").arg(profiles).arg("--config=profile.dev.debug=false");
     succeed(cargo.arg("--root").arg(home.path()).args(arguments));
     home
 }
@@ -135,6 +140,24 @@ fn the_library_alone_builds_without_tokio_kube_or_wasmtime() {
     let lock = fs::read_to_string(project.join("Cargo.lock")).unwrap();
     for name in ["tokio", "kube", "k8s-openapi", "wasmtime", "hyper"] {
         assert!(!lock.contains(&format!("name = \"{name}")), "it depends on {name}");
+    }
+}
+
+#[test]
+fn the_plugin_runtime_has_networking_only_with_its_feature() {
+    for (features, has_networking) in [("", false), ("registry", true)] {
+        let mut tree = cargo(root(), &["tree", "--locked", "--package=celgate-wasm"]);
+        tree.args([
+            "--edges=no-dev",
+            "--prefix=none",
+            "--no-default-features",
+            "--features",
+            features,
+        ]);
+        let listed = succeed(tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION")).stdout;
+        for name in ["hyper ", "rustls ", "tokio "] {
+            assert_eq!(listed.lines().any(|line| line.starts_with(name)), has_networking, "{name}");
+        }
     }
 }
 
