@@ -83,6 +83,16 @@ fn go_leads_from_an_empty_folder_to_a_rule_that_a_cluster_enforces() {
 }
 
 #[test]
+#[ignore = "needs Go; use tests/run"]
+fn a_go_plugin_may_have_a_name_that_go_reserves() {
+    let dir = TestDir::new();
+    for name in ["go", "strings"] {
+        dir.run(&format!("plugin new --lang go {name}")).succeeded();
+        assert_exit(&run(dir.command(tool("go")).args(["-C", name, "test"]), ""), 0, "PASS");
+    }
+}
+
+#[test]
 #[ignore = "needs Node.js and npm's registry; use tests/run"]
 fn javascript_leads_from_an_empty_folder_to_a_tested_rule() {
     let project = Project::new("js", &["node"]);
