@@ -9,14 +9,16 @@ use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use sha2::{Digest, Sha256};
 
 const CHECKSUM_BYTES: usize = 32;
-/// Compiled code expires, since each build of a plugin adds more. Downloads never do: they may be
-/// needed offline.
+/// Compiled code expires, since each build of a plugin adds more. Downloads go only to make room: they
+/// may be needed offline.
 const COMPILED_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// Each version of a Python plugin adds some 50 MiB, and the chart's Pod is evicted at 512 MiB.
+const MAX_BYTES: u64 = 384 << 20;
 
 pub(crate) struct Cache {
     configured: Option<PathBuf>,
@@ -58,7 +60,7 @@ impl Cache {
 
     pub(crate) fn put(&self, kind: EntryKind, key: &str, contents: &[u8]) {
         let Some(folder) = self.folder() else { return };
-        remove_old_code(folder);
+        make_room(folder, MAX_BYTES.saturating_sub(contents.len() as u64));
         if let Err(error) = write(folder, &kind.file_name(key), contents) {
             tracing::warn!("cannot write to the plugin cache {}: {error}", folder.display());
         }
@@ -122,14 +124,48 @@ fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn remove_old_code(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let written = entry.metadata().and_then(|metadata| metadata.modified()).ok();
-        let age = written.and_then(|written| written.elapsed().ok()).unwrap_or_default();
+/// Removes expired code, and then the oldest entries until `max_bytes` are left. Code goes before any
+/// download.
+fn make_room(folder: &Path, max_bytes: u64) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
         let is_code = entry.file_name().to_string_lossy().starts_with(EntryKind::Compiled.prefix());
-        if is_code && age > COMPILED_LIFETIME {
+        Some((entry.path(), is_code, entry.metadata().ok()?))
+    });
+    let mut entries = Vec::from_iter(entries);
+    let written = |metadata: &Metadata| metadata.modified().unwrap_or(UNIX_EPOCH);
+    entries.sort_by_key(|(_, is_code, metadata)| (!is_code, written(metadata)));
+    let mut bytes: u64 = entries.iter().map(|(.., metadata)| metadata.len()).sum();
+    for (path, is_code, metadata) in entries {
+        let age = written(&metadata).elapsed().unwrap_or_default();
+        if bytes > max_bytes || is_code && age > COMPILED_LIFETIME {
             // Another process may have removed the file already.
-            let _ = fs::remove_file(entry.path());
+            let _ = fs::remove_file(path);
+            bytes -= metadata.len();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_code_makes_room_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = ["compiled-new", "compiled-old", "downloaded-oldest"];
+        for (hours, name) in (1..).zip(names) {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(10).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
+        }
+        let left_within = |max_bytes| {
+            make_room(folder.path(), max_bytes);
+            names.map(|name| folder.path().join(name).exists())
+        };
+        assert_eq!(left_within(30), [true, true, true]);
+        assert_eq!(left_within(29), [true, false, true]);
+        assert_eq!(left_within(10), [false, false, true]);
     }
 }
