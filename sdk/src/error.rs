@@ -8,8 +8,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why there is no answer. The policy's `failurePolicy` decides what follows; a broken rule is a
 /// [`Finding`](crate::Finding) instead. `?` makes one from any standard error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(LocatedMessage);
+
+/// Only the message counts in a comparison, so that a test can expect an error.
 #[derive(Clone, Debug)]
-pub struct Error {
+struct LocatedMessage {
     message: String,
     #[cfg_attr(not(target_arch = "wasm32"), expect(dead_code))]
     location: &'static Location<'static>,
@@ -19,34 +23,34 @@ impl Error {
     /// An error with this message.
     #[track_caller]
     pub fn new(message: impl Into<String>) -> Error {
-        Error { message: message.into(), location: Location::caller() }
+        Error(LocatedMessage { message: message.into(), location: Location::caller() })
     }
 
     /// The message for celgate, which starts with the place in the plugin's code that made the error.
     #[cfg(target_arch = "wasm32")]
     pub(crate) fn with_location(self) -> String {
-        let file = self.location.file();
+        let LocatedMessage { message, location } = self.0;
+        let file = location.file();
         let is_from_library =
             file.starts_with(file!().trim_end_matches("error.rs")) || file.starts_with("/rustc/");
         match is_from_library {
-            true => self.message,
-            false => format!("at {file}:{}: {}", self.location.line(), self.message),
+            true => message,
+            false => format!("at {file}:{}: {message}", location.line()),
         }
     }
 }
 
-/// Errors with the same message are equal, wherever they were made.
-impl PartialEq for Error {
-    fn eq(&self, other: &Error) -> bool {
+impl PartialEq for LocatedMessage {
+    fn eq(&self, other: &LocatedMessage) -> bool {
         self.message == other.message
     }
 }
 
-impl Eq for Error {}
+impl Eq for LocatedMessage {}
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
+        formatter.write_str(&self.0.message)
     }
 }
 
