@@ -97,6 +97,8 @@ fn a_change_that_is_known_to_break_a_policy_is_refused() {
     let warning = apply(&plane, &plugin(&missing)).succeeded().stderr;
     assert!(warning.contains("its last good module runs until this one has loaded"), "{warning}");
     await_kept(&plane, "cannot pull");
+    kubectl(&plane, "delete crd/mutatingpolicies.celgate.dev");
+    delete().failed_with("it is in use");
     kubectl(&plane, "delete validatingpolicy/has-shop plugin/shop");
 }
 

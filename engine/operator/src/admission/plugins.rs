@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Admission;
 use super::documents::Verdict;
-use crate::client::DynamicApi;
+use crate::client::{ApiError, DynamicApi};
 use crate::policies::documents::{Document, StoredDocument};
 use crate::policies::kinds::{self, CELGATE_GROUP};
 use crate::policies::plugins::AdmissionLoader;
@@ -104,7 +104,14 @@ impl Admission {
         let mut documents = Vec::new();
         for kind in kinds::with_role(role).filter(|kind| kind.group == CELGATE_GROUP) {
             let api = DynamicApi::new(&self.cache.client, kinds::resource(kind), "");
-            let listed = self.lookups(deadline).wait(api.list());
+            let list = async {
+                match api.list().await {
+                    // The CRD of a kind that came with a later release may not be installed.
+                    Err(ApiError::NotFound(_)) => Ok(Vec::new()),
+                    listed => listed,
+                }
+            };
+            let listed = self.lookups(deadline).wait(list);
             let listed = listed.map_err(|error| RequestError::Unavailable(error.to_string()))?;
             documents.extend(listed.into_iter().map(|object| StoredDocument::new(object).document));
         }
