@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use celgate::internal::{Answer, Conversion, Query, Resolver};
-use celgate::{Cluster, Diagnostic, Engine, LookupError};
+use celgate::{Cluster, Diagnostic, DocumentStatus, Engine, LookupError};
 
 use super::endpoint::Endpoint;
 use super::metrics::Metrics;
@@ -33,6 +33,7 @@ pub(super) fn load_and_watch<C: Cluster + 'static>(
     let config = config.clone();
     let load = move |current: Option<&PolicySet>| {
         let (engine, cluster) = load(current.map(|policies| &policies.engine))?;
+        current.map_or(Ok(()), |current| require_modules(&current.engine, &engine))?;
         let reviewer = Reviewer::new(metrics.clone(), &config);
         Ok(PolicySet { engine, cluster: Box::new(cluster), reviewer, metrics: metrics.clone() })
     };
@@ -50,6 +51,20 @@ pub(super) fn load_and_watch<C: Cluster + 'static>(
         policies.reviewer.review(&policies.engine, &cluster, body, Conversion::ByCelgate)
     });
     Ok(vec![validate, mutate])
+}
+
+/// Fails if `new` lacks a module that `current` runs, so that a mistyped digest does not turn a working
+/// rule into an error.
+fn require_modules(current: &Engine, new: &Engine) -> Result<(), Vec<Diagnostic>> {
+    let is_running = |document: &DocumentStatus| {
+        let is_same =
+            |it: &&DocumentStatus| (&it.kind, &it.name) == (&document.kind, &document.name);
+        current.documents().iter().find(is_same).is_some_and(|it| it.module_failure().is_none())
+    };
+    let lost =
+        new.documents().iter().filter_map(|it| it.module_failure().filter(|_| is_running(it)));
+    let lost = Vec::from_iter(lost.cloned());
+    if lost.is_empty() { Ok(()) } else { Err(lost) }
 }
 
 /// Gives a cluster the request's deadline, so that rules end before the API server gives up.

@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
+use super::corners::review;
 use super::{TestDir, assert_exit, documents, pod, shop_policy};
-use crate::support::{celgate, root, run};
+use crate::support::{Webhook, celgate, eventually, root, run};
 
 #[test]
 fn new_copies_the_whole_sdk() {
@@ -52,6 +53,24 @@ fn test_warns_of_a_module_that_is_older_than_its_source() {
     let warning = edit("main.go");
     assert!(warning.contains("plugin.wasm is older than ./main.go"), "{warning}");
     assert!(warning.contains("run `celgate plugin build .`"), "{warning}");
+}
+
+#[test]
+fn a_reload_that_would_lose_a_running_module_keeps_the_last_good_set() {
+    let dir = TestDir::new().with_frozen_guest();
+    dir.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm"})));
+    dir.write("state.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: default}}");
+    let arguments = ["-p", "policy.yaml", "--state", "state.yaml", "--no-tls"];
+    let webhook = Webhook::start(&dir.path(""), &arguments);
+    let is_stale = || webhook.probe("/metrics").contains(r#"celgate_stale{source="policies"} 1"#);
+
+    dir.write("policy.yaml", shop_policy(json!({"source": "./v1.wasm", "sha256": "0".repeat(64)})));
+    eventually("the reload has failed", is_stale);
+    webhook.await_line("but it is pinned to");
+    let answer = webhook.review(&review("web").parse().unwrap()).to_string();
+    assert!(answer.contains("there is no shop"), "{answer}");
+    dir.write("policy.yaml", shop_policy(json!({"source": "v1.wasm"})));
+    eventually("a good set is in force", || !is_stale());
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn by_name() -> Value {
     json!({"plugin": {"name": "tested", "check": "by-name"}})
 }
 
-fn review(name: &str) -> String {
+pub(super) fn review(name: &str) -> String {
     let object: Value = serde_json::from_str(&pod(name, json!({}))).unwrap();
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "1", "operation": "CREATE", "name": name, "namespace": "default", "object": object,

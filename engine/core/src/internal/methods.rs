@@ -9,6 +9,7 @@ use crate::decision::{Decision, RuleResult};
 use crate::document::{Diagnostic, Manifest, Node, Position, Severity, Source, to_yaml};
 use crate::engine::{DocumentStatus, Engine, Evaluated, NeverSent};
 use crate::evaluate::{Conversion, Options};
+use crate::formats::celgate::plugin::NOT_LOADED;
 use crate::lookup::{Cluster, Object};
 use crate::policy::{ScopedInterest, Target};
 use crate::request::ReviewError;
@@ -158,6 +159,11 @@ impl DocumentStatus {
     /// Those are left out, where any other error makes a rule fail.
     pub fn only_lacks_rules(&self) -> bool {
         !self.has_broken_policy && self.errors.iter().all(|error| error.unsupported.is_some())
+    }
+
+    /// For a Plugin or a Kubewarden policy, why its module did not load, if it did not.
+    pub fn module_failure(&self) -> Option<&Diagnostic> {
+        self.warnings.iter().find(|warning| warning.message.contains(NOT_LOADED))
     }
 
     /// Whether it is a policy of which every rule was left out.

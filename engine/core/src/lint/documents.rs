@@ -7,7 +7,6 @@ use celgate_cel::{Path, did_you_mean};
 use super::{Check, Finding, RawFinding};
 use crate::document::{Diagnostic, Entry, Manifest, Severity};
 use crate::engine::DocumentStatus;
-use crate::formats::celgate::plugin::NOT_LOADED;
 use crate::policy::BoundPolicy;
 
 const ANNOTATION_PREFIX: &str = "lint.celgate.dev/";
@@ -28,7 +27,7 @@ pub(super) fn check(
     };
     let errors = document.errors.iter().map(|error| to_finding(Check::Invalid, error));
     let warnings = document.warnings.iter().filter(|it| it.skipped().is_none()).map(|warning| {
-        if warning.message.contains(NOT_LOADED) {
+        if document.module_failure() == Some(warning) {
             let help = "without the module, no check, function or setting of it can be checked";
             let error = Diagnostic { severity: Severity::Error, ..warning.clone() };
             to_finding(Check::PluginNotLoaded, &error.with_help(help.to_owned()))
