@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::plugins::documents;
 use crate::support::{ControlPlane, KillOnDrop, eventually, root};
 
 /// `cargo test --workspace` builds the examples beside the folder of this test's own binary.
@@ -17,6 +18,22 @@ fn program() -> PathBuf {
         std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples/operator");
     assert!(program.exists(), "run `cargo test --workspace --no-run` first");
     program
+}
+
+/// The example's policies, and one for the Pod "shopper" whose plugin wants the Namespace "shop".
+fn policies_with_a_plugin(folder: &Path) -> PathBuf {
+    let module = root().join("engine/wasm/tests/guests/v1.wasm");
+    let plugin = json!({"source": module, "lookups": [{"apiVersion": "v1", "kind": "Namespace"}]});
+    let with_plugin = documents(
+        plugin,
+        json!({
+            "matchConditions": [{"name": "named", "expression": "object.metadata.name == 'shopper'"}],
+            "validations": [{"plugin": {"name": "tested"}}],
+        }),
+    );
+    let own = fs::read_to_string(root().join("examples/operator/policies.yaml")).unwrap();
+    fs::write(folder.join("policies.yaml"), own + &with_plugin).unwrap();
+    folder.join("policies.yaml")
 }
 
 fn pod(team: &str) -> String {
@@ -39,7 +56,8 @@ fn it_judges_its_own_pods_and_answers_the_api_server() {
         .current_dir(plane.folder())
         .env("KUBECONFIG", plane.folder().join("kubeconfig"))
         .env("NO_PROXY", "127.0.0.1");
-    operator.arg(root().join("examples/operator/policies.yaml"));
+    operator.env("CELGATE_CACHE_DIR", plane.folder().join("cache"));
+    operator.arg(policies_with_a_plugin(plane.folder()));
     operator.args(["example.crt", "example.key", "127.0.0.1:0"]).stdout(Stdio::piped());
     let mut operator = KillOnDrop(operator.spawn().unwrap());
     let announcement =
@@ -88,6 +106,7 @@ fn it_judges_its_own_pods_and_answers_the_api_server() {
         kubectl("get pod/web --output=json").json()["spec"]["automountServiceAccountToken"],
         false
     );
+    plane.apply(&pod("search").replace("web", "shopper")).failed_with("there is no shop");
     kubectl("delete pod/web");
     kubectl("label namespace/default frozen=yes");
     plane.apply(&pod("search")).failed_with("the namespace is frozen");

@@ -143,43 +143,33 @@ fn the_library_alone_builds_without_tokio_kube_or_wasmtime() {
     }
 }
 
+/// Whether `package`, with only these features, depends on the crate `name`.
+fn depends_on(package: &str, features: &str, name: &str) -> bool {
+    let mut tree = cargo(root(), &["tree", "--locked", "--package", package]);
+    tree.args(["--edges=no-dev", "--prefix=none", "--no-default-features", "--features", features]);
+    // This setting would add the features that other members of the workspace ask for.
+    tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
+    succeed(&mut tree).stdout.lines().any(|line| line.split(' ').next() == Some(name))
+}
+
 #[test]
 fn the_plugin_runtime_has_networking_only_with_its_feature() {
-    for (features, has_networking) in [("", false), ("registry", true)] {
-        let mut tree = cargo(root(), &["tree", "--locked", "--package=celgate-wasm"]);
-        tree.args([
-            "--edges=no-dev",
-            "--prefix=none",
-            "--no-default-features",
-            "--features",
-            features,
-        ]);
-        let listed = succeed(tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION")).stdout;
-        for name in ["hyper ", "rustls ", "tokio "] {
-            assert_eq!(listed.lines().any(|line| line.starts_with(name)), has_networking, "{name}");
-        }
+    for name in ["hyper", "rustls", "tokio"] {
+        assert!(!depends_on("celgate-wasm", "", name), "{name}");
+        assert!(depends_on("celgate-wasm", "registry", name), "{name}");
     }
 }
 
 #[test]
 fn the_command_needs_kube_and_wasmtime_only_for_their_features() {
-    let depends_on = |features: &str, name: &str| {
-        let mut tree = cargo(root(), &["tree", "--locked", "--package=celgate-cli"]);
-        tree.args([
-            "--edges=no-dev",
-            "--prefix=none",
-            "--no-default-features",
-            "--features",
-            features,
-        ]);
-        // This setting would add the features that other members of the workspace ask for.
-        tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
-        succeed(&mut tree).stdout.lines().any(|line| line.split(' ').next() == Some(name))
-    };
     for (features, kube, wasmtime) in
         [("", false, false), ("cluster", true, false), ("plugins", false, true)]
     {
-        assert_eq!(depends_on(features, "kube"), kube, "features: {features}");
-        assert_eq!(depends_on(features, "wasmtime"), wasmtime, "features: {features}");
+        assert_eq!(depends_on("celgate-cli", features, "kube"), kube, "features: {features}");
+        assert_eq!(
+            depends_on("celgate-cli", features, "wasmtime"),
+            wasmtime,
+            "features: {features}"
+        );
     }
 }

@@ -63,7 +63,7 @@ impl TestDir {
 }
 
 /// A Plugin named "tested", and a policy on Pods.
-fn documents(plugin: Value, mut policy: Value) -> String {
+pub(crate) fn documents(plugin: Value, mut policy: Value) -> String {
     let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
     policy["matchConstraints"] = json!({"resourceRules": [pods]});
     [("Plugin", plugin), ("ValidatingPolicy", policy)]
