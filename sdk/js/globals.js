@@ -1,5 +1,5 @@
-// Mends the globals of QuickJS. A plugin's top level runs when it is built, and each call starts from
-// that snapshot.
+// Gives QuickJS a `console`, and a `Math.random` that differs between calls. A plugin's top level runs
+// when it is built, and each call starts from that snapshot.
 
 import { imports } from './imports.js';
 

@@ -45,8 +45,8 @@ class Plugin:
     def check(self, name: str) -> Callable[[CheckT], CheckT]:
         """Adds a check, which a policy uses as `plugin: {name: PLUGIN, check: NAME}`.
 
-        It takes a Request and a dataclass of settings, and returns or yields findings. None at all
-        means a pass, and an exception leaves the verdict to the policy's `failurePolicy`.
+        It takes a Request and a dataclass of settings, and returns or yields findings. An empty list
+        is a pass, and an exception leaves the verdict to the policy's `failurePolicy`.
 
         Settings are read when a policy loads, where a missing, mistyped or unknown one is an error.
         To refuse more, raise an exception in `__post_init__`.

@@ -23,7 +23,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Long enough for another replica to take over from a leader that was killed.
 const SILENCE: Duration = Duration::from_secs(LEASE_DURATION_SECONDS as u64 + 5);
 
-/// Sets `may_serve` once the policies have loaded, and this replica is no worse than the others.
+/// Sets `may_serve` once the policies have loaded, and this replica lacks no plugin that the others have.
 pub(super) async fn await_plugins(
     client: Client,
     namespace: String,

@@ -1,4 +1,4 @@
-//! Warns of a module that is older than its source, so that tests do not pass on yesterday's code.
+//! Warns of a module that is older than its source, so that tests do not pass on outdated code.
 
 use std::collections::BTreeSet;
 use std::fs;
