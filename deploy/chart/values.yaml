@@ -36,12 +36,16 @@ gatekeeperAudit: false
 gatekeeperNamespace: gatekeeper-system
 # Leave out the rules that celgate does not support. Otherwise such a validate rule is an error wherever it matches.
 skipUnsupported: false
-# The hosts that rules may call. Empty means none.
+# The hosts that rules may call, and the registries that they may read. Empty means none.
 allowHosts: []
 # The hosts from which plugins may be downloaded, redirects and token services included. Empty means any.
 pluginHosts: []
-# A Secret of the type kubernetes.io/dockerconfigjson, for downloading plugins.
+# A Secret of the type kubernetes.io/dockerconfigjson, for reading images and downloading plugins.
 registryCredentials: ""
+# More such Secrets in celgate's namespace, which policies may name in `credentials.secrets`.
+registrySecrets: []
+# A ConfigMap with the key trusted_root.json, to verify signatures with. Empty means Sigstore's public instance.
+trustedRoot: ""
 # A ConfigMap of PEM certificates, to trust beside the public CAs in rules' calls and plugin downloads.
 trustedCAs: ""
 # Writes Events for warnings, audit findings and controllers' refused Pods.

@@ -41,6 +41,170 @@ spec:
           spec:
             description: "What a policy judges, and by which rules."
             properties:
+              attestations:
+                items:
+                  description: "A kind of signed statement about an image."
+                  properties:
+                    intoto:
+                      description: "An in-toto statement."
+                      properties:
+                        type:
+                          description: "Its predicate type."
+                          type: "string"
+                      required: ["type"]
+                      type: "object"
+                    name:
+                      description: "Rules write `attestations.NAME`."
+                      type: "string"
+                    referrer:
+                      description: "Unsupported."
+                      x-kubernetes-preserve-unknown-fields: true
+                  required: ["name"]
+                  type: "object"
+                type: "array"
+              attestors:
+                description: "Those whose signatures `verifyImageSignatures` can ask about."
+                items:
+                  description: "Someone whose signature a rule can ask about."
+                  properties:
+                    cosign:
+                      description: "A signer who uses cosign. It has one of `key`, `certificate` and `keyless`."
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: "string"
+                          description: "Annotations that the signature must have."
+                          type: "object"
+                        certificate:
+                          description: "A certificate that holds the public key."
+                          properties:
+                            cert:
+                              description: "The certificate as PEM."
+                              properties:
+                                expression:
+                                  description: "CEL that gives `value`."
+                                  type: "string"
+                                value:
+                                  type: "string"
+                              type: "object"
+                            certChain:
+                              description: "Unsupported."
+                              properties:
+                                expression:
+                                  description: "CEL that gives `value`."
+                                  type: "string"
+                                value:
+                                  type: "string"
+                              type: "object"
+                          type: "object"
+                        ctlog:
+                          description: "The transparency logs."
+                          properties:
+                            ctLogPubKey:
+                              description: "A PEM key, in the place of those of its certificate transparency logs."
+                              type: "string"
+                            insecureIgnoreSCT:
+                              description: "Accepts a certificate that is in no certificate transparency log."
+                              type: "boolean"
+                            insecureIgnoreTlog:
+                              description: "Accepts a signature that is in no transparency log."
+                              type: "boolean"
+                            rekorPubKey:
+                              description: "A PEM key, in the place of those of the trusted root's transparency logs."
+                              type: "string"
+                            tsaCertChain:
+                              description: "Unsupported: give `trustedRoot`."
+                              type: "string"
+                            url:
+                              description: "It has no effect, since an entry is verified offline."
+                              type: "string"
+                          type: "object"
+                        key:
+                          description: "A public key."
+                          properties:
+                            data:
+                              description: "The key as PEM. Of several keys, one is enough."
+                              type: "string"
+                            expression:
+                              description: "CEL that gives `data`."
+                              type: "string"
+                            hashAlgorithm:
+                              description: "It must be sha256, which is the default."
+                              type: "string"
+                            kms:
+                              description: "Unsupported: give the public key itself."
+                              type: "string"
+                          type: "object"
+                        keyless:
+                          description: "A signer with a short-lived certificate from Fulcio."
+                          properties:
+                            additionalExtensions:
+                              additionalProperties:
+                                type: "string"
+                              description: "Extensions that the certificate must have, such as githubWorkflowRepository."
+                              type: "object"
+                            identities:
+                              description: "The certificate must be for one of them."
+                              items:
+                                description: "A subject and an issuer. Both must be given, and both must match."
+                                properties:
+                                  issuer:
+                                    type: "string"
+                                  issuerRegExp:
+                                    type: "string"
+                                  subject:
+                                    type: "string"
+                                  subjectExpression:
+                                    description: "CEL that gives `subject`."
+                                    type: "string"
+                                  subjectRegExp:
+                                    description: "It may match anywhere in the subject, so anchor it with `^` and `$`."
+                                    type: "string"
+                                type: "object"
+                              type: "array"
+                            roots:
+                              description: "PEM certificates to trust, in the place of the trusted root's authorities."
+                              type: "string"
+                          type: "object"
+                        source:
+                          description: "Where signatures are stored. By default they are beside the image."
+                          properties:
+                            PullSecrets:
+                              description: "They are added to `credentials.secrets`."
+                              items:
+                                properties:
+                                  name:
+                                    type: "string"
+                                required: ["name"]
+                                type: "object"
+                              type: "array"
+                            repository:
+                              type: "string"
+                            tagPrefix:
+                              type: "string"
+                          type: "object"
+                        trustedRoot:
+                          description: "Sigstore's trusted root as JSON, in the place of the one that celgate was given."
+                          properties:
+                            expression:
+                              description: "CEL that gives `value`."
+                              type: "string"
+                            value:
+                              type: "string"
+                          type: "object"
+                        tuf:
+                          description: "Unsupported: give `trustedRoot`."
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: "object"
+                    name:
+                      description: "Rules write `attestors.NAME`."
+                      type: "string"
+                    notary:
+                      description: "Unsupported."
+                      x-kubernetes-preserve-unknown-fields: true
+                  required: ["name"]
+                  type: "object"
+                type: "array"
               auditAnnotations:
                 items:
                   description: "A value for the API server's audit log."
@@ -71,6 +235,23 @@ spec:
                         type: "boolean"
                     type: "object"
                 type: "object"
+              credentials:
+                description: "How to log in to registries, beside Docker's configuration."
+                properties:
+                  allowInsecureRegistry:
+                    description: "It has no effect: only a registry on loopback is reached without TLS."
+                    type: "boolean"
+                  providers:
+                    description: "It may hold only `default`, which is Docker's configuration."
+                    items:
+                      type: "string"
+                    type: "array"
+                  secrets:
+                    description: "Secrets of the type kubernetes.io/dockerconfigjson, in celgate's namespace."
+                    items:
+                      type: "string"
+                    type: "array"
+                type: "object"
               evaluation:
                 description: "When and on what the policy runs."
                 properties:
@@ -99,6 +280,18 @@ spec:
                 description: "Whether an expression that ends in an error counts as a failure. The default is Fail."
                 enum: ["Fail","Ignore"]
                 type: "string"
+              images:
+                description: "CEL that gives more lists of images, which expressions read as `images.NAME`."
+                items:
+                  description: "A CEL expression with a name."
+                  properties:
+                    expression:
+                      type: "string"
+                    name:
+                      type: "string"
+                  required: ["name","expression"]
+                  type: "object"
+                type: "array"
               matchConditions:
                 description: "CEL that must all be true for the policy to apply."
                 items:
@@ -235,16 +428,47 @@ spec:
                       type: "object"
                     type: "array"
                 type: "object"
+              matchImageReferences:
+                description: "The images that the policy is for. By default it is for all."
+                items:
+                  description: "Selects images, by one of its two fields."
+                  properties:
+                    expression:
+                      description: "CEL that is true for the image `ref`."
+                      type: "string"
+                    glob:
+                      description: "A pattern with `*` and `?`, such as ghcr.io/acme/*."
+                      type: "string"
+                  type: "object"
+                type: "array"
               params:
                 description: "Settings that expressions read as `params.KEY`, and that `--set` can change."
                 type: "object"
                 x-kubernetes-preserve-unknown-fields: true
+              skipImageReferences:
+                description: "Globs for images to leave out, which are compared with REGISTRY/PATH:TAG or REGISTRY/PATH@DIGEST."
+                items:
+                  type: "string"
+                type: "array"
               validationActions:
                 description: "What a failed validation leads to. The default is Deny."
                 items:
                   enum: ["Deny","Warn","Audit"]
                   type: "string"
                 type: "array"
+              validationConfigurations:
+                description: "What is demanded of the images beside the validations. Each is on by default."
+                properties:
+                  mutateDigest:
+                    description: "Adds to each tag the digest that it stands for."
+                    type: "boolean"
+                  required:
+                    description: "Refuses an image whose signature or attestation no policy has verified."
+                    type: "boolean"
+                  verifyDigest:
+                    description: "Refuses an image that has no digest."
+                    type: "boolean"
+                type: "object"
               validations:
                 items:
                   description: "A rule that a request must satisfy."

@@ -69,6 +69,7 @@ metadata:
   "audit-as" (.Values.audit.enabled | ternary .Values.audit.as "")
   "tls-secret" $foreignSecret
   "certificate-lifetime" (empty $foreignSecret | ternary .Values.tls.lifetime "")
+  "trusted-root" (empty .Values.trustedRoot | ternary "" "/etc/celgate/sigstore/trusted_root.json")
   "client-ca" (empty $clientCA.configMap | ternary "" "/etc/celgate/client-ca/ca.crt")
   "client-crl" ($clientCA.revocationList | ternary "/etc/celgate/client-ca/ca.crl" "")
 }}
@@ -149,7 +150,7 @@ celgate.dev/rbac-profile: controller
   verbs: [update, patch]
 {{- if .Values.kyvernoPolicies }}
 - apiGroups: [policies.kyverno.io]
-  resources: [namespacedvalidatingpolicies, namespacedmutatingpolicies, policyexceptions]
+  resources: [namespacedvalidatingpolicies, namespacedmutatingpolicies, namespacedimagevalidatingpolicies, policyexceptions]
   verbs: [get, list, watch]
 - apiGroups: [kyverno.io]
   resources: [policies, policyexceptions]
@@ -157,7 +158,7 @@ celgate.dev/rbac-profile: controller
 {{- end }}
 {{- if .Values.crds.kyverno }}
 - apiGroups: [policies.kyverno.io]
-  resources: [namespacedvalidatingpolicies/status, namespacedmutatingpolicies/status, policyexceptions/status]
+  resources: [namespacedvalidatingpolicies/status, namespacedmutatingpolicies/status, namespacedimagevalidatingpolicies/status, policyexceptions/status]
   verbs: [patch]
 - apiGroups: [kyverno.io]
   resources: [policies/status, policyexceptions/status]

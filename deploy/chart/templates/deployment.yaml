@@ -116,6 +116,9 @@ spec:
         {{- if .Values.trustedCAs }}
         - {name: trusted-cas, mountPath: /etc/celgate/trusted-cas, readOnly: true}
         {{- end }}
+        {{- if .Values.trustedRoot }}
+        - {name: sigstore, mountPath: /etc/celgate/sigstore, readOnly: true}
+        {{- end }}
         {{- with .Values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -143,6 +146,10 @@ spec:
       {{- end }}
       {{- with .Values.trustedCAs }}
       - name: trusted-cas
+        configMap: {name: {{ quote . }}}
+      {{- end }}
+      {{- with .Values.trustedRoot }}
+      - name: sigstore
         configMap: {name: {{ quote . }}}
       {{- end }}
       {{- with .Values.extraVolumes }}

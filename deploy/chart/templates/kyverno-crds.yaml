@@ -13,6 +13,8 @@ stored one, which lets them replace Kyverno's own CRDs in place.
   (dict "group" "policies.kyverno.io" "kind" "NamespacedValidatingPolicy" "plural" "namespacedvalidatingpolicies" "short" "nvpol" "scope" "Namespaced" "versions" $cel)
   (dict "group" "policies.kyverno.io" "kind" "MutatingPolicy" "plural" "mutatingpolicies" "short" "mpol" "scope" "Cluster" "versions" $cel)
   (dict "group" "policies.kyverno.io" "kind" "NamespacedMutatingPolicy" "plural" "namespacedmutatingpolicies" "short" "nmpol" "scope" "Namespaced" "versions" $cel)
+  (dict "group" "policies.kyverno.io" "kind" "ImageValidatingPolicy" "plural" "imagevalidatingpolicies" "short" "ivpol" "scope" "Cluster" "versions" $cel)
+  (dict "group" "policies.kyverno.io" "kind" "NamespacedImageValidatingPolicy" "plural" "namespacedimagevalidatingpolicies" "short" "nivpol" "scope" "Namespaced" "versions" $cel)
   (dict "group" "policies.kyverno.io" "kind" "PolicyException" "plural" "policyexceptions" "scope" "Namespaced" "versions" $cel)
 }}
 {{- $isPolicy := ne .kind "PolicyException" }}

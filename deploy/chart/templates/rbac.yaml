@@ -32,7 +32,7 @@ rules:
   verbs: [update, patch]
 {{- if .Values.kyvernoPolicies }}
 - apiGroups: [policies.kyverno.io]
-  resources: [validatingpolicies, mutatingpolicies]
+  resources: [validatingpolicies, mutatingpolicies, imagevalidatingpolicies]
   verbs: [get, list, watch]
 - apiGroups: [kyverno.io]
   resources: [clusterpolicies]
@@ -44,7 +44,7 @@ rules:
 {{- end }}
 {{- if .Values.crds.kyverno }}
 - apiGroups: [policies.kyverno.io]
-  resources: [validatingpolicies/status, mutatingpolicies/status]
+  resources: [validatingpolicies/status, mutatingpolicies/status, imagevalidatingpolicies/status]
   verbs: [patch]
 - apiGroups: [kyverno.io]
   resources: [clusterpolicies/status]
@@ -105,6 +105,12 @@ rules:
   resources: [secrets]
   resourceNames: [{{ print $name "-locks" | quote }}]
   verbs: [get, list, watch]
+{{- with .Values.registrySecrets }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]

@@ -34,6 +34,8 @@ pub struct Env {
     pub(crate) library: Arc<Library>,
     pub(crate) globals: Vec<(String, usize, Type)>,
     pub(crate) variables: Vec<(String, Type)>,
+    /// Variables that are read without `variables.`, each with its index.
+    pub(crate) bare_variables: Vec<(String, usize, Type)>,
     pub(crate) foreign: Arc<[Foreign]>,
     pub(crate) strictness: Strictness,
     pub(crate) eager_or_value: bool,
@@ -49,6 +51,7 @@ impl Env {
             library: Arc::new(library),
             globals: Vec::new(),
             variables: Vec::new(),
+            bare_variables: Vec::new(),
             foreign: Arc::default(),
             strictness: Strictness::Kubernetes,
             eager_or_value: false,
@@ -69,6 +72,14 @@ impl Env {
     /// the number of variables declared before it.
     pub fn declare_variable(&mut self, name: &str, ty: Type) {
         self.variables.push((name.to_owned(), ty));
+    }
+
+    /// Declares a name whose value is [`Scope::variable`](crate::Scope::variable) of `index`. Unlike a
+    /// global's, an explanation follows its value back to the subject's fields.
+    #[doc(hidden)]
+    pub fn with_bare_variable(mut self, name: &str, index: usize, ty: Type) -> Self {
+        self.bare_variables.push((name.to_owned(), index, ty));
+        self
     }
 
     /// Declares functions that the scope runs, as [`Question::Foreign`](crate::Question::Foreign).

@@ -55,7 +55,7 @@ pub use library::Library;
 pub use library::kyverno::image::image_parts;
 pub use path::{Path, Segment};
 pub use program::Program;
-pub use scope::{AccessCheck, Collection, Question, Scope};
+pub use scope::{AccessCheck, Collection, ImageCall, Question, Scope};
 pub use secrecy::REDACTED;
 pub use types::Type;
 pub use value::{Map, Opaque, OwnedValue, Timestamp, Value};

@@ -81,6 +81,8 @@ pub enum Question<'a> {
     },
     /// `image.GetMetadata`, with the reference as written.
     ImageMetadata(&'a str),
+    /// A function about the images and attestors of the policy, with the reference as written.
+    Image(&'a str, ImageCall<'a>),
     /// `globalContext.Get`.
     GlobalContext {
         /// The entry.
@@ -104,6 +106,30 @@ pub enum Question<'a> {
         /// A JSON array.
         arguments: &'a str,
     },
+}
+
+/// What [`Question::Image`] asks. Attestors and attestations are given by their names.
+#[derive(Clone, Copy, Debug)]
+pub enum ImageCall<'a> {
+    /// `verifyImageSignatures`, or with an attestation `verifyAttestationSignatures`. The answer is
+    /// the number of attestors that have signed.
+    Verify {
+        /// What they must have signed in the place of the image itself.
+        attestation: Option<&'a str>,
+        /// Who is asked about.
+        attestors: &'a [Value<'a>],
+    },
+    /// `extractPayload`, with its attestation. The answer is a statement that has been verified.
+    Payload(&'a str),
+    /// `extractPayloads`. The answer is a list of the statements that the attestors have signed.
+    Payloads {
+        /// The kind of statement.
+        attestation: &'a str,
+        /// Who is asked about.
+        attestors: &'a [Value<'a>],
+    },
+    /// Whether the image belongs in this list of `images`.
+    IsListed(&'a str),
 }
 
 /// The objects of one resource.
@@ -147,6 +173,13 @@ impl Question<'_> {
             Question::Http { body: None, .. } => "http.Get",
             Question::Http { .. } => "http.Post",
             Question::ImageMetadata(_) => "image.GetMetadata",
+            Question::Image(_, call) => match call {
+                ImageCall::Verify { attestation: None, .. } => "verifyImageSignatures",
+                ImageCall::Verify { .. } => "verifyAttestationSignatures",
+                ImageCall::Payload(_) => "extractPayload",
+                ImageCall::Payloads { .. } => "extractPayloads",
+                ImageCall::IsListed(_) => "images",
+            },
             Question::GlobalContext { .. } => "globalContext.Get",
             Question::Roles { kind: "Role", .. } => "rbac.roles",
             Question::Roles { .. } => "rbac.clusterRoles",

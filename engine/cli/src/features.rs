@@ -18,13 +18,13 @@ pub(crate) struct IgnoredArgs {
     arguments: Vec<std::ffi::OsString>,
 }
 
-#[cfg(not(all(feature = "cluster", feature = "plugins")))]
-pub(crate) fn missing(feature: &str, usage: &str) -> crate::exit::Failure {
+#[cfg(not(all(feature = "cluster", feature = "plugins", feature = "signatures")))]
+pub(crate) fn missing(feature: &str, usage: &str) -> Diagnostic {
     let mut error = Diagnostic::error(format!(
         "`celgate {usage}` needs the Cargo feature `{feature}`, which this build lacks"
     ));
     error.help = Some(how_to_enable(feature));
-    error.into()
+    error
 }
 
 /// Names the feature behind an error of the library, which does not know this crate's features.

@@ -6,6 +6,7 @@ mod exit;
 mod features;
 mod inputs;
 mod logging;
+mod outbound;
 mod output;
 mod progress;
 mod replay;

@@ -3,7 +3,7 @@
 //! The keys are part of the format. If one changes, even only in what goes into its digest, replay
 //! cannot find that lookup in existing journals.
 
-use celgate::internal::Query;
+use celgate::internal::{ImageLookup, ImageQuestion, Query};
 use celgate::{Access, HttpRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,9 +14,23 @@ use sha2::{Digest, Sha256};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Question(Vec<String>);
 
-impl From<Query<'_>> for Question {
-    fn from(query: Query<'_>) -> Question {
-        match query {
+impl From<&ImageLookup<'_>> for Question {
+    fn from(lookup: &ImageLookup<'_>) -> Question {
+        match lookup.question {
+            ImageQuestion::Metadata => Question::new(&["image", lookup.reference]),
+            ImageQuestion::Digest => Question::new(&["digest", lookup.reference]),
+            ImageQuestion::Signatures { signer, predicate_type } => {
+                let rest = digest(&json!([*signer.trust, predicate_type]));
+                Question::new(&["signatures", lookup.reference, &rest])
+            }
+        }
+    }
+}
+
+impl Question {
+    /// `None` for the questions about images, of which each has a key of its own.
+    pub(super) fn of(query: Query<'_>) -> Option<Question> {
+        Some(match query {
             Query::Resource { api_version, kind } => {
                 Question::new(&["resource", api_version, kind])
             }
@@ -31,15 +45,13 @@ impl From<Query<'_>> for Question {
             }
             Query::Authorize(access) => Question::authorize(access),
             Query::Http(request) => Question::http(request),
-            Query::ImageMetadata(reference) => Question::new(&["image", reference]),
+            Query::Images(_) => return None,
             Query::GlobalContext { name, projection } => {
                 Question::new(&["context", name, projection])
             }
-        }
+        })
     }
-}
 
-impl Question {
     fn new(words: &[&str]) -> Question {
         Question(words.iter().map(|word| (*word).to_owned()).collect())
     }

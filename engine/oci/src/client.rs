@@ -3,11 +3,13 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use celgate_types::ImageRef;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::Url;
 use rustls::ClientConfig;
 
+use crate::repository::api_url;
 use crate::request::is_downgrade;
 use crate::{AllowList, Error, Request, tls};
 
@@ -56,6 +58,13 @@ impl Client {
         })
     }
 
+    /// The same client, for answers of up to `max_body_bytes`.
+    #[cfg(feature = "signatures")]
+    pub(crate) fn with_max_body_bytes(mut self, max_body_bytes: usize) -> Client {
+        self.options.max_body_bytes = max_body_bytes;
+        self
+    }
+
     /// The client for pulling and pushing plugins. Without a list it reaches any host, since an
     /// administrator names the plugin and a digest pins its content.
     pub fn for_plugins(allow_list: Option<AllowList>, max_body_bytes: usize) -> Client {
@@ -70,6 +79,12 @@ impl Client {
 
     fn new(options: Options) -> Client {
         Client { options, shared: OnceLock::new() }
+    }
+
+    /// Fails if the image's registry is not on the allow-list.
+    pub(crate) fn check_registry(&self, image: &ImageRef<'_>) -> Result<(), Error> {
+        let url = api_url(image)?;
+        self.options.allow_list.iter().try_for_each(|list| list.check(&url))
     }
 
     /// Sends `request` and follows redirects. Each URL is checked before it is contacted.

@@ -1,9 +1,10 @@
-//! The credentials that `docker login` has stored.
+//! The credentials that `docker login` has stored, or that a Secret holds.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use celgate_types::ImageRef;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
+use serde_json::Value;
 
 /// The name under which Docker stores the credentials for Docker Hub.
 const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
@@ -37,6 +38,31 @@ impl Credentials {
     /// Credentials for HTTP basic authentication.
     pub fn new(user: &str, password: &str) -> Credentials {
         Credentials { basic: format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))) }
+    }
+
+    /// The entry for `image` in a Secret of the type `kubernetes.io/dockerconfigjson`. As for the
+    /// kubelet, an entry may name a path, and the longest one wins.
+    ///
+    /// Only `auths` is read. Whoever writes a Secret must not get to run a credential helper.
+    pub(crate) fn from_secret(secret: &Value, image: &ImageRef<'_>) -> Option<Credentials> {
+        let config = STANDARD.decode(secret["data"][".dockerconfigjson"].as_str()?).ok()?;
+        let config: Value = serde_json::from_slice(&config).ok()?;
+        let name = format!("{}/{}/", image.registry(), image.repository());
+        let covers = |key: &str| {
+            let key = key.rsplit("://").next().unwrap_or(key).trim_end_matches('/');
+            let key = key.trim_end_matches("/v1").trim_end_matches("/v2");
+            let prefix = if key.split('/').next() == Some("docker.io") { "index." } else { "" };
+            name.starts_with(&format!("{prefix}{key}/")).then_some(key.len())
+        };
+        let entries = config["auths"].as_object()?.iter();
+        let (_, entry) =
+            entries.filter_map(|(key, entry)| Some((covers(key)?, entry))).max_by_key(|it| it.0)?;
+        match entry["auth"].as_str().filter(|it| !it.is_empty()) {
+            Some(encoded) => Some(Credentials { basic: format!("Basic {}", encoded.trim()) }),
+            None => {
+                Some(Credentials::new(entry["username"].as_str()?, entry["password"].as_str()?))
+            }
+        }
     }
 
     /// Looks up the image's registry in Docker's `config.json`. This may run a credential helper.

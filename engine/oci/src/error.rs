@@ -68,11 +68,14 @@ pub enum Error {
     #[error("the registry answers {0}")]
     TokenRefused(StatusCode),
     /// The registry offers no anonymous token, and there are no credentials.
-    #[error("the registry wants credentials, and only public images can be read")]
+    #[error("the registry wants credentials, and there are none for it")]
     CredentialsRequired,
     /// A token or a manifest is not JSON.
     #[error("the registry's answer is not JSON")]
     NotJson,
+    /// A list of referrers has more pages than this limit.
+    #[error("the image's referrers have more pages than the limit of {0}")]
+    TooManyPages(usize),
     /// The registry accepted an upload, but did not say where to send it.
     #[error("the registry gave no location for the upload")]
     NoUploadLocation,
@@ -90,6 +93,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the registry says that what was asked for does not exist.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Error::Status { status: StatusCode::NOT_FOUND, .. })
+    }
+
     /// Whether the registry refused the credentials, or their absence.
     pub fn is_unauthorized(&self) -> bool {
         match self {

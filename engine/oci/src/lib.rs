@@ -1,6 +1,7 @@
 //! celgate's one client for OCI registries, which also makes rules' HTTP calls.
 //!
 //! ```text
+//! Outbound (rules' lookups: time limits, sharing, cache) -> signatures ->
 //! Repository (manifests, blobs, tokens) -> Client (allow-list, redirects, limits) -> reqwest
 //! ```
 //!
@@ -9,7 +10,7 @@
 //! checks each URL against the [`AllowList`]. A [`Repository`] sends everything through it,
 //! including the request to the token service that a registry names.
 //!
-//! Nothing here limits the total time. Callers have their own deadlines, and drop the future.
+//! Only [`Outbound`] limits the total time. Other callers have their own deadlines, and drop the future.
 
 mod auth;
 mod client;
@@ -17,8 +18,11 @@ mod credentials;
 mod digest;
 mod error;
 mod hosts;
+mod outbound;
 mod repository;
 mod request;
+#[cfg(feature = "signatures")]
+mod signatures;
 mod tls;
 
 pub use auth::Access;
@@ -26,5 +30,6 @@ pub use client::{Client, Response, USER_AGENT};
 pub use credentials::{Credentials, CredentialsError};
 pub use error::Error;
 pub use hosts::AllowList;
+pub use outbound::{Outbound, TrustedRootError};
 pub use repository::{Descriptor, IMAGE_INDEX_TYPES, IMAGE_MANIFEST_TYPES, Manifest, Repository};
 pub use request::Request;

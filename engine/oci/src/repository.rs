@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use celgate_types::ImageRef;
 use http::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE,
+    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LINK, LOCATION, WWW_AUTHENTICATE,
 };
 use http::{HeaderValue, Method, StatusCode};
 use reqwest::Url;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::client::resolve;
 use crate::hosts::is_loopback;
-use crate::request::{may_share_credentials, parse_url};
+use crate::request::{header_value, may_share_credentials, parse_url};
 use crate::{Access, Client, Credentials, Error, Request, Response, auth, digest};
 
 /// The media types of a single image's manifest: OCI's, then Docker's.
@@ -25,6 +25,8 @@ pub const IMAGE_INDEX_TYPES: [&str; 2] = [
     "application/vnd.oci.image.index.v1+json",
     "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
+
+const MAX_REFERRER_PAGES: usize = 8;
 
 /// A manifest as the registry sent it.
 #[derive(Clone, Debug)]
@@ -52,6 +54,7 @@ pub struct Descriptor {
 }
 
 /// One repository in a registry, with the token that the registry has granted.
+#[derive(Clone)]
 pub struct Repository<'a> {
     client: &'a Client,
     /// The registry's `/v2/`.
@@ -66,11 +69,9 @@ impl<'a> Repository<'a> {
     /// The image's repository, for reading with no credentials. A registry on loopback is reached
     /// over HTTP, and any other over HTTPS.
     pub fn anonymous(client: &'a Client, image: &ImageRef<'_>) -> Result<Self, Error> {
-        let registry = image.registry();
-        let scheme = if is_loopback(registry) { "http" } else { "https" };
         Ok(Repository {
             client,
-            api: parse_url(&format!("{scheme}://{registry}/v2/"))?,
+            api: api_url(image)?,
             name: image.repository().into_owned(),
             access: Access::Pull,
             credentials: None,
@@ -110,6 +111,40 @@ impl<'a> Repository<'a> {
             digest::verify(identifier, &digest)?;
         }
         Ok(Manifest { bytes, digest })
+    }
+
+    /// The descriptors of the manifests that refer to `digest`. A registry without the referrers API
+    /// keeps them in an index under a tag.
+    pub async fn referrers(&mut self, digest: &str) -> Result<Vec<Value>, Error> {
+        digest::algorithm_of(digest)?;
+        let descriptors = |index: &[u8]| match serde_json::from_slice::<Value>(index) {
+            Ok(index) => Ok(index["manifests"].as_array().cloned().unwrap_or_default()),
+            Err(_) => Err(Error::NotJson),
+        };
+        let (mut url, mut all) = (self.url("referrers", digest)?, Vec::new());
+        for page in 0..MAX_REFERRER_PAGES {
+            let request =
+                Request::new(Method::GET, url).with_media_header(ACCEPT, IMAGE_INDEX_TYPES[0])?;
+            let response = match self.send(request).await {
+                Err(Error::Status { status, .. })
+                    if page == 0 && matches!(status.as_u16(), 400 | 404..=406) =>
+                {
+                    return match self.manifest(&digest.replace(':', "-"), &IMAGE_INDEX_TYPES).await
+                    {
+                        Err(error) if error.is_not_found() => Ok(all),
+                        index => descriptors(&index?.bytes),
+                    };
+                }
+                response => response?,
+            };
+            all.extend(descriptors(&response.body)?);
+            let link = response.headers.get(LINK).and_then(|it| it.to_str().ok());
+            let Some((next, _)) = link.and_then(|it| it.split_once('<')?.1.split_once('>')) else {
+                return Ok(all);
+            };
+            url = resolve(&response.url, &header_value(&LINK, next)?)?;
+        }
+        Err(Error::TooManyPages(MAX_REFERRER_PAGES))
     }
 
     /// Fetches a blob and verifies its digest. If the registry does not have the blob, each of
@@ -203,6 +238,12 @@ impl<'a> Repository<'a> {
         let scope = self.access.scope(&self.name);
         auth::answer_challenge(self.client, response, &scope, credentials).await
     }
+}
+
+pub(crate) fn api_url(image: &ImageRef<'_>) -> Result<Url, Error> {
+    let registry = image.registry();
+    let scheme = if is_loopback(registry) { "http" } else { "https" };
+    parse_url(&format!("{scheme}://{registry}/v2/"))
 }
 
 fn require_success(response: Response) -> Result<Response, Error> {

@@ -1,7 +1,9 @@
 //! The settings of cluster mode, and their validation.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use celgate_oci::{Outbound, TrustedRootError};
 use celgate_types::names::is_dns_label;
 use celgate_webhook::ServeError;
 use hyper::Uri;
@@ -51,8 +53,10 @@ pub struct Settings {
     pub gatekeeper_controller: bool,
     /// The namespace of Gatekeeper's Config; `gatekeeper-system` by default.
     pub gatekeeper_namespace: String,
-    /// The hosts that `http` and `image.GetMetadata` may reach. By default none.
+    /// The hosts that rules may call, and the registries that they may read. By default none.
     pub allowed_hosts: Vec<String>,
+    /// A file with Sigstore's trusted root. By default that of the public instance, which is built in.
+    pub trusted_root: Option<PathBuf>,
     /// Whether to write Events for warnings, audit findings and controllers' refused Pods; on by default.
     pub events: bool,
     /// The name of an externally managed Secret with `tls.crt`, `tls.key` and `ca.crt`. By default
@@ -110,6 +114,7 @@ impl Default for Settings {
             gatekeeper_controller: false,
             gatekeeper_namespace: "gatekeeper-system".to_owned(),
             allowed_hosts: Vec::new(),
+            trusted_root: None,
             events: true,
             tls_secret: None,
             certificate_lifetime: Duration::from_secs(90 * 24 * 60 * 60),
@@ -121,6 +126,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// What answers rules' calls and verifies images, for a celgate that runs in `namespace`.
+    pub(crate) fn outbound(&self, namespace: &str) -> Result<Outbound, TrustedRootError> {
+        let outbound = Outbound::new(&self.allowed_hosts).with_namespace(namespace);
+        self.trusted_root.iter().try_fold(outbound, Outbound::with_trusted_root)
+    }
+
     /// Rejects bad settings at startup. Otherwise most would surface only when the API server
     /// refuses the webhook configuration.
     pub(crate) fn validate(&self) -> Result<(), SettingsError> {

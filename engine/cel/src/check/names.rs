@@ -41,7 +41,8 @@ impl Checker<'_, '_> {
             return Ok(self.all_variables(span));
         }
         let locals = self.locals.iter().map(|(name, _)| name.as_str());
-        let globals = self.env.globals.iter().map(|(name, ..)| name.as_str());
+        let globals = self.env.globals.iter().chain(&self.env.bare_variables);
+        let globals = globals.map(|(name, ..)| name.as_str());
         let help = match self.env.variables.iter().any(|(variable, _)| variable == name) {
             true => Some(format!("did you mean `variables.{name}`?")),
             false => did_you_mean(name, locals.chain(globals).chain([VARIABLES])),
@@ -66,6 +67,9 @@ impl Checker<'_, '_> {
     fn declared(&mut self, span: Span, name: &str) -> Option<Expr> {
         if let Some((_, index, ty)) = self.env.globals.iter().rfind(|global| global.0 == name) {
             return Some(Expr { span, ty: ty.clone(), kind: Kind::Global(*index) });
+        }
+        if let Some((_, index, ty)) = self.env.bare_variables.iter().rfind(|it| it.0 == name) {
+            return Some(Expr { span, ty: ty.clone(), kind: Kind::Variable(*index) });
         }
         let name = TYPE_NAMES.into_iter().find(|type_name| *type_name == name)?;
         Some(Expr { span, ty: Type::Meta, kind: self.constant(Value::Type(name), 0) })

@@ -21,6 +21,7 @@ pub(crate) mod quirks;
 pub(crate) mod regex;
 pub(crate) mod semver;
 mod sets;
+mod signatures;
 mod strings;
 pub(crate) mod time;
 pub(crate) mod url;
@@ -97,6 +98,12 @@ impl Library {
     /// Adds `jsonpatch.escapeKey`.
     pub fn with_json_patch(mut self) -> Self {
         json_patch::declare(&mut self);
+        self
+    }
+
+    /// Adds `verifyImageSignatures` and the other functions of an ImageValidatingPolicy.
+    pub fn with_signatures(mut self) -> Self {
+        signatures::declare(&mut self);
         self
     }
 
@@ -181,7 +188,7 @@ mod tests {
     fn the_reference_lists_every_function() {
         let page = include_str!("../../../../docs/functions.md").to_lowercase();
         let library = Library::kubernetes().with_kyverno(false).with_celgate().with_json_patch();
-        for name in library.names().map(str::to_lowercase) {
+        for name in library.with_signatures().names().map(str::to_lowercase) {
             assert!(
                 page.contains(&format!("`{name}(")) || page.contains(&format!("`.{name}(")),
                 "{name}"

@@ -10,6 +10,7 @@ use clap::{ArgGroup, Args};
 
 use crate::exit::{FailOn, Failure, Status};
 use crate::inputs::{self, PolicyArgs};
+use crate::outbound::OutboundArgs;
 use crate::output::audit::{AuditSummary, ListStatus, OwnedObjects, ResourceCoverage};
 use crate::output::{Format, ObjectResults, Printer, Report, terminal};
 use crate::progress::Progress;
@@ -62,13 +63,16 @@ pub(crate) struct Audit {
     #[arg(long, value_name = "NS", requires = "gatekeeper_policies")]
     gatekeeper_namespace: Option<String>,
 
-    /// Let `http` and `image.GetMetadata` reach this host [default: none]
-    #[arg(long = "allow-host", value_name = "HOST")]
-    allowed_hosts: Vec<String>,
+    /// The namespace of the registry Secrets that cluster-scoped policies name [default: celgate]
+    #[arg(long, value_name = "NS")]
+    secret_namespace: Option<String>,
 
     /// Download the cluster's plugins only from these hosts [default: any]
     #[arg(long = "plugin-host", value_name = "HOST")]
     plugin_hosts: Vec<String>,
+
+    #[command(flatten)]
+    outbound: OutboundArgs,
 
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -187,7 +191,9 @@ impl Audit {
         options.kyverno_policies = self.kyverno_policies;
         options.gatekeeper_policies = self.gatekeeper_policies;
         options.gatekeeper_namespace = self.gatekeeper_namespace.clone();
-        options.allowed_hosts.clone_from(&self.allowed_hosts);
+        options.allowed_hosts.clone_from(&self.outbound.allowed_hosts);
+        options.trusted_root.clone_from(&self.outbound.trusted_root);
+        options.secret_namespace.clone_from(&self.secret_namespace);
         options.now = Some(self.policies.load_state(State::default())?.now());
         Ok(options)
     }

@@ -9,6 +9,7 @@ use clap::Args;
 
 use crate::exit::{Failure, Status};
 use crate::inputs::{self, PolicyArgs};
+use crate::outbound::{Lifetime, OutboundArgs};
 use crate::output::{print, terminal};
 
 #[derive(Args)]
@@ -36,6 +37,9 @@ pub(crate) struct Eval {
     /// Fix the clock, as in 2030-01-31T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = inputs::parse_time)]
     now: Option<SystemTime>,
+
+    #[command(flatten)]
+    outbound: OutboundArgs,
 }
 
 impl Eval {
@@ -82,7 +86,9 @@ impl Eval {
     /// The plugins and the state. `None` if no option gives any, so that a lookup is an error and
     /// does not look like an empty cluster.
     fn context(&self) -> Result<Option<(Engine, State)>, Failure> {
-        if self.policies.is_empty() && self.state.is_empty() && self.now.is_none() {
+        let state = self.outbound.state(Lifetime::OneRun)?;
+        let has_hosts = !self.outbound.allowed_hosts.is_empty();
+        if self.policies.is_empty() && self.state.is_empty() && self.now.is_none() && !has_hosts {
             return Ok(None);
         }
         let options = PolicyArgs {
@@ -100,9 +106,7 @@ impl Eval {
         let engine = builder.build_leniently();
         let errors = engine.warnings().iter().filter(|it| it.severity == Severity::Error);
         match Vec::from_iter(errors.cloned()) {
-            errors if errors.is_empty() => {
-                Ok(Some((engine, options.load_state(State::default())?)))
-            }
+            errors if errors.is_empty() => Ok(Some((engine, options.load_state(state)?))),
             errors => Err(Failure(errors)),
         }
     }

@@ -92,13 +92,13 @@ pub(crate) fn run() -> Status {
         #[cfg(feature = "cluster")]
         Command::Audit(command) => command.run(),
         #[cfg(not(feature = "cluster"))]
-        Command::Audit(_) => Err(features::missing("cluster", "audit")),
+        Command::Audit(_) => Err(features::missing("cluster", "audit").into()),
         Command::Review(command) => command.run(),
         Command::Serve(command) => command.run(),
         #[cfg(feature = "cluster")]
         Command::Locks(command) => command.run(),
         #[cfg(not(feature = "cluster"))]
-        Command::Locks(_) => Err(features::missing("cluster", "locks")),
+        Command::Locks(_) => Err(features::missing("cluster", "locks").into()),
         Command::Replay(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Test(command) => command.run(),
@@ -107,7 +107,7 @@ pub(crate) fn run() -> Status {
         #[cfg(feature = "plugins")]
         Command::Plugin(command) => command.run(),
         #[cfg(not(feature = "plugins"))]
-        Command::Plugin(_) => Err(features::missing("plugins", "plugin")),
+        Command::Plugin(_) => Err(features::missing("plugins", "plugin").into()),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
-use celgate::{Diagnostic, Engine, MAX_REVIEW_BYTES, State};
+use celgate::{Diagnostic, Engine, MAX_REVIEW_BYTES};
 use clap::Args;
 
 use crate::exit::{Failure, Status};
 use crate::inputs::{PolicyArgs, is_stdin};
+use crate::outbound::{Lifetime, OutboundArgs};
 use crate::output::changes::overrides;
 use crate::output::{print, terminal};
 
@@ -24,6 +25,9 @@ pub(crate) struct Review {
 
     #[command(flatten)]
     policies: PolicyArgs,
+
+    #[command(flatten)]
+    outbound: OutboundArgs,
 }
 
 impl Review {
@@ -31,7 +35,7 @@ impl Review {
         self.policies.check_stdin([&self.file])?;
         let engine = self.policies.builder()?.build()?;
         terminal::report(engine.warnings());
-        let state = self.policies.load_state(State::default())?;
+        let state = self.policies.load_state(self.outbound.state(Lifetime::Server)?)?;
 
         let name =
             if is_stdin(&self.file) { "<stdin>".into() } else { self.file.to_string_lossy() };

@@ -2,7 +2,12 @@
 //!
 //! `cargo test -p celgate-cli --no-default-features` runs these tests.
 
-#![cfg(not(all(feature = "cluster", feature = "plugins", feature = "rego")))]
+#![cfg(not(all(
+    feature = "cluster",
+    feature = "plugins",
+    feature = "rego",
+    feature = "signatures"
+)))]
 
 use crate::support::Folder;
 
@@ -40,4 +45,11 @@ fn rego_names_its_feature() {
         spec: {crd: {spec: {names: {kind: T}}}, targets: [{target: admission.k8s.gatekeeper.sh, rego: package t}]}}";
     let expected = ["built without a Rego interpreter", "--features rego"];
     Folder::with(&[("t.yaml", template)]).run("check -p t.yaml t.yaml").ends(2, &expected);
+}
+
+#[test]
+#[cfg(not(feature = "signatures"))]
+fn registries_name_their_feature() {
+    let expected = ["needs the Cargo feature `signatures`", "--features signatures"];
+    Folder::with(&[]).run("eval true --allow-host registry.example").ends(2, &expected);
 }

@@ -10,7 +10,9 @@ use std::time::SystemTime;
 use super::State;
 use super::state::Stored;
 use crate::document::Manifest;
-use crate::lookup::{Cluster, Collection, LookupError, Object, Resource};
+use crate::lookup::{
+    Cluster, Collection, HttpRequest, ImageAnswers, ImageRequest, LookupError, Object, Resource,
+};
 
 /// A [`State`] as the object in one file sees it.
 pub(crate) struct SeenFrom<'s> {
@@ -95,8 +97,12 @@ impl Cluster for SeenFrom<'_> {
         self.state.find(collection, None, |all| self.choose(all))
     }
 
-    fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        self.state.image_metadata(reference)
+    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
+        self.state.http(request)
+    }
+
+    fn images(&self, request: &ImageRequest<'_>) -> ImageAnswers {
+        self.state.images(request)
     }
 
     fn now(&self) -> SystemTime {

@@ -1,14 +1,18 @@
 //! Objects from files, standing in for a cluster.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use super::nearest::shared_end;
 use super::update;
 use crate::document::edit::Edit;
 use crate::document::{Content, Diagnostic, Manifest, Node, split_api_version};
-use crate::lookup::{Cluster, Collection, LookupError, Object, Resource};
+use crate::lookup::{
+    Cluster, Collection, HttpRequest, ImageAnswers, ImageRequest, LookupError, Object, Remote,
+    Resource,
+};
 use crate::schema::{Kinds, english_plural, guess_plural, plausible_plurals};
 
 /// What a generated name keeps of `generateName`.
@@ -24,6 +28,8 @@ pub struct State {
     /// By group and kind.
     objects: BTreeMap<(String, String), Objects>,
     images: BTreeMap<String, Object>,
+    /// Answers what is outside any cluster.
+    remote: Option<AssertUnwindSafe<Arc<dyn Remote>>>,
     default_namespace: Option<String>,
     as_written: bool,
     now: Option<SystemTime>,
@@ -95,6 +101,12 @@ impl State {
     /// Leaves objects as they are written, without the API server's defaults and clean-up.
     pub(crate) fn without_defaults(self) -> State {
         State { as_written: true, ..self }
+    }
+
+    /// Passes rules' HTTP calls and questions about images on to `remote`.
+    #[doc(hidden)]
+    pub fn with_remote(self, remote: Arc<dyn Remote>) -> State {
+        State { remote: Some(AssertUnwindSafe(remote)), ..self }
     }
 
     /// Stops the clock at `now`.
@@ -326,6 +338,19 @@ impl Cluster for State {
             found => found.cloned().ok_or_else(|| {
                 LookupError::Failed(format!("the context lists no image {reference:?}"))
             }),
+        }
+    }
+
+    fn http(&self, request: &HttpRequest<'_>) -> Result<(u16, Object), LookupError> {
+        self.remote.as_ref().ok_or(LookupError::Unanswered)?.http(request)
+    }
+
+    /// Metadata that the state holds wins over the registry's.
+    fn images(&self, request: &ImageRequest<'_>) -> ImageAnswers {
+        let own = request.answer_each(|lookup| lookup.ask_metadata(self));
+        match &self.remote {
+            Some(remote) if own.iter().any(Result::is_err) => remote.images(request, self),
+            _ => own,
         }
     }
 

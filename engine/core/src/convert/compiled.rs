@@ -263,6 +263,7 @@ impl Printer<'_> {
                 map([("patchType", text("JSONPatch")), ("jsonPatch", map(fields))])
             }
             Mutation::Plugin(check) => map([("plugin", self.plugin_use(check))]),
+            Mutation::PinTags => text(()),
         }
     }
 

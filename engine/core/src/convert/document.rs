@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::draft::Draft;
+use super::images::ImageDraft;
 use super::readable::{Mutation, MutationKind};
 use crate::codegen::{EXPRESSION_WIDTH, Expr, TRUE};
 use crate::document::{Content, Entry, Manifest, Node, to_yaml, wrap};
@@ -159,7 +160,7 @@ fn spec(policy: &ClusterPolicy, draft: &Draft) -> Node {
         listed => listed.filter(|it| !mutates || !it.is_empty()),
     };
     let controllers = controllers.map(|it| json!({"podControllers": {"controllers": it}}));
-    map([
+    let matching = [
         ("validationActions", actions.into()),
         (
             "failurePolicy",
@@ -177,12 +178,18 @@ fn spec(policy: &ClusterPolicy, draft: &Draft) -> Node {
         ("matchConstraints", draft.constraints.to_node()),
         ("autogen", json!(controllers).into()),
         ("matchConditions", named_expressions(&draft.conditions)),
+    ];
+    let rules = [
         ("params", json!(draft.params).into()),
         ("variables", named_expressions(&draft.output.variables)),
         ("validations", items(validations)),
         ("mutations", items(draft.mutations.iter().map(mutation))),
         ("auditAnnotations", items(annotations)),
-    ])
+    ];
+    map(matching
+        .into_iter()
+        .chain(draft.images.iter().flat_map(ImageDraft::to_fields))
+        .chain(rules))
 }
 
 fn mutation(mutation: &Mutation) -> Node {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value as Json};
 
+use super::images::ImageDraft;
 use super::matching::{self, Constraints};
 use super::readable::{Constants, Converter, Mutation, Output, RESOURCE, Scope, Shape, Validation};
 use super::tidy::{share, simplify};
@@ -43,6 +44,7 @@ pub(super) struct Draft {
     pub(super) validations: Vec<Validation>,
     pub(super) mutations: Vec<Mutation>,
     pub(super) annotations: Vec<(String, Expr)>,
+    pub(super) images: Option<ImageDraft>,
     pub(super) output: Output,
     /// For each exception of the run, what it needs beside its own conditions. `None` if it names
     /// another rule.
@@ -54,6 +56,8 @@ pub(super) struct Draft {
 struct Variant<'a> {
     policy: &'a ClusterPolicy,
     rule: &'a Rule,
+    /// The position in `verifyImages`, if the rule has that.
+    item: usize,
     selection: &'a Selection,
     /// The controllers that the rule is spelt out for, which all have their template at one path.
     controllers: &'a [&'static Controller],
@@ -68,22 +72,17 @@ impl Draft {
         tools: &mut Tools,
     ) -> Result<Vec<Draft>, RuleError> {
         let selection = &Selection::of(policy, rule, User::Always)?;
-        let variant =
-            Variant { policy, rule, selection, controllers: &[], covers_controllers: true };
-        let drafts = variant.drafts(tools, "")?;
-        if !drafts.iter().any(|it| it.output.reads_controller) {
-            return Ok(drafts);
-        }
-        let (cron_jobs, others): (Vec<_>, Vec<_>) =
-            selection.controllers.iter().partition(|it| it.kind == "CronJob");
-        let mut drafts = Variant { covers_controllers: false, ..variant }.drafts(tools, "")?;
-        for (suffix, controllers) in
-            [("controllers", others), ("cronjobs", cron_jobs)].iter().filter(|it| !it.1.is_empty())
-        {
-            drafts.extend(
-                Variant { controllers, covers_controllers: false, ..variant }
-                    .drafts(tools, suffix)?,
-            );
+        let mut drafts = Vec::new();
+        for item in 0..rule.item_count() {
+            let variant = Variant {
+                policy,
+                rule,
+                item,
+                selection,
+                controllers: &[],
+                covers_controllers: true,
+            };
+            drafts.extend(variant.drafts_for_all_kinds(tools)?);
         }
         Ok(drafts)
     }
@@ -103,6 +102,8 @@ impl Draft {
             && (&self.conditions, &self.exceptions, &self.params)
                 == (&other.conditions, &other.exceptions, &other.params)
             && other.annotations.is_empty()
+            && self.images.is_none()
+            && other.images.is_none()
             && self.mutations.is_empty()
             && other.mutations.is_empty()
             && !other.output.variables.iter().any(clashes)
@@ -155,7 +156,11 @@ impl Draft {
             .flat_map(|it| [Some(&mut it.test), it.message_expression.as_mut()]);
         let mutations =
             self.mutations.iter_mut().flat_map(|it| [&mut it.condition, &mut it.patches]);
-        (named.chain(validations.flatten()).chain(mutations).collect(), &mut self.output)
+        let attestors = self.images.iter_mut().flat_map(|it| &mut it.computed).map(|it| &mut it.2);
+        (
+            named.chain(validations.flatten()).chain(mutations).chain(attestors).collect(),
+            &mut self.output,
+        )
     }
 
     /// Simplifies the expressions, drops the variables that none of them reads, and names what repeats.
@@ -221,6 +226,25 @@ impl Draft {
 }
 
 impl Variant<'_> {
+    /// Spells the rule out for controllers, if it reads more of one than its template.
+    fn drafts_for_all_kinds(self, tools: &mut Tools) -> Result<Vec<Draft>, RuleError> {
+        let drafts = self.drafts(tools, "")?;
+        if !drafts.iter().any(|it| it.output.reads_controller) {
+            return Ok(drafts);
+        }
+        let (cron_jobs, others): (Vec<_>, Vec<_>) =
+            self.selection.controllers.iter().partition(|it| it.kind == "CronJob");
+        let mut drafts = Variant { covers_controllers: false, ..self }.drafts(tools, "")?;
+        for (suffix, controllers) in
+            [("controllers", others), ("cronjobs", cron_jobs)].iter().filter(|it| !it.1.is_empty())
+        {
+            drafts.extend(
+                Variant { controllers, covers_controllers: false, ..self }.drafts(tools, suffix)?,
+            );
+        }
+        Ok(drafts)
+    }
+
     /// One, or two if the action depends on the namespace.
     fn drafts(&self, tools: &mut Tools, suffix: &str) -> Result<Vec<Draft>, RuleError> {
         let mut operations = Vec::new();
@@ -230,7 +254,7 @@ impl Variant<'_> {
         if operations.is_empty() {
             operations = self.selection.operations();
         }
-        let enforced = &self.selection.is_enforced;
+        let enforced = &self.selection.enforces(self.rule, self.item);
         let actions = [(true, enforced.clone()), (false, !enforced.clone())]
             .into_iter()
             .filter(|it| it.1 != FALSE);
@@ -244,7 +268,9 @@ impl Variant<'_> {
             }));
             let is_update_and_create =
                 [Operation::Create, Operation::Update].iter().all(|it| operations.contains(it));
-            if is_enforced
+            if draft.images.is_some() {
+                draft.allows_existing = true;
+            } else if is_enforced
                 && is_update_and_create
                 && !matches!(self.rule.body, Body::Cel(_) | Body::Mutate(_))
                 && self.rule.spec.validate.allow_existing_violations != Some(false)
@@ -261,11 +287,13 @@ impl Variant<'_> {
     fn can_fail_under(&self, operation: Operation, tools: &mut Tools) -> Result<bool, RuleError> {
         let draft = self.draft(vec![operation], tools)?;
         Ok(draft.conditions.iter().all(|(_, test)| *test != FALSE)
-            && (self.rule.mutates() || draft.validations.iter().any(|it| it.test != TRUE)))
+            && (self.rule.mutates()
+                || draft.images.is_some()
+                || draft.validations.iter().any(|it| it.test != TRUE)))
     }
 
     fn draft(&self, operations: Vec<Operation>, tools: &mut Tools) -> Result<Draft, RuleError> {
-        let Variant { policy, rule, selection, controllers, covers_controllers } = *self;
+        let Variant { policy, rule, item, selection, controllers, covers_controllers } = *self;
         let kinds = matching::kinds(selection, controllers);
         let schemas = if rule.mutates() { &mut tools.mutation_schemas } else { &mut tools.schemas };
         let mut converter = Converter {
@@ -329,10 +357,14 @@ impl Variant<'_> {
         if let Body::Mutate(patch) = &rule.body {
             draft.set_mutations(converter.mutations(patch, &scope)?, rule)?;
         }
+        if let Body::Images(items, extractors) = &rule.body {
+            draft.validations = converter.image_validations(&items[item], &scope)?;
+            draft.images = Some(ImageDraft::of(&items[item], extractors, &mut converter, &scope)?);
+        }
         let judges_deletes = converter.operations.contains(&Operation::Delete);
         draft.output = converter.output;
         match &rule.body {
-            Body::Check(_) | Body::Mutate(_) => {}
+            Body::Check(_) | Body::Mutate(_) | Body::Images(..) => {}
             Body::Cel(cel) => written_cel::add_cel(&mut draft, policy, rule, cel)?,
             Body::PodSecurity(written) => written_cel::add_pod_security(&mut draft, rule, written)?,
         }

@@ -1,6 +1,7 @@
 //! `celgate convert`: other engines' policies, with their exceptions and tests, as `celgate.dev/v1`.
 //!
-//! `compiled` has Gatekeeper's and Kubewarden's. The rest is for Kyverno's ClusterPolicies:
+//! `compiled` has Gatekeeper's and Kubewarden's, and `image_policy` Kyverno's ImageValidatingPolicy. The
+//! rest is for Kyverno's ClusterPolicies:
 //!
 //! ```text
 //! rule -> readable -> a draft for each action -> drafts that match alike are merged -> tidy -> YAML
@@ -12,6 +13,8 @@ mod compiled;
 mod document;
 mod draft;
 mod exception;
+mod image_policy;
+mod images;
 mod matching;
 mod readable;
 mod tests_beside;
@@ -24,6 +27,7 @@ use celgate_cel::Path;
 
 use self::draft::{Draft, Tools};
 use self::exception::ExceptionSource;
+use self::image_policy::{image_policy_refs, is_image_policy};
 use crate::document::{Diagnostic, Manifest, Severity, Source};
 use crate::engine::{Engine, classify};
 use crate::formats::cluster_policy::syntax::{ClusterPolicy, PolicyException, RuleError};
@@ -58,6 +62,7 @@ pub fn convert(documents: &[Manifest]) -> ConvertedPolicies {
     let mut conversion = ConvertedPolicies::default();
     let (mut policies, mut exceptions) = (Vec::new(), Vec::new());
     let mut to_compile = Vec::new();
+    let (mut image_policies, mut image_exceptions) = (Vec::new(), Vec::new());
     for manifest in documents {
         let diagnostics = &mut conversion.diagnostics;
         match classify(manifest) {
@@ -66,6 +71,10 @@ pub fn convert(documents: &[Manifest]) -> ConvertedPolicies {
                 if kind.group.ends_with(".gatekeeper.sh") || kind.group == kubewarden::GROUP =>
             {
                 to_compile.push(manifest);
+            }
+            Ok(Some(kind)) if is_image_policy(kind.name) => image_policies.push(manifest),
+            Ok(Some(_)) if image_policy_refs(manifest).next().is_some() => {
+                image_exceptions.push(manifest);
             }
             Ok(Some(kind)) if kind.group != cluster_policy::GROUP => {
                 let message = format!(
@@ -97,12 +106,24 @@ pub fn convert(documents: &[Manifest]) -> ConvertedPolicies {
         conversion.policies.extend(converted);
     }
     run.names.extend(run.folders);
+    for manifest in &image_policies {
+        let diagnostics = &mut conversion.diagnostics;
+        let converted =
+            image_policy::convert(manifest, &image_exceptions, &mut run.names, diagnostics);
+        conversion.policies.extend(converted);
+    }
     compiled::convert(&to_compile, &mut run.names, &mut conversion);
-    for unused in run.exceptions.iter().filter(|it| !it.is_used) {
+    let companions = conversion.policies.iter().flat_map(|it| &it.companions);
+    image_exceptions.retain(|own| !companions.clone().any(|it| it.is_clone_of(own)));
+    let unused = run.exceptions.iter().filter(|it| !it.is_used);
+    let unused = unused.map(|it| (it.manifest, "spec.exceptions"));
+    for (manifest, field) in
+        unused.chain(image_exceptions.iter().map(|it| (*it, "spec.policyRefs")))
+    {
         let problem =
             "names no rule that was converted; convert the exception together with its policy";
-        CompileContext::new(unused.manifest, &mut conversion.diagnostics)
-            .error(&Path::of_keys("spec.exceptions"), problem);
+        CompileContext::new(manifest, &mut conversion.diagnostics)
+            .error(&Path::of_keys(field), problem);
     }
     conversion
 }
@@ -121,13 +142,7 @@ impl Run<'_> {
         manifest: &Manifest,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<ConvertedPolicy> {
-        // Loading finds faults that reading alone does not, such as a bad regular expression.
-        let loaded = Engine::builder().manifest(manifest.clone()).build_leniently();
-        diagnostics.extend(loaded.warnings().iter().map(|it| Diagnostic {
-            // The help for what is unsupported names an option of other commands.
-            help: it.help.clone().filter(|_| it.unsupported.is_none()),
-            ..it.clone()
-        }));
+        let loaded = load(manifest, diagnostics);
         let is_sound = |path: &Path| {
             let mut own = loaded
                 .policies
@@ -230,14 +245,9 @@ impl Run<'_> {
                         .iter()
                         .filter(|(_, it)| it.exceptions[index].as_ref() == Some(&coverage)),
                 );
-                let name = unique(
-                    &mut self.names,
-                    &format!("{}.{}", source.manifest.namespace(), source.manifest.name()),
-                );
-                let name = name
-                    .strip_prefix(&format!("{}.", source.manifest.namespace()))
-                    .unwrap_or(&name);
-                match source.convert(name, &targets, coverage, &mut self.tools) {
+                let name =
+                    unique_in(&mut self.names, source.manifest.namespace(), source.manifest.name());
+                match source.convert(&name, &targets, coverage, &mut self.tools) {
                     Ok(document) => documents.push(document),
                     Err(error) => {
                         error.report(&mut CompileContext::new(source.manifest, diagnostics), None)
@@ -249,6 +259,24 @@ impl Run<'_> {
         }
         (documents.join("---\n"), originals)
     }
+}
+
+/// Loading finds faults that reading alone does not, such as a bad regular expression.
+fn load(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) -> Engine {
+    let loaded = Engine::builder().manifest(manifest.clone()).build_leniently();
+    diagnostics.extend(loaded.warnings().iter().map(|it| Diagnostic {
+        // The help for what is unsupported names an option of other commands.
+        help: it.help.clone().filter(|_| it.unsupported.is_none()),
+        ..it.clone()
+    }));
+    loaded
+}
+
+/// [`unique`], among the names of one namespace.
+fn unique_in(taken: &mut HashSet<String>, namespace: &str, wanted: &str) -> String {
+    let prefix = format!("{namespace}.");
+    let name = unique(taken, &format!("{prefix}{wanted}"));
+    name.strip_prefix(&prefix).unwrap_or(&name).to_owned()
 }
 
 /// `wanted` as a valid name, with a number at its end if it is taken.

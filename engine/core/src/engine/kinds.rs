@@ -17,6 +17,8 @@ pub static KINDS: &[&Kind] = &[
     &kyverno::NAMESPACED_POLICY,
     &kyverno::MUTATING_POLICY,
     &kyverno::NAMESPACED_MUTATING_POLICY,
+    &kyverno::IMAGE_POLICY,
+    &kyverno::NAMESPACED_IMAGE_POLICY,
     &kyverno::EXCEPTION,
     &cluster_policy::POLICY,
     &cluster_policy::NAMESPACED_POLICY,

@@ -9,7 +9,7 @@ use super::link::Document;
 use crate::document::{Diagnostic, Manifest, Severity};
 use crate::evaluate::RBAC_VERSION;
 use crate::lookup::LoadedPlugin;
-use crate::policy::{Exception, Policy, Target};
+use crate::policy::{Exception, Policy};
 
 /// The outcome of loading one policy, binding, exception or plugin.
 #[derive(Clone, Debug)]
@@ -126,10 +126,7 @@ impl Need {
     }
 
     fn of_policy(policy: &Policy) -> Vec<Need> {
-        let own_namespace = match &policy.target {
-            Target::Requests { namespace, .. } => namespace.as_deref(),
-            Target::Payloads | Target::Native(_) => None,
-        };
+        let own_namespace = policy.own_namespace();
         let inventory = policy.expressions.rego_checks().flat_map(|check| &check.inventory);
         let listed = inventory.map(|it| Need::to_list(&it.api_version, &it.kind));
         listed.chain(Need::of_programs(policy.expressions.programs(), own_namespace)).collect()

@@ -12,7 +12,7 @@ use super::questions::Requester;
 use crate::document::at;
 use crate::policy::{
     AbsentObject, Controller, Dialect, Enforcement, Exclusion, MissingNamespace, NAME_LABEL,
-    Policy, Target, global,
+    Policy, global,
 };
 use crate::request::{AdmissionRequest, Operation};
 
@@ -59,6 +59,8 @@ pub(super) struct PhaseScope<'a, 'r> {
     phase: Phase,
     variables: Vec<OnceCell<Result<Value<'a>, Error>>>,
     request: OnceCell<Value<'a>>,
+    /// The scope in which an update's old images are found.
+    pub(super) old_object_scope: OnceCell<Box<PhaseScope<'a, 'r>>>,
 }
 
 impl<'a, 'r> Activation<'a, 'r> {
@@ -137,12 +139,10 @@ impl<'a, 'r> Activation<'a, 'r> {
         if let Question::Foreign { name, arguments } = question {
             return self.call_function(name, arguments);
         }
-        let namespace = match &self.policy.target {
-            Target::Requests { namespace: Some(own), .. } if !own.is_empty() => own,
-            _ => self.admission.namespace,
-        };
+        let own = self.policy.own_namespace().filter(|own| !own.is_empty());
+        let namespace = own.unwrap_or(self.admission.namespace);
         let user_info = at(self.admission.request, &["userInfo"]);
-        self.lookups.answer(question, &Requester { user_info, namespace })
+        self.lookups.answer(question, &Requester { policy: self.policy, user_info, namespace })
     }
 
     /// The object that fields are reported in: the new one, or on a delete the old.
@@ -199,6 +199,7 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
                 .map(|_| OnceCell::new())
                 .collect(),
             request: OnceCell::new(),
+            old_object_scope: OnceCell::new(),
         }
     }
 
@@ -235,6 +236,24 @@ impl<'a, 'r> PhaseScope<'a, 'r> {
         self.activation.lookups.cached_only(|| {
             program.explain(&ExplainOptions { scope: &self, variables, subject, with_steps })
         })
+    }
+
+    pub(super) fn variable_value(&'a self, index: usize) -> Result<Value<'a>, Error> {
+        let (name, program) = &self.activation.policy.expressions.variables[index];
+        let compute = || {
+            // Any later validation may read the value.
+            let reader = self.enforcement.replace(self.activation.enforcement);
+            let value = self.run(program);
+            self.enforcement.set(reader);
+            let is_generated = program.source_map().is_some_and(|map| map.mappings.is_some());
+            value.map_err(|error| match error.is_unknown() || is_generated {
+                true => error,
+                false => {
+                    Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))
+                }
+            })
+        };
+        self.variables[index].get_or_init(compute).clone()
     }
 
     fn dialect(&self) -> &'static Dialect {
@@ -302,26 +321,13 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
                 let path = keys.iter().fold("/".to_owned(), |path, key| path + key + "/");
                 Ok(Value::String(activation.arena.alloc_str(&path)))
             }
+            global::ATTESTORS | global::ATTESTATIONS => self.handles(index),
             _ => Err(Error::new(format!("global {index} has no value"))),
         }
     }
 
     fn variable(&self, index: usize) -> Result<Value<'_>, Error> {
-        let (name, program) = &self.activation.policy.expressions.variables[index];
-        let compute = || {
-            // Any later validation may read the value.
-            let reader = self.enforcement.replace(self.activation.enforcement);
-            let value = self.run(program);
-            self.enforcement.set(reader);
-            let is_generated = program.source_map().is_some_and(|map| map.mappings.is_some());
-            value.map_err(|error| match error.is_unknown() || is_generated {
-                true => error,
-                false => {
-                    Error::new(format!("composited variable {name:?} fails to evaluate: {error}"))
-                }
-            })
-        };
-        self.variables[index].get_or_init(compute).clone()
+        self.variable_value(index)
     }
 
     fn make_room(&self) {
@@ -333,6 +339,11 @@ impl<'a> Scope for &'a PhaseScope<'a, '_> {
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Value<'_>, Error> {
-        Activation { enforcement: self.enforcement.get(), ..self.activation }.ask(question)
+        match question {
+            Question::Image(image, call) => self.call_for_image(image, *call),
+            _ => {
+                Activation { enforcement: self.enforcement.get(), ..self.activation }.ask(question)
+            }
+        }
     }
 }

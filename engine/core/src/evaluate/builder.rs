@@ -3,6 +3,7 @@
 use celgate_cel::Segment;
 
 use super::Options;
+use super::images::Unverified;
 use super::lookup_cache::LookupCache;
 use super::matching::View;
 use crate::decision::{Decision, Explanation, Outcome, RuleResult, Step};
@@ -12,9 +13,14 @@ use crate::policy::{Actions, Binding, Policy};
 pub(super) struct DecisionBuilder<'e> {
     pub(super) decision: Decision<'e>,
     pub(super) options: Options,
+    pub(super) unverified: Vec<Unverified>,
 }
 
 impl<'e> DecisionBuilder<'e> {
+    pub(super) fn new(decision: Decision<'e>, options: Options) -> Self {
+        DecisionBuilder { decision, options, unverified: Vec::new() }
+    }
+
     /// Moves what plugins have logged into the decision, where a Secret's values can be scrubbed.
     pub(super) fn take_plugin_log(&mut self, lookups: &LookupCache<'_>) {
         self.decision.plugin_log.extend(lookups.take_plugin_log());
@@ -59,11 +65,14 @@ impl<'e> DecisionBuilder<'e> {
     /// Whether `policy` is one of several alternative rules, and another has passed or failed.
     #[inline]
     pub(super) fn has_applied_alternative(&self, policy: &Policy) -> bool {
-        policy.rule.as_ref().is_some_and(|rule| rule.is_alternative)
-            && self.decision.results.iter().any(|result| {
-                matches!(result.outcome, Outcome::Pass | Outcome::Fail)
-                    && result.policy.manifest.is_clone_of(&policy.manifest)
-            })
+        let Some(rule) = policy.rule.as_ref().filter(|rule| rule.is_alternative) else {
+            return false;
+        };
+        self.decision.results.iter().any(|result| {
+            matches!(result.outcome, Outcome::Pass | Outcome::Fail)
+                && result.policy.manifest.is_clone_of(&policy.manifest)
+                && result.policy.rule.as_ref().is_none_or(|other| other.path != rule.path)
+        })
     }
 
     /// Records an explanation, if the request asked for them.

@@ -137,7 +137,7 @@ impl<'e, 'r> Generated<'e, 'r> {
     ) {
         let admission = &self.admission.bare(lookups.arena);
         let options = Options { manifest: None, ..builder.options.clone() };
-        let mut own = DecisionBuilder { decision: Decision::default(), options };
+        let mut own = DecisionBuilder::new(Decision::default(), options);
         let all = policies.all().iter().enumerate();
         for (position, bound) in all.filter(|(_, bound)| !bound.parents.is_empty()) {
             let evaluator = Evaluator {

@@ -8,6 +8,7 @@ use std::time::{Instant, SystemTime};
 use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
 use elsa::FrozenVec;
 
+use super::images::ImageCache;
 use super::memory_limiter::{MemoryLimiter, Permit};
 use super::plugin_time::PluginTime;
 use crate::decision::PluginLine;
@@ -55,6 +56,8 @@ pub(crate) struct LookupCache<'r> {
     /// The Secrets among the answers.
     pub(super) secrets: RefCell<Vec<Value<'r>>>,
     pub(super) assumptions: Assumptions,
+    /// Made when a policy first asks about an image.
+    pub(super) images: OnceCell<Box<RefCell<ImageCache<'r>>>>,
 }
 
 impl<'r> LookupCache<'r> {
@@ -81,6 +84,7 @@ impl<'r> LookupCache<'r> {
             plugin_log: RefCell::default(),
             secrets: RefCell::default(),
             assumptions: Assumptions::default(),
+            images: OnceCell::new(),
         }
     }
 
@@ -125,6 +129,18 @@ impl<'r> LookupCache<'r> {
         explanation
     }
 
+    pub(super) fn is_explaining(&self) -> bool {
+        self.is_cached_only.get()
+    }
+
+    pub(super) fn has_answer(&self, key: &str) -> bool {
+        self.answers.borrow().contains_key(key)
+    }
+
+    pub(super) fn remember(&self, key: String, answer: CachedAnswer<'r>) {
+        self.answers.borrow_mut().insert(key, answer);
+    }
+
     /// The answer remembered under `key`, or else the one that `ask` gives.
     pub(super) fn get_or_ask(
         &self,
@@ -142,7 +158,7 @@ impl<'r> LookupCache<'r> {
             ));
         }
         let answer = ask();
-        self.answers.borrow_mut().insert(key, answer.clone());
+        self.remember(key, answer.clone());
         answer
     }
 

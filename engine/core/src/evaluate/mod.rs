@@ -12,6 +12,7 @@ mod exceptions;
 mod exclusions;
 mod existing;
 mod expansion;
+mod images;
 mod lookup_cache;
 mod matching;
 mod memory_limiter;
@@ -99,10 +100,8 @@ pub(crate) fn evaluate_request<'e, 'r>(
         candidates.to_mut().sort_by_key(enforcement);
     }
     let results = Vec::with_capacity(candidates.len().min(64));
-    let mut builder = DecisionBuilder {
-        decision: Decision { subject: Subject::of(admission), results, ..Decision::default() },
-        options,
-    };
+    let decision = Decision { subject: Subject::of(admission), results, ..Decision::default() };
+    let mut builder = DecisionBuilder::new(decision, options);
     let mut arena = Arena::with_capacity(SCRATCH_BYTES);
     let templates =
         (!builder.options.as_written).then(|| Templates::new(policies, admission, &lookups));
@@ -128,6 +127,7 @@ pub(crate) fn evaluate_request<'e, 'r>(
             position_of_results.resize(builder.decision.results.len(), *position);
         }
     }
+    builder.settle_unverified(&lookups);
     if is_reordered {
         let results = &mut builder.decision.results;
         let mut ordered = Vec::from_iter(position_of_results.into_iter().zip(results.drain(..)));

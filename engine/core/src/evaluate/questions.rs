@@ -7,13 +7,17 @@ use celgate_types::{LabelSelector, Requirement};
 
 use super::lookup_cache::{CachedAnswer, LookupCache};
 use crate::document::{at, labels, text};
-use crate::lookup::{Access, Collection, HttpRequest, LookupError, Object};
+use crate::lookup::{
+    Access, Collection, HttpRequest, ImageLookup, ImageQuestion, LookupError, Object,
+};
+use crate::policy::Policy;
 use crate::request::service_account_groups;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 
-/// The request's user, and the policy's namespace.
+/// The request's user, and the policy that asks.
 pub(super) struct Requester<'a> {
+    pub(super) policy: &'a Policy,
     pub(super) user_info: Value<'a>,
     /// Where a namespaced policy's lookups go.
     pub(super) namespace: &'a str,
@@ -88,6 +92,7 @@ impl<'r> LookupCache<'r> {
                     headers: headers.collect(),
                     body: body.as_deref(),
                     ca_bundle,
+                    deadline: self.deadline,
                 };
                 self.get_or_ask(
                     format!("http {url:?} {:?} {body:?} {ca_bundle:?}", request.headers),
@@ -100,16 +105,16 @@ impl<'r> LookupCache<'r> {
                     },
                 )
             }
-            Question::ImageMetadata(reference) => self
-                .get_or_ask(format!("image {reference:?}"), || {
-                    Ok(self.keep(self.cluster.image_metadata(reference)?))
-                }),
+            Question::ImageMetadata(reference) => {
+                let lookup = ImageLookup { reference, question: ImageQuestion::Metadata };
+                self.image(requester.policy, lookup, Vec::new)
+            }
             Question::GlobalContext { name, projection } => self
                 .get_or_ask(format!("context {name:?} {projection:?}"), || {
                     Ok(self.keep(self.cluster.global_context(name, projection)?))
                 }),
             Question::Roles { user_info, kind } => self.roles(user_info, kind),
-            Question::Foreign { .. } => Err(LookupError::Unanswered),
+            Question::Foreign { .. } | Question::Image(..) => Err(LookupError::Unanswered),
             Question::Now => {
                 let nanos = self.now().duration_since(UNIX_EPOCH).map_or_else(
                     |before| -(before.duration().as_nanos() as i128),

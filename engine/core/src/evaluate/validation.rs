@@ -57,7 +57,11 @@ impl<'e> BindingEvaluator<'_, 'e> {
         if let Err(out_of_budget) = outcome {
             self.builder.decision.results.truncate(start);
             self.record_error(out_of_budget.to_string());
-        } else if self.builder.decision.results.len() == start {
+        }
+        if let Some(rules) = &self.policy.expressions.images {
+            self.check_images(&scope, rules, start);
+        }
+        if self.builder.decision.results.len() == start {
             let applicability = self.policy.expressions.applicability.as_ref();
             self.record_pass(applicability.map_or(Ok(true), |it| scope.test(&it.program)));
         }
@@ -171,6 +175,7 @@ impl<'e> BindingEvaluator<'_, 'e> {
                     continue;
                 }
             };
+            scope.forget_offenders();
             let outcome = holds(scope, validation, program);
             if scope.budget.is_exhausted() {
                 return Err(OutOfBudget::Expression);
@@ -216,13 +221,23 @@ impl<'e> BindingEvaluator<'_, 'e> {
             Some(error) if error.is_unknown() => return self.undetermined(&error, actions),
             Some(error) => {
                 let (text, explanation) = self.describe(scope, program, &error);
-                (self.validation_error(&text, actions), explanation)
+                let fields = explanation.as_ref().map_or(&[][..], |it| &it.fields);
+                match scope.is_outage_of_unchanged(fields) {
+                    true => (self.despite_outage(&text), explanation),
+                    false => (self.validation_error(&text, actions), explanation),
+                }
             }
             None => {
                 let mut explanation = scope.explain(program, false);
                 remove_excluded(scope, validation, &mut explanation);
                 let message = self.message(messages, validation);
+                let message = scope.with_image_reasons(message, &explanation.fields);
+                // An unsigned image does not excuse another one in its place.
+                let has_new_image = || {
+                    self.policy.expressions.images.is_some() && scope.has_new_image() != Ok(false)
+                };
                 let is_tolerated = match allows_existing(scope.activation, self.view) {
+                    Ok(true) if has_new_image() => Ok(false),
                     Ok(false) => Ok(false),
                     allows => is_existing(scope.activation, program, &explanation)
                         .and_then(|is_existing| Ok(is_existing && allows?)),

@@ -11,8 +11,9 @@ pub use crate::evaluate::Conversion;
 pub use crate::formats::{Kind, Role};
 pub use crate::lint::describe_check;
 pub use crate::lookup::{
-    Answer, PluginFailure, Query, RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram,
-    RegoRead, RegoVersion, Resolver,
+    Answer, ImageAnswers, ImageLookup, ImageQuestion, ImageRequest, PluginFailure, Query, RegoCall,
+    RegoCompiler, RegoError, RegoErrorKind, RegoProgram, RegoRead, RegoVersion, Remote, Resolver,
+    Signer, Trust, pem_blocks,
 };
 pub use crate::policy::{Namespaces, REVIEW_GROUPS, ScopedInterest};
 pub use crate::request::API_SERVER_USER;

@@ -73,7 +73,7 @@ impl<'e> Linter<'e> {
         documents: &'e [DocumentStatus],
     ) -> Vec<(&'e Manifest, RawFinding)> {
         let policy = &*bound.policy;
-        if policy.compile_error.is_some() {
+        if policy.compile_error.is_some() || policy.only_pins_tags() {
             return Vec::new();
         }
         let mut findings = self.check_resource_names(bound, documents);
@@ -327,11 +327,13 @@ impl<'p> PolicyExpressions<'p> {
                 let written = expression(manifest, "mutations", index, key, program);
                 Some((SourceExpression { path: written.path.key("expression"), ..written }, *kind))
             });
+        // What is behind `images` is generated, and counts as unknown.
+        let written = compiled.images.as_ref().map_or(compiled.variables.len(), |it| it.variable);
         PolicyExpressions {
             bound,
             mutations: mutations.collect(),
             conditions: named(manifest, "matchConditions", "expression", &compiled.conditions),
-            variables: named(manifest, "variables", "expression", &compiled.variables),
+            variables: named(manifest, "variables", "expression", &compiled.variables[..written]),
             validations,
             messages,
             exceptions: exceptions.collect(),
@@ -390,6 +392,11 @@ impl<'p> PolicyExpressions<'p> {
         let named_by = |expression: &SourceExpression<'_>| Term::of(expression.program).variables();
         let mut used = HashSet::new();
         let mut pending = Vec::from_iter(users.flat_map(named_by));
+        let compiled = &self.bound.policy.expressions;
+        for rules in compiled.images.iter() {
+            let programs = rules.programs().chain([&compiled.variables[rules.variable].1]);
+            pending.extend(programs.flat_map(|it| Term::of(it).variables()));
+        }
         while let Some(index) = pending.pop() {
             if used.insert(index) {
                 pending.extend(self.variables.get(index).into_iter().flat_map(named_by));

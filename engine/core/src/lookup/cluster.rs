@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use celgate_cel::Error;
 
-use super::Object;
+use super::{ImageAnswers, ImageRequest, Object};
 use crate::schema::Kinds;
 
 /// The world outside a request: other objects, authorization, remote data and the clock.
@@ -49,6 +49,12 @@ pub trait Cluster: Send + Sync {
     /// Answers `image.GetMetadata`.
     fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
         Err(LookupError::Unanswered)
+    }
+
+    /// Answers all questions about images. `celgate_oci::Outbound` gives a cluster that does.
+    #[doc(hidden)]
+    fn images(&self, request: &ImageRequest<'_>) -> ImageAnswers {
+        request.answer_each(|lookup| lookup.ask_metadata(self))
     }
 
     /// Answers `globalContext.Get`. `projection` is empty if none was given.
@@ -185,4 +191,6 @@ pub struct HttpRequest<'a> {
     pub body: Option<&'a str>,
     /// PEM certificates to trust; empty for the usual ones.
     pub ca_bundle: &'a str,
+    /// When the request under review must be answered.
+    pub deadline: Option<Instant>,
 }

@@ -3,17 +3,20 @@
 mod assumptions;
 mod cluster;
 pub mod function;
+mod images;
 mod loaded;
 mod object;
 mod plugin;
 mod query;
 mod rego;
+mod signer;
 
 pub(crate) use self::assumptions::Assumptions;
 pub use self::cluster::{
     Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Resource,
 };
 pub(crate) use self::function::NativeFunction;
+pub use self::images::{ImageAnswers, ImageLookup, ImageQuestion, ImageRequest, Remote};
 pub(crate) use self::loaded::{LoadedPlugin, PluginLoadError, Plugins};
 pub use self::object::Object;
 pub use self::plugin::{
@@ -24,3 +27,5 @@ pub use self::query::{Answer, Query, Resolver};
 pub use self::rego::{
     RegoCall, RegoCompiler, RegoError, RegoErrorKind, RegoProgram, RegoRead, RegoVersion,
 };
+pub(crate) use self::signer::{Identity, Pattern};
+pub use self::signer::{Signer, Trust, pem_blocks};

@@ -7,7 +7,8 @@
 use std::time::{Instant, SystemTime};
 
 use super::{
-    Access, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Resource,
+    Access, Authorization, Cluster, Collection, HttpRequest, ImageAnswers, ImageLookup,
+    ImageQuestion, ImageRequest, LookupError, Object, Resource,
 };
 
 /// A call of one of [`Cluster`]'s methods, with its arguments.
@@ -20,7 +21,7 @@ pub enum Query<'a> {
     Create { collection: &'a Collection<'a>, body: &'a Object },
     Authorize(&'a Access<'a>),
     Http(&'a HttpRequest<'a>),
-    ImageMetadata(&'a str),
+    Images(&'a ImageRequest<'a>),
     GlobalContext { name: &'a str, projection: &'a str },
 }
 
@@ -33,12 +34,14 @@ pub enum Answer {
     Get(Option<Object>),
     /// For [`Query::List`].
     List(Vec<Object>),
-    /// For [`Query::Create`], [`Query::ImageMetadata`] and [`Query::GlobalContext`].
+    /// For [`Query::Create`] and [`Query::GlobalContext`].
     Object(Object),
     /// For [`Query::Authorize`].
     Authorization(Authorization),
     /// For [`Query::Http`]: the status code and the body.
     Http(u16, Object),
+    /// For [`Query::Images`].
+    Images(ImageAnswers),
 }
 
 impl Query<'_> {
@@ -57,9 +60,7 @@ impl Query<'_> {
             Query::Http(request) => {
                 cluster.http(request).map(|(status, body)| Answer::Http(status, body))
             }
-            Query::ImageMetadata(reference) => {
-                cluster.image_metadata(reference).map(Answer::Object)
-            }
+            Query::Images(request) => Ok(Answer::Images(cluster.images(request))),
             Query::GlobalContext { name, projection } => {
                 cluster.global_context(name, projection).map(Answer::Object)
             }
@@ -116,7 +117,14 @@ impl<R: Resolver> Cluster for R {
     }
 
     fn image_metadata(&self, reference: &str) -> Result<Object, LookupError> {
-        resolve!(self, Query::ImageMetadata(reference), Answer::Object(metadata) => metadata)
+        let lookups = [ImageLookup { reference, question: ImageQuestion::Metadata }];
+        let request = ImageRequest { deadline: self.deadline(), ..ImageRequest::new(&lookups) };
+        self.images(&request).pop().unwrap_or(Err(LookupError::Unanswered))
+    }
+
+    fn images(&self, request: &ImageRequest<'_>) -> ImageAnswers {
+        let answers = || resolve!(self, Query::Images(request), Answer::Images(all) => all);
+        answers().unwrap_or_else(|error| request.answer_each(|_| Err(error.clone())))
     }
 
     fn global_context(&self, name: &str, projection: &str) -> Result<Object, LookupError> {

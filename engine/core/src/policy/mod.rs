@@ -6,6 +6,7 @@ mod controller;
 mod dialect;
 mod exclusion;
 mod expansion;
+mod images;
 mod index;
 mod interest;
 mod matcher;
@@ -32,6 +33,9 @@ pub(crate) use self::dialect::{
 };
 pub(crate) use self::exclusion::{Exclusion, container_of};
 pub(crate) use self::expansion::{Expansion, GeneratedKind, ObjectSource};
+pub(crate) use self::images::{
+    Attestor, ImageRules, ImageSwitches, Signers, image_name, spellings,
+};
 pub use self::interest::{Interest, Namespaces, ScopedInterest};
 pub(crate) use self::matcher::{Matcher, NAME_LABEL, Rule};
 pub(crate) use self::mutation::{Defaulting, Mutation, MutationDialect, Mutations, PatchKind};
@@ -62,6 +66,9 @@ pub(crate) mod global {
     /// The objects as they were sent, where `object` and `oldObject` show a controller as a Pod.
     pub(crate) const SENT_OBJECT: usize = 11;
     pub(crate) const SENT_OLD_OBJECT: usize = 12;
+    /// Maps from the names of a policy's attestors, and of its attestations, to the same names.
+    pub(crate) const ATTESTORS: usize = 13;
+    pub(crate) const ATTESTATIONS: usize = 14;
 }
 
 /// One unit of evaluation. A document compiles to one or several.
@@ -91,6 +98,19 @@ pub(crate) struct Policy {
 impl Policy {
     pub(crate) fn mutates(&self) -> bool {
         self.dialect.mutation.is_some()
+    }
+
+    /// Whether it is the part of an image policy that pins tags. The other part has the results.
+    pub(crate) fn only_pins_tags(&self) -> bool {
+        matches!(self.expressions.mutations.steps[..], [Mutation::PinTags])
+    }
+
+    /// The one namespace that a namespaced policy is for.
+    pub(crate) fn own_namespace(&self) -> Option<&str> {
+        match &self.target {
+            Target::Requests { namespace, .. } => namespace.as_deref(),
+            Target::Payloads | Target::Native(_) => None,
+        }
     }
 
     /// The document that its expressions are written in.
@@ -163,6 +183,9 @@ pub(crate) struct Expressions {
     pub(crate) mutations: Mutations,
     pub(crate) annotations: Vec<(String, Program)>,
     pub(crate) applicability: Option<Applicability>,
+    pub(crate) images: Option<Box<ImageRules>>,
+    /// The names of the Secrets with which it logs in to registries.
+    pub(crate) registry_secrets: Vec<String>,
     /// The document that they are written in, if that is not the policy's own.
     pub(crate) template: Option<Manifest>,
 }
@@ -186,6 +209,8 @@ impl Expressions {
             mutations,
             annotations,
             applicability,
+            images,
+            registry_secrets: _,
             template: _,
         } = self;
         let named = [filters, conditions, variables, annotations].into_iter().flatten();
@@ -196,6 +221,7 @@ impl Expressions {
         (named.map(|(_, program)| program).chain(tests.flatten()))
             .chain(mutations.steps.iter().filter_map(Mutation::program))
             .chain(applicability.iter().map(|it| &it.program))
+            .chain(images.iter().flat_map(|it| it.programs()))
     }
 
     pub(crate) fn rego_checks(&self) -> impl Iterator<Item = &RegoCheck> {
@@ -300,10 +326,7 @@ pub(crate) struct Exception {
 impl Exception {
     /// Whether it is for the results of `policy` that have the name `rule`.
     pub(crate) fn is_for_rule(&self, policy: &Policy, rule: &str) -> bool {
-        let namespace = match &policy.target {
-            Target::Requests { namespace: Some(own), .. } => own,
-            _ => "",
-        };
+        let namespace = policy.own_namespace().unwrap_or_default();
         self.rules.is_empty() || self.rules.iter().any(|it| it.names(namespace, &policy.name, rule))
     }
 }

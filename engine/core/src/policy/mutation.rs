@@ -17,6 +17,8 @@ pub(crate) enum Mutation {
     Expression(Program, PatchKind),
     /// The check's answer holds a JSON patch.
     Plugin(PluginCheck),
+    /// Adds to each of the policy's images the digest that its tag stands for.
+    PinTags,
 }
 
 /// What the value of a mutation's expression is.

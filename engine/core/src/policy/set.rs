@@ -31,7 +31,7 @@ pub(crate) struct MutationOrder {
     /// The webhook's first policies, which run until nothing changes.
     pub(crate) until_stable: Vec<usize>,
     pub(crate) in_webhook: Vec<usize>,
-    /// Whether any is for Pods.
+    /// Whether any is for Pods, other than to pin tags.
     pub(crate) lists_pods: bool,
 }
 
@@ -41,12 +41,15 @@ impl MutationOrder {
         let mut all = Vec::from_iter(
             (0..policies.len()).filter(|it| policy(it).mutates() && !policy(it).is_audit_only),
         );
-        // The sort is stable, so a document's rules stay in their order.
+        // The sort is stable, so a document's rules stay in their order. Tags are pinned last, since
+        // other policies may add or rename images.
         all.sort_by_key(|position| {
             let manifest = &policy(position).manifest;
-            (manifest.name(), manifest.namespace(), manifest.group(), manifest.kind())
+            let identity =
+                (manifest.name(), manifest.namespace(), manifest.group(), manifest.kind());
+            (policy(position).only_pins_tags(), identity)
         });
-        let lists_pods = all.iter().any(|position| {
+        let lists_pods = all.iter().filter(|it| !policy(it).only_pins_tags()).any(|position| {
             let Target::Requests { matcher, .. } = &policy(position).target else { return false };
             let mut resources = matcher.rules.iter().flat_map(|rule| &rule.resources);
             resources.any(|(plural, _)| plural == "pods" || plural == "*")

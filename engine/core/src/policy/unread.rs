@@ -1,7 +1,7 @@
 //! `managedFields` is often half of a review, and few rules read it. Where none does, it is only
 //! checked to be JSON. Rules would see it as unknown, never as an empty list.
 
-use super::{BoundPolicy, Target, Test, global};
+use super::{BoundPolicy, Mutation, Target, Test, global};
 use crate::request::SkippedFields;
 
 const MANAGED_FIELDS: SkippedFields =
@@ -33,7 +33,7 @@ fn may_read(BoundPolicy { policy, exceptions, .. }: &BoundPolicy) -> bool {
             let includes = |object| check.review.includes(&[object, "metadata", "managedFields"]);
             includes("object") || includes("oldObject")
         })
-        || policy.expressions.mutations.steps.iter().any(|it| it.program().is_none())
+        || policy.expressions.mutations.steps.iter().any(|it| matches!(it, Mutation::Plugin(_)))
         || !policy.plugins.loaded.is_empty()
         || programs.any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))
 }

@@ -23,7 +23,9 @@ impl Coverage {
             (0..policy.node_at(&path).map_or(0, |list| list.items().len()))
                 .map(move |index| path.index(index))
         };
-        let validates = |rule: &Path| policy.node_at(&rule.key("validate")).is_some();
+        let validates = |rule: &Path| {
+            ["validate", "verifyImages"].iter().any(|key| policy.node_at(&rule.key(key)).is_some())
+        };
         let paths = items("spec.validations").chain(items("spec.rules").filter(validates));
         let paths = paths.chain(gatekeeper::validation_paths(policy));
         let validation = |path| Validation {

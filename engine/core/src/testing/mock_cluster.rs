@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::mock_registry::MockRegistry;
 use crate::apiserver::State;
 use crate::lookup::{
-    Access, Answer, Authorization, Cluster, Collection, HttpRequest, LookupError, Object, Query,
-    Resolver,
+    Access, Answer, Authorization, Cluster, Collection, HttpRequest, ImageLookup, ImageQuestion,
+    LookupError, Object, Query, Resolver,
 };
 
 /// A [`State`], and mock responses for the lookups that manifests cannot answer.
@@ -25,6 +26,7 @@ pub(super) struct MockCluster {
     pub(super) authorizer: Option<Vec<AccessRule>>,
     pub(super) http: Vec<HttpAnswer>,
     pub(super) images: BTreeMap<String, Value>,
+    pub(super) registry: MockRegistry,
     pub(super) global_context: BTreeMap<String, Value>,
 }
 
@@ -94,7 +96,7 @@ impl Resolver for MockCluster {
             }
             Query::Authorize(access) => self.authorization(access).map(Answer::Authorization),
             Query::Http(request) => self.response(request),
-            Query::ImageMetadata(reference) => self.image(reference).map(Answer::Object),
+            Query::Images(request) => Ok(Answer::Images(request.answer_each(|it| self.image(it)))),
             Query::GlobalContext { name, projection } => {
                 self.context_entry(name, projection).map(Answer::Object)
             }
@@ -145,7 +147,18 @@ impl MockCluster {
         Ok(Answer::Http(answer.status.unwrap_or(200), object(&answer.body)?))
     }
 
-    fn image(&self, reference: &str) -> Result<Object, LookupError> {
+    fn image(&self, lookup: &ImageLookup<'_>) -> Result<Object, LookupError> {
+        let answer = match lookup.question {
+            ImageQuestion::Metadata => return self.metadata(lookup.reference),
+            ImageQuestion::Digest => self.registry.digest(lookup.reference),
+            ImageQuestion::Signatures { signer, predicate_type } => {
+                self.registry.signatures(lookup.reference, signer, predicate_type)
+            }
+        };
+        object(&answer.ok_or_else(|| not_mocked("this image under `registry`"))??)
+    }
+
+    fn metadata(&self, reference: &str) -> Result<Object, LookupError> {
         match self.images.get(reference) {
             Some(metadata) => object(metadata),
             None => self.state.image_metadata(reference).map_err(|error| match error {

@@ -20,6 +20,7 @@ mod file;
 mod gatekeeper;
 mod kyverno;
 mod mock_cluster;
+mod mock_registry;
 mod mutation;
 mod native;
 mod search;

@@ -9,6 +9,7 @@ mod exceptions;
 mod fields;
 mod formats;
 mod gatekeeper;
+mod images;
 mod kubewarden;
 mod later_versions;
 mod layers;

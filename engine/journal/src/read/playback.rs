@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use celgate::internal::{Answer, Query, Resolver};
+use celgate::internal::{Answer, ImageLookup, ImageQuestion, Query, Resolver};
 use celgate::{Authorization, Cluster, Collection, LookupError, Object, Resource, State};
 use serde::Deserialize;
 
@@ -80,10 +80,8 @@ impl<'a> Playback<'a> {
                 self.state.list(&anywhere).ok()?.first()?;
                 Answer::List(self.state.list(collection).ok()?)
             }
-            Query::ImageMetadata(reference) => {
-                Answer::Object(self.state.image_metadata(reference).ok()?)
-            }
             Query::Create { .. }
+            | Query::Images(_)
             | Query::Authorize(_)
             | Query::Http(_)
             | Query::GlobalContext { .. } => return None,
@@ -91,22 +89,46 @@ impl<'a> Playback<'a> {
         self.used_state.store(true, Ordering::Relaxed);
         Some(answer)
     }
-}
 
-impl Resolver for Playback<'_> {
-    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
-        let question = Question::from(query);
-        if let Some(answer) = self.answer_from_state(query, &question) {
-            return Ok(answer);
+    fn image(&self, lookup: &ImageLookup<'_>) -> Result<Object, LookupError> {
+        let question = Question::from(lookup);
+        if matches!(lookup.question, ImageQuestion::Metadata)
+            && !self.answers.contains_key(&question)
+            && let Ok(metadata) = self.state.image_metadata(lookup.reference)
+        {
+            self.used_state.store(true, Ordering::Relaxed);
+            return Ok(metadata);
         }
-        match self.answers.get(&question) {
-            Some(RecordedAnswer::Values(values)) => decode_answer(query, values)
+        self.recorded(Some(&question), |values| decode_object(values.first()?))
+    }
+
+    /// The recorded answer, rebuilt by `decode`.
+    fn recorded<T>(
+        &self,
+        question: Option<&Question>,
+        decode: impl FnOnce(&[RedactedJson]) -> Option<T>,
+    ) -> Result<T, LookupError> {
+        match question.and_then(|it| self.answers.get(it)) {
+            Some(RecordedAnswer::Values(values)) => decode(values)
                 .ok_or_else(|| LookupError::Unknown("its record is malformed".to_owned())),
             Some(RecordedAnswer::Unanswered) => Err(LookupError::Unanswered),
             Some(RecordedAnswer::Failed) => {
                 Err(LookupError::Failed("it failed at the time".to_owned()))
             }
             None => Err(LookupError::Unknown("it was not recorded".to_owned())),
+        }
+    }
+}
+
+impl Resolver for Playback<'_> {
+    fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
+        if let Query::Images(request) = query {
+            return Ok(Answer::Images(request.answer_each(|lookup| self.image(lookup))));
+        }
+        let question = Question::of(query);
+        match question.as_ref().and_then(|it| self.answer_from_state(query, it)) {
+            Some(answer) => Ok(answer),
+            None => self.recorded(question.as_ref(), |values| decode_answer(query, values)),
         }
     }
 
@@ -130,7 +152,8 @@ fn decode_answer(query: Query<'_>, values: &[RedactedJson]) -> Option<Answer> {
         Query::Get { .. } if values.is_empty() => Answer::Get(None),
         Query::Get { .. } => Answer::Get(Some(decode_object(values.first()?)?)),
         Query::List(_) => Answer::List(values.iter().map(decode_object).collect::<Option<_>>()?),
-        Query::Create { .. } | Query::ImageMetadata(_) | Query::GlobalContext { .. } => {
+        Query::Images(_) => return None,
+        Query::Create { .. } | Query::GlobalContext { .. } => {
             Answer::Object(decode_object(values.first()?)?)
         }
         Query::Authorize(_) => {

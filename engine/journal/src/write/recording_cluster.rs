@@ -34,6 +34,17 @@ impl<'c> RecordingCluster<'c> {
         RecordingCluster { cluster, now: cluster.now(), lookups: Mutex::default() }
     }
 
+    fn record(&self, question: Question, result: &Result<Answer, LookupError>) {
+        let answer = match result {
+            Ok(answer) => values_of(answer).map(RecordedAnswer::Values),
+            Err(LookupError::Unanswered) => Some(RecordedAnswer::Unanswered),
+            Err(LookupError::Failed(_)) => Some(RecordedAnswer::Failed),
+            Err(_) => None,
+        };
+        let lookup = PendingLookup { question, answer };
+        self.lookups.lock().unwrap_or_else(PoisonError::into_inner).push(lookup);
+    }
+
     /// Returns the lookups in the order in which they were made.
     pub(super) fn into_lookups(self) -> Vec<PendingLookup> {
         self.lookups.into_inner().unwrap_or_else(PoisonError::into_inner)
@@ -43,14 +54,13 @@ impl<'c> RecordingCluster<'c> {
 impl Resolver for RecordingCluster<'_> {
     fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
         let result = query.ask(self.cluster);
-        let answer = match &result {
-            Ok(answer) => values_of(answer).map(RecordedAnswer::Values),
-            Err(LookupError::Unanswered) => Some(RecordedAnswer::Unanswered),
-            Err(LookupError::Failed(_)) => Some(RecordedAnswer::Failed),
-            Err(_) => None,
-        };
-        let lookup = PendingLookup { question: query.into(), answer };
-        self.lookups.lock().unwrap_or_else(PoisonError::into_inner).push(lookup);
+        if let (Query::Images(request), Ok(Answer::Images(answers))) = (query, &result) {
+            for (lookup, answer) in request.lookups.iter().zip(answers) {
+                self.record(lookup.into(), &answer.clone().map(Answer::Object));
+            }
+        } else if let Some(question) = Question::of(query) {
+            self.record(question, &result);
+        }
         result
     }
 
@@ -78,5 +88,6 @@ fn values_of(answer: &Answer) -> Option<Vec<Object>> {
             vec![object(json!({"allowed": allowed, "reason": reason, "error": error}))?]
         }
         Answer::Http(status, body) => vec![object(json!(status))?, body.clone()],
+        Answer::Images(_) => return None,
     })
 }

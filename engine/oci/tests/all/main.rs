@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
 mod mock;
+mod outbound;
 mod registries;
 mod requests;

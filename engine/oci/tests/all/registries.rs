@@ -124,7 +124,7 @@ async fn a_private_image_is_reported_as_unauthorized() {
     let client = client_for(&[&tokens, &with_tokens, &without]);
     for (registry, reason) in [
         (&with_tokens, "the registry answers 403 Forbidden"),
-        (&without, "the registry wants credentials, and only public images can be read"),
+        (&without, "the registry wants credentials, and there are none for it"),
     ] {
         let error = anonymous(&client, registry).manifest("1", &[]).await.unwrap_err();
         assert_eq!((error.to_string().as_str(), error.is_unauthorized()), (reason, true));

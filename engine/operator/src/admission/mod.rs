@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use celgate::internal::Conversion;
+use celgate_oci::Outbound;
 use celgate_webhook::components::{RequestError, ReviewResponse, Reviewer};
 use tokio::runtime::Handle;
 
@@ -17,7 +18,6 @@ use crate::events::ViolationEvents;
 use crate::locks::prevention::LockWatcher;
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
-use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::{CompiledPolicies, Compiler};
 
 /// Answers AdmissionReviews. The handlers block, so do not call them from an async task.

@@ -13,6 +13,8 @@ use crate::settings::SettingsError;
 #[derive(Debug, thiserror::Error)]
 pub(super) enum StartError {
     #[error(transparent)]
+    TrustedRoot(#[from] celgate_oci::TrustedRootError),
+    #[error(transparent)]
     Settings(#[from] SettingsError),
     #[error("cannot start a thread: {0}")]
     Thread(#[from] io::Error),

@@ -50,6 +50,7 @@ impl LookupCache {
 fn object_count(answer: &Answer) -> usize {
     match answer {
         Answer::List(objects) => objects.len(),
+        Answer::Images(answers) => answers.len(),
         Answer::Get(Some(_)) | Answer::Object(_) | Answer::Http(..) => 1,
         Answer::Get(None) | Answer::Resource(_) | Answer::Authorization(_) => 0,
     }
@@ -82,17 +83,20 @@ impl Resolver for CachedLookups<'_> {
                 let cache = if collection.namespace.is_empty() { cluster_wide } else { other };
                 self.cached(cache, format!("list {collection:?}"), query)
             }
-            Query::ImageMetadata(reference) => {
-                self.cached(other, format!("image {reference:?}"), query)
-            }
-            Query::Resource { .. }
+            // An audit's `Outbound` remembers the answers about images itself.
+            Query::Images(_)
+            | Query::Resource { .. }
             | Query::Create { .. }
             | Query::Authorize(_)
             | Query::Http(_) => self.lookups.resolve(query),
             // This lookup fails in the webhook too, so its failure is no gap in the audit.
             Query::GlobalContext { .. } => return self.lookups.resolve(query),
         };
-        self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        let has_failed = match &result {
+            Ok(Answer::Images(answers)) => answers.iter().any(Result::is_err),
+            result => result.is_err(),
+        };
+        self.has_failed.fetch_or(has_failed, Ordering::Relaxed);
         result
     }
 

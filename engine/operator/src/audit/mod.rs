@@ -30,6 +30,7 @@ use std::time::SystemTime;
 use celgate::{
     Diagnostic, DocumentStatus, Engine, EngineBuilder, PluginLoader, RuleResult, Subject,
 };
+use celgate_oci::Outbound;
 use celgate_webhook::components::BackgroundRuntime;
 
 pub use self::coverage::{Coverage, ListStatus, ResourceCoverage};
@@ -45,7 +46,6 @@ pub use self::{
 use crate::Settings;
 use crate::client::{self, Connection};
 use crate::lookups::cache::ClusterCache;
-use crate::lookups::outbound::Outbound;
 use crate::policies::plugins::{ClusterPluginLoader, WaitingLoader};
 
 /// Which cluster to audit, and how much of it. Start from [`Options::default`].
@@ -76,6 +76,10 @@ pub struct Options {
     pub gatekeeper_namespace: Option<String>,
     /// The hosts that rules may call. See [`Settings::allowed_hosts`].
     pub allowed_hosts: Vec<String>,
+    /// See [`Settings::trusted_root`].
+    pub trusted_root: Option<PathBuf>,
+    /// The namespace of the registry Secrets that cluster-scoped policies name; `celgate` by default.
+    pub secret_namespace: Option<String>,
     /// The user who is assumed to create each object. Without one, a rule that reads the user is
     /// [undetermined](RuleResult::is_undetermined).
     pub user: Option<String>,
@@ -128,6 +132,7 @@ pub struct Auditor {
     settings: Settings,
     address: String,
     cache: ClusterCache,
+    outbound: Outbound,
     runtime: BackgroundRuntime,
 }
 
@@ -146,9 +151,13 @@ impl Auditor {
             gatekeeper_policies: options.gatekeeper_policies,
             gatekeeper_namespace: (options.gatekeeper_namespace.clone())
                 .unwrap_or(Settings::default().gatekeeper_namespace),
+            allowed_hosts: options.allowed_hosts.clone(),
+            trusted_root: options.trusted_root.clone(),
             ..Settings::default()
         };
         settings.validate()?;
+        let outbound =
+            settings.outbound(options.secret_namespace.as_deref().unwrap_or("celgate"))?;
         let runtime = BackgroundRuntime::start("audit", 2)?;
         let connecting = client::connect(
             options.kubeconfig.as_deref(),
@@ -162,7 +171,7 @@ impl Auditor {
             return Err(StartError::NoAnswer { address, source });
         }
         let cache = ClusterCache::without_watches(&client);
-        Ok(Auditor { options, settings, address, cache, runtime })
+        Ok(Auditor { options, settings, address, cache, outbound, runtime })
     }
 
     /// The API server's host and port.
@@ -197,7 +206,7 @@ impl Auditor {
         Scan {
             runtime: self.runtime.handle(),
             cache: &self.cache,
-            outbound: &Outbound::new(self.options.allowed_hosts.clone()),
+            outbound: &self.outbound.for_one_run(),
             options: &self.options,
             engine,
         }

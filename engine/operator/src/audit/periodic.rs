@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use celgate_oci::Outbound;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -14,7 +15,6 @@ use super::report_writer::{ReportWriter, Reports};
 use super::scan::Scan;
 use super::{AuditedObject, Observer, Options, policies};
 use crate::lookups::cache::ClusterCache;
-use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::Compiler;
 
 /// Smaller than the pages of `celgate audit`, since this audit shares its memory limit with the
@@ -27,6 +27,7 @@ pub(crate) struct PeriodicAudit {
     pub(crate) own_namespace: String,
     pub(crate) compiler: Arc<Compiler>,
     pub(crate) cache: Arc<ClusterCache>,
+    pub(crate) outbound: Outbound,
     pub(crate) leading: watch::Receiver<bool>,
     pub(crate) metrics: AuditMetrics,
 }
@@ -77,7 +78,7 @@ impl PeriodicAudit {
             page_size: NonZero::new(PAGE_SIZE),
             ..Options::default()
         };
-        let outbound = &Outbound::new(settings.allowed_hosts.clone());
+        let outbound = &self.outbound.for_one_run();
         let mut findings = Findings {
             leading: &self.leading,
             counts: ResultCounts::default(),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use celgate::{Collection, Decision, Engine, Named, ReviewError};
+use celgate_oci::Outbound;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, ListParams};
 use serde_json::{Value, json};
@@ -26,7 +27,6 @@ use crate::client::names::is_path_segment;
 use crate::client::{DynamicApi, resources};
 use crate::lookups::Lookups;
 use crate::lookups::cache::ClusterCache;
-use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::failed_plugins;
 
 const PAGE_SIZE: u32 = 500;

@@ -97,6 +97,24 @@ impl ClusterCache {
         collection: &Collection<'_>,
         name: &str,
     ) -> Result<Option<Object>, CacheError> {
+        self.get_through(collection, name, |found| self.watch(found, collection.namespace)).await
+    }
+
+    /// Reads one object and starts no watch, for a Secret to which RBAC gives access by its name.
+    pub(crate) async fn read(
+        &self,
+        collection: &Collection<'_>,
+        name: &str,
+    ) -> Result<Option<Object>, CacheError> {
+        self.get_through(collection, name, |_| None).await
+    }
+
+    async fn get_through(
+        &self,
+        collection: &Collection<'_>,
+        name: &str,
+        watch: impl FnOnce(&DiscoveredResource) -> Option<Arc<Watch>>,
+    ) -> Result<Option<Object>, CacheError> {
         let found = self.resolve(collection).await?;
         let namespace = collection.namespace;
         if found.namespaced && namespace.is_empty() {
@@ -104,7 +122,7 @@ impl ClusterCache {
         } else if !is_namespace_or_empty(namespace) || !is_path_segment(name) {
             return Ok(None);
         }
-        if let Some(cached) = self.watch(&found, namespace).and_then(|it| it.get(namespace, name)) {
+        if let Some(cached) = watch(&found).and_then(|it| it.get(namespace, name)) {
             return Ok(Some(cached?));
         }
         let read = self.api(&found, namespace).get_opt(name).await?;

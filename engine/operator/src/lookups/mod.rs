@@ -1,10 +1,9 @@
 //! Answers the lookups that rules make while one request is evaluated: objects, authorization
-//! checks, HTTP calls and image metadata.
+//! checks, HTTP calls and images.
 
 pub(crate) mod cache;
 mod convert;
 mod direct;
-pub(crate) mod outbound;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -12,12 +11,12 @@ mod watches;
 use std::fmt::Display;
 use std::time::{Instant, SystemTime};
 
-use celgate::internal::{Answer, Query, Resolver};
-use celgate::{LookupError, Named, Resource};
+use celgate::internal::{Answer, Query, Remote, Resolver};
+use celgate::{Collection, LookupError, Named, Resource};
+use celgate_oci::Outbound;
 use tokio::runtime::Handle;
 
 use self::cache::ClusterCache;
-use self::outbound::Outbound;
 use crate::client::authorization;
 
 /// The live cluster as one request's rules see it. Lookups block, so do not make them from an async
@@ -53,7 +52,7 @@ impl Lookups<'_> {
 
 impl Resolver for Lookups<'_> {
     fn resolve(&self, query: Query<'_>) -> Result<Answer, LookupError> {
-        let Lookups { runtime, cache, outbound, deadline } = *self;
+        let Lookups { cache, outbound, .. } = *self;
         match query {
             Query::Resource { api_version, kind } => {
                 let kind = Named::Kind(kind.to_owned());
@@ -73,11 +72,12 @@ impl Resolver for Lookups<'_> {
                 .wait(authorization::authorize(&cache.client, access))
                 .map(Answer::Authorization),
             Query::Http(request) => {
-                let (status, body) = runtime.block_on(outbound.http(request, deadline))?;
-                Ok(Answer::Http(status, body))
+                outbound.http(request).map(|(status, body)| Answer::Http(status, body))
             }
-            Query::ImageMetadata(reference) => {
-                runtime.block_on(outbound.image_metadata(reference, deadline)).map(Answer::Object)
+            Query::Images(request) => {
+                let get =
+                    |secrets: &Collection<'_>, name: &str| self.wait(cache.read(secrets, name));
+                Ok(Answer::Images(outbound.images_with(request, &get)))
             }
             // celgate does not read Kyverno's GlobalContextEntries from a cluster.
             Query::GlobalContext { .. } => Err(LookupError::Unanswered),

@@ -46,7 +46,14 @@ pub(super) fn of_constraint(spec: &Value) -> Vec<&'static str> {
 /// For a ClusterPolicy or a Policy.
 pub(super) fn of_rules(spec: &Value) -> Vec<&'static str> {
     let mut written = Vec::new();
-    for validate in items(&spec["rules"]).filter_map(|rule| rule.get("validate")) {
+    let checks = items(&spec["rules"]).flat_map(|rule| {
+        // An item of `verifyImages` takes the first action that its rule gives.
+        let images = || items(&rule["verifyImages"]);
+        let named = images().filter(|it| it.get("failureAction").is_some());
+        let unnamed = images().next().filter(|_| named.clone().next().is_none());
+        rule.get("validate").into_iter().chain(named).chain(unnamed)
+    });
+    for validate in checks {
         let mut overrides = Vec::from_iter(items(&validate["failureActionOverrides"]));
         written.push(validate.get("failureAction").unwrap_or_else(|| {
             overrides.extend(items(&spec["validationFailureActionOverrides"]));
@@ -69,7 +76,7 @@ pub(super) fn of_rules(spec: &Value) -> Vec<&'static str> {
         .collect()
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
     list.as_array().into_iter().flatten()
 }
 
@@ -101,6 +108,8 @@ mod tests {
                 json!({"rules": [{"validate": {"failureAction": "Enforce"}}], "admission": false}),
                 "Audit",
             ),
+            (json!({"rules": [{"verifyImages": [{}, {"failureAction": "Enforce"}]}]}), "Deny"),
+            (json!({"rules": [{"verifyImages": [{}]}]}), "Audit"),
         ] {
             assert_eq!(of_rules(&spec).join(","), expected, "{spec}");
         }

@@ -115,6 +115,8 @@ mod tests {
             "namespacedvalidatingpolicies.policies.kyverno.io",
             "mutatingpolicies.policies.kyverno.io",
             "namespacedmutatingpolicies.policies.kyverno.io",
+            "imagevalidatingpolicies.policies.kyverno.io",
+            "namespacedimagevalidatingpolicies.policies.kyverno.io",
             "policyexceptions.policies.kyverno.io",
             "clusterpolicies.kyverno.io",
             "policies.kyverno.io",

@@ -10,6 +10,7 @@ mod staleness;
 use std::sync::Arc;
 use std::time::Instant;
 
+use celgate_oci::Outbound;
 use celgate_webhook::components::{
     Endpoint, FileReloader, Metrics, RequestError, ReviewResponse, Reviewer, ServerComponents,
     record_registrations,
@@ -33,7 +34,6 @@ use crate::election::{RELEASE_TIMEOUT, lease};
 use crate::events::ViolationEvents;
 use crate::locks::prevention::{LOCKS_PATH, LockWatcher, RegistrationSync};
 use crate::lookups::cache::ClusterCache;
-use crate::lookups::outbound::Outbound;
 use crate::policies::compiler::Compiler;
 use crate::policies::constraint_crds::ConstraintCrds;
 use crate::policies::local::LocalSnapshot;
@@ -53,6 +53,7 @@ pub(crate) struct Replica {
     namespace: String,
     compiler: Arc<Compiler>,
     cache: Arc<ClusterCache>,
+    outbound: Outbound,
     locks: LockWatcher,
     cluster_metrics: ClusterMetrics,
     leading: watch::Sender<bool>,
@@ -72,6 +73,8 @@ impl Replica {
         let client =
             Handle::current().block_on(client::connect(None, None, client::Retries::Brief))?.client;
         let namespace = settings.namespace.as_deref().unwrap_or(client.default_namespace());
+        let outbound =
+            settings.outbound(namespace).map_err(|error| ServeError::Cluster(error.to_string()))?;
         let cluster_metrics = ClusterMetrics::default();
         let metrics = Arc::new(Metrics::new(config, |registry| cluster_metrics.register(registry)));
         let mut reloader = FileReloader::new(config, metrics.clone());
@@ -102,7 +105,7 @@ impl Replica {
             runtime: Handle::current(),
             compiler: compiler.clone(),
             cache: cache.clone(),
-            outbound: Outbound::new(settings.allowed_hosts.clone()),
+            outbound: outbound.clone(),
             events: settings
                 .events
                 .then(|| ViolationEvents::start(&client, &settings.watch_namespaces)),
@@ -120,6 +123,7 @@ impl Replica {
         let namespace = namespace.to_owned();
         let replica = Replica {
             client,
+            outbound,
             namespace,
             compiler,
             cache,
@@ -137,6 +141,7 @@ impl Replica {
     pub(crate) fn start(self) -> impl Future<Output = ()> {
         let Replica {
             client,
+            outbound,
             namespace,
             compiler,
             cache,
@@ -186,6 +191,7 @@ impl Replica {
                 own_namespace: namespace.clone(),
                 compiler: compiler.clone(),
                 cache: Arc::new(cache.for_audit()),
+                outbound,
                 leading: leading.subscribe(),
                 metrics: cluster_metrics.audit.clone(),
             };

@@ -11,6 +11,7 @@ use super::{ManifestArgs, RequestArgs};
 use crate::commands::STACK_BYTES;
 use crate::exit::Failure;
 use crate::inputs;
+use crate::outbound::Lifetime;
 use crate::output::changes::overrides;
 use crate::output::check::CheckSummary;
 use crate::output::terminal;
@@ -82,11 +83,10 @@ impl ManifestArgs {
         decide: Decide<'_, 'e>,
     ) -> Result<Run<'e>, Failure> {
         let empty = || State::default().with_default_namespace(self.request.namespace());
-        let mut state = self.policies.load_state(if self.as_written {
-            empty().as_written()
-        } else {
-            empty()
-        })?;
+        let state =
+            self.outbound.state(Lifetime::OneRun)?.with_default_namespace(self.request.namespace());
+        let mut state =
+            self.policies.load_state(if self.as_written { state.as_written() } else { state })?;
         let progress = Progress::new();
         let old =
             with_old_objects(empty(), Repository::read(&self.request.old, selection, &progress))?;

@@ -12,6 +12,7 @@ use clap::builder::NonEmptyStringValueParser as NonEmpty;
 pub(super) use self::judge::{CheckedDocument, Run};
 use crate::config::{Config, ConfigArgs, or_default};
 use crate::inputs::PolicyArgs;
+use crate::outbound::OutboundArgs;
 use crate::repository::{Filter, Selection};
 
 #[derive(Args)]
@@ -35,6 +36,9 @@ pub(super) struct ManifestArgs {
 
     #[command(flatten)]
     pub(super) policies: PolicyArgs,
+
+    #[command(flatten)]
+    outbound: OutboundArgs,
 }
 
 #[derive(Args)]

@@ -13,6 +13,8 @@ use clap::{ArgGroup, Args};
 use super::{parse_duration, parse_size};
 #[cfg(feature = "cluster")]
 use crate::inputs::{self, PolicyArgs};
+#[cfg(feature = "cluster")]
+use crate::outbound::OutboundArgs;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -87,10 +89,6 @@ pub(super) struct ClusterArgs {
     #[arg(long, value_name = "NS", requires = "gatekeeper_policies")]
     gatekeeper_namespace: Option<String>,
 
-    /// Let `http` and `image.GetMetadata` reach this host [default: none]
-    #[arg(long = "allow-host", value_name = "HOST", group = "in_cluster")]
-    allowed_hosts: Vec<String>,
-
     /// Download plugins only from these hosts [default: any]
     #[arg(long = "plugin-host", value_name = "HOST", group = "in_cluster")]
     plugin_hosts: Vec<String>,
@@ -122,7 +120,12 @@ pub(super) struct ClusterArgs {
 
 #[cfg(feature = "cluster")]
 impl ClusterArgs {
-    pub(super) fn serve(self, config: &Config, policies: PolicyArgs) -> Result<(), ServeError> {
+    pub(super) fn serve(
+        self,
+        config: &Config,
+        policies: PolicyArgs,
+        outbound: OutboundArgs,
+    ) -> Result<(), ServeError> {
         let mut local = LocalPolicies::default();
         local.paths = policies.policies;
         local.packs = policies.packs;
@@ -130,10 +133,10 @@ impl ClusterArgs {
         local.skip_unsupported = policies.skip_unsupported;
         local.plugins = inputs::plugin_loader(&self.plugin_hosts);
         local.rego = inputs::rego_compiler();
-        celgate_operator::serve(config, &self.settings(), local)
+        celgate_operator::serve(config, &self.settings(outbound), local)
     }
 
-    fn settings(self) -> Settings {
+    fn settings(self, outbound: OutboundArgs) -> Settings {
         let mut settings = Settings::default();
         settings.namespace = self.namespace;
         settings.name = self.name.unwrap_or(settings.name);
@@ -156,7 +159,8 @@ impl ClusterArgs {
         settings.gatekeeper_controller = self.gatekeeper_controller;
         settings.gatekeeper_namespace =
             self.gatekeeper_namespace.unwrap_or(settings.gatekeeper_namespace);
-        settings.allowed_hosts = self.allowed_hosts;
+        settings.allowed_hosts = outbound.allowed_hosts;
+        settings.trusted_root = outbound.trusted_root;
         settings.events = !self.no_events;
         settings.tls_secret = self.tls_secret;
         settings.certificate_lifetime =

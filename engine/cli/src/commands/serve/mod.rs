@@ -18,6 +18,7 @@ use self::journal::JournalArgs;
 use crate::exit::{Failure, Status};
 use crate::inputs::PolicyArgs;
 use crate::logging::{self, LogFormat, LogLevel};
+use crate::outbound::{Lifetime, OutboundArgs};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -70,6 +71,9 @@ pub(crate) struct Serve {
     policies: PolicyArgs,
 
     #[command(flatten)]
+    outbound: OutboundArgs,
+
+    #[command(flatten)]
     cluster: ClusterArgs,
 
     #[command(flatten)]
@@ -80,14 +84,14 @@ impl Serve {
     pub(crate) fn run(self) -> Result<Status, Failure> {
         #[cfg(not(feature = "cluster"))]
         if self.cluster.enabled {
-            return Err(crate::features::missing("cluster", "serve --cluster"));
+            return Err(crate::features::missing("cluster", "serve --cluster").into());
         }
         let _log = logging::init(self.log_format, self.log_level)?;
         let config = self.config()?;
         let served = match self.cluster {
             #[cfg(feature = "cluster")]
-            cluster if cluster.enabled => cluster.serve(&config, self.policies),
-            _ => serve_files(&config, self.policies),
+            cluster if cluster.enabled => cluster.serve(&config, self.policies, self.outbound),
+            _ => serve_files(&config, self.policies, &self.outbound),
         };
         config.journal.iter().for_each(Journal::close);
         match served {
@@ -115,17 +119,31 @@ impl Serve {
     }
 }
 
-fn serve_files(config: &Config, inputs: PolicyArgs) -> Result<(), ServeError> {
+fn serve_files(
+    config: &Config,
+    inputs: PolicyArgs,
+    outbound: &OutboundArgs,
+) -> Result<(), ServeError> {
+    // Every reload shares it, and so what it has verified.
+    let remote =
+        outbound.remote(Lifetime::Server).map_err(|error| ServeError::Load(vec![error]))?;
+    let empty = move || remote.iter().cloned().fold(State::default(), State::with_remote);
     let watched = inputs.policies.iter().chain(&inputs.state).cloned().collect();
-    serve(config, watched, move |current| load(&inputs, current).map_err(|failure| failure.0))
+    serve(config, watched, move |current| {
+        load(&inputs, empty(), current).map_err(|failure| failure.0)
+    })
 }
 
-fn load(inputs: &PolicyArgs, current: Option<&Engine>) -> Result<(Engine, State), Failure> {
+fn load(
+    inputs: &PolicyArgs,
+    empty: State,
+    current: Option<&Engine>,
+) -> Result<(Engine, State), Failure> {
     let mut builder = inputs.builder()?;
     if let Some(engine) = current {
         builder = builder.reusing(engine);
     }
-    Ok((builder.build()?, inputs.load_state(State::default())?))
+    Ok((builder.build()?, inputs.load_state(empty)?))
 }
 
 pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -45,6 +45,9 @@ impl Converter<'_> {
             (None, "serviceAccountName") => Ok(account("Name").into()),
             (None, "serviceAccountNamespace") => Ok(account("Namespace").into()),
             (None, "images") => self.images(scope).map(Term::Value),
+            (None, _) if let Some(predicate) = &scope.predicate => {
+                Ok(predicate.field(self.schemas, literal(variable), may_be_missing).into())
+            }
             (None, _) if variable.starts_with("elementIndex") => {
                 scope.refuse("it reads the index of an element")
             }
@@ -163,6 +166,13 @@ impl Converter<'_> {
     ) -> Result<Value, RuleError> {
         let answer = lookup
             .to_call(true, |query| Ok(self.evaluate(query, &BRACED, scope)?.required().expr))?;
+        if !entry.registry_secrets.is_empty() {
+            self.output.note(format!(
+                "The lookup of {} no longer logs in with {}. Put those credentials in Docker's configuration.",
+                entry.name,
+                entry.registry_secrets.join(", ")
+            ));
+        }
         if entry.default.is_some() {
             self.output.note(format!(
                 "If the lookup of {} fails, that is an error. Kyverno used its `default`.",

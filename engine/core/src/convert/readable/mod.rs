@@ -10,6 +10,7 @@ mod conditions;
 mod constant;
 mod context;
 mod functions;
+mod images;
 mod logic;
 mod merge;
 mod patch;
@@ -77,6 +78,8 @@ pub(super) struct Scope<'r> {
     element: Option<Value>,
     depth: usize,
     pattern_value: Option<Value>,
+    /// The predicate of an attestation, whose keys are variables.
+    predicate: Option<Value>,
     /// Whether a missing key makes a condition false rather than an error.
     passes_over_errors: bool,
     /// Whether each true condition denies by itself.

@@ -151,11 +151,13 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
                 let Some(patch) = &from_plugin else { return Ok(()) };
                 (patch.value(), PatchKind::JsonPatch(MissingPaths::Allow))
             }
+            Mutation::PinTags => (scope.pin_tags()?, PatchKind::JsonPatch(MissingPaths::Deny)),
         };
         let is_secret = text(progress.object, "kind") == "Secret";
         let reveals_secret = progress.reveals_secret
             || is_secret && copies_fields(patch)
             || (is_secret || self.lookups.has_found_secret())
+                && !matches!(mutation, Mutation::PinTags)
                 && mutation.program().is_none_or(|it| scope.explain(it, false).reveals_secret);
         let as_written = results.builder.options.as_written;
         let patching =
@@ -192,7 +194,8 @@ fn copies_fields(patch: Value<'_>) -> bool {
         || patch.as_list().unwrap_or_default().iter().any(|it| copies_fields(*it))
 }
 
-fn record(results: &mut BindingEvaluator<'_, '_>, PatchError { cause, always_denies }: PatchError) {
+fn record(results: &mut BindingEvaluator<'_, '_>, error: PatchError) {
+    let PatchError { cause, always_denies, fields } = error;
     if cause.is_unknown() {
         results.record_undetermined(&cause);
     } else if always_denies {
@@ -200,5 +203,9 @@ fn record(results: &mut BindingEvaluator<'_, '_>, PatchError { cause, always_den
         results.builder.decision.results.push(result);
     } else {
         results.record_error(cause.to_string());
+    }
+    let fields = results.builder.fields(fields, results.view);
+    if let Some(recorded) = results.builder.decision.results.last_mut() {
+        recorded.fields = fields;
     }
 }

@@ -13,6 +13,7 @@ use celgate_cel::{Arena, Value};
 
 pub(crate) use self::history::History;
 use self::invocation::Invocation;
+pub(super) use self::patching::PatchError;
 use super::builder::DecisionBuilder;
 use super::cleanup::only_removes_finalizers;
 use super::lookup_cache::{ClusterKind, LookupCache};
@@ -43,7 +44,7 @@ pub(crate) fn mutate_request<'e, 'r>(
 ) -> MutatedRequest<'e, 'r> {
     let decision = Decision { subject: Subject::of(admission), ..Decision::default() };
     let is_from_file = options.manifest.is_some();
-    let mut builder = DecisionBuilder { decision, options };
+    let mut builder = DecisionBuilder::new(decision, options);
     let mut mutator = Mutator::new(policies, *admission, &lookups);
     mutator.run(&mut builder);
     let object = mutator.added.remove_own(mutator.object(), admission.object, lookups.arena);
@@ -73,8 +74,7 @@ pub(crate) fn is_for_webhook<'r>(
     admission: AdmissionRequest<'r>,
     lookups: &LookupCache<'r>,
 ) -> bool {
-    let mut builder =
-        DecisionBuilder { decision: Decision::default(), options: Options::default() };
+    let mut builder = DecisionBuilder::new(Decision::default(), Options::default());
     let mutator = Mutator::new(policies, admission, lookups);
     let evaluator = mutator.evaluator(&admission, lookups.arena);
     policies
@@ -93,6 +93,8 @@ pub(super) struct Mutator<'m, 'e, 'r> {
     editor: Editor<'r>,
     added: AddedDefaults,
     history: History<'r>,
+    /// A preview pins no tags, or every policy for the controller would wait for the registry.
+    is_preview: bool,
 }
 
 /// An invocation that ran: its policy's position, and its own among those of that policy.
@@ -113,6 +115,7 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
             editor: Editor::new(lookups.arena),
             added: AddedDefaults::default(),
             history: History::default(),
+            is_preview: false,
         }
     }
 
@@ -128,8 +131,8 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
     /// Runs the policies on an object that a controller will create. One that fails is left out here,
     /// since it will refuse that object itself.
     pub(super) fn preview(&mut self) {
-        let mut builder =
-            DecisionBuilder { decision: Decision::default(), options: Options::default() };
+        let mut builder = DecisionBuilder::new(Decision::default(), Options::default());
+        self.is_preview = true;
         self.run(&mut builder);
         for result in builder.decision.results.iter().filter(|result| result.is_violation()) {
             self.lookups.assume(format!(
@@ -185,7 +188,16 @@ impl<'m, 'e, 'r> Mutator<'m, 'e, 'r> {
         self.run_until_stable(arena, builder);
         let mut pending = Vec::new();
         for position in positions {
+            let only_pins_tags = self.policies.all()[*position].policy.only_pins_tags();
+            if only_pins_tags && self.is_preview {
+                continue;
+            }
+            let start = builder.decision.results.len();
             let again = self.run_together(&[*position], None, arena, builder);
+            if only_pins_tags {
+                // Validation reports everything else, and would repeat it.
+                builder.decision.results.extract_if(start.., |it| !it.denies()).for_each(drop);
+            }
             pending.extend((!again.is_empty()).then_some((*position, again, self.history.len())));
         }
         for (position, again, changes) in pending {

@@ -1,6 +1,6 @@
 //! Applies one mutation's patch, and checks that the API server would take the result.
 
-use celgate_cel::{Budget, Error, Value};
+use celgate_cel::{Budget, Error, Field, Value};
 
 use super::Mutator;
 use crate::apiserver::{Decoder, NewParts};
@@ -15,15 +15,17 @@ use crate::request::Operation;
 use crate::schema::MergeSchema;
 use crate::schema::table::Kind;
 
-pub(super) struct PatchError {
-    pub(super) cause: Error,
+pub(in crate::evaluate) struct PatchError {
+    pub(in crate::evaluate) cause: Error,
+    /// The fields at fault, where those are known.
+    pub(in crate::evaluate) fields: Vec<Field>,
     /// Whether the API server refuses the request, whatever the `failurePolicy`.
-    pub(super) always_denies: bool,
+    pub(in crate::evaluate) always_denies: bool,
 }
 
 impl From<Error> for PatchError {
     fn from(cause: Error) -> PatchError {
-        PatchError { cause, always_denies: false }
+        PatchError { cause, fields: Vec::new(), always_denies: false }
     }
 }
 
@@ -73,7 +75,8 @@ impl<'r> Patching<'_, '_, '_, 'r> {
         }
         let patched =
             self.controller.map_or(Ok(patched), |it| it.with_pod(object, patched, editor))?;
-        let fails_request = |cause| PatchError { cause, always_denies: self.runs_in_api_server };
+        let fails_request =
+            |cause: Error| PatchError { always_denies: self.runs_in_api_server, ..cause.into() };
         let patched = self.with_identity(object, patched).map_err(fails_request)?;
         self.decoded(object, patched).map_err(|cause| match kind {
             PatchKind::JsonPatch(_) => fails_request(cause),

@@ -3,6 +3,7 @@
 use celgate_cel::Env;
 use celgate_cel::internal::Structs;
 
+use super::dialect::PINNING_DIALECT;
 use super::plugin::plugin_check;
 use super::{DIALECT, MUTATING_DIALECT};
 use crate::document::Severity;
@@ -10,8 +11,8 @@ use crate::formats::common::spec::exception::ExceptionSpec;
 use crate::formats::common::spec::{Named, Validation};
 use crate::formats::common::validating_policy::{self, Variant};
 use crate::formats::common::{
-    self, CompileContext, Environments, PolicyScope, SpecValidator, Syntax, compile_or_scope,
-    first_repeat, mutating_policy, spec_path,
+    self, CompileContext, Environments, PolicyScope, SpecValidator, Syntax, first_repeat,
+    mutating_policy, spec_path,
 };
 use crate::formats::{CompiledException, kubernetes, kyverno};
 use crate::lookup::Plugins;
@@ -42,10 +43,11 @@ static VARIANT: Variant = Variant {
     scope: PolicyScope::Cluster,
     covers_controllers: |matcher| matcher.rules.iter().any(Rule::lists_pods),
     unknown_controller: Severity::Error,
+    pinning: Some(&PINNING_DIALECT),
 };
 
 fn functions(plugins: &Plugins, scope: PolicyScope) -> Env {
-    Env::new(kyverno::library(scope).with_celgate().with_json_patch())
+    Env::new(kyverno::library(scope).with_celgate().with_json_patch().with_signatures())
         .with_foreign(plugins.functions())
         .with_open_optional_variables()
 }
@@ -69,10 +71,7 @@ impl SpecValidator for UniqueVariables {
 }
 
 pub(super) fn policy(context: &mut CompileContext<'_>, environments: &Environments) -> Vec<Policy> {
-    compile_or_scope(context, &DIALECT, |context| {
-        let document = context.document()?;
-        Some(validating_policy::compile(context, environments, &VARIANT, document))
-    })
+    validating_policy::compile(context, environments, &VARIANT, |_| {})
 }
 
 pub(super) fn mutating_policy(

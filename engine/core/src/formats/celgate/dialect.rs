@@ -1,6 +1,7 @@
 //! How a `celgate.dev/v1` policy is evaluated.
 
 use super::{GROUP, MUTATING_POLICY, PLUGIN, POLICY};
+use crate::formats::common::images::PINNING;
 use crate::formats::{kubernetes, kyverno};
 use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
@@ -60,6 +61,8 @@ pub(crate) static MUTATING_DIALECT: Dialect = Dialect {
     }),
     ..DIALECT
 };
+
+pub(super) static PINNING_DIALECT: Dialect = Dialect { mutation: Some(PINNING), ..DIALECT };
 
 /// The resources through which a policy that celgate enforces is repaired.
 pub(crate) fn is_own_configuration(resource: ResourceName<'_>) -> bool {

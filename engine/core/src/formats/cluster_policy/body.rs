@@ -15,7 +15,8 @@ use crate::formats::common::{CompileContext, Environments, PolicyScope};
 use crate::formats::kubernetes;
 use crate::lookup::Object;
 use crate::policy::{
-    Applicability, Expressions, Mutation, NamedRule, ParamRef, Params, PatchKind, Test, Validation,
+    Applicability, Expressions, Mutation, NamedRule, ParamRef, Params, PatchKind,
+    Rule as ResourceRule, Test, Validation,
 };
 
 pub(super) struct BodyCompiler<'s, 'a> {
@@ -28,7 +29,13 @@ pub(super) struct BodyCompiler<'s, 'a> {
 }
 
 impl BodyCompiler<'_, '_> {
-    pub(super) fn compile(mut self) -> Result<(Expressions, Params), RuleError> {
+    /// `item` is the position in `verifyImages` of the item to compile, and `rules` are the resources that
+    /// the rule is for.
+    pub(super) fn compile(
+        mut self,
+        item: usize,
+        rules: &[ResourceRule],
+    ) -> Result<(Expressions, Params), RuleError> {
         let rule = self.rule;
         let mut compiled = Expressions::default();
         let mut env = generated_env(self.environments, self.scope);
@@ -57,6 +64,10 @@ impl BodyCompiler<'_, '_> {
                 }
                 Params::None
             }
+            Body::Images(items, extractors) => {
+                self.images(&items[item], extractors, rules, (&scope, &env), &mut compiled)?;
+                Params::None
+            }
             Body::Cel(cel) => self.cel(cel, &path.key("cel"), &mut compiled),
             Body::PodSecurity(written) => {
                 self.pod_security(written, &path.key("podSecurity"), env, &mut compiled)?
@@ -65,6 +76,7 @@ impl BodyCompiler<'_, '_> {
         for warning in &self.translator.warnings {
             self.context.warn(&warning.path, &warning.problem);
         }
+        compiled.registry_secrets.append(&mut self.translator.registry_secrets);
         Ok((compiled, params))
     }
 

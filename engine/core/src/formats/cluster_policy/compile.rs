@@ -3,7 +3,7 @@
 use celgate_cel::Path;
 
 use super::body::{BodyCompiler, conditions};
-use super::dialect::{CEL_DIALECT, MUTATING_DIALECT};
+use super::dialect::{CEL_DIALECT, IMAGE_DIALECT, MUTATING_DIALECT, PINNING_DIALECT};
 use super::programs::{WRITTEN, generated, generated_env};
 use super::selection::{Selection, User};
 use super::syntax::{Body, ClusterPolicy, Rule, RuleError, UnreadRule};
@@ -12,6 +12,7 @@ use super::{DIALECT, scope};
 use crate::codegen::{Expr, FALSE, TRUE};
 use crate::document::{Diagnostic, Severity};
 use crate::formats::common::environment::with_authorizer;
+use crate::formats::common::images::cover_debug_containers;
 use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
 use crate::policy::{Actions, ControllerNames, FailurePolicy, Matcher, NamedRule, Policy, Target};
 
@@ -35,12 +36,7 @@ pub(super) fn policies(
             rule.as_ref().map(|rule| (rule, rule_policies(context, environments, &document, rule)));
         let (path, is_left_out, start) = match compiled {
             Ok((_, Ok(compiled))) => {
-                let compile_error = first_error(&context.diagnostics[start..]);
-                policies.extend(
-                    compiled
-                        .into_iter()
-                        .map(|it| Policy { compile_error: compile_error.clone(), ..it }),
-                );
+                policies.extend(compiled);
                 continue;
             }
             Ok((rule, Err(error))) => {
@@ -68,7 +64,8 @@ fn broken(context: &CompileContext<'_>, path: &Path, start: usize) -> Option<Pol
     Some(Policy { compile_error, ..scope::of_rule(context.manifest, path)? })
 }
 
-/// One policy, or two if the action depends on the namespace.
+/// For the rule, or for each item of its `verifyImages`: one policy, or two if the action depends on the
+/// namespace. Each that pins tags is followed by the one that does so.
 fn rule_policies(
     context: &mut CompileContext<'_>,
     environments: &Environments,
@@ -76,19 +73,40 @@ fn rule_policies(
     rule: &Rule,
 ) -> Result<Vec<Policy>, RuleError> {
     let user = if environments.test_values.is_some() { User::Optional } else { User::Always };
-    let selection = Selection::of(document, rule, user)?;
+    let selection = &Selection::of(document, rule, user)?;
     let audit = Actions { warn: document.spec.emit_warning, ..Actions::AUDIT };
-    let variants =
-        [(Actions::DENY, selection.is_enforced.clone()), (audit, !selection.is_enforced.clone())];
+    let manifest = context.manifest;
     let mut policies = Vec::new();
-    for (actions, applies) in variants.into_iter().filter(|(_, applies)| *applies != FALSE) {
-        // The second has the same diagnostics as the first.
-        let mut repeated = Vec::new();
-        let diagnostics =
-            if policies.is_empty() { &mut *context.diagnostics } else { &mut repeated };
-        let context = &mut CompileContext::new(context.manifest, diagnostics);
-        let compiler = RuleCompiler { environments, document, rule, selection: &selection };
-        policies.push(compiler.policy(context, actions, applies)?);
+    for item in 0..rule.item_count() {
+        let start = context.diagnostics.len();
+        if let Some(unsupported) = rule.image_item(item).and_then(|it| it.unsupported.as_ref()) {
+            unsupported.report(context, Some(&rule.spec.name));
+            if environments.skips_unsupported {
+                continue;
+            }
+        }
+        let compiler = RuleCompiler { environments, document, rule, item, selection };
+        let is_enforced = selection.enforces(rule, item);
+        let variants = [(Actions::DENY, is_enforced.clone()), (audit, !is_enforced)];
+        let variants = variants.into_iter().filter(|(_, applies)| *applies != FALSE);
+        for (index, (actions, applies)) in variants.enumerate() {
+            // Each later compilation has the same diagnostics as the first.
+            let again = || {
+                let mut repeated = Vec::new();
+                let silent = &mut CompileContext::new(manifest, &mut repeated);
+                compiler.policy(silent, actions, applies.clone())
+            };
+            let policy = if index == 0 {
+                compiler.policy(context, actions, applies.clone())
+            } else {
+                again()
+            }?;
+            let compile_error = first_error(&context.diagnostics[start..]);
+            let pinning =
+                (policy.pins_tags() && compile_error.is_none()).then(again).transpose()?;
+            policies.push(Policy { compile_error, ..policy });
+            policies.extend(pinning.map(|it| it.into_pinning(&PINNING_DIALECT)));
+        }
     }
     Ok(policies)
 }
@@ -97,6 +115,8 @@ struct RuleCompiler<'s> {
     environments: &'s Environments,
     document: &'s ClusterPolicy,
     rule: &'s Rule,
+    /// The position in `verifyImages`, if the rule has that.
+    item: usize,
     selection: &'s Selection,
 }
 
@@ -107,7 +127,7 @@ impl RuleCompiler<'_> {
         actions: Actions,
         has_action: Expr,
     ) -> Result<Policy, RuleError> {
-        let RuleCompiler { environments, document, rule, selection } = *self;
+        let RuleCompiler { environments, document, rule, item, selection } = *self;
         let scope = if document.namespace.is_some() {
             PolicyScope::Namespaced
         } else {
@@ -135,7 +155,7 @@ impl RuleCompiler<'_> {
         };
         let body =
             BodyCompiler { context, environments, scope, translator, rule, named: &mut named };
-        let (mut expressions, params) = body.compile()?;
+        let (mut expressions, params) = body.compile(item, &selection.rules)?;
         let env = generated_env(environments, scope);
         let filters = [
             ("match", "match", selection.is_matched.clone()),
@@ -156,7 +176,7 @@ impl RuleCompiler<'_> {
             &path,
         ));
         let is_cel = matches!(rule.body, Body::Cel(_));
-        let matcher = Matcher {
+        let mut matcher = Matcher {
             rules: selection.rules.clone(),
             namespaces: selection.namespaces.clone(),
             equivalent: true,
@@ -168,6 +188,10 @@ impl RuleCompiler<'_> {
                 "has no operation that this body can judge; a pattern or a patch never sees a DELETE",
             ));
         }
+        let verifies_images = matches!(rule.body, Body::Images(..));
+        if verifies_images {
+            cover_debug_containers(&mut matcher.rules);
+        }
         Ok(Policy {
             manifest: context.manifest.clone(),
             name: document.metadata.name.clone(),
@@ -175,6 +199,7 @@ impl RuleCompiler<'_> {
             dialect: match rule.body {
                 Body::Cel(_) => &CEL_DIALECT,
                 Body::Mutate(_) => &MUTATING_DIALECT,
+                Body::Images(..) => &IMAGE_DIALECT,
                 Body::Check(_) | Body::PodSecurity(_) => &DIALECT,
             },
             target: Target::Requests {
@@ -193,6 +218,7 @@ impl RuleCompiler<'_> {
             },
             allows_existing_violations: actions.deny
                 && !is_cel
+                && !verifies_images
                 && rule.spec.validate.allow_existing_violations != Some(false),
             actions,
             is_audit_only: document.spec.admission == Some(false),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::document::yaml_string;
+use crate::formats::common::images::PINNING;
 use crate::formats::{celgate, kubernetes};
 use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
@@ -42,6 +43,15 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
     }),
     ..TRANSLATED
 };
+
+/// For `verifyImages`.
+pub(super) static IMAGE_DIALECT: Dialect = Dialect {
+    stops_at_first_failure: true,
+    wording: Wording { validation_error_prefix: "failed to verify image: ", ..TRANSLATED.wording },
+    ..TRANSLATED
+};
+
+pub(super) static PINNING_DIALECT: Dialect = Dialect { mutation: Some(PINNING), ..IMAGE_DIALECT };
 
 const TRANSLATED: Dialect = Dialect {
     needs_binding: false,

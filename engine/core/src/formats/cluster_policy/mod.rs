@@ -11,6 +11,7 @@ mod body;
 mod compile;
 mod dialect;
 mod exception;
+mod images;
 pub(crate) mod pod_security;
 mod programs;
 mod scope;

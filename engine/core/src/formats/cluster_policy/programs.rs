@@ -29,7 +29,8 @@ pub(super) static WRITTEN: Syntax = Syntax {
 
 static GENERATED: Syntax = Syntax {
     functions: |_, scope| {
-        let library = kyverno::library(scope).with_celgate().with_cluster_policy();
+        let library =
+            kyverno::library(scope).with_celgate().with_cluster_policy().with_signatures();
         Env::new(library).with_strictness(Strictness::Specification).for_jmespath()
     },
     ..WRITTEN

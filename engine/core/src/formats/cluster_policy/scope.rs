@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::dialect::MUTATING_DIALECT;
 use super::selection::KindSelector;
-use super::syntax::is_mutate_rule;
+use super::syntax::{is_mutate_rule, verifies_images};
 use super::{DIALECT, NAMESPACED_POLICY};
 use crate::document::Manifest;
 use crate::policy::{
@@ -17,12 +17,19 @@ use crate::policy::{
 };
 use crate::request::Operation;
 
-/// `None` if the rule neither validates nor mutates, or lists no kind.
+/// `None` if the rule neither validates, mutates nor verifies images, or lists no kind.
 pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
     let spec = manifest.node().get("spec")?.to_json();
     let rule = manifest.node_at(path)?.to_json();
     let mutates = is_mutate_rule(manifest.node_at(path)?);
-    let validate = rule.get(if mutates { "mutate" } else { "validate" })?;
+    let validate = match verifies_images(manifest.node_at(path)?) {
+        true => {
+            let items = rule["verifyImages"].as_array().map_or(&[][..], Vec::as_slice).iter();
+            let actions = items.filter(|it| it["failureAction"].is_string());
+            actions.max_by_key(|it| it["failureAction"] != "Audit").unwrap_or(&Json::Null)
+        }
+        false => rule.get(if mutates { "mutate" } else { "validate" })?,
+    };
     let matching = resources(&rule["match"]);
     // A broken rule must not keep anyone from deleting an object, unless it is about that.
     let names_delete = matching.iter().any(|it| strings(&it["operations"]).contains(&"DELETE"));

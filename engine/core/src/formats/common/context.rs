@@ -30,6 +30,10 @@ impl<'a> CompileContext<'a> {
         Some(document)
     }
 
+    pub(crate) fn has_field(&self, path: &Path) -> bool {
+        self.manifest.node_at(path).is_some_and(|it| !it.is_null())
+    }
+
     /// Decodes a field whose type depends on the format.
     pub(crate) fn field<T: DeserializeOwned>(&mut self, path: &Path) -> Option<T> {
         let decoded = from_node(self.manifest.node_at(path)?, self.manifest.source());

@@ -37,13 +37,18 @@ pub(crate) struct Environments {
 }
 
 impl Environments {
-    /// Has the functions and `object`, which is all that JSON mode sees.
-    pub(crate) fn for_payloads(&self, syntax: &'static Syntax, scope: PolicyScope) -> Env {
+    /// Has the functions, and no names.
+    pub(crate) fn functions(&self, syntax: &'static Syntax, scope: PolicyScope) -> Env {
         let mut made = self.made.borrow_mut();
         let env = made
             .entry((ptr::from_ref(syntax), scope))
             .or_insert_with(|| (syntax.functions)(&self.plugins, scope));
-        env.clone().with_global("object", global::OBJECT, Type::Dyn)
+        env.clone()
+    }
+
+    /// Has the functions and `object`, which is all that JSON mode sees.
+    pub(crate) fn for_payloads(&self, syntax: &'static Syntax, scope: PolicyScope) -> Env {
+        self.functions(syntax, scope).with_global("object", global::OBJECT, Type::Dyn)
     }
 
     pub(crate) fn for_requests(&self, syntax: &'static Syntax, scope: PolicyScope) -> Env {

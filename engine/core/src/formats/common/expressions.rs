@@ -21,7 +21,9 @@ pub(crate) fn expressions(
         .filter_map(|(index, rule)| compiler.validation(&env, &messages, index, rule))
         .collect();
     compiled.annotations = compiler.annotations(&env, rules.audit_annotations);
-    if rules.validations.is_empty() && rules.audit_annotations.is_empty() {
+    // An image policy may rely on its switches alone.
+    let has_switches = compiler.context.has_field(&spec_path("validationConfigurations"));
+    if rules.validations.is_empty() && rules.audit_annotations.is_empty() && !has_switches {
         compiler.context.report_as(
             syntax.empty_policy,
             &spec_path("validations"),

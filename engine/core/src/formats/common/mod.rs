@@ -4,6 +4,7 @@ mod context;
 pub(super) mod environment;
 pub(super) mod exception;
 pub(super) mod expressions;
+pub(crate) mod images;
 pub(super) mod matching;
 pub(super) mod mutating_policy;
 pub(super) mod mutations;

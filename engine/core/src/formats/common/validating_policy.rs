@@ -1,17 +1,19 @@
-//! ValidatingPolicy, Kyverno's and ours, and NamespacedValidatingPolicy.
+//! ValidatingPolicy, Kyverno's and ours, and ImageValidatingPolicy, namespaced too.
 
 use celgate_cel::{Path, did_you_mean};
 
 use super::environment::{with_authorizer, with_exceptions, with_params};
 use super::expressions::{ExpressionCompiler, expressions};
+use super::images::cover_debug_containers;
+use super::images::fields::{IMAGE_FIELDS, ImageFields};
 use super::matching::matcher;
 use super::spec::matching::MatchResources;
 use super::spec::validating::{Mode, PolicySpec, Switch};
 use super::spec::{Action, AllowOrDeny, Document, Rules};
-use super::{CompileContext, Environments, PolicyScope, Syntax, spec_path};
+use super::{CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, spec_path};
 use crate::document::Severity;
 use crate::lookup::Object;
-use crate::policy::{Actions, CONTROLLERS, Controller, Matcher, Params, Policy, Target};
+use crate::policy::{Actions, CONTROLLERS, Controller, Dialect, Matcher, Params, Policy, Target};
 
 /// How one kind of ValidatingPolicy or MutatingPolicy differs from the others.
 pub(crate) struct Variant {
@@ -21,9 +23,37 @@ pub(crate) struct Variant {
     pub(crate) covers_controllers: fn(&Matcher) -> bool,
     /// For a name in `autogen.podControllers.controllers` that is no controller's.
     pub(crate) unknown_controller: Severity,
+    /// For a kind that can verify images, the dialect in which it pins their tags.
+    pub(crate) pinning: Option<&'static Dialect>,
 }
 
+/// The policy, and after it any that pins its images' tags. `check` refuses what the kind lacks.
 pub(crate) fn compile(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    variant: &Variant,
+    check: fn(&mut CompileContext<'_>),
+) -> Vec<Policy> {
+    let compile = |context: &mut CompileContext<'_>| {
+        let document = context.document()?;
+        check(context);
+        Some(policy(context, environments, variant, document))
+    };
+    let mut policies = compile_or_scope(context, variant.syntax.dialect, compile);
+    if context.is_unsupported() && environments.skips_unsupported {
+        return Vec::new();
+    }
+    if let Some(dialect) = variant.pinning
+        && context.first_error().is_none()
+        && policies.iter().any(Policy::pins_tags)
+    {
+        let again = compile(&mut CompileContext::new(context.manifest, &mut Vec::new()));
+        policies.extend(again.map(|it| it.into_pinning(dialect)));
+    }
+    policies
+}
+
+fn policy(
     context: &mut CompileContext<'_>,
     environments: &Environments,
     variant: &Variant,
@@ -32,7 +62,7 @@ pub(crate) fn compile(
     let Variant { syntax, scope, .. } = *variant;
     let namespace = own_namespace(context, scope, metadata.namespace);
     let evaluation = written.evaluation.as_ref();
-    let (target, mut env) =
+    let (mut target, mut env) =
         if evaluation.is_some_and(|evaluation| evaluation.mode == Some(Mode::Json)) {
             (Target::Payloads, environments.for_payloads(syntax, scope))
         } else {
@@ -54,6 +84,31 @@ pub(crate) fn compile(
         validations: &written.validations,
         audit_annotations: &written.audit_annotations,
     };
+    let is_set = |field: &&str| context.has_field(&spec_path(field));
+    let has_images = variant.pinning.is_some() && IMAGE_FIELDS.iter().any(is_set);
+    let images = has_images.then(|| match &mut target {
+        Target::Requests { matcher, .. } => {
+            cover_debug_containers(&mut matcher.rules);
+            ImageFields::new(&written, &matcher.rules)
+        }
+        _ => ImageFields::new(&written, &[]),
+    });
+    let plugins = &environments.plugins;
+    let full = images.iter().fold(env.clone(), |env, images| images.names().declare(env));
+    let mut compiled =
+        expressions(ExpressionCompiler { context, syntax, plugins }, &rules, full.clone(), full);
+    if let Some(credentials) = &written.credentials {
+        let path = spec_path("credentials");
+        credentials.check(context, &path);
+        if let Some((path, problem)) = credentials.unsupported(&path) {
+            context.unsupported(context.at(&path, &problem));
+        }
+        compiled.registry_secrets.clone_from(&credentials.secrets);
+    }
+    if let Some(images) = images {
+        let compiler = ExpressionCompiler { context, syntax, plugins };
+        images.compile(compiler, env, environments.functions(syntax, scope), &mut compiled);
+    }
     let actions = Action::to_set(&written.validation_actions);
     Policy {
         manifest: context.manifest.clone(),
@@ -62,12 +117,7 @@ pub(crate) fn compile(
         dialect: syntax.dialect,
         target,
         params,
-        expressions: expressions(
-            ExpressionCompiler { context, syntax, plugins: &environments.plugins },
-            &rules,
-            env.clone(),
-            env,
-        ),
+        expressions: compiled,
         plugins: environments.plugins.clone(),
         failure_policy: written.failure_policy.unwrap_or_default(),
         allows_existing_violations: written.existing_violations == Some(AllowOrDeny::Allow),

@@ -3,15 +3,15 @@
 use celgate_cel::internal::Structs;
 use celgate_cel::{Env, Library, Path};
 
+use super::dialect::{IMAGE_DIALECT, PINNING_DIALECT};
 use super::{DIALECT, MUTATING_DIALECT};
 use crate::document::{Node, Severity, parse_yaml_value};
 use crate::formats::CompiledException;
+use crate::formats::common::images::fields::IMAGE_FIELDS;
 use crate::formats::common::spec::exception::ExceptionSpec;
-use crate::formats::common::spec::validating::PolicySpec;
 use crate::formats::common::validating_policy::{self, Variant};
 use crate::formats::common::{
-    self, CompileContext, Environments, PolicyScope, Syntax, compile_or_scope, mutating_policy,
-    spec_path,
+    self, CompileContext, Environments, PolicyScope, Syntax, mutating_policy, spec_path,
 };
 use crate::policy::{Matcher, Policy};
 
@@ -43,6 +43,12 @@ static MUTATING_SYNTAX: Syntax = Syntax {
     ..SYNTAX
 };
 
+static IMAGE_SYNTAX: Syntax = Syntax {
+    dialect: &IMAGE_DIALECT,
+    functions: |_, scope| Env::new(library(scope).with_signatures()).with_eager_or_value(),
+    ..SYNTAX
+};
+
 /// Kubernetes' functions, and those that Kyverno adds.
 pub(crate) fn library(scope: PolicyScope) -> Library {
     Library::kubernetes().with_kyverno(scope == PolicyScope::Namespaced).with_yaml(parse_yaml_value)
@@ -70,7 +76,36 @@ fn policies(
     if is_for_authorization_server(context, "spec.evaluation.mode") {
         return Vec::new();
     }
-    compile_or_scope(context, &DIALECT, |context| policy(context, environments, scope))
+    validating_policy::compile(context, environments, &variant(&SYNTAX, scope), |context| {
+        refuse_celgate_fields(context);
+        for path in IMAGE_FIELDS.iter().chain(&["credentials"]).map(|field| spec_path(field)) {
+            if context.has_field(&path) {
+                context.error(&path, "is only for an ImageValidatingPolicy, or for celgate.dev/v1");
+            }
+        }
+    })
+}
+
+pub(super) fn image_policy(
+    context: &mut CompileContext<'_>,
+    environments: &Environments,
+    scope: PolicyScope,
+) -> Vec<Policy> {
+    let variant = Variant { pinning: Some(&PINNING_DIALECT), ..variant(&IMAGE_SYNTAX, scope) };
+    validating_policy::compile(context, environments, &variant, |context| {
+        refuse_celgate_fields(context);
+        if !IMAGE_FIELDS.iter().any(|field| context.has_field(&spec_path(field))) {
+            context.error(&spec_path("attestors"), "is required");
+        }
+    })
+}
+
+fn refuse_celgate_fields(context: &mut CompileContext<'_>) {
+    for path in ["params", "existingViolations", "skipImageReferences"].map(spec_path) {
+        if context.has_field(&path) {
+            context.celgate_only_field(&path);
+        }
+    }
 }
 
 /// Whether the mode in `field` is one of Kyverno's authorization server, which sees no Kubernetes
@@ -84,21 +119,6 @@ fn is_for_authorization_server(context: &mut CompileContext<'_>, field: &str) ->
         &format!("is {mode}, which is not for Kubernetes requests, so the document is passed over"),
     );
     true
-}
-
-fn policy(
-    context: &mut CompileContext<'_>,
-    environments: &Environments,
-    scope: PolicyScope,
-) -> Option<Policy> {
-    let document = context.document::<PolicySpec>()?;
-    if document.spec.params.is_some() {
-        context.celgate_only_field(&spec_path("params"));
-    }
-    if document.spec.existing_violations.is_some() {
-        context.celgate_only_field(&spec_path("existingViolations"));
-    }
-    Some(validating_policy::compile(context, environments, &variant(&SYNTAX, scope), document))
 }
 
 pub(super) fn mutating_policy(
@@ -115,6 +135,7 @@ fn variant(syntax: &'static Syntax, scope: PolicyScope) -> Variant {
         scope,
         covers_controllers: is_only_for_pods,
         unknown_controller: Severity::Warning,
+        pinning: None,
     }
 }
 

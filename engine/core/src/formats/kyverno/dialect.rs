@@ -1,5 +1,6 @@
-//! How Kyverno evaluates a ValidatingPolicy and a MutatingPolicy.
+//! How Kyverno evaluates a ValidatingPolicy, a MutatingPolicy and an ImageValidatingPolicy.
 
+use crate::formats::common::images::PINNING;
 use crate::formats::{celgate, kubernetes};
 use crate::patch::mutation::{ListOrder, Operations};
 use crate::policy::{
@@ -59,6 +60,12 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
     failure_policy_covers: FailurePolicyScope::AllErrors,
     ..DIALECT
 };
+
+/// A registry's outage is an error in a validation, which `failurePolicy` must cover.
+pub(super) static IMAGE_DIALECT: Dialect =
+    Dialect { mutation: None, failure_policy_covers: FailurePolicyScope::AllErrors, ..DIALECT };
+
+pub(super) static PINNING_DIALECT: Dialect = Dialect { mutation: Some(PINNING), ..IMAGE_DIALECT };
 
 pub(crate) fn violation(violation: &Violation<'_>) -> String {
     let what = if violation.is_error { "error" } else { "failed" };

@@ -1,12 +1,12 @@
-//! Kyverno's ValidatingPolicy and MutatingPolicy, namespaced too, and PolicyException. Our own format
-//! extends them, so their spec types are in `common`.
+//! Kyverno's ValidatingPolicy, MutatingPolicy and ImageValidatingPolicy, namespaced too, and
+//! PolicyException. Our own format extends them, so their spec types are in `common`.
 
 mod compile;
 mod dialect;
 
 pub(super) use self::compile::library;
 pub(super) use self::dialect::violation;
-use self::dialect::{DIALECT, MUTATING_DIALECT};
+use self::dialect::{DIALECT, IMAGE_DIALECT, MUTATING_DIALECT};
 use super::common::PolicyScope;
 use super::{Compiler, Kind};
 
@@ -50,6 +50,27 @@ pub(crate) static NAMESPACED_MUTATING_POLICY: Kind = Kind {
     dialect: &MUTATING_DIALECT,
     compiler: Compiler::Policy(|context, environments| {
         compile::mutating_policy(context, environments, PolicyScope::Namespaced)
+    }),
+    ..NAMESPACED_POLICY
+};
+
+pub(crate) static IMAGE_POLICY: Kind = Kind {
+    name: "ImageValidatingPolicy",
+    plural: "imagevalidatingpolicies",
+    dialect: &IMAGE_DIALECT,
+    compiler: Compiler::Policy(|context, environments| {
+        compile::image_policy(context, environments, PolicyScope::Cluster)
+    }),
+    ..POLICY
+};
+
+pub(crate) static NAMESPACED_IMAGE_POLICY: Kind = Kind {
+    versions: &["v1", "v1beta1"],
+    name: "NamespacedImageValidatingPolicy",
+    plural: "namespacedimagevalidatingpolicies",
+    dialect: &IMAGE_DIALECT,
+    compiler: Compiler::Policy(|context, environments| {
+        compile::image_policy(context, environments, PolicyScope::Namespaced)
     }),
     ..NAMESPACED_POLICY
 };

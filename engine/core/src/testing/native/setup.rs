@@ -10,6 +10,7 @@ use crate::engine::Engine;
 use crate::request::{Operation, Request};
 use crate::testing::file::TestFile;
 use crate::testing::mock_cluster::MockCluster;
+use crate::testing::mock_registry::MockRegistry;
 
 /// Builds the mock cluster, moving the mock responses out of `case`.
 pub(super) fn mock_cluster(part: &TestFile, case: &mut Case) -> Result<MockCluster, Diagnostic> {
@@ -29,6 +30,7 @@ pub(super) fn mock_cluster(part: &TestFile, case: &mut Case) -> Result<MockClust
         authorizer: case.authorizer.take(),
         http: take(&mut case.http),
         images: take(&mut case.images),
+        registry: MockRegistry(take(&mut case.registry)),
         global_context: take(&mut case.global_context),
     })
 }

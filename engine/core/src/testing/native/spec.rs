@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::testing::mock_cluster::{AccessRule, HttpAnswer};
+use crate::testing::mock_registry::MockImage;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -65,6 +66,9 @@ pub(super) struct Case {
     /// What `image.GetMetadata` gives, by image.
     #[serde(default)]
     pub(super) images: BTreeMap<String, Value>,
+    /// The digests, signatures and attestations of images, by image.
+    #[serde(default)]
+    pub(super) registry: BTreeMap<String, MockImage>,
     /// What `globalContext.Get` gives, by name. A projection is a key of the entry.
     #[serde(default)]
     pub(super) global_context: BTreeMap<String, Value>,

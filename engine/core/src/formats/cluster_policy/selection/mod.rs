@@ -30,7 +30,7 @@ pub(crate) struct Selection {
     /// What is left of `exclude`.
     pub(crate) is_excluded: Expr,
     /// Whether the rule's action is Enforce.
-    pub(crate) is_enforced: Expr,
+    is_enforced: Expr,
 }
 
 /// Whether a request may have no user, as in `kyverno test`.
@@ -115,6 +115,7 @@ impl Selection {
             rule.body,
             Body::PodSecurity(_)
                 | Body::Mutate(_)
+                | Body::Images(..)
                 | Body::Check(Check::Pattern(_) | Check::AnyPattern(_))
         );
         let mut rules = Vec::new();
@@ -181,6 +182,14 @@ impl Selection {
         selection.is_enforced =
             if rule.mutates() { TRUE } else { is_enforced(policy, rule, &tests)? };
         Ok(selection)
+    }
+
+    /// Whether the action is Enforce, for the rule or for that `item` of its `verifyImages`.
+    pub(crate) fn enforces(&self, rule: &WrittenRule, item: usize) -> Expr {
+        match rule.image_item(item).and_then(|it| it.action) {
+            Some(action) => literal(action == FailureAction::Enforce),
+            None => self.is_enforced.clone(),
+        }
     }
 
     pub(crate) fn operations(&self) -> Vec<Operation> {

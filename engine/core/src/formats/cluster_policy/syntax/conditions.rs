@@ -82,10 +82,11 @@ impl Operator {
 impl Conditions {
     /// Reads the field `key` of `parent`, which is at `path`. Absent conditions hold.
     pub(super) fn read(parent: &Node, path: &Path, key: &str) -> Result<Conditions, RuleError> {
-        let path = path.key(key);
-        let Some(node) = parent.get(key).filter(|node| !node.is_null()) else {
-            return Ok(Conditions::default());
-        };
+        let node = parent.get(key).filter(|node| !node.is_null());
+        node.map_or(Ok(Conditions::default()), |node| Conditions::of(node, path.key(key)))
+    }
+
+    pub(super) fn of(node: &Node, path: Path) -> Result<Conditions, RuleError> {
         if matches!(node.content, Content::List(_)) {
             return Ok(Conditions { any: None, all: read_list(node, &path)? });
         }

@@ -14,6 +14,8 @@ pub(crate) struct ContextEntry {
     /// Applied to the source's value.
     pub(crate) jmes_path: Option<Query>,
     pub(crate) default: Option<Query>,
+    /// The Secrets with which an `imageRegistry` logs in.
+    pub(crate) registry_secrets: Vec<String>,
 }
 
 pub(crate) enum Source {
@@ -95,12 +97,12 @@ impl ContextEntry {
                     )
                 })))
             }
-            _ if node
-                .get("imageRegistryCredentials")
-                .is_some_and(|it| !it.entries().is_empty()) =>
+            _ if let Some(registry) = &written.image_registry
+                && let Some((path, problem)) = registry
+                    .image_registry_credentials
+                    .unsupported(&path.key("imageRegistryCredentials")) =>
             {
-                let problem = "is unsupported: images' metadata is read without credentials";
-                return Err(RuleError::unsupported(&path.key("imageRegistryCredentials"), problem));
+                return Err(RuleError::unsupported(&path, problem));
             }
             _ => Source::Lookup(Lookup::Image(text("reference")?)),
         };
@@ -117,6 +119,9 @@ impl ContextEntry {
             source,
             jmes_path,
             default,
+            registry_secrets: (written.image_registry.iter())
+                .flat_map(|it| it.image_registry_credentials.secrets.clone())
+                .collect(),
         })
     }
 }

@@ -1,8 +1,10 @@
 //! The parsed form of a rule, which the translator and the converter share.
 
+mod attestors;
 mod conditions;
 mod context;
 mod functions;
+mod images;
 mod jmespath;
 mod patch;
 mod pattern;
@@ -14,14 +16,16 @@ mod url_path;
 
 use celgate_cel::Path;
 
+pub(crate) use self::attestors::{Attestor, Computed, globs_to_regexps};
 pub(crate) use self::conditions::{Condition, Conditions, Operator};
 pub(crate) use self::context::{ContextEntry, Lookup, Source};
 pub(crate) use self::functions::{Function, in_plain_cel};
+pub(crate) use self::images::{ImageExtractor, ImageTest, ImageVerification};
 pub(crate) use self::patch::{ForEachPatch, Patch};
 pub(crate) use self::pattern::{Anchor, Member, Pattern, PatternOutcome};
 pub(crate) use self::policy::{ClusterPolicy, PolicyException, UnreadRule};
 pub(crate) use self::query::Query;
-pub(crate) use self::rule::{Body, Check, ForEach, Rule, is_mutate_rule};
+pub(crate) use self::rule::{Body, Check, ForEach, Rule, is_mutate_rule, verifies_images};
 use crate::document::Diagnostic;
 use crate::formats::CompileContext;
 

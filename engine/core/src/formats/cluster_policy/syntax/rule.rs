@@ -3,7 +3,10 @@
 use celgate_cel::Path;
 
 use super::query::check_depth;
-use super::{Conditions, ContextEntry, Patch, Pattern, Query, RuleError, template};
+use super::{
+    Conditions, ContextEntry, ImageExtractor, ImageVerification, Patch, Pattern, Query, RuleError,
+    template,
+};
 use crate::document::edit::Edit;
 use crate::document::{Content, Node};
 use crate::formats::cluster_policy::spec::{self, RuleSpec};
@@ -22,6 +25,7 @@ pub(crate) enum Body {
     Cel(spec::Cel),
     PodSecurity(spec::PodSecurity),
     Mutate(Patch),
+    Images(Vec<ImageVerification>, Vec<ImageExtractor>),
 }
 
 /// A body that can also stand in a `foreach`.
@@ -44,10 +48,9 @@ pub(crate) struct ForEach {
 }
 
 /// The rules that celgate does not run, by the field that marks them.
-const UNSUPPORTED_TYPES: [(&str, &str); 3] = [
+const UNSUPPORTED_TYPES: [(&str, &str); 2] = [
     ("mutate.targets", "celgate does not change objects that exist already"),
     ("generate", "celgate does not generate objects"),
-    ("verifyImages", "celgate does not verify signatures"),
 ];
 
 /// Refuses a rule that neither validates nor mutates a request. A stored rule may have the other
@@ -70,6 +73,10 @@ pub(crate) fn is_mutate_rule(rule: &Node) -> bool {
     has_merge || rule.get("mutate").is_some_and(has_content)
 }
 
+pub(crate) fn verifies_images(rule: &Node) -> bool {
+    rule.get("verifyImages").is_some_and(has_content)
+}
+
 pub(super) fn has_content(node: &Node) -> bool {
     match &node.content {
         Content::Null => false,
@@ -84,15 +91,34 @@ impl Rule {
         matches!(self.body, Body::Mutate(_))
     }
 
+    /// How many parts it has that are compiled on their own: the items of `verifyImages`, or one.
+    pub(crate) fn item_count(&self) -> usize {
+        if let Body::Images(items, _) = &self.body { items.len() } else { 1 }
+    }
+
+    pub(crate) fn image_item(&self, index: usize) -> Option<&ImageVerification> {
+        if let Body::Images(items, _) = &self.body { items.get(index) } else { None }
+    }
+
     pub(super) fn read(mut spec: RuleSpec, node: &Node, path: &Path) -> Result<Rule, RuleError> {
         let validate_path = path.key("validate");
         if spec.name.is_empty() {
             return Err(RuleError::invalid(&path.key("name"), "is required"));
-        } else if node.get("imageExtractors").is_some_and(has_content) {
-            return Err(RuleError::unsupported(&path.key("imageExtractors"), "is unsupported"));
+        } else if node.get("imageExtractors").is_some_and(has_content) && !verifies_images(node) {
+            let problem = "is unsupported, unless the rule has `verifyImages`";
+            return Err(RuleError::unsupported(&path.key("imageExtractors"), problem));
         }
         let body = match (node.get("mutate").filter(|_| is_mutate_rule(node)), node.get("validate"))
         {
+            (mutate, validate) if verifies_images(node) => {
+                let validates = |it| Body::read(&mut spec, it, &validate_path).is_ok();
+                if mutate.is_some() || validate.is_some_and(validates) {
+                    let problem = "must have only one of `mutate`, `validate` and `verifyImages`";
+                    return Err(RuleError::invalid(path, problem));
+                }
+                let items = ImageVerification::read_all(&spec, node, path)?;
+                Body::Images(items, ImageExtractor::read_all(&spec, path)?)
+            }
             (Some(_), Some(validate))
                 if Body::read(&mut spec, validate, &validate_path).is_ok() =>
             {
@@ -108,7 +134,7 @@ impl Rule {
             (None, None) => {
                 return Err(RuleError::invalid(
                     &validate_path,
-                    "is required, unless the rule has `mutate`",
+                    "is required, unless the rule has `mutate` or `verifyImages`",
                 ));
             }
         };

@@ -10,7 +10,8 @@ use crate::codegen::{Expr, NULL, bind, call, literal, name};
 use crate::formats::cluster_policy::selection::subject;
 use crate::formats::cluster_policy::syntax::{ContextEntry, Lookup, Query, RuleError, Source};
 
-const BUILT_IN: [&str; 4] = ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
+pub(super) const BUILT_IN: [&str; 4] =
+    ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
 
 /// The names and values of a foreach's context, in order.
 pub(super) type Bindings = Vec<(String, Expr)>;
@@ -119,6 +120,7 @@ impl Translator<'_> {
         scope: &Scope,
     ) -> Result<Expr, RuleError> {
         let outside = "reaches outside its namespace, which a Policy may not";
+        self.registry_secrets.extend_from_slice(&entry.registry_secrets);
         let answer = lookup.to_call(!self.is_namespaced, |query| {
             let value = self.value(query, scope)?;
             Ok(if value.as_str().is_some() { value } else { dynamic(value) })

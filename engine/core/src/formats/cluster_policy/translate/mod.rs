@@ -4,6 +4,7 @@
 mod check;
 mod context;
 mod functions;
+mod images;
 mod patch;
 mod pattern;
 mod query;
@@ -39,6 +40,8 @@ pub(crate) struct Translator<'a> {
     /// The names whose values come from a lookup.
     pub(super) looked_up: Vec<String>,
     pub(super) locals: usize,
+    /// Those of the context entries so far.
+    pub(super) registry_secrets: Vec<String>,
 }
 
 /// What names stand for at one place in a rule.
@@ -51,6 +54,8 @@ pub(crate) struct Scope {
     /// How many loops enclose it.
     depth: usize,
     pattern_value: Option<Expr>,
+    /// The predicate of an attestation, whose keys are variables.
+    predicate: Option<Expr>,
     /// The field that is being translated.
     path: Path,
 }
@@ -80,9 +85,11 @@ impl Translator<'_> {
     fn looks_up(&self, expr: &Expr) -> bool {
         expr.contains(&|part| match part {
             Expr::Name(name) => self.looked_up.contains(name),
-            Expr::Call(function, _) => ["resource.", "http.", "image.", "globalContext.", "rbac."]
-                .iter()
-                .any(|it| function.starts_with(it)),
+            Expr::Call(function, _) => {
+                ["resource.", "http.", "image.", "globalContext.", "rbac.", "extractPayload"]
+                    .iter()
+                    .any(|it| function.starts_with(it))
+            }
             _ => false,
         })
     }

@@ -5,6 +5,7 @@
 
 use serde_json::Value as Json;
 
+use super::context::BUILT_IN;
 use super::{Scope, Translator, check_size, dynamic, either};
 use crate::codegen::{Expr, NULL, call, concat, list, literal, name};
 use crate::formats::cluster_policy::selection::subject;
@@ -246,6 +247,13 @@ impl Translator<'_> {
         Ok(match (current, key.as_str()) {
             (Term::Variables { object }, Some("request")) => {
                 Term::Request { object: object.clone() }
+            }
+            (Term::Variables { .. }, Some(variable))
+                if let Some(predicate) = &scope.predicate
+                    && scope.names.iter().all(|(own, _)| own != variable)
+                    && !BUILT_IN.contains(&variable) =>
+            {
+                Term::Chain { base: predicate.clone(), keys: vec![key], missing }
             }
             (Term::Variables { object }, Some(variable)) => {
                 self.variable(variable, object, missing, scope).into()

@@ -4,6 +4,7 @@
 //! on the types of `celgate.dev/v1` are also the descriptions in their JSON Schemas.
 
 pub(crate) mod exception;
+pub(crate) mod images;
 pub(crate) mod matching;
 pub(crate) mod mutating;
 pub(crate) mod validating;

@@ -1,9 +1,10 @@
-//! Kyverno's ValidatingPolicy and NamespacedValidatingPolicy, and our ValidatingPolicy, which
-//! adds a few fields to them.
+//! Kyverno's ValidatingPolicy and ImageValidatingPolicy, namespaced too, and our ValidatingPolicy,
+//! which has the fields of both and a few more.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::images::{Attestation, Attestor, Credentials, ImageReference, ValidationConfigurations};
 use super::matching::MatchResources;
 use super::{Action, AllowOrDeny, Anything, AuditAnnotation, Named, Validation};
 use crate::policy::FailurePolicy;
@@ -34,6 +35,22 @@ pub(crate) struct PolicySpec {
     /// With Allow, an update passes a validation that the old object broke too, unless it adds an
     /// offending field. The default is Deny.
     pub(crate) existing_violations: Option<AllowOrDeny>,
+    /// Those whose signatures `verifyImageSignatures` can ask about.
+    #[serde(default)]
+    pub(crate) attestors: Vec<Attestor>,
+    #[serde(default)]
+    pub(crate) attestations: Vec<Attestation>,
+    /// The images that the policy is for. By default it is for all.
+    #[serde(default)]
+    pub(crate) match_image_references: Vec<ImageReference>,
+    /// Globs for images to leave out, which are compared with REGISTRY/PATH:TAG or REGISTRY/PATH@DIGEST.
+    #[serde(default)]
+    pub(crate) skip_image_references: Vec<String>,
+    /// CEL that gives more lists of images, which expressions read as `images.NAME`.
+    #[serde(default)]
+    pub(crate) images: Vec<Named>,
+    pub(crate) credentials: Option<Credentials>,
+    pub(crate) validation_configurations: Option<ValidationConfigurations>,
     pub(crate) evaluation: Option<Evaluation>,
     pub(crate) autogen: Option<Autogen>,
     #[allow(dead_code, reason = "it configures Kyverno's own webhook")]

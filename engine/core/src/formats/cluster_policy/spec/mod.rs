@@ -3,11 +3,15 @@
 
 #![allow(dead_code, reason = "many fields are only accepted, or are read from the document")]
 
+pub(crate) mod images;
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use self::images::{ImageExtractor, ImageVerification};
+use crate::formats::common::spec::images::Credentials;
 use crate::formats::common::spec::matching::{LabelSelector, RuleOperation};
 use crate::formats::common::spec::{AllowOrDeny, AuditAnnotation, Named, Validation};
 use crate::policy::FailurePolicy;
@@ -78,8 +82,9 @@ pub(crate) struct RuleSpec {
     pub(crate) validate: Validate,
     pub(crate) mutate: Mutate,
     generate: Free,
-    verify_images: Free,
-    image_extractors: Free,
+    pub(crate) verify_images: Vec<ImageVerification>,
+    /// By kind.
+    pub(crate) image_extractors: BTreeMap<String, Vec<ImageExtractor>>,
     skip_background_requests: bool,
     report_properties: BTreeMap<String, String>,
 }
@@ -173,7 +178,7 @@ pub(crate) enum Order {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Deny {
+pub(crate) struct Deny {
     conditions: Free,
 }
 
@@ -315,7 +320,8 @@ pub(crate) struct GlobalReference {
 pub(crate) struct ImageRegistry {
     reference: String,
     jmes_path: Option<String>,
-    image_registry_credentials: Free,
+    #[serde(default)]
+    pub(crate) image_registry_credentials: Credentials,
 }
 
 #[derive(Deserialize)]

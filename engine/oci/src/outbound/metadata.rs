@@ -1,21 +1,32 @@
-//! The answer to `image.GetMetadata`, with the fields that Kyverno gives.
+//! An image's digest, and the answer to `image.GetMetadata` with the fields that Kyverno gives.
 
-use celgate_oci::{Client, IMAGE_INDEX_TYPES, IMAGE_MANIFEST_TYPES, Repository};
-use celgate_types::{ImageGrammar, ImageRef};
 use serde_json::{Value, json};
 
-use super::OutboundError;
+use super::{OutboundError, login};
+use crate::{Error, IMAGE_INDEX_TYPES, IMAGE_MANIFEST_TYPES, Repository};
 
 const MANIFEST_TYPES: [&str; 4] =
     [IMAGE_INDEX_TYPES[0], IMAGE_MANIFEST_TYPES[0], IMAGE_INDEX_TYPES[1], IMAGE_MANIFEST_TYPES[1]];
 
+/// The digest of the manifest that the tag names, or null if there is none.
+pub(super) async fn digest(
+    mut repository: Repository<'_>,
+    reference: &str,
+) -> Result<Value, OutboundError> {
+    match repository.manifest(login::parse(reference)?.identifier(), &MANIFEST_TYPES).await {
+        Err(error) if error.is_not_found() => Ok(Value::Null),
+        // The digest of a proxy's login page must not be written into a Pod.
+        manifest => Ok(manifest.and_then(|it| parse(&it.bytes).map(|_| it.digest))?.into()),
+    }
+}
+
 /// For an image with several platforms, `manifest` and `config` are those of linux/amd64, or else
 /// of the first platform.
-pub(super) async fn metadata(client: &Client, reference: &str) -> Result<Value, OutboundError> {
-    let image = ImageRef::parse(reference, ImageGrammar::Kyverno)
-        .map_err(|_| OutboundError::InvalidImage)?;
-    let mut repository = Repository::anonymous(client, &image)?;
-
+pub(super) async fn metadata(
+    mut repository: Repository<'_>,
+    reference: &str,
+) -> Result<Value, OutboundError> {
+    let image = login::parse(reference)?;
     let root = repository.manifest(image.identifier(), &MANIFEST_TYPES).await?;
     let document = parse(&root.bytes)?;
     let (index, manifest) = match document["manifests"].as_array() {
@@ -55,7 +66,7 @@ fn is_linux_amd64(descriptor: &Value) -> bool {
 }
 
 /// A descriptor's digest. It becomes part of a URL, so only hex digits are accepted.
-fn digest_in(descriptor: &Value) -> Result<&str, OutboundError> {
+pub(crate) fn digest_in(descriptor: &Value) -> Result<&str, OutboundError> {
     let is_digest = |text: &&str| {
         text.strip_prefix("sha256:")
             .is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
@@ -63,6 +74,6 @@ fn digest_in(descriptor: &Value) -> Result<&str, OutboundError> {
     descriptor["digest"].as_str().filter(is_digest).ok_or(OutboundError::MissingDigest)
 }
 
-fn parse(json: &[u8]) -> Result<Value, celgate_oci::Error> {
-    serde_json::from_slice(json).map_err(|_| celgate_oci::Error::NotJson)
+pub(crate) fn parse(json: &[u8]) -> Result<Value, Error> {
+    serde_json::from_slice(json).map_err(|_| Error::NotJson)
 }
