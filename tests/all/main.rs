@@ -7,6 +7,7 @@ mod audit;
 mod cluster;
 mod example_operator;
 mod harness;
+mod images;
 mod journal;
 mod manifests;
 mod mutation;

@@ -36,6 +36,8 @@ networkPolicy:
 dashboard: {enabled: true}
 pluginHosts: [registry.example]
 registryCredentials: pull
+registrySecrets: [team]
+trustedRoot: sigstore
 trustedCAs: company
 extraEnv: [{name: HTTPS_PROXY, value: 'http://proxy.example:3128'}]
 extraVolumes: [{name: more, emptyDir: {}}]
@@ -102,6 +104,7 @@ fn values_become_arguments() {
         "--gatekeeper-namespace=gate",
         "--skip-unsupported",
         "--allow-host=api.example",
+        "--trusted-root=/etc/celgate/sigstore/trusted_root.json",
         "--plugin-host=registry.example",
         "--webhook-timeout=5",
         "--tls-secret=mine",

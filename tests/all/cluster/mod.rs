@@ -6,6 +6,7 @@ mod chart_values;
 mod faults;
 mod gatekeeper;
 mod gitops;
+mod images;
 mod kyverno;
 mod lint;
 mod locks;

@@ -4,6 +4,7 @@ mod cargo;
 mod command;
 mod control_plane;
 pub(crate) mod guest;
+pub(crate) mod images;
 pub(crate) mod mutation;
 mod proxy;
 pub(crate) mod registry;
