@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import socket
 import ssl
@@ -69,6 +70,10 @@ class Server(contextlib.AbstractContextManager):
                 raise Broken(f"{self.url} answered {response.status}: {response.read().decode()}")
             return response.read().decode()
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def megabytes(self, measure: str) -> float:
         """`VmHWM` is the peak resident size. `RssAnon` leaves out the pages of the program's file."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -76,9 +81,9 @@ class Server(contextlib.AbstractContextManager):
 
 
 def celgate(programs: Programs, folder: Path, identity: Identity | None, policies: Path = POLICIES,
-            path: str = "/validate") -> Server:
+            path: str = "/validate", more: tuple[Argument, ...] = ()) -> Server:
     tls = ["--tls-cert", identity.certificate, "--tls-key", identity.key] if identity else ["--no-tls"]
-    return Server([programs.celgate, "serve", "-p", policies, *tls, "--listen"], path, identity, folder)
+    return Server([programs.celgate, "serve", "-p", policies, *tls, *more, "--listen"], path, identity, folder)
 
 
 def opa(folder: Path, identity: Identity | None, rego: Path = REGO) -> Server:
