@@ -165,6 +165,8 @@ fn an_attestor_may_bring_its_own_root_or_parts_of_one() {
     images
         .write("root.json", format!("\u{feff}{:#}", sigstore.trusted_root()).replace('\n', "\r\n"));
     assert_eq!(images.verdict(&signed_by(release()), &digest, OWN_ROOT), "");
+    images.write("root.json", format!("{0}\n{0}", sigstore.trusted_root()));
+    images.celgate(&["eval", "1", OWN_ROOT[0]], "").failed_with("it holds 2 documents");
     images.write("root.json", "{\n\"tlogs\": [");
     images
         .celgate(&["check", "-", "--policy=policy.json", OWN_ROOT[0]], "")

@@ -2,13 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex, RwLock, mpsc};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
+use super::sigstore::new_key;
 use super::*;
-use crate::support::Webhook;
 use crate::support::registry::LOGIN;
+use crate::support::{MIB, Webhook};
 
 /// Gets a request's path. It gives the status, any headers and the body, or `None` to pass it on.
 type Answer = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
@@ -295,4 +296,48 @@ fn a_replay_needs_no_registry() {
     let report = replay(signed_by(images.attestor("stranger")));
     assert_eq!(report["undetermined"][0]["policy"], "signed", "{report}");
     assert_eq!(proxy.take_paths(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs a registry"]
+fn only_so_many_requests_wait_for_a_silent_registry() {
+    let images = Images::start(false);
+    let proxy = Proxy::start(&images);
+    let is_silent = Arc::new(RwLock::new(()));
+    let (silence, shared) = (is_silent.write().unwrap(), is_silent.clone());
+    proxy.answer(move |_| shared.read().ok().and(None));
+    let mut policy = signed_by(json!({"key": {"data": new_key().public_key_pem()}}));
+    policy["spec"]["matchImageReferences"] = json!([{"glob": format!("{}/*", proxy.address)}]);
+    let webhook = proxy.webhook(&images, &[&policy], &[]);
+    let (sender, answers) = mpsc::channel();
+    thread::scope(|scope| {
+        for _ in 0..48 {
+            scope.spawn(|| {
+                sender.send(webhook.review(&review(&proxy.pod(&[&digest("app")]), None)))
+            });
+        }
+        answers.iter().take(48 - 32).for_each(|it| assert_says(&it, "no answer came in time"));
+        assert_allows(&webhook.review(&review(&pod_with("web", &["other:1".to_owned()]), None)));
+        drop(silence);
+        answers.iter().take(32).for_each(|it| assert_says(&it, "is unsigned"));
+    });
+}
+
+#[test]
+#[ignore = "needs cosign and a registry"]
+fn signatures_are_read_up_to_the_limits_on_their_size() {
+    let images = Images::start(false);
+    let digest = images.push_signed("v1", Format::Tag);
+    let (tag, policy) = (tag_for(&digest, ".sig"), signed_by(images.attestor("release")));
+    let valid = images.manifest(&tag)["layers"][0].take();
+    let verdict = |sizes: &[usize]| {
+        let others = sizes.iter().map(|size| images.put_blob("text/plain", &" ".repeat(*size)));
+        let layers = Vec::from_iter(others.chain([valid.clone()]));
+        images.put_manifest(&tag, &images.manifest_of("", &layers));
+        images.verdict(&policy, &digest, &[])
+    };
+    let rest = 8 * MIB - valid["size"].as_u64().unwrap() as usize;
+    assert_eq!(verdict(&[8 * MIB, rest]), "");
+    assert!(verdict(&[8 * MIB, rest + 1]).contains("limit of 16 MiB"));
+    assert!(verdict(&[8 * MIB + 1]).contains("limit of 8 MiB"));
 }

@@ -37,8 +37,10 @@ pub(crate) fn verifier(trust: &Trust, file: Option<&Path>) -> Result<Verifier, S
 }
 
 fn read(file: &Path) -> Result<Map<String, Value>, Diagnostic> {
-    let first = Source::read(file)?.whole_documents().into_iter().next();
-    first.ok_or_else(|| Diagnostic::error("the file is empty"))??.decode()
+    match &Source::read(file)?.whole_documents().into_iter().collect::<Result<Vec<_>, _>>()?[..] {
+        [only] => only.decode(),
+        all => Err(Diagnostic::error(format!("it holds {} documents, and not one", all.len()))),
+    }
 }
 
 /// A log's identifier is the hash of its key. `keyDetails` must be there, but the key itself decides.

@@ -158,8 +158,9 @@ fn signing_keys(what: &str, label: &str, pem: &str) -> Result<Vec<String>, Strin
 
 fn identity(written: &written::Identity) -> Result<Identity, String> {
     let patterns = |field: &str, exact: &str, expression: &str| {
-        let regex = (!expression.is_empty()).then(|| Regex::new(expression)).transpose();
-        let regex = regex.map_err(|_| format!("its `{field}RegExp` is no regular expression"))?;
+        let invalid = |_| format!("its `{field}RegExp` is no regular expression");
+        let regex = (!expression.is_empty()).then(|| Regex::new(expression).map_err(invalid));
+        let regex = regex.transpose()?;
         let exact = (!exact.is_empty()).then(|| Pattern::Exact(exact.to_owned()));
         Ok::<_, String>(exact.into_iter().chain(regex.map(Pattern::RegExp)).collect())
     };
