@@ -70,6 +70,11 @@ fn the_guide_for_kyverno_s_users_shows_what_its_commands_print() {
 }
 
 #[test]
+fn the_page_on_images_shows_what_its_commands_print() {
+    assert!(follow("docs/images.md") >= 2);
+}
+
+#[test]
 fn the_page_on_mutation_shows_what_its_commands_print() {
     assert!(follow("docs/mutation.md") >= 3);
 }
