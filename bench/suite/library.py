@@ -60,11 +60,11 @@ def allowed(programs: Programs, folder: Path) -> Iterator[Row]:
 def denied(programs: Programs, folder: Path) -> Iterator[Row]:
     """The same for denials, which celgate also explains"""
     opa = agreeing_opa(programs, folder)
-    for name, case in [("one rule", workload.denied_case()), ("all twelve", workload.cases()[-1])]:
+    for name, case, better_by in [("one rule", workload.denied_case(), None), ("all twelve", workload.cases()[-1], 5)]:
         review = write_json(folder / "denied.json", case.review)
         ours, theirs = map(mean, in_turns(
             5, partial(celgate_microseconds, programs, review), partial(opa_microseconds, opa, review)))
-        yield Row(f"Library: denied by {name}", "µs", ours, "opa bench", theirs)
+        yield Row(f"Library: denied by {name}", "µs", ours, "opa bench", theirs, better_by=better_by)
 
 
 def cluster_policies(programs: Programs, folder: Path) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 //! The way from an object's root to one of its fields.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::str::FromStr;
 
 use crate::Value;
@@ -33,6 +33,21 @@ impl Path {
     /// This path, one element further.
     pub fn index(&self, index: usize) -> Path {
         self.with(Segment::Index(index))
+    }
+
+    /// The path as it displays, without the cost of a formatter.
+    #[doc(hidden)]
+    pub fn text(&self) -> String {
+        let mut text = String::with_capacity(16 * self.0.len());
+        for segment in &self.0 {
+            match segment {
+                Segment::Index(index) => _ = write!(text, "[{index}]"),
+                Segment::Key(key) if !is_identifier(key) => push_quoted(&mut text, key),
+                Segment::Key(key) if text.is_empty() => text.push_str(key),
+                Segment::Key(key) => text.extend([".", key]),
+            }
+        }
+        text
     }
 
     fn with(&self, segment: Segment) -> Path {
@@ -94,30 +109,22 @@ fn bracketed(text: &str) -> Option<(Segment, &str)> {
     }
 }
 
-/// Writes a key as a CEL string.
-fn write_quoted(formatter: &mut fmt::Formatter<'_>, key: &str) -> fmt::Result {
-    formatter.write_str("['")?;
+/// Appends a key as a CEL string.
+fn push_quoted(text: &mut String, key: &str) {
+    text.push_str("['");
     for character in key.chars() {
         match character {
-            '\\' | '\'' => write!(formatter, "\\{character}")?,
-            _ if character.is_control() => write!(formatter, "\\u{:04x}", u32::from(character))?,
-            _ => write!(formatter, "{character}")?,
+            '\\' | '\'' => text.extend(['\\', character]),
+            _ if character.is_control() => _ = write!(text, "\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
         }
     }
-    formatter.write_str("']")
+    text.push_str("']");
 }
 
 impl fmt::Display for Path {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, segment) in self.0.iter().enumerate() {
-            match segment {
-                Segment::Index(index) => write!(formatter, "[{index}]")?,
-                Segment::Key(key) if !is_identifier(key) => write_quoted(formatter, key)?,
-                Segment::Key(key) if position == 0 => formatter.write_str(key)?,
-                Segment::Key(key) => write!(formatter, ".{key}")?,
-            }
-        }
-        Ok(())
+        formatter.write_str(&self.text())
     }
 }
 

@@ -135,7 +135,9 @@ pub fn is_serialized_secret(text: &str) -> bool {
         let rest = &text[start + "Secret".len()..];
         !rest.strip_prefix("List").unwrap_or(rest).starts_with(char::is_alphanumeric)
     };
+    // Setting up a search costs more than looking at a short text.
     text.len() > "kind:Secret".len()
+        && text.contains('S')
         && memmem::find_iter(text.as_bytes(), "Secret")
             .any(|start| follows_kind(start) && is_whole_word(start))
 }

@@ -11,7 +11,9 @@ use crate::value::equal;
 
 impl<'a> Walk<'a> {
     pub(super) fn call(&mut self, context: &mut Context<'a>, call: &'a Call) -> Traced<'a> {
-        let (mut arguments, mut values) = (Vec::new(), Vec::new());
+        let mut arguments = Vec::with_capacity(call.arguments.len());
+        let mut values =
+            bumpalo::collections::Vec::with_capacity_in(call.arguments.len(), self.arena);
         for argument in &call.arguments {
             let traced = self.expr(context, argument);
             let Ok(value) = traced.value else { return traced };

@@ -18,6 +18,9 @@ impl<'a> Walk<'a> {
         context: &mut Context<'a>,
         field: &'a Access,
     ) -> (Traced<'a>, bool) {
+        if let Some(result) = self.named_fields(context, field) {
+            return result;
+        }
         let (mut container, may_open) = match &field.operand.kind {
             Kind::Access(inner) if self.visit(1) => {
                 let (traced, is_optional) = stack::deeper(|| self.access(context, inner));

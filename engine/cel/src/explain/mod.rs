@@ -6,6 +6,7 @@
 //! goes on past a deciding term or element, so that it finds every offending field.
 
 mod calls;
+mod fields;
 mod loops;
 mod members;
 mod origin;
@@ -23,6 +24,7 @@ use crate::{Budget, Error, Path, Program, Scope, Segment, Value};
 
 /// The most JSON that a field's value is shown with.
 const MAX_FIELD_BYTES: usize = 4096;
+const FIRST_ARENA_BYTES: usize = 3000;
 const COST_BUDGET: u64 = 10_000_000;
 
 /// What to explain an expression against.
@@ -95,7 +97,7 @@ fn is_identity(path: &Path) -> bool {
 impl Program {
     /// Evaluates the expression again, to say what lies behind its value.
     pub fn explain(&self, options: &ExplainOptions<'_>) -> Explanation {
-        let arena = Bump::new();
+        let arena = Bump::with_capacity(FIRST_ARENA_BYTES);
         let budget = Budget::new(COST_BUDGET);
         let mut walk = Walk::new(options, &arena, &budget);
         let traced = walk.program(self);

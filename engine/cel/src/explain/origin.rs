@@ -79,11 +79,10 @@ impl<'a> Traced<'a> {
 
 impl<'a> Origin<'a> {
     pub(super) fn from(origins: impl IntoIterator<Item = Origin<'a>>) -> Self {
-        let mut origins: Vec<_> = origins.into_iter().filter(Origin::is_somewhere).collect();
-        match origins.len() {
-            0 | 1 => origins.pop().unwrap_or_default(),
-            _ => Origin::From(origins.into()),
-        }
+        let mut origins = origins.into_iter().filter(Origin::is_somewhere).fuse();
+        let first = origins.next().unwrap_or_default();
+        let Some(second) = origins.next() else { return first };
+        Origin::From([first, second].into_iter().chain(origins).collect())
     }
 
     pub(super) fn is_somewhere(&self) -> bool {
@@ -194,7 +193,7 @@ fn heap_bytes(path: &Path) -> usize {
 
 impl Location<'_> {
     fn path(&self) -> Path {
-        let mut segments = Vec::new();
+        let mut segments = Vec::with_capacity(8);
         let mut location = self;
         while let Some((parent, key)) = location.parent {
             segments.push(match key {

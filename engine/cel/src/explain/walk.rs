@@ -10,7 +10,7 @@ use crate::library::cluster_policy::OR_ELSE;
 use crate::run::{Frame, truth};
 use crate::secrecy::Secrecy;
 use crate::tree::{Expr, Kind};
-use crate::{Budget, Error, Map, Program, Value, stack};
+use crate::{Budget, Error, Program, Value, stack};
 
 /// Bounds the walk's time and memory, since it does not stop where the evaluator does.
 const MAX_NODES: usize = 1_000_000;
@@ -18,12 +18,13 @@ const MAX_NODES: usize = 1_000_000;
 const BYTES_PER_NODE: usize = 64;
 
 pub(super) struct Walk<'a> {
-    options: &'a ExplainOptions<'a>,
+    pub(super) options: &'a ExplainOptions<'a>,
     pub(super) arena: &'a Bump,
     pub(super) budget: &'a Budget,
     pub(super) steps: Steps,
     variables: Vec<Option<Traced<'a>>>,
-    subject: Option<Map<'a>>,
+    /// The location of the subject, if that is a map.
+    pub(super) root: Option<&'a Location<'a>>,
     nodes: usize,
     pub(super) unknown: Option<Error>,
     /// Whether it has looked up other objects.
@@ -43,7 +44,9 @@ impl<'a> Walk<'a> {
         arena: &'a Bump,
         budget: &'a Budget,
     ) -> Self {
-        let subject = options.scope.global(options.subject).ok().and_then(Value::as_map);
+        let subject = options.scope.global(options.subject).ok().filter(|it| it.as_map().is_some());
+        let root = subject
+            .map(|it| &*arena.alloc(Location { parent: None, found: Some((it, Secrecy::Open)) }));
         budget.hold(options.scope.held_bytes());
         let variables = vec![None; options.variables.len()];
         Walk {
@@ -52,7 +55,7 @@ impl<'a> Walk<'a> {
             budget,
             steps: Steps::default(),
             variables,
-            subject,
+            root,
             nodes: 0,
             unknown: None,
             has_looked_up: false,
@@ -64,6 +67,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Counts `nodes` against the limit, and says whether the walk may go on.
+    #[inline]
     pub(super) fn visit(&mut self, nodes: usize) -> bool {
         self.nodes = self.nodes.saturating_add(nodes);
         self.is_within_limits() && self.allocate(nodes * BYTES_PER_NODE)
@@ -83,9 +87,11 @@ impl<'a> Walk<'a> {
 
     /// Evaluates `expr` as a step of its own.
     pub(super) fn expr(&mut self, context: &mut Context<'a>, expr: &'a Expr) -> Traced<'a> {
+        if !self.options.with_steps {
+            return self.expr_without_step(context, expr);
+        }
         let source = context.program.source();
         let text = match (context.program.source_map(), &expr.kind) {
-            _ if !self.options.with_steps => None,
             (Some(map), _) if map.mappings.is_some() => map.text_at(source, expr.span.range()),
             (_, Kind::Constant { .. } | Kind::Global(_) | Kind::Bind { .. }) => None,
             _ => Some(&source[expr.span.range()]),
@@ -138,18 +144,15 @@ impl<'a> Walk<'a> {
     }
 
     /// The subject is known by its address, which also finds it as `request.object`.
-    pub(super) fn rooted(&self, traced: Traced<'a>) -> Traced<'a> {
-        match (&traced.value, self.subject) {
-            (&Ok(value @ Value::Map(map)), Some(subject))
-                if std::ptr::eq(map.entries(), subject.entries()) =>
-            {
-                let root = self
-                    .arena
-                    .alloc(Location { parent: None, found: Some((value, Secrecy::Open)) });
-                Traced { origin: Origin::At(root), ..traced }
-            }
-            _ => traced,
+    #[inline(always)]
+    pub(super) fn rooted(&self, mut traced: Traced<'a>) -> Traced<'a> {
+        if let (Ok(Value::Map(map)), Some(root)) = (&traced.value, self.root)
+            && let Some((Value::Map(subject), _)) = root.found
+            && std::ptr::eq(map.entries(), subject.entries())
+        {
+            traced.origin = Origin::At(root);
         }
+        traced
     }
 
     fn variable(&mut self, index: usize) -> Traced<'a> {

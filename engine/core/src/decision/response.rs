@@ -62,6 +62,7 @@ impl Decision<'_> {
     pub fn to_admission_review(&self) -> String {
         let status = self.status();
         let patch = self.patch().filter(|_| status.is_none());
+        let capacity = 256 + status.as_ref().map_or(0, |it| it.message.len());
         let response = Response {
             uid: &self.subject.uid,
             allowed: status.is_none(),
@@ -72,9 +73,12 @@ impl Decision<'_> {
         let api_version =
             if self.is_beta_review { "admission.k8s.io/v1beta1" } else { "admission.k8s.io/v1" };
         // Strings and numbers cannot fail to serialise.
-        let mut review =
-            serde_json::to_string(&Review { api_version, kind: "AdmissionReview", response })
-                .unwrap_or_default();
+        let mut json = Vec::with_capacity(capacity);
+        let _ = serde_json::to_writer(
+            &mut json,
+            &Review { api_version, kind: "AdmissionReview", response },
+        );
+        let mut review = String::from_utf8(json).unwrap_or_default();
         // Base64 needs no escapes, and serde would take longer to find that out than to write the rest.
         if let Some(patch) = patch {
             review.truncate(review.len().saturating_sub("}}".len()));
@@ -168,21 +172,19 @@ impl Decision<'_> {
 
 fn denial(result: &RuleResult<'_>) -> String {
     let mut text = (result.policy.dialect.wording.denial)(&result.as_violation());
-    let paths = result.fields.iter().take(MAX_PATHS).map(|field| {
+    let (shown, more) = result.fields.split_at(result.fields.len().min(MAX_PATHS));
+    text.reserve(shown.iter().map(|field| field.path.len() + 16).sum());
+    for (index, field) in shown.iter().enumerate() {
         let missing = if field.missing { " is missing" } else { "" };
-        match &field.mutated_by {
-            Some(policy) => {
-                format!("{}{missing} after the policy {policy} has mutated it", field.path)
-            }
-            None => [&field.path, missing].concat(),
+        text.extend([if index == 0 { " (" } else { ", " }, &field.path, missing]);
+        if let Some(policy) = &field.mutated_by {
+            text.extend([" after the policy ", policy, " has mutated it"]);
         }
-    });
-    let more =
-        result.fields.len().checked_sub(MAX_PATHS + 1).map(|more| format!("and {} more", more + 1));
-    if !result.fields.is_empty() {
-        text += &format!(" ({})", Vec::from_iter(paths.chain(more)).join(", "));
     }
-    text
+    if !more.is_empty() {
+        text += &format!(", and {} more", more.len());
+    }
+    text + if shown.is_empty() { "" } else { ")" }
 }
 
 fn audited_failure<'a>(result: &'a RuleResult<'_>) -> Audited<'a> {

@@ -128,7 +128,7 @@ impl<'e> DecisionBuilder<'e> {
         Some(Field {
             defaulted: !field.missing && located.as_ref().is_some_and(|it| !it.is_written),
             location: located.map(|it| it.location),
-            path: path.to_string(),
+            path: path.text(),
             missing: field.missing,
             value: field.value,
             mutated_by: None,

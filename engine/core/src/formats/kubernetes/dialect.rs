@@ -37,10 +37,10 @@ pub(super) static DIALECT: Dialect = Dialect {
         condition_error_prefix: "",
         validation_error_prefix: "",
         false_condition,
-        denial: |violation| format!("{} denied request: {}", title(violation), violation.message),
+        denial: |violation| sentence("ValidatingAdmissionPolicy ", violation, " denied request: "),
         joint_denial: None,
         warning: |violation| {
-            format!("Validation failed for {}: {}", title(violation), violation.message)
+            sentence("Validation failed for ValidatingAdmissionPolicy ", violation, ": ")
         },
     },
 };
@@ -60,9 +60,7 @@ pub(super) static MUTATING_DIALECT: Dialect = Dialect {
     }),
     deny_status: DenyStatus::ForbiddenAsInvalid,
     wording: Wording {
-        denial: |violation| {
-            format!("policy {} denied request: {}", names(violation), violation.message)
-        },
+        denial: |violation| sentence("policy ", violation, " denied request: "),
         ..DIALECT.wording
     },
     ..DIALECT
@@ -80,14 +78,10 @@ pub(crate) fn expression_error(source: &str, cause: String) -> String {
     format!("expression '{source}' resulted in error: {cause}")
 }
 
-fn title(violation: &Violation<'_>) -> String {
-    format!("ValidatingAdmissionPolicy {}", names(violation))
-}
-
-fn names(violation: &Violation<'_>) -> String {
-    let binding =
-        violation.binding.map_or(String::new(), |binding| format!(" with binding '{binding}'"));
-    format!("'{}'{binding}", violation.policy)
+/// The names of the policy and its binding, between `before` and `after`, and then the message.
+fn sentence(before: &str, violation: &Violation<'_>, after: &str) -> String {
+    let [with, binding] = violation.binding.map_or([""; 2], |name| ["' with binding '", name]);
+    [before, "'", violation.policy, with, binding, "'", after, violation.message].concat()
 }
 
 pub(crate) fn false_condition(name: &str) -> String {
