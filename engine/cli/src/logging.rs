@@ -1,7 +1,8 @@
 //! The log of the long-running commands, which goes to stderr.
 
+use std::io::{self, BufWriter, Stderr, Write};
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use clap::ValueEnum;
 use tracing::Level;
@@ -12,6 +13,7 @@ use tracing_subscriber::prelude::*;
 
 /// Further lines are dropped, so that a stalled reader of the log holds up no request.
 const MAX_QUEUED_LINES: usize = 8192;
+const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(5);
 const LOSS_REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -26,6 +28,20 @@ pub(crate) enum LogLevel {
     Warn,
     Info,
     Debug,
+}
+
+/// The log's thread flushes whenever its queue is empty. Waking it for each line would cost a third
+/// of what a denial does, so it then pauses, and lines gather.
+struct Batches(BufWriter<Stderr>);
+
+impl Write for Batches {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().inspect(|()| thread::sleep(PAUSE_BETWEEN_BATCHES))
+    }
 }
 
 /// Starts the log. Dropping the guard writes the lines that are still queued.
@@ -46,7 +62,7 @@ pub(crate) fn init(format: LogFormat, level: LogLevel) -> io::Result<WorkerGuard
     let layer = tracing_subscriber::fmt::layer().log_internal_errors(false);
     let queue =
         NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).thread_name("log");
-    let (writer, guard) = queue.finish(io::stderr());
+    let (writer, guard) = queue.finish(Batches(BufWriter::new(io::stderr())));
     let dropped = writer.error_counter();
     thread::Builder::new().name("log-losses".into()).spawn(move || report_losses(&dropped))?;
     let layer = layer.with_writer(writer).with_target(false);

@@ -22,7 +22,7 @@ use std::time::Duration;
 use celgate::MAX_REVIEW_BYTES;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::error::RequestError;
 use super::runtime::BackgroundRuntime;
@@ -31,6 +31,7 @@ const MAX_CORES: usize = 16;
 const MAX_OFFLOADED: usize = 64;
 const LARGE_BODY_BYTES: usize = 64 << 10;
 const OFFLOAD_TIMEOUT: Duration = Duration::from_secs(1);
+const INLINE_ATTEMPTS: usize = 4;
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(5);
 
 /// Permission to run one review on the current async worker.
@@ -84,10 +85,21 @@ impl ReviewExecutor {
     }
 
     /// Returns `None` if the review must be offloaded: its body is large, or no worker is spare.
-    pub(super) fn try_inline(&self, length: usize) -> Option<InlinePermit<'_>> {
-        let permit = self.inline.try_acquire().ok().filter(|_| length < LARGE_BODY_BYTES)?;
-        self.watchdog.iter().for_each(Thread::unpark);
-        Some(InlinePermit { _permit: permit })
+    ///
+    /// On a busy machine the workers may only have been preempted. Offloading at once would then start
+    /// a thread for each connection, each with a heap of its own.
+    pub(super) async fn try_inline(&self, length: usize) -> Option<InlinePermit<'_>> {
+        let watchdog = self.watchdog.as_ref().filter(|_| length < LARGE_BODY_BYTES)?;
+        for _ in 0..INLINE_ATTEMPTS {
+            // Waiting on the semaphore could queue this task behind a slow review, where no other
+            // worker can take it.
+            if let Ok(permit) = self.inline.try_acquire() {
+                watchdog.unpark();
+                return Some(InlinePermit { _permit: permit });
+            }
+            sleep(Duration::from_millis(1)).await;
+        }
+        None
     }
 
     /// Runs `work`, the review of a body of `length` bytes, on the blocking pool.

@@ -111,7 +111,7 @@ impl ReviewHandler {
         // connection's other requests.
         let length = body.bytes().len();
         if !(multiplexed || endpoint.may_block)
-            && let Some(permit) = self.executor.try_inline(length)
+            && let Some(permit) = self.executor.try_inline(length).await
         {
             return permit.run(|| (endpoint.review_fn)(body.bytes(), deadline));
         }
