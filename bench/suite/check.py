@@ -47,6 +47,12 @@ def many_pods(programs: Programs, folder: Path) -> Iterator[Row]:
     yield row("check, 10,000 Pods: peak memory", "MB", ours.megabytes, theirs=theirs.megabytes, better_by=4)
 
 
+def most_pods(programs: Programs, folder: Path) -> Iterator[Row]:
+    """The memory of `check` on 100,000 Pods in 1,000 files"""
+    used = passing_run([programs.celgate, "check", "-p", POLICIES], workload.write_pods(folder / "pods", 10 * FILES))
+    yield Row("check, 100,000 Pods: peak memory", "MB", used.megabytes, "the target of 150 MiB", 150 * 1.048576, within=1)
+
+
 def one_pod(programs: Programs, folder: Path) -> Iterator[Row]:
     """`check` on one Pod, beside conftest"""
     runs = in_turns(51, *(partial(seconds, *command, POD) for command in agreeing_commands(programs, folder)))

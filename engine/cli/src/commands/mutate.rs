@@ -51,7 +51,7 @@ impl Mutate {
             terminal::note("none of the policies mutates");
         }
         let decide = |request, state: &_| engine.mutate(&request, state);
-        let mut run = self.manifests.judge_all(&engine, &selection, &decide)?;
+        let mut run = self.manifests.judge_all(&engine, &selection, &decide, &|_| true)?;
         run.summary.non_objects +=
             run.checked.extract_if(.., |it| !it.manifest.is_object()).count();
         run.notes().iter().chain(&run.summary.clauses()).for_each(|note| terminal::note(note));

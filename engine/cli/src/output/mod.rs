@@ -74,6 +74,10 @@ pub(crate) struct Printer {
 }
 
 impl Format {
+    pub(crate) fn shows_passes(self) -> bool {
+        matches!(self, Format::Json | Format::Junit | Format::Html)
+    }
+
     pub(crate) fn printer(self) -> Printer {
         let formatter: Box<dyn Formatter> = match self {
             Format::Text => Box::new(text::Text::new()),

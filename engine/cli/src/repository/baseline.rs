@@ -87,6 +87,11 @@ impl Key {
 }
 
 impl Baseline {
+    /// The objects that have findings, by [`object_name`].
+    pub(crate) fn objects(&self) -> HashSet<&str> {
+        self.0.keys().map(|key| &*key.object).collect()
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Baseline, Diagnostic> {
         let stored: Option<Stored> = read_one(path)?;
         let Some(stored) = stored.filter(|stored| stored.version == VERSION) else {

@@ -1,6 +1,7 @@
 //! A repository's files as people keep them: among the objects are patches, templates and output.
 
 pub(crate) mod baseline;
+mod deferred;
 mod filter;
 pub(crate) mod helm_output;
 pub(crate) mod ignore_comments;
@@ -13,6 +14,7 @@ use celgate::internal::walk_files_where;
 use celgate::{Diagnostic, Manifest, Source};
 use rayon::prelude::*;
 
+pub(crate) use self::deferred::is_fundamental;
 pub(crate) use self::filter::Filter;
 use self::helm_output::Templates;
 use self::ignore_comments::IgnoreComments;
@@ -51,6 +53,8 @@ pub(crate) struct File {
     pub(crate) templates: Templates,
     /// The command whose output it is.
     pub(crate) built_by: Option<String>,
+    /// Set while the file is [yet to be parsed](deferred).
+    pub(crate) deferred: Option<PathBuf>,
 }
 
 impl Repository {
@@ -83,15 +87,23 @@ impl Repository {
         });
 
         progress.begin("reading", found.len());
-        let files = found.into_par_iter().filter_map(|(origin, file)| {
+        let first_deferred = deferred::first(found.iter().map(|(_, file)| file));
+        let files = found.into_par_iter().enumerate().filter_map(|(index, (origin, file))| {
             let is_named =
                 file.as_ref().is_ok_and(|it| *it == paths[origin] && !describes_build(it));
             let source = file.as_ref().map_err(Clone::clone).and_then(|file| read(file));
             progress.step();
             let is_template = !is_named
-                && file.is_ok_and(|file| layout.is_in_templates(&file))
+                && file.as_ref().is_ok_and(|file| layout.is_in_templates(file))
                 && source.as_ref().is_ok_and(|source| source.as_str().contains("{{"));
-            (!is_template).then(|| File { origin, is_named, ..File::of(source) })
+            (!is_template).then(|| match (file, source) {
+                (Ok(file), Ok(source))
+                    if index >= first_deferred && deferred::can_wait(&file, &source) =>
+                {
+                    File { origin, is_named, deferred: Some(file), ..File::default() }
+                }
+                (_, source) => File { origin, is_named, ..File::of(source) },
+            })
         });
         repository.files = files.collect();
         let builds = layout.into_builds();
@@ -114,6 +126,19 @@ impl Repository {
 }
 
 impl File {
+    /// Parses the file, if that was put off.
+    pub(crate) fn load(&mut self) {
+        if let Some(loaded) = self.loaded() {
+            *self = loaded;
+        }
+    }
+
+    /// The file after parsing, if that was put off.
+    pub(crate) fn loaded(&self) -> Option<File> {
+        let parsed = File::of(read(self.deferred.as_ref()?));
+        Some(File { origin: self.origin, is_named: self.is_named, ..parsed })
+    }
+
     fn of(source: Result<Source, Diagnostic>) -> File {
         match source.map(helm_output::without_registry_lines) {
             Ok(source) => File {

@@ -13,6 +13,7 @@ mod folders;
 #[cfg(feature = "rego")]
 mod gatekeeper;
 mod html;
+mod large_input;
 mod layers;
 mod lint;
 mod mutate;

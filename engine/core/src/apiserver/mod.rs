@@ -33,7 +33,7 @@ pub(crate) use self::nearest::SeenFrom;
 pub(crate) use self::pod::{admitted_pod, created_pod, pod_from_template};
 pub(crate) use self::request::{Admission, Simulated};
 pub(crate) use self::state::Stage;
-pub use self::state::State;
+pub use self::state::{FUNDAMENTAL_KINDS, State};
 use crate::document::edit::Edit;
 use crate::document::{Node, Position};
 use crate::request::Operation;

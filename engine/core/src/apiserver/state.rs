@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -18,6 +19,13 @@ use crate::schema::{Kinds, english_plural, guess_plural, plausible_plurals};
 /// What a generated name keeps of `generateName`.
 const MAX_PREFIX_LENGTH: usize = 58;
 
+/// What any verdict may depend on, even if no rule makes a lookup: group, kind and plural.
+pub const FUNDAMENTAL_KINDS: [(&str, &str, &str); 3] = [
+    ("", "Namespace", "namespaces"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions"),
+    ("cli.kyverno.io", "Context", "contexts"),
+];
+
 /// A cluster made of files: Namespaces, parameters, CRDs and whatever rules look up.
 ///
 /// What it does not hold does not exist. While it holds nothing at all it answers no lookups, so
@@ -32,6 +40,8 @@ pub struct State {
     remote: Option<AssertUnwindSafe<Arc<dyn Remote>>>,
     default_namespace: Option<String>,
     as_written: bool,
+    /// Set once an answer has depended on objects that are not of the [`FUNDAMENTAL_KINDS`].
+    has_read_others: AtomicBool,
     now: Option<SystemTime>,
 }
 
@@ -125,6 +135,28 @@ impl State {
     /// Adds an object that is about to be applied, beside any others of its name.
     pub(crate) fn add_pending(&mut self, manifest: &Manifest) -> bool {
         self.insert(manifest, |definitions, stored| definitions.pending.push(stored))
+    }
+
+    /// Undoes [`State::add_pending`].
+    pub(crate) fn clear_pending(&mut self) {
+        for objects in self.objects.values_mut() {
+            objects.retain(|_, definitions| {
+                let existing = definitions.existing.as_ref().map(|it| Stored::new(&it.manifest));
+                *definitions = Definitions { existing, pending: Vec::new() };
+                definitions.existing.is_some()
+            });
+        }
+        self.objects.retain(|_, objects| !objects.is_empty());
+    }
+
+    pub(crate) fn has_read_others(&self) -> bool {
+        self.has_read_others.load(Ordering::Relaxed)
+    }
+
+    fn note_read_of_others(&self) {
+        if !self.has_read_others() {
+            self.has_read_others.store(true, Ordering::Relaxed);
+        }
     }
 
     fn insert(&mut self, manifest: &Manifest, put: fn(&mut Definitions, Stored)) -> bool {
@@ -239,10 +271,15 @@ impl State {
         choose: impl Fn(&'s [Stored]) -> Option<&'s Stored>,
     ) -> Result<Vec<Object>, LookupError> {
         let Collection { api_version, plural, namespace } = *collection;
+        let group = split_api_version(api_version).0;
+        if self.objects.is_empty()
+            || !FUNDAMENTAL_KINDS.iter().any(|it| (it.0, it.2) == (group, plural))
+        {
+            self.note_read_of_others();
+        }
         if self.objects.is_empty() {
             return Err(LookupError::Unanswered);
         }
-        let group = split_api_version(api_version).0;
         let known = self.kinds.of_plural(api_version, plural);
         // A live cluster refuses these too.
         match known.map(|known| known.namespaced) {
@@ -313,6 +350,7 @@ impl Cluster for State {
         if let Some(known) = self.kinds.of_kind(api_version, kind) {
             return Ok(Some(Resource::new(known.plural, known.namespaced)));
         }
+        self.note_read_of_others();
         let objects =
             self.objects.get(&(split_api_version(api_version).0.to_owned(), kind.to_owned()));
         let namespaced = |objects: &Objects| {

@@ -266,6 +266,17 @@ impl State {
         self.add_pending(manifest)
     }
 
+    /// Removes what [`State::add_input`] has added.
+    pub fn clear_inputs(&mut self) {
+        self.clear_pending();
+    }
+
+    /// Whether every answer so far would be the same with more objects, unless those are of the
+    /// [`FUNDAMENTAL_KINDS`](super::FUNDAMENTAL_KINDS).
+    pub fn has_read_only_fundamental_kinds(&self) -> bool {
+        !self.has_read_others()
+    }
+
     /// The object of the same group, kind, namespace and name as `manifest`.
     pub fn counterpart(&self, manifest: &Manifest) -> Option<&Manifest> {
         self.same_object(manifest)

@@ -4,6 +4,7 @@ mod findings;
 pub mod lock;
 mod methods;
 
+pub use crate::apiserver::FUNDAMENTAL_KINDS;
 pub use crate::convert::{ConvertedPolicies, ConvertedPolicy, convert};
 pub use crate::document::{parse_yaml_value, walk_files, walk_files_where};
 pub use crate::engine::{Evaluated, KINDS, NeverSent};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use celgate::{Diagnostic, Request};
 use clap::Args;
 
-use super::manifests::ManifestArgs;
+use super::manifests::{CheckedDocument, ManifestArgs};
 use crate::exit::{FailOn, Failure, Status};
 use crate::output::{Format, terminal};
 use crate::repository::Selection;
@@ -68,17 +68,25 @@ impl Check {
         let baseline = baseline.map(Baseline::read).transpose()?;
         let engine = policies.builder()?.build()?;
         terminal::report(engine.warnings());
-        let mut run =
-            self.manifests.judge_all(&engine, &selection, &|request: Request, state| {
-                engine.judge(&if self.explain { request.explained() } else { request }, state)
-            })?;
+        let format = self.output.unwrap_or_default();
+        let decide = |request: Request, state: &_| {
+            engine.judge(&if self.explain { request.explained() } else { request }, state)
+        };
+        // A baseline must know of an object that was mended, lest another inherit its findings.
+        let in_baseline = baseline.as_ref().map(Baseline::objects);
+        let keeps = |checked: &CheckedDocument<'_>| {
+            self.explain
+                || format.shows_passes()
+                || in_baseline.as_ref().is_some_and(|it| it.contains(&*checked.identity().0))
+        };
+        let mut run = self.manifests.judge_all(&engine, &selection, &decide, &keeps)?;
         run.apply_comments();
         let written =
             self.gate.write_baseline.as_deref().map(|path| run.write_baseline(path)).transpose()?;
         if let Some(baseline) = written.or(baseline) {
             run.apply_baseline(baseline);
         }
-        let status = run.print(&engine, self.output.unwrap_or_default(), &self.gate)?;
+        let status = run.print(&engine, format, &self.gate)?;
         // Freeing every document one by one takes a while, and the process is about to end.
         std::mem::forget(run);
         Ok(if self.gate.exit_zero && status == Status::Denied { Status::Clean } else { status })

@@ -18,7 +18,7 @@ const MAX_STALE_NOTES: usize = 20;
 
 impl CheckedDocument<'_> {
     /// The object and its file, as a baseline has them.
-    fn identity(&self) -> (String, String) {
+    pub(super) fn identity(&self) -> (String, String) {
         let file = self.location.file.replace(std::path::MAIN_SEPARATOR, "/");
         (object_name(self.decision.subject(), &file), file.trim_start_matches("./").to_owned())
     }
@@ -143,10 +143,11 @@ impl Run<'_> {
         }
         let report = Report {
             policy_count: engine.policy_names().count(),
-            objects: self.checked.len(),
+            objects: self.object_count(),
             denied,
             fails,
-            unmatched: self.checked.iter().filter(|it| it.decision.results().is_empty()).count(),
+            unmatched: self.checked.iter().filter(|it| it.decision.results().is_empty()).count()
+                + self.passed.unmatched,
             errors: &self.errors,
             assumptions: notes.iter().map(String::as_str).collect(),
             skipped: engine.skipped().collect(),

@@ -1,22 +1,20 @@
 //! Turns the files into decisions.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-use celgate::{Decision, Diagnostic, Engine, Location, Manifest, Operation, Request, State};
+use celgate::{Decision, Diagnostic, Engine, Manifest, Operation, Request, State};
 use rayon::prelude::*;
 
+use super::run::{CheckedDocument, JudgedFile, Keeps, Run};
 use super::{ManifestArgs, RequestArgs};
 use crate::commands::STACK_BYTES;
 use crate::exit::Failure;
 use crate::inputs;
 use crate::outbound::Lifetime;
-use crate::output::changes::overrides;
-use crate::output::check::CheckSummary;
 use crate::output::terminal;
 use crate::progress::Progress;
-use crate::repository::{File, Repository, Selection};
+use crate::repository::{File, Repository, Selection, is_fundamental};
 
 const NO_OLD_OBJECT_NOTE: &str =
     "no --old was given, so each UPDATE is taken to change nothing, which some rules always allow";
@@ -24,56 +22,17 @@ const NO_OLD_OBJECT_NOTE: &str =
 /// Puts a request to the engine.
 type Decide<'a, 'e> = &'a (dyn Fn(Request, &State) -> Result<Decision<'e>, Diagnostic> + Sync);
 
-#[derive(Default)]
-pub(crate) struct Run<'e> {
-    pub(crate) files: Vec<File>,
-    /// In the order of the input.
-    pub(crate) checked: Vec<CheckedDocument<'e>>,
-    /// What could not be read or judged.
-    pub(crate) errors: Vec<Diagnostic>,
-    pub(crate) summary: CheckSummary,
-}
-
-pub(crate) struct CheckedDocument<'e> {
-    pub(crate) manifest: Manifest,
-    /// Its position in [`Run::files`].
-    pub(crate) file: usize,
-    /// Where the document starts.
-    pub(crate) location: Location,
-    pub(crate) decision: Decision<'e>,
-    /// What the command says about the request.
-    pub(crate) note: Option<String>,
-    /// What the command guessed about the request. The decision lists the engine's guesses.
-    pub(crate) guess: Option<&'static str>,
-}
-
-impl CheckedDocument<'_> {
-    pub(crate) fn guesses(&self) -> impl Iterator<Item = &str> {
-        self.guess.into_iter().chain(self.decision.assumptions().iter().map(String::as_str))
-    }
-}
-
-impl Run<'_> {
-    /// What there is to say besides the results, each thing once.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let mut seen = HashSet::new();
-        let notes = self.checked.iter().flat_map(|checked| {
-            let own = checked.note.as_deref().into_iter().chain(checked.guesses());
-            own.map(str::to_owned).chain(overrides(&checked.decision))
-        });
-        notes.filter(|text| seen.insert(text.clone())).collect()
-    }
-}
-
 impl ManifestArgs {
     pub(crate) fn judge_all<'e>(
         &self,
         engine: &Engine,
         selection: &Selection,
         decide: Decide<'_, 'e>,
+        keeps: Keeps<'_>,
     ) -> Result<Run<'e>, Failure> {
         let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
-        pool.map_err(io::Error::other)?.install(|| self.judge_files(engine, selection, decide))
+        pool.map_err(io::Error::other)?
+            .install(|| self.judge_files(engine, selection, decide, keeps))
     }
 
     fn judge_files<'e>(
@@ -81,6 +40,7 @@ impl ManifestArgs {
         engine: &Engine,
         selection: &Selection,
         decide: Decide<'_, 'e>,
+        keeps: Keeps<'_>,
     ) -> Result<Run<'e>, Failure> {
         let empty = || State::default().with_default_namespace(self.request.namespace());
         let state =
@@ -90,48 +50,34 @@ impl ManifestArgs {
         let progress = Progress::new();
         let old =
             with_old_objects(empty(), Repository::read(&self.request.old, selection, &progress))?;
-        let mut repository = Repository::read(&self.paths, selection, &progress);
+        let repository = Repository::read(&self.paths, selection, &progress);
         let mut run = Run::default();
         run.summary.non_objects = repository.passed_over;
         run.summary.unrendered.kustomizations = repository.unrendered_kustomizations;
         run.summary.unrendered.charts = repository.unrendered_charts;
-        let mut has_documents = vec![false; self.paths.len()];
-        let mut documents = Vec::new();
-        for (index, file) in repository.files.iter_mut().enumerate() {
-            has_documents[file.origin] |= !file.documents.is_empty();
-            documents.extend(file.documents.drain(..).map(|document| (index, document)));
-        }
-        for manifest in documents.iter().filter_map(|(_, document)| document.as_ref().ok()) {
-            state.add_input(manifest);
-            let is_flux = manifest.api_version().starts_with("helm.toolkit.fluxcd.io/");
-            run.summary.unrendered.helm_releases +=
-                usize::from(is_flux && manifest.kind() == "HelmRelease");
-        }
+        let judge = |state: &State, index, file: &File, manifest| {
+            self.judge((engine, decide), manifest, index, file.is_named, state, &old)
+        };
         run.files = repository.files;
-
-        progress.begin("judging", documents.len());
-        let outcomes = documents.into_par_iter().map(|(file, document)| {
-            let outcome = document.and_then(|it| {
-                self.judge((engine, decide), it, file, run.files[file].is_named, &state, &old)
-            });
-            progress.step();
-            (file, outcome)
-        });
-        for (file, outcome) in outcomes.collect::<Vec<_>>() {
-            match outcome {
-                Ok(Some(checked)) => run.checked.push(checked),
-                Ok(None) => run.summary.non_objects += 1,
-                Err(mut error) => {
-                    error
-                        .location
-                        .iter_mut()
-                        .for_each(|at| _ = run.files[file].templates.relocate(at));
-                    run.errors.push(error);
+        let judged = loop {
+            let documents = run.files.iter().flat_map(|file| file.documents.iter().flatten());
+            documents.for_each(|manifest| _ = state.add_input(manifest));
+            progress.begin("judging", run.files.len());
+            match judge_each_file(&run.files, &state, &judge, keeps, &progress) {
+                Some(judged) => break judged,
+                None => {
+                    run.files.par_iter_mut().for_each(File::load);
+                    state.clear_inputs();
                 }
             }
+        };
+        let mut has_documents = vec![false; self.paths.len()];
+        for (index, judged) in judged.into_iter().enumerate() {
+            has_documents[run.files[index].origin] |= judged.documents > 0;
+            run.add(index, judged);
         }
         drop(progress);
-        if run.checked.is_empty() && run.errors.is_empty() {
+        if run.object_count() == 0 && run.errors.is_empty() {
             let mut error = Diagnostic::error(no_objects_message(&self.paths));
             let can_render =
                 repository.unrendered_kustomizations + repository.unrendered_charts > 0;
@@ -202,10 +148,37 @@ impl ManifestArgs {
     }
 }
 
+/// `None` if a verdict may depend on a file that is not in `state`.
+fn judge_each_file<'e>(
+    files: &[File],
+    state: &State,
+    judge: &(
+         impl Fn(&State, usize, &File, Manifest) -> Result<Option<CheckedDocument<'e>>, Diagnostic>
+         + Sync
+     ),
+    keeps: Keeps<'_>,
+    progress: &Progress,
+) -> Option<Vec<JudgedFile<'e>>> {
+    let is_whole = files.iter().all(|file| file.deferred.is_none());
+    let each = files.par_iter().enumerate().map(|(index, file)| {
+        let loaded = file.loaded();
+        let file = loaded.as_ref().unwrap_or(file);
+        if loaded.is_some() && file.documents.iter().flatten().any(is_fundamental) {
+            return None;
+        }
+        let outcomes = file.documents.par_iter().map(|it| judge(state, index, file, it.clone()?));
+        let judged = JudgedFile::new(file, outcomes.collect(), keeps);
+        progress.step();
+        (is_whole || state.has_read_only_fundamental_kinds()).then(|| judged.with_loaded(loaded))
+    });
+    each.collect()
+}
+
 /// Any error fails the command, since an object that was not read would be judged as new.
 fn with_old_objects(mut state: State, old: Repository) -> Result<State, Failure> {
     let mut errors = Vec::new();
-    for file in old.files {
+    for mut file in old.files {
+        file.load();
         for document in file.documents {
             match document {
                 Ok(manifest) if state.add_input(&manifest) => {}

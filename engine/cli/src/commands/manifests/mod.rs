@@ -1,7 +1,8 @@
-//! What `check` and `mutate` share: the files, and the requests that are made of them. All files are
-//! read first, so that each can count as state.
+//! What `check` and `mutate` share: the files, and the requests that are made of them. Each file also
+//! counts as state.
 
 mod judge;
+mod run;
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use celgate::{Diagnostic, Operation};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
-pub(super) use self::judge::{CheckedDocument, Run};
+pub(super) use self::run::{CheckedDocument, Run};
 use crate::config::{Config, ConfigArgs, or_default};
 use crate::inputs::PolicyArgs;
 use crate::outbound::OutboundArgs;
