@@ -1,13 +1,8 @@
 //! Any text as a file of policies, which then judge a Pod.
 #![no_main]
 
-use std::sync::LazyLock;
-
-use celgate::{Engine, Manifest, Request, Source, State};
-use celgate_fuzz::assert_answers;
-
-static POD: LazyLock<Manifest> =
-    LazyLock::new(|| include_str!("../../bench/pod.yaml").parse().unwrap());
+use celgate::{Engine, Request, Source, State};
+use celgate_fuzz::{POD, assert_answers};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let engine = Engine::builder().source(Source::new("input", text)).build_leniently();

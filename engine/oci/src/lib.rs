@@ -33,3 +33,5 @@ pub use hosts::AllowList;
 pub use outbound::{Outbound, TrustedRootError};
 pub use repository::{Descriptor, IMAGE_INDEX_TYPES, IMAGE_MANIFEST_TYPES, Manifest, Repository};
 pub use request::Request;
+#[cfg(fuzzing)]
+pub use signatures::verify_layer;

@@ -19,3 +19,17 @@ pub(crate) use self::trusted_root::verifier;
 /// The predicate type of a bundle that signs the image itself. Without this check, any attestation
 /// would pass for a signature.
 const SIGNATURE_TYPE: &str = "https://sigstore.dev/cosign/sign/v1";
+
+/// For the fuzzer: the answers about `reference`, if `blob` is stored as a bundle and under a tag.
+#[cfg(fuzzing)]
+pub fn verify_layer(
+    reference: &str,
+    trust: &celgate::internal::Trust,
+    predicate_type: Option<&str>,
+    (annotations, blob): (&serde_json::Value, &[u8]),
+) -> Option<serde_json::Value> {
+    let under_tag = tag_format::signature(annotations, blob.to_vec(), predicate_type.is_some());
+    let signatures = vec![storage::Signature::of_bundle(blob), under_tag];
+    let location = Location::of(reference, trust, predicate_type).ok()?;
+    Stored { location, signatures }.verify(trust, None).ok()
+}

@@ -53,6 +53,13 @@ struct Downloader<'a> {
     bytes: AtomicUsize,
 }
 
+impl Signature {
+    pub(super) fn of_bundle(json: &[u8]) -> Result<Signature, String> {
+        let bundle = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        Ok(Signature { bundle, message: Vec::new() })
+    }
+}
+
 impl Location {
     pub(crate) fn of(
         reference: &str,
@@ -134,10 +141,9 @@ impl Downloader<'_> {
             else {
                 return Ok(None);
             };
-            let bundle = serde_json::from_slice(&self.blob(&mut repository, layer).await?);
-            let signature = bundle.map(|bundle| Signature { bundle, message: Vec::new() });
+            let signature = Signature::of_bundle(&self.blob(&mut repository, layer).await?);
             let created = manifest["annotations"]["org.opencontainers.image.created"].to_string();
-            Ok(Some((created, signature.map_err(|error| error.to_string()))))
+            Ok(Some((created, signature)))
         });
         let mut found = Vec::from_iter(found.await?.into_iter().flatten());
         found.sort_by(|left, right| left.0.cmp(&right.0));
