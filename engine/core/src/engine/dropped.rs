@@ -20,7 +20,7 @@ pub(super) fn notes(written: &Manifest, decision: &Decision<'_>) -> Vec<String> 
             reader.policy(),
         ))
     };
-    misplaced_fields(written.node()).into_iter().filter_map(note).collect()
+    misplaced_fields(&written.to_node()).into_iter().filter_map(note).collect()
 }
 
 fn reads(policy: &Policy, field: &str) -> bool {

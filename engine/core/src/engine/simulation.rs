@@ -176,7 +176,7 @@ impl<'e, 's> Simulation<'e, 's> {
 fn rebased(manifest: &Manifest, before: Value<'_>, after: Value<'_>) -> Node {
     let mut node = rebase(manifest.to_node(), before, after);
     let is_secret = (manifest.api_version(), manifest.kind()) == ("v1", "Secret");
-    let written = manifest.node().get("stringData").filter(|_| is_secret);
+    let written = is_secret.then(|| manifest.node().get("stringData")).flatten();
     for Entry { key, .. } in written.map_or(&[][..], Node::entries) {
         if !is_equal(at(before, &["data", key]), at(after, &["data", key])) {
             node.set_at(&["stringData", key], None);
@@ -214,5 +214,22 @@ pub(super) fn payload(object: Value<'_>) -> AdmissionRequest<'_> {
         is_from_api_server: false,
         is_partial: false,
         is_generated: false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `check` may hold every manifest of a repository, and an unpacked one takes ten times the memory.
+    #[test]
+    fn judging_leaves_the_manifest_packed() {
+        let packs = Engine::builder().pack("secure-defaults").pack("pod-security/restricted");
+        let pod =
+            "{apiVersion: v1, kind: Pod, spec: {hostPID: true, containers: [{name: a, image: a}]}}";
+        let (engine, pod) = (packs.build().unwrap(), pod.parse::<Manifest>().unwrap());
+        let decision = engine.check(&pod, &State::default()).unwrap();
+        assert!(decision.patch().is_some() && !decision.allowed());
+        assert!(pod.is_packed());
     }
 }

@@ -194,6 +194,11 @@ impl Manifest {
         self.tree.to_node()
     }
 
+    #[cfg(test)]
+    pub(crate) fn is_packed(&self) -> bool {
+        matches!(&*self.tree, Tree::Packed { unpacked, .. } if unpacked.get().is_none())
+    }
+
     pub(crate) fn node_at(&self, path: &Path) -> Option<&Node> {
         path.0.iter().try_fold(self.node(), Node::child)
     }
