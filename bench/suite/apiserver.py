@@ -133,5 +133,5 @@ def admission(programs: Programs, folder: Path) -> Iterator[Row]:
         ours, floor, theirs, in_process = map(median, in_turns(ROUNDS, *sides))
     row = partial(Row, "Through kube-apiserver", "ms", ours)
     yield row("in-process policies", in_process, better_by=10, is_charted=True)
-    yield row("webhook with no rules", floor, within=1.15, is_charted=True)
+    yield row("webhook with no rules", floor, within=1.1, is_charted=True)
     yield row("OPA as a webhook", theirs)

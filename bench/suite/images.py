@@ -5,16 +5,14 @@ import contextlib
 import hashlib
 import json
 import threading
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from statistics import median
 from typing import Iterator
 
 from . import servers, webhook, workload
-from .programs import Broken, Programs, in_turns, installed, output
+from .programs import Broken, Programs, installed, output
 from .report import Row
-from .servers import LOOPBACK, Server
+from .servers import LOOPBACK
 from .workload import POLICIES, Json, write_json
 
 MESSAGE = "images must be signed"
@@ -71,13 +69,6 @@ class Registry(contextlib.AbstractContextManager):
             "validations": [{"expression": expression, "message": MESSAGE}]}}
 
 
-def microseconds(server: Server, body: Path) -> float:
-    """The server's CPU time for a request, which leaves out wrk's."""
-    before = server.cpu_seconds()
-    load = webhook.load(server, body)
-    return 1e6 * (server.cpu_seconds() - before) / (load.rate * webhook.SECONDS)
-
-
 def verified(programs: Programs, folder: Path) -> Iterator[Row]:
     """The webhook with a rule about three images' signatures, beside the twelve rules alone"""
     with Registry(folder) as registry:
@@ -94,8 +85,7 @@ def verified(programs: Programs, folder: Path) -> Iterator[Row]:
                 registry.sign(container["image"].split("@")[1])
             workload.require_agreement({"with signatures": verifying.findings, "without": ordinary.findings}, [case])
             body, requests = write_json(folder / "signed.json", case.review), registry.requests
-            sides = (partial(microseconds, server, body) for server in (verifying, ordinary))
-            ours, theirs = map(median, in_turns(webhook.ROUNDS, *sides))
+            ours, theirs = (load.microseconds for load in webhook.medians(body, verifying, ordinary))
             if registry.requests != requests:
                 raise Broken("the registry was asked about a verified digest")
     yield Row("Verified images: CPU time", "µs", ours, "the twelve rules alone", theirs, within=2)

@@ -58,13 +58,13 @@ class Server(contextlib.AbstractContextManager):
     def findings(self, case: Case) -> set[str]:
         return findings_of_answer(self.answer(case.review))
 
-    def answer(self, review: Json) -> str:
+    def answer(self, review: Json, path: str = "") -> str:
         connection = http.client.HTTPConnection(LOOPBACK, self.port)
         if self.identity:
             trust = ssl.create_default_context(cafile=self.identity.certificate)
             connection = http.client.HTTPSConnection(LOOPBACK, self.port, context=trust)
         with contextlib.closing(connection):
-            connection.request("POST", self.path, json.dumps(review), {"Content-Type": "application/json"})
+            connection.request("POST", path or self.path, json.dumps(review), {"Content-Type": "application/json"})
             response = connection.getresponse()
             if response.status != 200:
                 raise Broken(f"{self.url} answered {response.status}: {response.read().decode()}")

@@ -18,15 +18,18 @@ ROUNDS, SECONDS = 3, 3
 class Load(NamedTuple):
     rate: float
     p99: float
+    # The server's own CPU time for a request.
+    microseconds: float
 
 
 def load(server: Server, body: Path) -> Load:
+    before = server.cpu_seconds()
     printed = output(installed("wrk"), "--threads=1", "--connections=16", f"--duration={SECONDS}s",
                      f"--script={Path(__file__).with_name('post.lua')}", server.url, BODY=str(body))
     result = json.loads(printed.splitlines()[-1])
     if result["errors"] or not result["rate"]:
         raise Broken(f"requests to {server.url} failed\n{printed}")
-    return Load(result["rate"], result["p99"])
+    return Load(result["rate"], result["p99"], 1e6 * (server.cpu_seconds() - before) / result["requests"])
 
 
 def medians(body: Path, *sides: Server) -> list[Load]:
@@ -34,10 +37,11 @@ def medians(body: Path, *sides: Server) -> list[Load]:
     return [Load(*map(median, zip(*loads))) for loads in rounds]
 
 
-def rows(work: str, ours: Load, theirs: Load, better_by: float | None = None) -> Iterator[Row]:
-    row = partial(Row, peer="OPA", better_by=better_by, is_charted=bool(better_by))
-    yield row(f"{work}: throughput", "requests/s", ours.rate, theirs=theirs.rate)
-    yield row(f"{work}: p99", "ms", ours.p99, theirs=theirs.p99)
+def rows(work: str, ours: Load, theirs: Load, better_by: float | None = None,
+         p99_better_by: float | None = None) -> Iterator[Row]:
+    row = partial(Row, peer="OPA", is_charted=bool(p99_better_by))
+    yield row(f"{work}: throughput", "requests/s", ours.rate, theirs=theirs.rate, better_by=better_by)
+    yield row(f"{work}: p99", "ms", ours.p99, theirs=theirs.p99, better_by=p99_better_by)
 
 
 def denials(folder: Path) -> Path:
@@ -50,13 +54,13 @@ def plain(programs: Programs, folder: Path) -> Iterator[Row]:
           servers.empty_handler(programs, folder) as empty):
         require_agreement({"celgate": celgate.findings, "OPA": opa.findings})
         ours, theirs, floor = medians(REVIEW, celgate, opa, empty)
-        yield from rows("Webhook", ours, theirs, better_by=10)
+        yield from rows("Webhook", ours, theirs, better_by=15, p99_better_by=10)
         yield Row("Webhook: peak memory", "MB", celgate.megabytes("VmHWM"), "OPA", opa.megabytes("VmHWM"),
                   better_by=2, is_charted=True)
         yield Row("Webhook: heap and stacks", "MB", celgate.megabytes("RssAnon"), "OPA", opa.megabytes("RssAnon"))
         yield Row("Webhook: throughput", "requests/s", ours.rate, "empty handler", floor.rate, is_overhead=True)
         yield Row("Webhook: p99", "ms", ours.p99, "empty handler", floor.p99, is_overhead=True)
-        yield from rows("Webhook, denied", *medians(denials(folder), celgate, opa))
+        yield from rows("Webhook, denied", *medians(denials(folder), celgate, opa), better_by=14)
 
 
 def over_tls(programs: Programs, folder: Path) -> Iterator[Row]:
@@ -64,5 +68,5 @@ def over_tls(programs: Programs, folder: Path) -> Iterator[Row]:
     identity = servers.make_identity(folder)
     with servers.celgate(programs, folder, identity) as celgate, servers.opa(folder, identity) as opa:
         require_agreement({"celgate": celgate.findings, "OPA": opa.findings})
-        yield from rows("TLS", *medians(REVIEW, celgate, opa))
-        yield from rows("TLS, denied", *medians(denials(folder), celgate, opa))
+        yield from rows("TLS", *medians(REVIEW, celgate, opa), better_by=14)
+        yield from rows("TLS, denied", *medians(denials(folder), celgate, opa), better_by=10)
