@@ -37,6 +37,7 @@ pub struct Outbound {
     images: Arc<Images>,
     /// Where the Secrets of cluster-scoped policies are.
     namespace: String,
+    #[cfg_attr(not(feature = "signatures"), expect(dead_code))]
     trusted_root: Option<Arc<Path>>,
     is_for_one_run: bool,
 }
