@@ -1,7 +1,7 @@
 //! The bodies `pattern`, `anyPattern`, `deny` and `foreach`, as validations.
 
 use super::query::{BRACED, Term};
-use super::sequence::{Sequence, Step};
+use super::sequence::Step;
 use super::{Binding, Converter, Scope, Shape};
 use crate::codegen::{Expr, FALSE, TRUE, concat, literal};
 use crate::formats::cluster_policy::syntax::{
@@ -140,9 +140,7 @@ impl Converter<'_> {
         let at_list = outer.at(&each.path.key("list"));
         let mut list =
             match self.term(&each.list, &Term::Variables { is_braced: false }, true, &at_list)? {
-                Term::Value(value) if !matches!(value.shape, Shape::List(_) | Shape::Unknown) => {
-                    Sequence::of_one(&value)
-                }
+                Term::Value(value) => self.elements_or_itself(&value),
                 other => self.sequence_of(other, &at_list)?,
             };
         let element = self.value_of((*list.item).clone(), &at_list)?;

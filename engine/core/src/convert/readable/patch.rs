@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::query::Term;
-use super::sequence::{Sequence, singular};
+use super::sequence::singular;
 use super::value::Value;
 use super::{Binding, Converter, Scope, Shape};
 use crate::codegen::{Expr, TRUE, concat, is_identifier, literal, name, of_one_type};
@@ -162,9 +162,7 @@ impl Converter<'_> {
         let at_list = outer.at(&each.path.key("list"));
         let list =
             match self.term(&each.list, &Term::Variables { is_braced: false }, true, &at_list)? {
-                Term::Value(value) if !matches!(value.shape, Shape::List(_) | Shape::Unknown) => {
-                    Sequence::of_one(&value)
-                }
+                Term::Value(value) => self.elements_or_itself(&value),
                 other => self.sequence_of(other, &at_list)?,
             };
         let found = self.value_of((*list.item).clone(), &at_list)?.required();

@@ -50,7 +50,7 @@ impl Converter<'_> {
     }
 
     pub(super) fn flatten(&mut self, term: Term, scope: &Scope<'_>) -> Result<Sequence, RuleError> {
-        // With no schema, a field that a projection takes from each element is taken for a list.
+        // With no schema, a field that a projection takes from each element may be a list.
         let is_projected = matches!(term, Term::Sequence(_));
         let is_list = |item: &Term| match item {
             Term::Value(value) => {
@@ -92,6 +92,7 @@ impl Converter<'_> {
         }
         let inner = match *outer.item {
             tuple @ Term::Tuple(_) => self.flatten(tuple, scope)?,
+            Term::Value(value) => self.elements_or_itself(&value),
             other => self.sequence_of(other, scope)?,
         };
         outer.steps.extend(inner.steps);

@@ -125,6 +125,21 @@ impl Converter<'_> {
         Sequence { steps: guarded(list, steps), item, is_present: list.is_present(), default: None }
     }
 
+    /// The elements of a list, or else the value alone. With no schema it may be a map, and a plain
+    /// loop over that would test its keys.
+    pub(super) fn elements_or_itself(&mut self, value: &Value) -> Sequence {
+        if !matches!(value.shape, Shape::List(_) | Shape::Unknown) {
+            return Sequence::of_one(value);
+        }
+        let mut elements = self.elements(value);
+        if value.shape == Shape::Unknown
+            && let Some(Step::Each { range, .. }) = elements.steps.last_mut()
+        {
+            *range = Expr::List(vec![range.clone()]).method("flatten", []);
+        }
+        elements
+    }
+
     /// The keys of a map.
     pub(super) fn keys(&mut self, map: &Value) -> Sequence {
         let variable = self.local("key");

@@ -130,3 +130,32 @@ fn a_policy_s_text_cannot_leave_its_string_or_comment() {
     assert_eq!(outcome(&converted(&policy), &running(quoted)), "fail");
     assert_eq!(outcome(&converted(&policy), &running("a".into())), "pass");
 }
+
+#[test]
+fn a_field_with_no_schema_may_be_a_list_or_a_map() {
+    let denying = |key: &str, value| {
+        format!(
+            "deny: {{conditions: {{any: [{{key: \"{{{{ {key} }}}}\", operator: NotEquals, value: {value}}}]}}}}"
+        )
+    };
+    let flattened =
+        denying("request.object.spec.matches[].finding[] | [?severity == 'high'] | length(@)", "0");
+    let each = format!(
+        "foreach: [{{list: request.object.spec.finding, {}}}]",
+        denying("element.severity || 'low'", "low")
+    );
+    for body in [flattened, each] {
+        let policy = for_widgets(&format!("validate: {{{body}}}"));
+        for (finding, expected) in [
+            ("{severity: high}", "fail"),
+            ("[{severity: low}, {severity: high}]", "fail"),
+            ("{severity: low}", "pass"),
+            ("[{severity: low}]", "pass"),
+        ] {
+            let object =
+                widget(&format!("finding: {finding}, matches: [{{}}, {{finding: {finding}}}]"));
+            assert_eq!(outcome(&policy, &object), expected, "{body}: {finding}");
+            assert_eq!(outcome(&converted(&policy), &object), expected, "{body}: {finding}");
+        }
+    }
+}
