@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier, Mutex, RwLock, mpsc};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use super::sigstore::new_key;
+use super::sigstore::{SIGNATURE, Sigstore, new_key};
 use super::*;
 use crate::support::registry::LOGIN;
 use crate::support::{MIB, Webhook};
@@ -340,4 +340,25 @@ fn signatures_are_read_up_to_the_limits_on_their_size() {
     assert_eq!(verdict(&[8 * MIB, rest]), "");
     assert!(verdict(&[8 * MIB, rest + 1]).contains("limit of 16 MiB"));
     assert!(verdict(&[8 * MIB + 1]).contains("limit of 8 MiB"));
+}
+
+#[test]
+#[ignore = "needs a registry"]
+fn a_replaced_trusted_root_counts_without_a_restart() {
+    let (images, sigstore) = (Images::start(false), Sigstore::new());
+    let (digest, [subject, issuer]) =
+        (images.push("v1"), ["a@acme.example", "https://acme.example"]);
+    images.put_bundle(
+        &digest,
+        &sigstore.bundle(&sigstore.signer(subject, issuer, true), &digest, SIGNATURE),
+    );
+    images.write("root.json", Sigstore::new().trusted_root());
+    let proxy = Proxy::start(&images);
+    let policy =
+        signed_by(json!({"keyless": {"identities": [{"subject": subject, "issuer": issuer}]}}));
+    let webhook = proxy.webhook(&images, &[&policy], &["--trusted-root=root.json"]);
+    let request = review(&proxy.pod(&[&digest]), None);
+    assert_says(&webhook.review(&request), "does not verify");
+    images.write("root.json", sigstore.trusted_root());
+    assert_allows(&webhook.review(&request));
 }

@@ -72,7 +72,7 @@ impl Check {
         let decide = |request: Request, state: &_| {
             engine.judge(&if self.explain { request.explained() } else { request }, state)
         };
-        // A baseline must know of an object that was mended, lest another inherit its findings.
+        // The baseline must see an object that now passes, or a namesake would inherit its findings.
         let in_baseline = baseline.as_ref().map(Baseline::objects);
         let keeps = |checked: &CheckedDocument<'_>| {
             self.explain
