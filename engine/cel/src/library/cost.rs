@@ -37,6 +37,15 @@ impl Cost {
         }
     }
 
+    /// What [`Cost::Comparison`] charges for two texts, where that needs no count of characters.
+    #[inline]
+    pub(crate) fn of_short_texts(left: &str, right: &str) -> Option<u64> {
+        let bytes = left.len().min(right.len());
+        let is_known =
+            bytes <= 10 || left.len().max(right.len()) < 128 && left.is_ascii() && right.is_ascii();
+        is_known.then(|| tenth(bytes as u64))
+    }
+
     #[inline]
     pub(crate) fn charge(self, budget: &Budget, arguments: &[Value<'_>]) -> Result<(), Error> {
         match (self, arguments) {

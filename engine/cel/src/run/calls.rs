@@ -5,8 +5,8 @@ use super::{Frame, Operand, Outcome, Step, lower, lower_uncharged, truth};
 use crate::library::Cost;
 use crate::library::cluster_policy::OR_ELSE;
 use crate::tree::{Call, Callee, Kind};
-use crate::value::equal;
-use crate::{Error, Value};
+use crate::value::{equal, same_text};
+use crate::{Budget, Error, Value};
 
 pub(super) fn lower_call(call: &Call) -> Step {
     let callee = call.callee.clone();
@@ -31,16 +31,24 @@ pub(super) fn lower_call(call: &Call) -> Step {
             let wanted = callee.name == "_==_";
             Box::new(move |frame| {
                 let arguments = [left(frame)?, frame.constants[index]];
-                if let (Cost::Comparison { .. }, Some(is_equal)) =
-                    (callee.cost, equal_scalars(&arguments))
-                {
-                    frame.budget.add(1);
+                if let Some(is_equal) = equal_scalars(callee.cost, frame.budget, &arguments) {
                     return Ok(Value::Bool(is_equal == wanted));
                 }
                 callee.cost.charge(frame.budget, &arguments)?;
                 match arguments {
                     [Value::Opaque(_), _] => run(&callee, frame, &arguments),
                     [left, right] => Ok(Value::Bool(equal(&left, &right, frame.budget)? == wanted)),
+                }
+            })
+        }
+        ("_==_" | "_!=_", [left, right]) => {
+            let (left, right) = (Operand::of(left), Operand::of(right));
+            let wanted = callee.name == "_==_";
+            Box::new(move |frame| {
+                let arguments = [left.run(frame)?, right.run(frame)?];
+                match equal_scalars(callee.cost, frame.budget, &arguments) {
+                    Some(is_equal) => Ok(Value::Bool(is_equal == wanted)),
+                    None => invoke_checked(read_depth, &callee, frame, &arguments),
                 }
             })
         }
@@ -76,14 +84,21 @@ pub(super) fn lower_call(call: &Call) -> Step {
     }
 }
 
-/// For the two types whose comparison always costs 1.
-#[inline]
-fn equal_scalars(pair: &[Value<'_>; 2]) -> Option<bool> {
-    match pair {
-        [Value::Bool(left), Value::Bool(right)] => Some(left == right),
-        [Value::Int(left), Value::Int(right)] => Some(left == right),
-        _ => None,
-    }
+/// Compares and charges, for the usual operands. `None` leaves both to the general way.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn equal_scalars(cost: Cost, budget: &Budget, pair: &[Value<'_>; 2]) -> Option<bool> {
+    let (is_equal, cost) = match (cost, pair) {
+        (Cost::Fixed(_) | Cost::Traversal | Cost::Formula(_), _) => return None,
+        (_, [Value::Bool(left), Value::Bool(right)]) => (left == right, 1),
+        (_, [Value::Int(left), Value::Int(right)]) => (left == right, 1),
+        (_, [Value::String(left), Value::String(right)]) => {
+            let cost = Cost::of_short_texts(left, right)?;
+            (same_text(left, right), cost)
+        }
+        _ => return None,
+    };
+    budget.add(cost);
+    Some(is_equal)
 }
 
 /// Charges for a call and makes it.

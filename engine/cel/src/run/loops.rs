@@ -2,6 +2,7 @@
 
 use bumpalo::Bump;
 
+use super::prefetch::{self, Prefetch};
 use super::{Frame, Outcome, Step, lower, lower_uncharged};
 use crate::tree::{Kind, Loop, LoopKind};
 use crate::{Error, Map, Value};
@@ -110,6 +111,7 @@ struct Header {
     range: Step,
     first: usize,
     second: Option<usize>,
+    prefetch: Prefetch,
 }
 
 impl Header {
@@ -121,6 +123,11 @@ impl Header {
         range: Range<'a>,
         position: usize,
     ) -> Result<(), Error> {
+        if let Range::List(items) = range
+            && items.len() >= prefetch::MIN_LENGTH
+        {
+            self.prefetch.before(items, position);
+        }
         let (key, value) = range.entry(position);
         frame.locals[self.first] = match (self.second, range) {
             (None, Range::List(_)) => value,
@@ -156,7 +163,12 @@ fn test_on_scratch(condition: &Step, frame: &Frame<'_>, scratch: &mut Bump) -> R
 }
 
 pub(super) fn lower_loop(each: &Loop) -> Step {
-    let header = Header { range: lower(&each.range), first: each.first, second: each.second };
+    let header = Header {
+        range: lower(&each.range),
+        first: each.first,
+        second: each.second,
+        prefetch: Prefetch::of(each),
+    };
     match each.kind {
         LoopKind::All => quantify(header, lower(&each.body), false),
         LoopKind::Exists => quantify(header, lower(&each.body), true),

@@ -9,6 +9,7 @@ mod fields;
 mod frame;
 mod literals;
 mod loops;
+mod prefetch;
 mod read_depth;
 
 pub(crate) use access::{access, wrap};

@@ -20,7 +20,7 @@ pub(crate) fn equal(left: &Value<'_>, right: &Value<'_>, budget: &Budget) -> Res
 
 /// `==`, without a call to `memcmp` for a text as short as most keys are.
 #[inline(always)]
-pub(super) fn same_text(left: &str, right: &str) -> bool {
+pub(crate) fn same_text(left: &str, right: &str) -> bool {
     #[inline(always)]
     fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
         left.first_chunk::<N>() == right.first_chunk()

@@ -7,7 +7,7 @@ mod opaque;
 mod owned;
 mod unknown;
 
-pub(crate) use compare::{equal, order, refuses_comparison};
+pub(crate) use compare::{equal, order, refuses_comparison, same_text};
 pub use map::Map;
 pub(crate) use opaque::Inner;
 pub use opaque::Opaque;

@@ -279,3 +279,47 @@ fn deep_input_fits_a_small_stack() {
     });
     thread.unwrap().join().unwrap();
 }
+
+#[test]
+fn a_long_list_costs_the_same_for_each_element_as_a_short_one() {
+    let rule = "object.items.filter(it, it.?spec.rules.orValue([]).exists(r, r.host == object.host)).size()";
+    let shapes = [
+        json!({"spec": {"rules": [{"host": "a"}, {"host": "shop.example.com"}]}}),
+        json!({"spec": {"rules": [{"host": ""}, {"host": 1}]}}),
+        json!({"spec": {"rules": []}}),
+        json!({"spec": null}),
+        json!({}),
+    ];
+    let [one, two, many] = [1, 2, 300].map(|copies| {
+        let items = Vec::from_iter(shapes.iter().cycle().take(copies * shapes.len()));
+        let object = json!({"items": items, "host": "shop.example.com"}).to_string();
+        let outcome = run_on(&kubernetes(), rule, &object);
+        let Outcome::Value(found, cost) = outcome else { panic!("{outcome:?}") };
+        assert_eq!(found, copies.to_string());
+        cost
+    });
+    assert_eq!(many, one + 299 * (two - one));
+}
+
+#[test]
+fn comparing_texts_costs_a_tenth_of_the_fewer_characters() {
+    let texts =
+        [0, 1, 10, 11, 21, 127, 128, 300].map(|length| ["a", "é", "𝄞"].map(|it| it.repeat(length)));
+    let cost_of = |left: &str, right: &str| {
+        let object = json!({"left": left, "right": right}).to_string();
+        let outcome = run_on(&kubernetes(), "object.left == object.right", &object);
+        let Outcome::Value(is_equal, cost) = outcome else { panic!("{outcome:?}") };
+        assert_eq!(is_equal, (left == right).to_string());
+        cost as usize
+    };
+    for left in texts.as_flattened() {
+        for right in texts.as_flattened() {
+            let fewer = left.chars().count().min(right.chars().count());
+            assert_eq!(
+                cost_of(left, right) - cost_of("", ""),
+                fewer.div_ceil(10),
+                "{left} {right}"
+            );
+        }
+    }
+}
