@@ -13,6 +13,7 @@ mod creation;
 mod custom;
 mod defaults;
 mod immutable;
+mod list_cache;
 mod misplaced;
 mod mutated;
 mod nearest;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
+use super::list_cache::ListCache;
 use super::nearest::shared_end;
 use super::update;
 use crate::document::edit::Edit;
@@ -35,6 +36,8 @@ pub struct State {
     kinds: Kinds,
     /// By group and kind.
     objects: BTreeMap<(String, String), Objects>,
+    /// Emptied whenever `objects` changes.
+    lists: ListCache,
     images: BTreeMap<String, Object>,
     /// Answers what is outside any cluster.
     remote: Option<AssertUnwindSafe<Arc<dyn Remote>>>,
@@ -139,6 +142,7 @@ impl State {
 
     /// Undoes [`State::add_pending`].
     pub(crate) fn clear_pending(&mut self) {
+        self.lists = ListCache::default();
         for objects in self.objects.values_mut() {
             objects.retain(|_, definitions| {
                 let existing = definitions.existing.as_ref().map(|it| Stored::new(&it.manifest));
@@ -172,6 +176,7 @@ impl State {
         {
             self.kinds.add_definition(manifest.node());
         }
+        self.lists = ListCache::default();
         let key = (manifest.name().to_owned(), self.namespace_of(manifest).to_owned());
         let objects = self
             .objects
@@ -299,24 +304,37 @@ impl State {
             Some(known) => known.kind == kind,
             None => plausible_plurals(kind).iter().any(|candidate| candidate == plural),
         };
-        let objects = match self.objects.iter().find(|(key, _)| key.0 == group && is_it(&key.1)) {
-            Some((_, objects)) => objects,
-            None if known.is_some() => return Ok(Vec::new()),
-            None => {
-                return Err(LookupError::Failed(format!(
-                    "no CRD or object of {plural} in {api_version} is known"
-                )));
-            }
-        };
+        let (kind, objects) =
+            match self.objects.iter().find(|(key, _)| key.0 == group && is_it(&key.1)) {
+                Some(((_, kind), objects)) => (kind, objects),
+                None if known.is_some() => return Ok(Vec::new()),
+                None => {
+                    return Err(LookupError::Failed(format!(
+                        "no CRD or object of {plural} in {api_version} is known"
+                    )));
+                }
+            };
+        let list_key = name.is_none().then(|| [group, kind, namespace].map(str::to_owned));
+        if let Some(list) = list_key.as_ref().and_then(|key| self.lists.get(key)) {
+            return Ok(list);
+        }
+        let mut has_choice = false;
         let from = (name.unwrap_or_default().to_owned(), String::new());
-        (objects.range(from..).take_while(|(key, _)| name.is_none_or(|name| key.0 == name)))
-            .filter(|(key, _)| namespace.is_empty() || key.1 == namespace)
-            .filter_map(|(_, definitions)| Some((definitions, choose(definitions.current())?)))
-            .map(|(definitions, stored)| {
-                let made = stored.object.get_or_init(|| self.make_object(stored, definitions));
-                made.clone().map_err(|error| LookupError::Failed(error.to_string()))
-            })
-            .collect()
+        let found: Vec<_> =
+            (objects.range(from..).take_while(|(key, _)| name.is_none_or(|name| key.0 == name)))
+                .filter(|(key, _)| namespace.is_empty() || key.1 == namespace)
+                .filter_map(|(_, definitions)| Some((definitions, choose(definitions.current())?)))
+                .map(|(definitions, stored)| {
+                    has_choice |= definitions.current().len() > 1;
+                    let made = stored.object.get_or_init(|| self.make_object(stored, definitions));
+                    made.clone().map_err(|error| LookupError::Failed(error.to_string()))
+                })
+                .collect::<Result<_, _>>()?;
+        // Another caller may choose other definitions.
+        if let Some(key) = list_key.filter(|_| !has_choice) {
+            self.lists.insert(key, &found);
+        }
+        Ok(found)
     }
 
     /// Applying a Namespace keeps the labels that others gave it, such as an administrator's.

@@ -9,6 +9,7 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::Value as Json;
 
+use super::strings::string_value;
 use super::{Content, Entry, Node};
 
 impl Serialize for Node {
@@ -164,7 +165,7 @@ impl<'de, 'a> Visitor<'de> for ValueSeed<'a> {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value<'a>, E> {
-        Ok(Value::String(self.arena.alloc_str(text)))
+        Ok(string_value(text, self.arena))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value<'a>, A::Error> {

@@ -23,6 +23,7 @@ mod packed;
 mod read;
 mod source;
 mod stream;
+mod strings;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use celgate_cel::{Arena, Map, Segment, Value};
 
+use super::strings::string_value;
+
 /// A place in a [`Source`](super::Source): line and column from 1, the column in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
@@ -223,9 +225,8 @@ impl Node {
                 arena.alloc_slice_fill_iter(items.iter().map(|item| item.to_value(arena))),
             ),
             Content::Map(entries) => {
-                let pair = |entry: &Entry| {
-                    (Value::String(arena.alloc_str(&entry.key)), entry.value.to_value(arena))
-                };
+                let pair =
+                    |entry: &Entry| (string_value(&entry.key, arena), entry.value.to_value(arena));
                 Value::Map(Map::new(arena, &Vec::from_iter(entries.iter().map(pair))))
             }
         }

@@ -2,10 +2,9 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use celgate_cel::{Arena, Error, Map, OwnedValue, Value};
+use celgate_cel::{Arena, Error, Map, Value};
 use elsa::FrozenVec;
 
 use super::images::ImageCache;
@@ -22,7 +21,7 @@ const MAX_LOOKUPS: usize = 10_000;
 pub(super) type CachedAnswer<'r> = Result<Value<'r>, LookupError>;
 
 /// Keeps the answers alive for as long as rules may read them.
-pub(crate) type AnswerStore = FrozenVec<Arc<OwnedValue>>;
+pub(crate) type AnswerStore = FrozenVec<Vec<Object>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ClusterKind {
@@ -163,11 +162,17 @@ impl<'r> LookupCache<'r> {
     }
 
     pub(super) fn keep(&self, object: Object) -> Value<'r> {
-        let value = self.store.push_get(object.0).get();
-        if text(value, "kind") == "Secret" {
-            self.secrets.borrow_mut().push(value);
+        self.keep_all(vec![object])[0]
+    }
+
+    /// The objects of a list are of one kind, so the first tells whether they are Secrets.
+    fn keep_all(&self, objects: Vec<Object>) -> &'r [Value<'r>] {
+        let values = self.store.push_get(objects).iter().map(Object::value);
+        let values: &[_] = self.arena.alloc_slice_fill_iter(values);
+        if values.first().is_some_and(|first| text(*first, "kind") == "Secret") {
+            self.secrets.borrow_mut().extend(values);
         }
-        value
+        values
     }
 
     pub(super) fn string(&self, text: &str) -> Value<'r> {
@@ -187,9 +192,7 @@ impl<'r> LookupCache<'r> {
 
     pub(super) fn list(&self, collection: &Collection<'_>) -> Result<&'r [Value<'r>], LookupError> {
         let list = self.get_or_ask(format!("list {collection:?}"), || {
-            let objects =
-                self.cluster.list(collection)?.into_iter().map(|object| self.keep(object));
-            Ok(Value::List(self.arena.alloc_slice_fill_iter(objects)))
+            Ok(Value::List(self.keep_all(self.cluster.list(collection)?)))
         });
         Ok(list?.as_list().unwrap_or_default())
     }

@@ -1,5 +1,6 @@
 //! A JSON value in the form that rules read.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -85,7 +86,10 @@ impl Object {
     }
 
     pub(crate) fn from_node(node: &Node) -> Object {
-        Object(Arc::new(OwnedValue::new(|arena| node.to_value(arena))))
+        let arena = Arena::with_capacity(arena_bytes(&node.to_json()));
+        let Ok(value) =
+            OwnedValue::try_new_in::<Infallible>(arena, None, |it| Ok(node.to_value(it)));
+        Object(Arc::new(value))
     }
 
     pub(crate) fn value(&self) -> Value<'_> {
