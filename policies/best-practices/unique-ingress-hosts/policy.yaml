@@ -13,10 +13,15 @@ spec:
         resources: [ingresses]
   existingViolations: Allow
   variables:
+    # With `dyn`, a search in it has the same cost for any number of hosts.
+    - name: own
+      expression: dyn(object.spec.?rules.orValue([]).map(rule, has(rule.host), rule.host))
+    # Only the Ingresses that clash are mapped, which keeps a long list within the limit on cost.
     - name: taken
       expression: >-
         resource.List('networking.k8s.io/v1', 'ingresses', '').items
-          .filter(other, other.metadata.namespace != request.namespace)
+          .filter(other, other.spec.?rules.orValue([]).exists(rule, rule.?host.orValue('') in variables.own)
+            && other.metadata.namespace != request.namespace)
           .map(other, other.spec.?rules.orValue([]).map(rule, rule.?host.orValue(''))).flatten()
   validations:
     - expression: object.spec.?rules.orValue([]).all(rule, !has(rule.host) || !(rule.host in variables.taken))

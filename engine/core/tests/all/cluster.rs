@@ -135,6 +135,49 @@ fn the_state_answers_lookups_with_objects_as_the_cluster_stores_them() {
 }
 
 #[test]
+fn a_list_has_an_object_that_was_added_after_the_last_list() {
+    let service = |name| format!("{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}}}");
+    let at_most_one =
+        |namespace| format!("resource.List('v1', 'services', '{namespace}').items.size() < 2");
+    let policy = ours(&format!("{PODS}, {}", rules(&[&at_most_one(""), &at_most_one("default")])));
+    let mut state = state(&service("a"));
+    assert_eq!(check_in(&policy, &plain_pod(), &state), ["pass deny"]);
+    state.add(&manifest(&service("b")));
+    let told = check_in(&policy, &plain_pod(), &state);
+    assert!(told.len() == 2 && told.iter().all(|it| it.starts_with("fail")), "{told:?}");
+}
+
+#[test]
+fn the_pack_finds_a_taken_host_among_30_000_ingresses() {
+    struct Ingresses(Vec<Object>);
+    impl Cluster for Ingresses {
+        fn list(&self, _: &Collection<'_>) -> Result<Vec<Object>, LookupError> {
+            Ok(self.0.clone())
+        }
+    }
+    let ingress = |namespace: &str, hosts: &[String]| {
+        let rules = Vec::from_iter(hosts.iter().map(|host| json!({"host": host})));
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web", "namespace": namespace}, "spec": {"rules": rules}})
+    };
+    let host = |index: usize| format!("team-{index}.example.com");
+    let stored = (0..30_000).map(|index| Object::from_serialize(&ingress("other", &[host(index)])));
+    let cluster = Ingresses(stored.map(Result::unwrap).collect());
+    let engine = celgate::Engine::builder().pack("best-practices").build().unwrap();
+    let offending_fields = |first: usize| {
+        let object = ingress("shop", &Vec::from_iter((first..first + 50).map(host)));
+        let request = celgate::Request::new(&manifest(&object.to_string()));
+        let decision = engine.judge_with(&request, &State::default(), &cluster).unwrap();
+        let violations = decision.results().iter().filter(|result| result.is_violation());
+        let paths = |result: &celgate::RuleResult<'_>| {
+            Vec::from_iter(result.fields().iter().map(|it| it.path.to_string()))
+        };
+        Vec::from_iter(violations.map(paths))
+    };
+    assert_eq!(offending_fields(30_000), [[""; 0]; 0]);
+    assert_eq!(offending_fields(29_999), [["spec.rules[0].host"]]);
+}
+
+#[test]
 fn a_lookup_in_the_wrong_scope_is_an_error_as_in_a_cluster() {
     let state = state("{apiVersion: v1, kind: Service, metadata: {name: a}}");
     for (lookup, error) in [
