@@ -11,7 +11,7 @@ pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
 
 /// Runs a recursion of known depth, whose levels then need no check of their own.
 #[inline]
-pub(crate) fn with_stack_for<T>(levels: usize, recursion: impl FnOnce() -> T) -> T {
+pub fn with_stack_for<T>(levels: usize, recursion: impl FnOnce() -> T) -> T {
     let room = STACK_PER_LEVEL + levels * 4096;
     stacker::maybe_grow(room, room + SEGMENT, recursion)
 }

@@ -12,3 +12,4 @@ pub use crate::library::cluster_policy::pattern::{
 pub use crate::library::regex::patterns::{Found, Patterns};
 pub use crate::secrecy::{Secrecy, is_serialized_secret};
 pub use crate::source_map::{Mapping, SourceMap};
+pub use crate::stack::with_stack_for;

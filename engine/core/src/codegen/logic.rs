@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 
 use super::{Expr, FALSE, TRUE, literal, name};
 
+/// Looking for repeated terms takes quadratic time, and only makes a short run easier to read.
+const MAX_COMPARED_TERMS: usize = 32;
 const OPPOSITES: [(&str, &str); 3] = [("==", "!="), ("<", ">="), (">", "<=")];
 
 impl Expr {
@@ -92,11 +94,13 @@ fn junction(terms: impl IntoIterator<Item = Expr>, decided_by: bool) -> Expr {
         (Expr::Or(inner), true) | (Expr::And(inner), false) => inner,
         (other, _) => vec![other],
     });
+    let flattened = Vec::from_iter(flattened);
+    let drops_repeats = flattened.len() <= MAX_COMPARED_TERMS;
     for term in flattened {
         match term {
             Expr::Literal(Json::Bool(value)) if value == decided_by => return term,
             Expr::Literal(Json::Bool(_)) => {}
-            _ if kept.contains(&term) => {}
+            _ if drops_repeats && kept.contains(&term) => {}
             _ => kept.push(term),
         }
     }

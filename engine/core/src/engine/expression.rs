@@ -13,7 +13,7 @@ use crate::evaluate::{AnswerStore, ClusterKind, LookupCache, answer_for};
 use crate::formats::celgate;
 use crate::formats::common::{Environments, PolicyScope};
 use crate::lookup::Plugins;
-use crate::policy::{Actions, Expressions, FailurePolicy, Params, Policy, Target, global};
+use crate::policy::{Policy, Target, global};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// A scope that answers no question.
@@ -59,19 +59,12 @@ impl Engine {
     ) -> Result<Evaluated, Diagnostic> {
         let program = compile(expression, self.plugins.clone())?;
         let policy = Policy {
-            manifest: Manifest::from_serialize(&())?,
-            name: String::new(),
-            rule: None,
-            dialect: celgate::SYNTAX.dialect,
-            target: Target::Payloads,
-            expressions: Expressions::default(),
-            params: Params::None,
             plugins: self.plugins.clone(),
-            failure_policy: FailurePolicy::Fail,
-            allows_existing_violations: false,
-            actions: Actions::DENY,
-            is_audit_only: false,
-            compile_error: None,
+            ..Policy::new(
+                &Manifest::from_serialize(&())?,
+                celgate::SYNTAX.dialect,
+                Target::Payloads,
+            )
         };
         let (arena, store) = (Arena::new(), AnswerStore::new());
         let lookups = LookupCache::new(state, ClusterKind::Files, &arena, &store, &self.limiter);

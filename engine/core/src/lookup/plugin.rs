@@ -83,6 +83,7 @@ pub trait Plugin: Send + Sync {
     fn functions(&self) -> &[PluginFunction];
 
     /// The SHA-256 of its module, in hex, if it has one.
+    #[doc(hidden)]
     fn sha256(&self) -> Option<&str> {
         None
     }
@@ -220,5 +221,6 @@ pub trait PluginHost {
 
     /// Takes a part of the call's error that holds no data, such as the place of a panic. Once the
     /// call may have seen a Secret's data, only that part is shown.
+    #[doc(hidden)]
     fn keep_in_error(&self, _part: &str) {}
 }

@@ -96,6 +96,25 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    /// A policy with its document's name and no expressions. It denies, also after an error.
+    pub(crate) fn new(manifest: &Manifest, dialect: &'static Dialect, target: Target) -> Policy {
+        Policy {
+            manifest: manifest.clone(),
+            name: manifest.name().to_owned(),
+            rule: None,
+            dialect,
+            target,
+            expressions: Expressions::default(),
+            params: Params::None,
+            plugins: Plugins::default(),
+            failure_policy: FailurePolicy::Fail,
+            allows_existing_violations: false,
+            actions: Actions::DENY,
+            is_audit_only: false,
+            compile_error: None,
+        }
+    }
+
     pub(crate) fn mutates(&self) -> bool {
         self.dialect.mutation.is_some()
     }

@@ -119,3 +119,18 @@ pub(crate) fn review(changes: Value) -> Vec<u8> {
 pub(crate) fn response(decision: &Decision<'_>) -> Value {
     serde_json::from_str::<Value>(&decision.to_admission_review()).unwrap()["response"].take()
 }
+
+/// Runs the calling test again in a process of its own, which the system ends at 512 MiB of data or
+/// a minute of CPU time. Only that process runs `test`.
+pub(crate) fn capped(test: impl FnOnce()) {
+    const CHILD: &str = "CELGATE_TEST_IS_CAPPED";
+    if std::env::var_os(CHILD).is_some() {
+        return test();
+    }
+    let mut child = std::process::Command::new("sh");
+    child.args(["-c", "ulimit -d 524288 && ulimit -t 60 && exec \"$0\" --exact \"$1\""]);
+    child.arg(std::env::current_exe().unwrap()).arg(std::thread::current().name().unwrap());
+    let output = child.env(CHILD, "1").output().unwrap();
+    let shown = String::from_utf8_lossy(&output.stdout);
+    assert!(shown.contains("1 passed"), "{}\n{shown}", output.status);
+}

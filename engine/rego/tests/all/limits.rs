@@ -9,6 +9,8 @@ use crate::support::{pod, run, violation};
 
 const MEMORY: &str = "its values take over 128 MiB";
 const TIME: &str = "it ran out of time";
+/// In the place of a cause, for a body that must run to its end.
+const ENDED: &str = "ended";
 const CHILD: &str = "CELGATE_TEST_CASE";
 
 /// `v0 := first`, and then each variable from the one before, which `step` calls `$`.
@@ -39,7 +41,8 @@ fn assert_stopped(cases: &[(&str, &[&str])]) {
         pairs[[big, x]] { x := some_numbers[_] }\ntwice(x) = [x, x]\n";
     let rules = format!("{helpers}{}", violation(&format!("{body}; msg := \"ended\"")));
     let told = run(&rules, &object).concat();
-    assert!(told.starts_with("error: ") && causes.iter().any(|it| told.contains(it)), "{told}");
+    assert_eq!(told.starts_with("error: "), causes != [ENDED], "{told}");
+    assert!(causes.iter().any(|it| told.contains(it)), "{told}");
 }
 
 #[test]
@@ -145,4 +148,25 @@ fn many_violations_are_counted_and_a_large_object_is_still_judged() {
         (0..20_000).map(|at| json!({"name": format!("c{at}")})).collect();
     let rule = violation("msg := format_int(count(input.review.object.spec.containers), 10)");
     assert_eq!(run(&rule, &object), ["20000"]);
+}
+
+#[test]
+fn each_limit_lets_through_what_is_just_under_it() {
+    let nested = |depth: usize| {
+        let steps = (1..=depth).map(|at| format!("v{at} := [v{}]; ", at - 1));
+        format!("v0 := 1; {} true", String::from_iter(steps))
+    };
+    let power = |bits: usize| {
+        format!("k := bits.lsh(1, 1024); n := k * k * k * bits.lsh(1, {}); n > 0", bits - 3073)
+    };
+    let repeating = |megabytes: usize| {
+        format!("count(replace(substring(big, 0, {megabytes}), \"a\", big)) > 0")
+    };
+    let bodies =
+        [nested(200), nested(201), power(4096), power(4097), repeating(120), repeating(135)];
+    let causes =
+        [ENDED, "nested over 200 deep", ENDED, "over 4096 bits", ENDED, MEMORY].map(|it| [it]);
+    assert_stopped(&Vec::from_iter(
+        bodies.iter().zip(&causes).map(|(it, cause)| (&**it, &cause[..])),
+    ));
 }

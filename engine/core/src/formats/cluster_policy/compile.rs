@@ -1,6 +1,7 @@
 //! Compiles a ClusterPolicy or a Policy to one policy for each rule and action.
 
 use celgate_cel::Path;
+use celgate_cel::internal::with_stack_for;
 
 use super::body::{BodyCompiler, conditions};
 use super::dialect::{CEL_DIALECT, IMAGE_DIALECT, MUTATING_DIALECT, PINNING_DIALECT};
@@ -19,10 +20,17 @@ use crate::policy::{Actions, ControllerNames, FailurePolicy, Matcher, NamedRule,
 /// Kyverno cuts the name of a controller's rule to this length.
 const MAX_RULE_NAME: usize = 63;
 
+/// How deep a translation can nest within the limits on a rule, as that of a pattern with many keys does.
+const MAX_LEVELS: usize = 1500;
+
 pub(super) fn policies(
     context: &mut CompileContext<'_>,
     environments: &Environments,
 ) -> Vec<Policy> {
+    with_stack_for(MAX_LEVELS, || policies_of_rules(context, environments))
+}
+
+fn policies_of_rules(context: &mut CompileContext<'_>, environments: &Environments) -> Vec<Policy> {
     let Some(document) = ClusterPolicy::read(context) else {
         let count = context.manifest.node_at(&spec_path("rules")).map_or(0, |it| it.items().len());
         return (0..count)

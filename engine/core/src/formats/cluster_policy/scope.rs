@@ -12,9 +12,7 @@ use super::selection::KindSelector;
 use super::syntax::{is_mutate_rule, verifies_images};
 use super::{DIALECT, NAMESPACED_POLICY};
 use crate::document::Manifest;
-use crate::policy::{
-    Actions, Expressions, FailurePolicy, Matcher, NAME_LABEL, NamedRule, Params, Policy, Target,
-};
+use crate::policy::{Actions, FailurePolicy, Matcher, NAME_LABEL, NamedRule, Policy, Target};
 use crate::request::Operation;
 
 /// `None` if the rule neither validates, mutates nor verifies images, or lists no kind.
@@ -57,23 +55,19 @@ pub(super) fn of_rule(manifest: &Manifest, path: &Path) -> Option<Policy> {
     let namespace =
         (manifest.kind() == NAMESPACED_POLICY.name).then(|| manifest.namespace().to_owned());
     (!matcher.rules.is_empty()).then(|| Policy {
-        manifest: manifest.clone(),
-        name: manifest.name().to_owned(),
         rule: Some(NamedRule {
             name: rule["name"].as_str().unwrap_or_default().to_owned(),
             path: path.clone(),
             ..NamedRule::default()
         }),
-        dialect: if mutates { &MUTATING_DIALECT } else { &DIALECT },
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace },
-        expressions: Expressions::default(),
-        params: Params::None,
-        plugins: Default::default(),
         failure_policy: if ignores_errors { FailurePolicy::Ignore } else { FailurePolicy::Fail },
-        allows_existing_violations: false,
         actions: if is_audit { Actions::AUDIT } else { Actions::DENY },
         is_audit_only: spec["admission"] == false,
-        compile_error: None,
+        ..Policy::new(
+            manifest,
+            if mutates { &MUTATING_DIALECT } else { &DIALECT },
+            Target::Requests { matcher, controllers: Vec::new(), namespace },
+        )
     })
 }
 

@@ -11,7 +11,7 @@ use super::spec::{Document, Rules};
 use super::validating_policy::{Variant, inline_params, own_namespace, requests};
 use super::{CompileContext, Environments, compile_or_scope, spec_path};
 use crate::patch::mutation::AtomicFields;
-use crate::policy::{Actions, Params, Policy, Target};
+use crate::policy::{Params, Policy, Target};
 
 const ONLY_ADMISSION: &str = "celgate does not change objects that exist already";
 
@@ -108,18 +108,11 @@ fn policy(
     expressions.mutations.is_reinvoked =
         is_extended && written.reinvocation_policy == Some(ReinvocationPolicy::IfNeeded);
     Policy {
-        manifest: context.manifest.clone(),
-        name: metadata.name,
-        rule: None,
-        dialect: syntax.dialect,
-        target,
         params,
         expressions,
         plugins: environments.plugins.clone(),
         failure_policy: written.failure_policy.unwrap_or_default(),
-        allows_existing_violations: false,
-        actions: Actions::DENY,
-        compile_error: None,
         is_audit_only: Switch::state(&written.evaluation.admission) == Some(false),
+        ..Policy::new(context.manifest, syntax.dialect, target)
     }
 }

@@ -111,19 +111,14 @@ fn policy(
     }
     let actions = Action::to_set(&written.validation_actions);
     Policy {
-        manifest: context.manifest.clone(),
-        name: metadata.name,
-        rule: None,
-        dialect: syntax.dialect,
-        target,
         params,
         expressions: compiled,
         plugins: environments.plugins.clone(),
         failure_policy: written.failure_policy.unwrap_or_default(),
         allows_existing_violations: written.existing_violations == Some(AllowOrDeny::Allow),
         actions: if actions == Actions::NONE { Actions::DENY } else { actions },
-        compile_error: None,
         is_audit_only: evaluation.and_then(|it| Switch::state(&it.admission)) == Some(false),
+        ..Policy::new(context.manifest, syntax.dialect, target)
     }
 }
 

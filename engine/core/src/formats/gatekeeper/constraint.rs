@@ -14,7 +14,7 @@ use crate::codegen::Expr;
 use crate::formats::celgate;
 use crate::formats::common::spec::Anything;
 use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
-use crate::lookup::{Object, Plugins};
+use crate::lookup::Object;
 use crate::policy::{
     Actions, Expressions, FailurePolicy, Params, Policy, Projection, RegoCheck, Target, Test,
     Validation,
@@ -114,23 +114,19 @@ fn policy(context: &mut CompileContext<'_>, environments: &Environments) -> Opti
         || shared.suite.is_some()
         || shared.expansions.iter().any(|it| it.actions.is_some_and(|it| it.deny));
     Some(Policy {
-        manifest: context.manifest.clone(),
-        name: context.manifest.name().to_owned(),
-        rule: None,
-        dialect: if shared.suite.is_some() { &SUITE_DIALECT } else { &DIALECT },
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace: None },
         expressions,
         params: params.map_or(Params::None, |node| Params::Inline(Object::from_node(&node))),
-        plugins: Plugins::default(),
         failure_policy: match code {
             _ if !may_deny => FailurePolicy::Ignore,
             Some(Code::Cel(source)) => source.failure_policy(),
             _ => FailurePolicy::Fail,
         },
-        allows_existing_violations: false,
         actions,
-        is_audit_only: false,
-        compile_error: None,
+        ..Policy::new(
+            context.manifest,
+            if shared.suite.is_some() { &SUITE_DIALECT } else { &DIALECT },
+            Target::Requests { matcher, controllers: Vec::new(), namespace: None },
+        )
     })
 }
 

@@ -58,11 +58,6 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
         audit_annotations: &written.audit_annotations,
     };
     Some(Policy {
-        manifest: context.manifest.clone(),
-        name: document.metadata.name,
-        rule: None,
-        dialect: &DIALECT,
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace: None },
         expressions: expressions(
             ExpressionCompiler { context, syntax: &SYNTAX, plugins: &environments.plugins },
             &rules,
@@ -72,10 +67,11 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
         params: written.param_kind.map_or(Params::None, |written| param_kind(context, written)),
         plugins: environments.plugins.clone(),
         failure_policy: written.failure_policy,
-        allows_existing_violations: false,
-        actions: Actions::DENY,
-        compile_error: None,
-        is_audit_only: false,
+        ..Policy::new(
+            context.manifest,
+            &DIALECT,
+            Target::Requests { matcher, controllers: Vec::new(), namespace: None },
+        )
     })
 }
 

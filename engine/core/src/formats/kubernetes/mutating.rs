@@ -61,19 +61,15 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
     expressions.mutations.is_reinvoked =
         written.reinvocation_policy == Some(ReinvocationPolicy::IfNeeded);
     Some(Policy {
-        manifest: context.manifest.clone(),
-        name: document.metadata.name,
-        rule: None,
-        dialect: &MUTATING_DIALECT,
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace: None },
         expressions,
         params: written.param_kind.map_or(Params::None, |written| param_kind(context, written)),
         plugins: environments.plugins.clone(),
         failure_policy: written.failure_policy,
-        allows_existing_violations: false,
-        actions: Actions::DENY,
-        compile_error: None,
-        is_audit_only: false,
+        ..Policy::new(
+            context.manifest,
+            &MUTATING_DIALECT,
+            Target::Requests { matcher, controllers: Vec::new(), namespace: None },
+        )
     })
 }
 

@@ -19,8 +19,7 @@ use crate::formats::common::validating_policy::own_namespace;
 use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
 use crate::lookup::{LoadedPlugin, PluginSource, PluginSpec, Plugins};
 use crate::policy::{
-    Actions, Expressions, FailurePolicy, Matcher, Mutation, Params, PluginCheck, Policy, Target,
-    Test, Validation,
+    Expressions, FailurePolicy, Matcher, Mutation, PluginCheck, Policy, Target, Test, Validation,
 };
 
 /// The one check of a Kubewarden module.
@@ -106,22 +105,18 @@ fn decoded_policy(context: &mut CompileContext<'_>, environments: &Environments)
         }
     }
     Some(Policy {
-        manifest: context.manifest.clone(),
-        name: document.metadata.name,
-        rule: None,
-        dialect: if written.mutating { &MUTATING_DIALECT } else { &DIALECT },
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace },
         expressions,
-        params: Params::None,
         plugins: Plugins {
             loaded: environments.plugins.loaded.iter().cloned().chain(plugin).collect(),
             ..environments.plugins.clone()
         },
         failure_policy: written.failure_policy,
-        allows_existing_violations: false,
-        actions: Actions::DENY,
         is_audit_only: written.mode == Mode::Monitor,
-        compile_error: None,
+        ..Policy::new(
+            context.manifest,
+            if written.mutating { &MUTATING_DIALECT } else { &DIALECT },
+            Target::Requests { matcher, controllers: Vec::new(), namespace },
+        )
     })
 }
 

@@ -28,9 +28,8 @@ use self::patch_source::PatchSource;
 use self::spec::Enforcement;
 use super::{CompileContext, Compiler, Kind, celgate};
 use crate::document::{Diagnostic, Manifest, Severity};
-use crate::lookup::Plugins;
 use crate::patch::{JsonPath, PatchError, PatchType};
-use crate::policy::{Actions, Expressions, FailurePolicy, Params, Policy, Target};
+use crate::policy::{Policy, Target};
 
 pub(crate) static LOCK: Kind = Kind {
     group: celgate::GROUP,
@@ -89,21 +88,7 @@ impl Lock {
 
     /// The lock as a policy, which denies requests that would add drift.
     pub(crate) fn into_policy(self) -> Policy {
-        Policy {
-            manifest: self.manifest.clone(),
-            name: self.manifest.name().to_owned(),
-            rule: None,
-            dialect: &DIALECT,
-            target: Target::Native(Box::new(self)),
-            expressions: Expressions::default(),
-            params: Params::None,
-            plugins: Plugins::default(),
-            failure_policy: FailurePolicy::Fail,
-            allows_existing_violations: false,
-            actions: Actions::DENY,
-            is_audit_only: false,
-            compile_error: None,
-        }
+        Policy::new(&self.manifest.clone(), &DIALECT, Target::Native(Box::new(self)))
     }
 
     /// The user name of its ServiceAccount.

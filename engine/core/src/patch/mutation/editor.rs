@@ -135,11 +135,13 @@ impl<'a> Editor<'a> {
     pub(super) fn charge_copy(&self, value: Value<'_>, depth: usize) -> Result<(), Error> {
         self.charge_bytes(4 + value.as_str().map_or(0, str::len))?;
         self.require_depth(depth)?;
-        let entries = value.as_map().unwrap_or_default().entries().iter();
-        let mut parts = entries
-            .flat_map(|(key, value)| [key, value])
-            .chain(value.as_list().unwrap_or_default());
-        parts.try_for_each(|part| self.charge_copy(*part, depth + 1))
+        parts(value).try_for_each(|part| self.charge_copy(part, depth + 1))
+    }
+
+    /// Fails if `value` would nest too deep, `depth` levels into the object.
+    pub(super) fn require_room_for(&self, value: Value<'_>, depth: usize) -> Result<(), Error> {
+        self.require_depth(depth)?;
+        parts(value).try_for_each(|part| self.require_room_for(part, depth + 1))
     }
 
     pub(super) fn text(&self, text: &str) -> Result<&'a str, Error> {
@@ -244,6 +246,13 @@ impl<'a> Editor<'a> {
             false => Ok(()),
         }
     }
+}
+
+/// The keys and values of a map, or the items of a list.
+fn parts(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
+    let entries = value.as_map().unwrap_or_default().entries().iter();
+    let items = value.as_list().unwrap_or_default();
+    entries.flat_map(|(key, value)| [key, value]).chain(items).copied()
 }
 
 fn too_large() -> Error {

@@ -94,8 +94,8 @@ impl<'a> Editor<'a> {
         let value = field("value");
         let edit = |object, path: &[&'a str], edit| self.edit(object, path, edit, options);
         match field("op").known()?.as_str().unwrap_or_default() {
-            "add" => edit(object, &path, Edit::Add(self.placed(value, &path)?)),
-            "replace" => edit(object, &path, Edit::Replace(self.placed(value, &path)?)),
+            "add" => edit(object, &path, Edit::Add(self.imported(value, &path)?)),
+            "replace" => edit(object, &path, Edit::Replace(self.imported(value, &path)?)),
             "remove" => match edit(object, &path, Edit::Remove) {
                 Err(Failure::MissingPath) if options.missing_paths == MissingPaths::Allow => {
                     Ok(object)
@@ -120,6 +120,11 @@ impl<'a> Editor<'a> {
             }
             _ => Err(Failure::Invalid("`op` must be add, remove, replace, move, copy or test")),
         }
+    }
+
+    /// A value of the patch itself, whose bytes were charged when that was imported.
+    fn imported(&self, value: Value<'a>, path: &[&str]) -> Result<Value<'a>, Error> {
+        self.require_room_for(value, path.len()).map(|()| value)
     }
 
     fn placed(&self, value: Value<'a>, path: &[&str]) -> Result<Value<'a>, Error> {

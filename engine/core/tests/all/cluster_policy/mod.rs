@@ -8,6 +8,7 @@ mod conversion;
 mod equivalence;
 mod exceptions;
 mod jmespath;
+mod limits;
 mod loading;
 mod matching;
 mod patterns;

@@ -217,3 +217,20 @@ fn what_gatekeeper_would_refuse_is_refused_and_external_data_by_name() {
         assert!(error.contains(reason), "{error}");
     }
 }
+
+#[test]
+fn a_location_may_have_32_parts() {
+    let assigning = |parts: usize| {
+        assign("a", &format!("spec{}", ".a".repeat(parts - 1)), "assign: {value: x}")
+            .replace("[Pod]", "[Widget]")
+            .replace("['']", "[example.com]")
+    };
+    capped(|| {
+        let widget =
+            mutated(&assigning(32), &manifest(&document("example.com/v1", "Widget", "w", "")));
+        assert_eq!(widget.pointer(&format!("/spec{}", "/a".repeat(31))).unwrap(), "x");
+        for parts in [33, 100_000] {
+            assert!(refusal(&assigning(parts)).contains("has over 32 parts"));
+        }
+    });
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod formats;
+mod limits;
 mod order;
 mod properties;
 mod updates;

@@ -6,7 +6,7 @@ use celgate_cel::Path;
 use celgate_types::Glob;
 use serde_json::{Value as Json, json};
 
-use super::query::check_depth;
+use super::limits::check_depth;
 use super::{Query, RuleError};
 use crate::codegen::{Expr, call, literal};
 use crate::formats::cluster_policy::spec::images::{self as written, CtLog, Rekor};

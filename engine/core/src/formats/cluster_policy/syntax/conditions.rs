@@ -2,6 +2,7 @@
 
 use celgate_cel::{Path, did_you_mean};
 
+use super::limits::check_conditions;
 use super::{Query, RuleError};
 use crate::codegen::{Expr, call, literal};
 use crate::document::{Content, Node};
@@ -87,6 +88,7 @@ impl Conditions {
     }
 
     pub(super) fn of(node: &Node, path: Path) -> Result<Conditions, RuleError> {
+        check_conditions(node, &path)?;
         if matches!(node.content, Content::List(_)) {
             return Ok(Conditions { any: None, all: read_list(node, &path)? });
         }

@@ -6,6 +6,7 @@ mod context;
 mod functions;
 mod images;
 mod jmespath;
+mod limits;
 mod patch;
 mod pattern;
 mod policy;

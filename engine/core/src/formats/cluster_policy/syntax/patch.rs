@@ -2,7 +2,7 @@
 
 use celgate_cel::{Arena, Path};
 
-use super::query::check_depth;
+use super::limits::check_depth;
 use super::rule::has_content;
 use super::{Conditions, ContextEntry, Query, RuleError, template};
 use crate::document::{Content, Node, parse_yaml_value};

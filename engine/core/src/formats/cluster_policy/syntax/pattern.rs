@@ -4,7 +4,7 @@ use celgate_cel::Path;
 use celgate_types::Glob;
 use serde_json::Value as Json;
 
-use super::query::check_depth;
+use super::limits::check_depth;
 use super::{Query, RuleError};
 use crate::codegen::{Expr, FALSE, TRUE, matches_glob, name};
 use crate::document::{Content, Node};

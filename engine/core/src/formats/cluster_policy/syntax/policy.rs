@@ -2,6 +2,7 @@
 
 use celgate_cel::Path;
 
+use super::limits::check_lists;
 use super::rule::require_supported_type;
 use super::{Conditions, Rule, RuleError};
 use crate::document::Node;
@@ -95,6 +96,7 @@ fn read_rule(context: &mut CompileContext<'_>, index: usize) -> Result<Rule, Unr
         UnreadRule { is_unsupported: error.is_unsupported, guards_requests, ..invalid() }
     };
     require_supported_type(node, &path).map_err(|error| unread(context, error, false))?;
+    check_lists(node, &path).map_err(|error| unread(context, error, true))?;
     let spec: RuleSpec = context.field(&path).ok_or_else(invalid)?;
     Rule::read(spec, node, &path).map_err(|error| unread(context, error, true))
 }

@@ -3,11 +3,9 @@
 use celgate_cel::Path;
 use serde_json::Value as Json;
 
+use super::limits::check_depth;
 use super::{Function, RuleError, template};
 use crate::document::{Content, Node};
-
-/// YAML that nests deeper is refused, so that no walk over a rule needs much stack.
-pub(super) const MAX_DEPTH: usize = 32;
 
 /// A value that is computed from a current value, which at the start is the map of all variables.
 #[derive(Clone)]
@@ -143,14 +141,5 @@ impl Query {
             Query::Flatten(first) | Query::Values(first) => first.starts_with_member(),
             _ => false,
         }
-    }
-}
-
-pub(super) fn check_depth(path: &Path) -> Result<(), RuleError> {
-    match path.0.len() > MAX_DEPTH {
-        true => {
-            Err(RuleError::unsupported(path, format!("nests deeper than the limit of {MAX_DEPTH}")))
-        }
-        false => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use celgate_cel::Path;
 
-use super::query::check_depth;
+use super::limits::check_depth;
 use super::{
     Conditions, ContextEntry, ImageExtractor, ImageVerification, Patch, Pattern, Query, RuleError,
     template,

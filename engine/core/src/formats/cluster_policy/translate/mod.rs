@@ -142,8 +142,12 @@ fn can_fail(expr: &Expr) -> bool {
 }
 
 fn check_size(expr: Expr, path: &Path) -> Result<Expr, RuleError> {
-    match expr.size() > MAX_NODES {
+    check_nodes(expr.size(), path).map(|()| expr)
+}
+
+fn check_nodes(nodes: usize, path: &Path) -> Result<(), RuleError> {
+    match nodes > MAX_NODES {
         true => Err(RuleError::unsupported(path, "is too large; split the rule")),
-        false => Ok(expr),
+        false => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! Patterns as CEL.
 
-use super::{Scope, Translator, check_size, dynamic};
+use super::{Scope, Translator, check_nodes, check_size, dynamic};
 use crate::codegen::{Expr, FALSE, NULL, TRUE, call, concat, literal, name};
 use crate::formats::cluster_policy::syntax::{Anchor, Member, Pattern, PatternOutcome, RuleError};
 
@@ -57,10 +57,13 @@ impl Translator<'_> {
                 each.if_shaped(call("kyverno.isList", [value]))
             }
             Pattern::Map(members) => {
-                let (mut outcomes, mut paths) = (Vec::new(), Vec::new());
+                let (mut outcomes, mut paths, mut nodes) = (Vec::new(), Vec::new(), 0);
                 for member in members {
                     let TranslatedPattern { outcome, failed_at } =
                         self.member(member, place, &scope.at(&member.path))?;
+                    // Joining the members takes quadratic time, so too many are refused first.
+                    nodes += outcome.holds.size().max(outcome.skips.size());
+                    check_nodes(nodes, &scope.path)?;
                     paths.extend(
                         (outcome.holds != TRUE).then(|| (outcome.holds.clone(), failed_at)),
                     );

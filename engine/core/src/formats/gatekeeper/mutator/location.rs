@@ -24,11 +24,14 @@ pub(super) enum PathTest {
     MustNotExist,
 }
 
+/// The translation nests an expression for each.
+const MAX_SELECTORS: usize = 32;
 const NOT_A_LOCATION: &str = "must be a path such as `spec.containers[name: *].image`, with quotes \
                               around a name that has other characters than letters, digits, `_` and `-`";
 
 pub(super) fn parse(text: &str) -> Result<Vec<Selector>, &'static str> {
-    Parser { rest: text }.location().ok_or(NOT_A_LOCATION)
+    let selectors = Parser { rest: text }.location().ok_or(NOT_A_LOCATION)?;
+    if selectors.len() > MAX_SELECTORS { Err("has over 32 parts") } else { Ok(selectors) }
 }
 
 struct Parser<'t> {

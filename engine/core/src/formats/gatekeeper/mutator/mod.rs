@@ -20,11 +20,8 @@ use crate::codegen::{Expr, TRUE, literal, meets_all, name};
 use crate::formats::celgate::MUTATING_SYNTAX;
 use crate::formats::common::spec::Anything;
 use crate::formats::common::{CompileContext, Environments, PolicyScope, spec_path};
-use crate::lookup::Plugins;
 use crate::patch::mutation::MissingPaths;
-use crate::policy::{
-    Actions, Expressions, FailurePolicy, Mutation, Mutations, Params, PatchKind, Policy, Target,
-};
+use crate::policy::{Expressions, Mutation, Mutations, PatchKind, Policy, Target};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -152,23 +149,16 @@ fn policy(context: &mut CompileContext<'_>, environments: &Environments) -> Opti
     conditions.extend((has_labels != TRUE).then_some(("labels", has_labels)));
     let steps = Vec::from_iter(program.map(|it| Mutation::Expression(it, kind)));
     Some(Policy {
-        manifest: context.manifest.clone(),
-        name: context.manifest.name().to_owned(),
-        rule: None,
-        dialect: &MUTATING_DIALECT,
-        target: Target::Requests { matcher, controllers: Vec::new(), namespace: None },
         expressions: Expressions {
             filters: filters(context, environments, conditions),
             mutations: Mutations { steps, is_reinvoked: false },
             ..Expressions::default()
         },
-        params: Params::None,
-        plugins: Plugins::default(),
-        failure_policy: FailurePolicy::Fail,
-        allows_existing_violations: false,
-        actions: Actions::DENY,
-        is_audit_only: false,
-        compile_error: None,
+        ..Policy::new(
+            context.manifest,
+            &MUTATING_DIALECT,
+            Target::Requests { matcher, controllers: Vec::new(), namespace: None },
+        )
     })
 }
 
