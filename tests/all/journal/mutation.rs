@@ -6,7 +6,8 @@ use super::*;
 use crate::support::Webhook;
 use crate::support::mutation::{injecting, labelling};
 
-fn review(object: Value) -> Value {
+fn review(mut object: Value) -> Value {
+    object["metadata"]["managedFields"] = json!([{"manager": "kubectl"}]);
     let request = json!({"uid": "1", "operation": "CREATE", "namespace": "default", "name": "web", "userInfo": {"username": "jane"},
         "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"}, "object": object});
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
@@ -86,4 +87,16 @@ fn a_first_mutation_is_tried_on_traffic_that_was_only_validated() {
     let report = replay(&candidate, &[&journal_flag(&folder.path().join("journal"))]).json();
     assert_eq!(differences(&report), json!([["team", 1, ["metadata.labels"]]]));
     assert_eq!(report["newlyDenied"], json!([]));
+}
+
+#[test]
+fn a_patch_of_managed_fields_is_recorded_too() {
+    let mut policy = labelling("a", "team", "'red'");
+    let rename = "[JSONPatch{op: 'replace', path: '/metadata/managedFields/0/manager', value: object.metadata.managedFields[0].manager + '-2'}]";
+    policy["spec"]["mutations"] =
+        json!([{"patchType": "JSONPatch", "jsonPatch": {"expression": rename}}]);
+    let (folder, _) = record(&documents(&[policy]), &["/mutate"]);
+    let segment = fs::read_dir(folder.path().join("journal")).unwrap().next().unwrap().unwrap();
+    let text = fs::read_to_string(segment.path()).unwrap();
+    assert!(text.contains(r#""value":"kubectl-2""#) && !text.contains(r#""gap""#), "{text}");
 }

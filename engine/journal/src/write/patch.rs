@@ -2,12 +2,14 @@
 //! and each operation takes its value from that.
 
 use celgate::Decision;
-use celgate_cel::{Arena, REDACTED, Value, json};
+use celgate_cel::{Arena, Map, REDACTED, Value, json};
 use serde_json::Value as Json;
 
 use super::Settings;
 use super::redact::Redactor;
 use crate::format::{ChangedField, MutationRecord};
+
+const MANAGED_FIELDS: &str = "managedFields";
 
 pub(super) struct PendingMutation {
     patch: Option<String>,
@@ -34,11 +36,12 @@ impl PendingMutation {
     /// `None` if the object is too large.
     pub(super) fn encode(self, request: Value<'_>, settings: &Settings) -> Option<MutationRecord> {
         let Some(text) = &self.patch else { return Some(MutationRecord::default()) };
-        let mut request: Json =
-            serde_json::from_str(&json::to_string(request, usize::MAX)?).ok()?;
+        let arena = Arena::new();
+        let request = json::to_string(patched_part(request, text, &arena)?, usize::MAX)?;
+        let mut request: Json = serde_json::from_str(&request).ok()?;
         let operations: json_patch::Patch = serde_json::from_str(text).ok()?;
         json_patch::patch_unsafe(request.get_mut("object")?, &operations).ok()?;
-        let (arena, mutated) = (Arena::new(), request.to_string());
+        let mutated = request.to_string();
         let redacted = Redactor::new(settings).request(json::parse(&mutated, &arena).ok()?)?;
         let redacted: Json = serde_json::from_str(redacted.value.get()).ok()?;
 
@@ -65,4 +68,20 @@ impl PendingMutation {
             pointer.rsplit('/').next().unwrap_or_default().replace("~1", "/").replace("~0", "~");
         self.changes.iter().any(|change| change.path.contains(&key))
     }
+}
+
+/// What it takes of `request` to apply `patch` and redact the result. `managedFields` is often half
+/// of an object, and a patch is a diff, which names each field that it changes.
+fn patched_part<'a>(request: Value<'a>, patch: &str, arena: &'a Arena) -> Option<Value<'a>> {
+    let mut object = request.field("object")?;
+    if let Some(metadata) = object.field("metadata").and_then(Value::as_map)
+        && !patch.contains(MANAGED_FIELDS)
+    {
+        let is_kept = |entry: &&(Value<'_>, _)| entry.0.as_str() != Some(MANAGED_FIELDS);
+        let kept = Vec::from_iter(metadata.entries().iter().filter(is_kept).copied());
+        let metadata = [(Value::String("metadata"), Value::Map(Map::new(arena, &kept)))];
+        object = Value::Map(Map::new(arena, &[object.as_map()?.entries(), &metadata].concat()));
+    }
+    let resource = request.field("resource").unwrap_or(Value::Null);
+    Some(Value::Map(Map::of_fields(arena, [("resource", resource), ("object", object)])))
 }

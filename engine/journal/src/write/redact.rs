@@ -96,7 +96,7 @@ impl Redactor {
     fn redact<'a>(&mut self, value: Value<'a>, context: Context<'a>) -> Option<RedactedJson> {
         let mut writer = RedactingWriter {
             redactor: self,
-            text: String::new(),
+            text: String::with_capacity(1024),
             path: Vec::new(),
             redacted: Vec::new(),
             path_bytes: 0,
