@@ -44,12 +44,8 @@ fn folder(files: &[(&str, &str)]) -> Folder {
 #[test]
 fn the_readmes_first_command_prints_what_the_readme_shows() {
     let readme = std::fs::read_to_string(project().join("README.md")).unwrap();
-    let (command, rest) = readme
-        .split_once("$ cargo run -q -p celgate-cli --no-default-features -- ")
-        .unwrap()
-        .1
-        .split_once('\n')
-        .unwrap();
+    let (command, rest) =
+        readme.split_once("$ cargo celgate ").unwrap().1.split_once('\n').unwrap();
     let run = celgate_in(&project(), &Vec::from_iter(command.split(' ')), b"");
     assert_eq!(
         (run.code, format!("{}{}", run.stderr, run.stdout).as_str()),
