@@ -7,7 +7,7 @@ from statistics import median
 from typing import Iterator
 
 from . import workload
-from .programs import Argument, Broken, Programs, Usage, in_turns, output, seconds, tool, usage
+from .programs import RELEASE, Argument, Broken, Programs, Usage, in_turns, output, seconds, tool, usage
 from .report import Row
 from .workload import MESSAGES, POD, PODS_PER_FILE, POLICIES, REGO, Case, messages_in, require_agreement
 
@@ -48,8 +48,11 @@ def many_pods(programs: Programs, folder: Path) -> Iterator[Row]:
 
 
 def most_pods(programs: Programs, folder: Path) -> Iterator[Row]:
-    """The memory of `check` on 100,000 Pods in 1,000 files"""
-    used = passing_run([programs.celgate, "check", "-p", POLICIES], workload.write_pods(folder / "pods", 10 * FILES))
+    """`check` on 100,000 Pods in 1,000 files, beside the last release"""
+    pods = workload.write_pods(folder / "pods", 10 * FILES)
+    commands = ([program, "check", "-p", POLICIES] for program in (programs.celgate, programs.released))
+    used, released = map(best, in_turns(3, *(partial(passing_run, command, pods) for command in commands)))
+    yield Row("check, 100,000 Pods: time", "s", used.seconds, RELEASE, released.seconds, within=1)
     yield Row("check, 100,000 Pods: peak memory", "MB", used.megabytes, "the target of 150 MiB", 150 * 1.048576, within=1)
 
 

@@ -14,6 +14,8 @@ from .servers import Server
 from .workload import CLUSTER_POLICIES, POLICIES, Json
 
 STORED_INGRESSES = 200
+SMALL = "two small policies"
+UNIQUE_HOSTS = BENCH.parent / "policies/best-practices/unique-ingress-hosts/policy.yaml"
 VALIDATE, MUTATE = "/validate", "/mutate"
 
 
@@ -54,8 +56,8 @@ def write_documents(file: Path, documents: list[Json]) -> Path:
     return file
 
 
-def own_policy(name: str, resource: str, validation: Json) -> Json:
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}
+def own_policy(name: str, resource: str, validation: Json, group: str = "") -> Json:
+    rule = {"apiGroups": [group], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}
     return {"apiVersion": "celgate.dev/v1", "kind": "ValidatingPolicy", "metadata": {"name": name},
             "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}}
 
@@ -64,37 +66,53 @@ def renamed(policies: str, prefix: str) -> str:
     return re.sub(r"(?m)^(  (name|policyName): )", rf"\1{prefix}-", policies)
 
 
-def groups(programs: Programs, folder: Path) -> dict[str, list[Argument]]:
-    """The options that load each group of policies."""
-    def loading(name: str, text: str) -> list[Argument]:
+class Group(NamedTuple):
+    files: list[Path] = []
+    packs: list[str] = []
+    state: list[Path] = []
+
+    @property
+    def options(self) -> list[Argument]:
+        flags = zip(("-p", "--pack", "--state"), self)
+        return [part for flag, values in flags for value in values for part in (flag, value)]
+
+
+def groups(folder: Path) -> dict[str, Group]:
+    """All policies but the plugin's, which needs a build."""
+    def saved(name: str, text: str) -> list[Path]:
         (folder / name).write_text(text)
-        return ["-p", folder / name]
+        return [folder / name]
 
     kyverno = "---\n".join(POLICIES.read_text().split("---\n")[::2])
     kyverno = kyverno.replace("admissionregistration.k8s.io", "policies.kyverno.io").replace("Admission", "")
     # A mirror's images and the sidecar would break the rules.
     mutations = [policy for policy in (BENCH / "mutations.yaml").read_text().split("---\n")
                  if not re.search("metadata: {name: (mirror|sidecar)}", policy)]
-    plugin = [
-        {"apiVersion": "celgate.dev/v1", "kind": "Plugin", "metadata": {"name": "guest"},
-         "spec": {"source": str(programs.guest)}},
-        own_policy("plugin", "pods", {"plugin": {"name": "guest", "check": "typed",
-                                                 "settings": {"registry": "registry.example.com/"}}}),
-    ]
     ingresses = [{"apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
                   "metadata": {"name": "web", "namespace": f"team-{index}"},
                   "spec": {"rules": [{"host": f"team-{index}.example.com"}]}} for index in range(STORED_INGRESSES)]
     return {
-        "12 ValidatingAdmissionPolicies": loading("kubernetes.yaml", renamed(POLICIES.read_text(), "kubernetes")),
-        "12 of Kyverno's ValidatingPolicies": loading("kyverno.yaml", renamed(kyverno, "kyverno")),
-        "12 ClusterPolicies": ["-p", CLUSTER_POLICIES],
-        "a Rego template with 12 rules": ["-p", rego.write_template(folder / "template.yaml")],
-        "the 12 of pod-security/baseline": ["--pack", "pod-security/baseline"],
-        "7 mutations": [*loading("mutations.yaml", "---\n".join(mutations)), "--pack", "secure-defaults"],
-        "a lookup": ["-p", BENCH.parent / "policies/best-practices/unique-ingress-hosts/policy.yaml",
-                     "--state", write_documents(folder / "ingresses.yaml", ingresses)],
-        "a plugin": ["-p", write_documents(folder / "plugin.yaml", plugin)],
+        SMALL: Group([write_documents(folder / "others.yaml", [
+            own_policy("no-node-ports", "services", {"expression": "object.spec.type != 'NodePort'"}),
+            own_policy("no-passwords", "configmaps", {"expression": "!object.?data.?password.hasValue()"}),
+        ])]),
+        "12 ValidatingAdmissionPolicies": Group(saved("kubernetes.yaml", renamed(POLICIES.read_text(), "kubernetes"))),
+        "12 of Kyverno's ValidatingPolicies": Group(saved("kyverno.yaml", renamed(kyverno, "kyverno"))),
+        "12 ClusterPolicies": Group([CLUSTER_POLICIES]),
+        "a Rego template with 12 rules": Group([rego.write_template(folder / "template.yaml")]),
+        "the 12 of pod-security/baseline": Group(packs=["pod-security/baseline"]),
+        "7 mutations": Group(saved("mutations.yaml", "---\n".join(mutations)), ["secure-defaults"]),
+        "a lookup": Group([UNIQUE_HOSTS], state=[write_documents(folder / "ingresses.yaml", ingresses)]),
     }
+
+
+def plugin(programs: Programs, folder: Path) -> Group:
+    check = {"name": "guest", "check": "typed", "settings": {"registry": "registry.example.com/"}}
+    return Group([write_documents(folder / "plugin.yaml", [
+        {"apiVersion": "celgate.dev/v1", "kind": "Plugin", "metadata": {"name": "guest"},
+         "spec": {"source": str(programs.guest)}},
+        own_policy("plugin", "pods", {"plugin": check}),
+    ])])
 
 
 def require_verdicts(server: Server) -> None:
@@ -109,12 +127,9 @@ def cluster(programs: Programs, folder: Path) -> Iterator[Row]:
     """Policies of every format under a mix of requests, each format's share, and the journal's overhead"""
     body = folder / "requests.txt"
     body.write_text("".join(f"{it.path} {json.dumps(it.review, separators=(',', ':'))}\n" for it in requests()))
-    others = write_documents(folder / "others.yaml", [
-        own_policy("no-node-ports", "services", {"expression": "object.spec.type != 'NodePort'"}),
-        own_policy("no-passwords", "configmaps", {"expression": "!object.?data.?password.hasValue()"}),
-    ])
-    options = groups(programs, folder)
-    everything = [option for group in options.values() for option in group]
+    options = groups(folder) | {"a plugin": plugin(programs, folder)}
+    [others] = options.pop(SMALL).files
+    everything = [option for group in options.values() for option in group.options]
     with ExitStack() as stack:
         def serving(*more: Argument) -> Server:
             return stack.enter_context(servers.celgate(programs, folder, None, others, more=more))
@@ -123,9 +138,9 @@ def cluster(programs: Programs, folder: Path) -> Iterator[Row]:
         recording = serving(*everything, "--journal", folder / "journal")
         for server in (whole, recording):
             require_verdicts(server)
-        each = (serving(*group) for group in options.values())
+        each = (serving(*group.options) for group in options.values())
         ours, least, recorded, *alone = webhook.medians(body, whole, floor, recording, *each)
-        row = partial(Row, peer="two small policies", is_overhead=True)
+        row = partial(Row, peer=SMALL, is_overhead=True)
         yield row("Mixed: throughput", "requests/s", ours.rate, theirs=least.rate)
         yield row("Mixed: p99", "ms", ours.p99, theirs=least.p99)
         yield row("Mixed: peak memory", "MB", whole.megabytes("VmHWM"), theirs=floor.megabytes("VmHWM"))

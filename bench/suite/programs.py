@@ -12,6 +12,8 @@ from typing import Callable, NamedTuple, TypeVar
 
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent
+# The last release, and its tree, which stays the same if the history is rewritten.
+RELEASE, RELEASE_TREE = "651bd05", "dcaf473cd8cb3a03d5a0b6cf9631c767e60b9d3e"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 
 Argument = str | Path
@@ -75,6 +77,16 @@ def cargo(verb: str, *arguments: str, **variables: str) -> dict[str, str]:
             if message["reason"] == "compiler-artifact" and message["target"]["kind"] != ["lib"]}
 
 
+def released_source() -> Path:
+    source = TARGET / "bench/released/source"
+    if not source.exists():
+        archive = source.with_suffix(".tar")
+        source.parent.mkdir(parents=True, exist_ok=True)
+        output("git", "-C", ROOT, "archive", f"--output={archive}", RELEASE_TREE)
+        shutil.unpack_archive(archive, source)
+    return source
+
+
 class Programs:
     """Our own, each built when it is first needed."""
 
@@ -99,6 +111,14 @@ class Programs:
     @cached_property
     def celgate(self) -> Path:
         return self._in_workspace("bin", "celgate")
+
+    @cached_property
+    def released(self) -> Path:
+        """The `celgate` of the last release."""
+        source = released_source()
+        return self._built("celgate-released", lambda: {"celgate-released": cargo(
+            "build", "--locked", "--package=celgate-cli", f"--manifest-path={source / 'Cargo.toml'}",
+            CARGO_TARGET_DIR=str(source.with_name("target")))["celgate"]})
 
     @cached_property
     def review(self) -> Path:

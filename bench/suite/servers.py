@@ -81,9 +81,10 @@ class Server(contextlib.AbstractContextManager):
 
 
 def celgate(programs: Programs, folder: Path, identity: Identity | None, policies: Path = POLICIES,
-            path: str = "/validate", more: tuple[Argument, ...] = ()) -> Server:
+            path: str = "/validate", more: tuple[Argument, ...] = (), is_released: bool = False) -> Server:
     tls = ["--tls-cert", identity.certificate, "--tls-key", identity.key] if identity else ["--no-tls"]
-    return Server([programs.celgate, "serve", "-p", policies, *tls, *more, "--listen"], path, identity, folder)
+    program = programs.released if is_released else programs.celgate
+    return Server([program, "serve", "-p", policies, *tls, *more, "--listen"], path, identity, folder)
 
 
 def opa(folder: Path, identity: Identity | None, rego: Path = REGO) -> Server:
