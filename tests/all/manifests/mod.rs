@@ -13,7 +13,7 @@ use crate::support::{ControlPlane, celgate, eventually, root, run, tool};
 
 const DEFINITION: &str = include_str!("definition.yaml");
 
-/// The same flags as in docs/manifests.md.
+/// The same flags as in CONTRIBUTING.md.
 const EVERY_API: [&str; 2] = [
     "--runtime-config=api/all=true",
     "--feature-gates=ClusterTrustBundle=true,CoordinatedLeaderElection=true,DRADeviceTaints=true,\
@@ -68,7 +68,7 @@ fn the_table_of_kinds_is_what_the_generator_writes() {
     let fresh = run(&mut generator, "").succeeded().stdout;
     let table = fs::read_to_string(root().join("engine/core/src/schema/kinds.txt")).unwrap();
     let difference = table.lines().zip(fresh.lines()).find(|(old, new)| old != new);
-    assert!(table == fresh, "regenerate it as docs/manifests.md says; first at {difference:?}");
+    assert!(table == fresh, "regenerate it as CONTRIBUTING.md says; first at {difference:?}");
 }
 
 fn compare(plane: &ControlPlane, manifest: &str) -> Vec<String> {

@@ -15,6 +15,7 @@ mod gatekeeper;
 mod html;
 mod large_input;
 mod layers;
+mod links;
 mod lint;
 mod mutate;
 mod output;
