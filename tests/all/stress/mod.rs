@@ -65,8 +65,12 @@ fn review_of_length(length: usize) -> String {
 }
 
 fn head(length: usize) -> String {
+    head_for("/validate", length)
+}
+
+fn head_for(path: &str, length: usize) -> String {
     let headers = format!("host: x\r\ncontent-type: application/json\r\ncontent-length: {length}");
-    format!("POST /validate HTTP/1.1\r\n{headers}\r\n\r\n")
+    format!("POST {path} HTTP/1.1\r\n{headers}\r\n\r\n")
 }
 
 /// A webhook on the file `policies.yaml`, in a folder that also holds `guest.wasm`.
@@ -78,10 +82,15 @@ struct Server {
 
 impl Server {
     fn start(policies: &str) -> Server {
+        Server::start_with(policies, &[])
+    }
+
+    fn start_with(policies: &str, flags: &[&str]) -> Server {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("policies.yaml"), policies).unwrap();
         fs::write(folder.path().join("guest.wasm"), guest::module(1)).unwrap();
-        let webhook = Webhook::start(folder.path(), &["--no-tls", "-p", "policies.yaml"]);
+        let webhook =
+            Webhook::start(folder.path(), &[&["--no-tls", "-p", "policies.yaml"], flags].concat());
         let address = webhook.url().split('/').nth(2).unwrap().parse().unwrap();
         Server { webhook, address, folder }
     }
@@ -129,7 +138,12 @@ impl Client {
     /// The answer's `response`.
     #[track_caller]
     fn judge(&mut self, review: &str) -> Value {
-        self.send(review);
+        self.post("/validate", review)
+    }
+
+    #[track_caller]
+    fn post(&mut self, path: &str, review: &str) -> Value {
+        self.write(&(head_for(path, review.len()) + review));
         let (status, body) = self.receive();
         assert_eq!(status, 200, "{body}");
         serde_json::from_str::<Value>(&body).unwrap()["response"].take()

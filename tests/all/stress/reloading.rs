@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 use std::{env, fs, thread};
 
 use serde_json::json;
+use tempfile::TempDir;
 
-use super::{MIB, Server, policy_on, review};
-use crate::support::eventually;
+use super::{MIB, Server, document, policy_on, review};
+use crate::support::{MixedRequest, MixedWorkload, eventually, guest};
 
 const FEWEST_RELOADS: usize = 16;
 
@@ -31,21 +32,54 @@ fn set_behind(message: &str) -> usize {
     numbers[0].parse().unwrap()
 }
 
-/// `bench/soak` runs this over a million requests.
 #[test]
 fn every_answer_is_from_one_whole_set_and_memory_stays_flat() {
-    let wanted = env::var("CELGATE_SOAK_REQUESTS").map_or(20_000, |it| it.parse().unwrap());
-    let server = Server::start(&set(0));
+    let review = review("Pod", "web").parse().unwrap();
+    let request = MixedRequest { path: "/validate".to_owned(), review, is_allowed: true };
+    soak(&Server::start(&set(0)), &[request], 20_000);
+}
+
+#[test]
+fn the_same_holds_under_the_mixed_workload_with_a_journal() {
+    let folder = TempDir::new().unwrap();
+    let mixed = MixedWorkload::write(folder.path());
+    let plugin = folder.path().join("plugin.yaml");
+    let check = json!([{"plugin": {"name": "guest", "check": "pass"}}]);
+    let source = json!({"source": "guest.wasm"});
+    fs::write(folder.path().join("guest.wasm"), guest::module(1)).unwrap();
+    fs::write(&plugin, document("Plugin", "guest", source) + &policy_on("pods", "plugin", check))
+        .unwrap();
+
+    let mut flags =
+        vec!["--journal=journal", "--journal-size=16Mi", "-p", plugin.to_str().unwrap()];
+    for (flag, values) in
+        [("-p", &mixed.files), ("--pack", &mixed.packs), ("--state", &mixed.state)]
+    {
+        flags.extend(values.iter().flat_map(|value| [flag, value]));
+    }
+    soak(&Server::start_with(&set(0), &flags), &mixed.requests, 2_000);
+}
+
+/// Sends `requests` in turn while the sets change. `bench/soak` makes their number a million.
+fn soak(server: &Server, requests: &[MixedRequest], usual_number: usize) {
+    let wanted = env::var("CELGATE_SOAK_REQUESTS").map_or(usual_number, |it| it.parse().unwrap());
+    let bodies = Vec::from_iter(requests.iter().map(|it| (it, it.review.to_string())));
     let (answered, newest) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let is_done = || answered.load(Relaxed) >= wanted && newest.load(Relaxed) >= FEWEST_RELOADS;
     let ask = |going_on: Weak<()>| {
-        let (mut client, review, mut previous) = (server.connect(), review("Pod", "web"), 0);
-        while going_on.strong_count() > 0 {
-            let number = set_behind(&client.judge(&review)["warnings"].to_string());
+        let (mut client, mut previous) = (server.connect(), 0);
+        for (request, body) in bodies.iter().cycle().take_while(|_| going_on.strong_count() > 0) {
+            let response = client.post(&request.path, body);
+            answered.fetch_add(1, Relaxed);
+            assert_eq!(response["allowed"], request.is_allowed, "{response}");
+            assert_eq!(response["patch"].is_string(), request.path == "/mutate", "{response}");
+            if request.path != "/validate" || request.object()["kind"] != "Pod" {
+                continue;
+            }
+            let number = set_behind(&response["warnings"].to_string());
             assert!(number >= previous, "set {number} came back after set {previous}");
             previous = number;
             newest.fetch_max(number, Relaxed);
-            answered.fetch_add(1, Relaxed);
         }
     };
     let mut memory = Vec::new();

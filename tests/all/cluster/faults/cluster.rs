@@ -59,6 +59,8 @@ impl Fault {
 pub(super) struct Cluster<'p> {
     plane: &'p ControlPlane,
     release: &'p Release<'p>,
+    /// The release's values.
+    values: String,
     proxies: [ApiProxy; 2],
     /// Each behind the proxy of its index.
     replicas: [Replica; 2],
@@ -66,17 +68,25 @@ pub(super) struct Cluster<'p> {
 
 impl<'p> Cluster<'p> {
     /// Starts without a Lease, as Argo CD leaves a release.
-    pub(super) fn start(plane: &'p ControlPlane, release: &'p Release<'p>) -> Self {
+    pub(super) fn start(plane: &'p ControlPlane, release: &'p Release<'p>, values: String) -> Self {
         release.kubectl(&["delete", "lease/celgate"]).succeeded();
         let proxies = [release.start_proxy(), release.start_proxy()];
         let replicas = proxies.each_ref().map(|proxy| release.spawn_replica_behind(proxy));
-        let cluster = Cluster { plane, release, proxies, replicas };
+        let cluster = Cluster { plane, release, values, proxies, replicas };
         cluster.await_current();
         cluster
     }
 
-    pub(super) fn await_policies(&self, count: usize) {
-        self.replicas.iter().for_each(|it| drop(it.await_line(&format!(r#""count":{count}"#))));
+    /// Waits until the follower has as many policies as the leader, whose statuses say that it is done.
+    pub(super) fn await_same_policies(&self) {
+        let count = |replica: &Replica| {
+            let log = replica.log();
+            log.rsplit_once(r#""count":"#)
+                .and_then(|(_, rest)| rest.split([',', '}']).next().map(str::to_owned))
+        };
+        eventually("both have the same policies", || {
+            count(&self.replicas[0]) == count(&self.replicas[1])
+        });
     }
 
     /// Waits until one replica leads, and both are ready and report nothing stale.
@@ -138,7 +148,7 @@ impl<'p> Cluster<'p> {
                     self.replicas.iter().all(|it| stale(it, "certificate") == Some(1.0))
                 });
                 prove_edit("during");
-                release.upgrade(MAY_READ_CONFIG_MAPS);
+                release.upgrade(&self.values);
             }
             Fault::BrokenApiService => with_objects(&broken_api_service(), &mut || ()),
             Fault::SilentRegistry => {

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod traffic;
+mod workload;
 
 use std::env;
 use std::thread::sleep;
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use self::cluster::{Cluster, FAULTS};
-use self::traffic::Traffic;
+use self::traffic::{HOST_IPC, Traffic};
+use self::workload::Workload;
 use super::*;
 use crate::support::Release;
 
@@ -33,16 +35,21 @@ fn no_bad_pod_is_admitted_and_good_ones_are_again_soon_after_each_fault() {
     let count = setting("CELGATE_FAULTS", FAULTS.len() as u64) as usize;
 
     let plane = ControlPlane::start(&[]);
-    let release = Release::install(&plane, MAY_READ_CONFIG_MAPS);
-    let mut cluster = Cluster::start(&plane, &release);
+    let workload = Workload::write(&plane);
+    let release = Release::install(&plane, &workload.values());
+    kubectl(&plane, "wait crd --all --for=condition=Established --timeout=90s");
+    let mut cluster = Cluster::start(&plane, &release, workload.values());
+    workload.apply(&plane);
     enforce(&plane, &policy_against("no-bad", "bad"));
     let needs_ticket = format!("!object.metadata.name.startsWith('ticket') || {HAS_TICKET}");
     enforce(&plane, &policy("ticket", "pods", &needs_ticket, Value::Null));
     kubectl(&plane, "create configmap ticket-kept");
-    cluster.await_policies(2);
-    await_denied(&plane, "default", "bad", "Policy no-bad failed");
+    cluster.await_same_policies();
+    workload.await_verdicts(&plane);
+    plane.dry_run(&workload.pod("bad", true).to_string()).failed_with("Policy no-bad failed");
 
-    Traffic::during(plane.start_proxy(), &["good", "ticket-kept"], |traffic| {
+    Traffic::during(plane.start_proxy(), &workload, &["good", "ticket-kept"], |traffic| {
+        traffic.expect_refusal(HOST_IPC, Duration::ZERO);
         traffic.expect_refusal("bad", Duration::ZERO);
         traffic.expect_refusal("ticket-never", Duration::ZERO);
         for (round, fault) in faults.into_iter().cycle().take(count).enumerate() {
@@ -70,13 +77,14 @@ fn no_bad_pod_is_admitted_and_good_ones_are_again_soon_after_each_fault() {
             assert!(recovery < RECOVERY);
             cluster.await_current();
             prove_edit("after");
+            workload.await_verdicts(&plane);
             traffic.assert_no_bad_pod_was_admitted();
         }
     });
 }
 
 /// How long after `ended` the first [`STEADY`] period began.
-fn await_good_pods(traffic: &Traffic, ended: Instant) -> Duration {
+fn await_good_pods(traffic: &Traffic<'_>, ended: Instant) -> Duration {
     let mut since = ended;
     eventually("good Pods are admitted", || {
         if !traffic.good_refused_since(since).is_empty() || traffic.try_pod("ticket-kept").is_err()
@@ -89,7 +97,7 @@ fn await_good_pods(traffic: &Traffic, ended: Instant) -> Duration {
 }
 
 /// Shows that a new policy, which needs a change to the registration, comes into force.
-fn prove_edit(plane: &ControlPlane, traffic: &Traffic, name: &str) {
+fn prove_edit(plane: &ControlPlane, traffic: &Traffic<'_>, name: &str) {
     let started = Instant::now();
     let mut policy = policy(name, "pods", &format!("request.name != '{name}'"), Value::Null);
     let rule = &mut policy["spec"]["matchConstraints"]["resourceRules"][0];

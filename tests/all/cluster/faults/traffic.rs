@@ -5,14 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use crate::cluster::pod;
+use super::workload::Workload;
 use crate::support::ApiProxy;
 
+/// The name of the Pod that breaks the workload's rules. The others are bad by their names alone.
+pub(super) const HOST_IPC: &str = "host-ipc";
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Pods in `default`, by name.
-pub(super) struct Traffic {
+pub(super) struct Traffic<'w> {
     api: ApiProxy,
+    workload: &'w Workload,
     is_over: AtomicBool,
     /// The names that must be refused, each from some moment on.
     bad: Mutex<Vec<(String, Instant)>>,
@@ -21,11 +24,17 @@ pub(super) struct Traffic {
     good_refused: Mutex<Vec<(Instant, String)>>,
 }
 
-impl Traffic {
+impl Traffic<'_> {
     /// Runs `events` while Pods arrive, and then asserts that no bad one was admitted.
-    pub(super) fn during(api: ApiProxy, good: &[&str], events: impl FnOnce(&Traffic) + Send) {
+    pub(super) fn during(
+        api: ApiProxy,
+        workload: &Workload,
+        good: &[&str],
+        events: impl FnOnce(&Traffic<'_>) + Send,
+    ) {
         let traffic = Traffic {
             api,
+            workload,
             is_over: AtomicBool::new(false),
             bad: Mutex::default(),
             wrongly_admitted: Mutex::default(),
@@ -42,7 +51,7 @@ impl Traffic {
     }
 
     pub(super) fn try_pod(&self, name: &str) -> Result<(), String> {
-        self.api.try_pod(&pod("default", name))
+        self.api.try_pod(&self.workload.pod(name, name != HOST_IPC))
     }
 
     pub(super) fn expect_refusal(&self, name: &str, after: Duration) {
@@ -68,7 +77,7 @@ impl Traffic {
     fn send_bad(&self) {
         while !self.is_over.load(Ordering::Relaxed) {
             let bad = self.bad.lock().unwrap().clone();
-            for (name, from) in bad.iter().take(2).chain(bad.iter().rev().take(3)) {
+            for (name, from) in bad.iter().take(3).chain(bad.iter().rev().take(3)) {
                 if Instant::now() >= *from && self.try_pod(name).is_ok() {
                     self.wrongly_admitted.lock().unwrap().push(name.clone());
                 }
