@@ -66,7 +66,7 @@ enum Command {
     Replay(replay::Replay),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Eval),
-    /// Run policy tests: test.yaml and kyverno-test.yaml
+    /// Run policy tests: test.yaml, kyverno-test.yaml and suite.yaml
     Test(test::Test),
     /// Find mistakes and blind spots in policies, without running them
     Lint(lint::Lint),
