@@ -38,8 +38,10 @@ impl<'a> Map<'a> {
         }
     }
 
+    /// [`Map::new`], for entries that are in an arena already.
+    #[doc(hidden)]
     #[inline]
-    fn arrange(entries: &'a mut [Entry<'a>]) -> Self {
+    pub fn arrange(entries: &'a mut [Entry<'a>]) -> Self {
         match entries.len() {
             ..=1 => Map(entries),
             ..=MAX_SCANNED_ENTRIES if are_distinct_strings(entries) => Map(entries),

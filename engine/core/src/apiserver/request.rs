@@ -17,6 +17,7 @@ pub(crate) struct Simulated {
     pub(crate) manifest: Manifest,
     /// Whether an object holds an unknown value.
     pub(crate) is_partial: bool,
+    pub(crate) had_misplaced_fields: bool,
     /// Set if no table or CRD tells the plural and scope.
     pub(crate) guess: Option<Guess>,
 }
@@ -70,10 +71,12 @@ impl Request {
             creation::set_requester(&mut node, is_user_known.then_some(&user_info));
             new.manifest = new.manifest.with_node(node);
         }
+        let is_partial =
+            old.iter().chain([&new]).any(|it| it.manifest.node().find_unknown().is_some());
         let old = old.as_ref().unwrap_or(&new);
-        let is_partial = [&new, old].iter().any(|it| it.manifest.node().find_unknown().is_some());
         let request = OwnedValue::new(|arena| self.admission_request(&new, old, &user_info, arena));
-        Ok(Simulated { request, manifest: new.manifest, is_partial, guess })
+        let Prepared { manifest, had_misplaced_fields, .. } = new;
+        Ok(Simulated { request, manifest, is_partial, had_misplaced_fields, guess })
     }
 
     fn guess(&self, listed: Option<(&str, Option<bool>)>) -> Guess {

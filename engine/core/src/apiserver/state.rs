@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::list_cache::ListCache;
 use super::nearest::shared_end;
-use super::update;
+use super::{misplaced_fields, update};
 use crate::document::edit::Edit;
 use crate::document::{Content, Diagnostic, Manifest, Node, split_api_version};
 use crate::lookup::{
@@ -103,6 +103,8 @@ pub(crate) enum Stage<'o> {
 pub(crate) struct Prepared {
     pub(crate) manifest: Manifest,
     pub(crate) resource: Resource,
+    /// Whether the manifest as it was written has any [`misplaced_fields`].
+    pub(crate) had_misplaced_fields: bool,
 }
 
 impl State {
@@ -245,6 +247,7 @@ impl State {
             (None, None) => guess_resource(manifest),
         };
         let mut node = manifest.to_node();
+        let had_misplaced_fields = !misplaced_fields(&node).is_empty();
         let namespace =
             resource.namespaced.then(|| Content::String(self.namespace_of(manifest).to_owned()));
         node.set_at(&["metadata", "namespace"], namespace);
@@ -265,7 +268,7 @@ impl State {
                 Diagnostic::error(fault.message).at(manifest.locate(fault.position, 1))
             })?;
         }
-        Ok(Prepared { manifest: manifest.with_node(node), resource })
+        Ok(Prepared { manifest: manifest.with_node(node), resource, had_misplaced_fields })
     }
 
     /// The objects of a collection, or with `name` only those of that name.

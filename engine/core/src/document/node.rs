@@ -227,7 +227,7 @@ impl Node {
             Content::Map(entries) => {
                 let pair =
                     |entry: &Entry| (string_value(&entry.key, arena), entry.value.to_value(arena));
-                Value::Map(Map::new(arena, &Vec::from_iter(entries.iter().map(pair))))
+                Value::Map(Map::arrange(arena.alloc_slice_fill_iter(entries.iter().map(pair))))
             }
         }
     }

@@ -39,19 +39,21 @@ impl Source {
             repeated: RepeatedKeys::new(),
             emit,
         };
-        let (mut start, mut end) = (0, 0);
-        for line in self.text().split_inclusive('\n') {
-            if let Some(rest) = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---") {
-                reader.section(start, end);
-                start = end + line.len();
-                if !matches!(rest.trim_start().chars().next(), None | Some('#')) {
-                    let cause = "only a comment may follow `---` on its line";
-                    reader.emit_error(SyntaxError::new(end, cause), "");
-                }
+        let (text, mut start) = (self.text(), 0);
+        for dashes in memchr::memmem::find_iter(text.as_bytes(), "---") {
+            let before = text[..dashes].trim_end_matches(BYTE_ORDER_MARK);
+            if !before.is_empty() && !before.ends_with('\n') {
+                continue;
             }
-            end += line.len();
+            let rest = text[dashes + "---".len()..].split_inclusive('\n').next().unwrap_or("");
+            reader.section(start, before.len());
+            start = dashes + "---".len() + rest.len();
+            if !matches!(rest.trim_start().chars().next(), None | Some('#')) {
+                let cause = "only a comment may follow `---` on its line";
+                reader.emit_error(SyntaxError::new(before.len(), cause), "");
+            }
         }
-        reader.section(start, end);
+        reader.section(start, text.len());
         reader.repeated
     }
 }

@@ -29,14 +29,18 @@ pub(super) struct Simulation<'e, 's> {
 impl<'e, 's> Simulation<'e, 's> {
     pub(super) fn judge(self) -> Result<Decision<'e>, Diagnostic> {
         let Simulation { engine, request, .. } = self;
+        let mut may_have_misplaced_fields = true;
         let mut decision = if request.is_payload {
             return self.validate_payload();
         } else if request.is_stored || engine.policies.mutating().all().next().is_none() {
-            self.validate()?
+            let sent = self.simulate(Admission::Validating)?;
+            may_have_misplaced_fields = sent.had_misplaced_fields;
+            self.validate_simulated(&sent)?
         } else {
             self.with_mutated(|mutated, admitted| self.validate_mutated(mutated, admitted))?
         };
-        if !self.state.is_as_written() {
+        // The notes unpack the manifest again, which costs a twentieth of `check`.
+        if may_have_misplaced_fields && !self.state.is_as_written() {
             decision.assumptions.extend(dropped::notes(&request.manifest, &decision));
         }
         Ok(decision)
@@ -102,16 +106,19 @@ impl<'e, 's> Simulation<'e, 's> {
     }
 
     fn validate(self) -> Result<Decision<'e>, Diagnostic> {
+        self.validate_simulated(&self.simulate(Admission::Validating)?)
+    }
+
+    fn validate_simulated(self, sent: &Simulated) -> Result<Decision<'e>, Diagnostic> {
         let (arena, store) = (Arena::new(), AnswerStore::new());
-        let sent = self.simulate(Admission::Validating)?;
         let mut decision = evaluate_request(
             &self.engine.policies,
-            &self.admission(&sent, &arena)?,
+            &self.admission(sent, &arena)?,
             self.lookups(&arena, &store),
             Conversion::ByCelgate,
             self.options(&sent.manifest),
         );
-        note_guess(&sent, &mut decision);
+        note_guess(sent, &mut decision);
         Ok(decision)
     }
 
