@@ -188,11 +188,12 @@ pub(super) fn written_match(context: &mut CompileContext<'_>) -> Option<Match> {
     if context.manifest.node_at(&path).is_none_or(|it| it.is_null()) {
         return Some(Match::default());
     }
-    context.field(&path).or_else(|| {
+    let written = context.field(&path).or_else(|| {
         let kinds =
             CompileContext::new(context.manifest, &mut Vec::new()).field(&path.key("kinds"));
         Some(Match { kinds: kinds?, ..Match::default() })
-    })
+    });
+    written?.within_limit(context)
 }
 
 pub(super) fn filters(

@@ -16,6 +16,9 @@ use crate::schema::{Kinds, plausible_plurals};
 /// What Gatekeeper's webhooks are sent by default.
 const WRITES: [Operation; 2] = [Operation::Create, Operation::Update];
 
+/// Each kind becomes a rule with a copy of its groups and versions, and `applyTo` is crossed with `match`.
+const MAX_KINDS: usize = 2000;
+
 /// The subresources in Gatekeeper's registration: the resource's group, its plural, the
 /// subresource, and the group and kind of the request's object.
 const SUBRESOURCES: [[&str; 5]; 15] = [
@@ -68,6 +71,12 @@ pub(super) struct ApplyTo {
 }
 
 impl Match {
+    /// `None`, with an error, if it lists too many kinds.
+    pub(super) fn within_limit(self, context: &mut CompileContext<'_>) -> Option<Match> {
+        let counts = self.kinds.iter().map(|it| combinations(&[&it.api_groups, &it.kinds]));
+        check_count(context, counts, &spec_path("match").key("kinds")).then_some(self)
+    }
+
     /// The rules for its kinds, in any version.
     pub(super) fn rules(&self, operations: &[Operation]) -> Vec<Rule> {
         let all = [KindSelector::default()];
@@ -108,6 +117,10 @@ impl Match {
         if apply_to.is_empty() {
             context.error(&path, "must have at least one item");
         }
+        let counts = apply_to.iter().map(|it| combinations(&[&it.groups, &it.versions, &it.kinds]));
+        if !check_count(context, counts, &path) {
+            return Vec::new();
+        }
         let mut rules = Vec::new();
         for (index, ApplyTo { groups, versions, kinds, operations }) in apply_to.iter().enumerate()
         {
@@ -129,7 +142,8 @@ impl Match {
     }
 
     fn selects(&self, group: &str, kind: &str) -> bool {
-        let lists = |list: &[String], own| or_any(list).iter().any(|it| it == own || it == "*");
+        let lists =
+            |list: &[String], own| list.is_empty() || list.iter().any(|it| it == own || it == "*");
         self.kinds.is_empty()
             || self.kinds.iter().any(|it| lists(&it.api_groups, group) && lists(&it.kinds, kind))
     }
@@ -226,6 +240,24 @@ impl Match {
             _ => matches("request", "name"),
         }
     }
+}
+
+fn combinations(lists: &[&[String]]) -> usize {
+    lists.iter().map(|list| list.len().max(1)).fold(1, usize::saturating_mul)
+}
+
+fn check_count(
+    context: &mut CompileContext<'_>,
+    counts: impl Iterator<Item = usize>,
+    path: &Path,
+) -> bool {
+    let fits = counts.fold(0, usize::saturating_add) <= MAX_KINDS;
+    if !fits {
+        let problem =
+            format!("lists over {MAX_KINDS} kinds, counted once for each group and version");
+        context.error(path, &problem);
+    }
+    fits
 }
 
 fn or_any(list: &[String]) -> Vec<String> {

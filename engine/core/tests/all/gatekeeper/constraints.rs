@@ -175,3 +175,20 @@ fn a_violation_in_cel_points_at_its_field() {
     let decision = engine.check(&pod("hostPID: true"), &State::default()).unwrap();
     assert_eq!(decision.results()[0].fields()[0].path.to_string(), "spec.hostPID");
 }
+
+#[test]
+fn match_may_list_2000_kinds() {
+    let matching = |groups: &str, count: usize| {
+        let selector = format!("{{apiGroups: [{groups}], kinds: [{}]}}", kinds(count));
+        template(NEVER) + &constraint(&format!("match: {{kinds: [{selector}]}}"))
+    };
+    capped(|| {
+        for (groups, most) in [("''", 2000), ("'', example.com", 1000)] {
+            assert_eq!(check(&matching(groups, most), &plain_pod()), ["fail deny: found"]);
+            for count in [most + 1, 40_000] {
+                let error = refusal(&matching(groups, count));
+                assert!(error.contains("`spec.match.kinds` lists over 2000 kinds"), "{error}");
+            }
+        }
+    });
+}

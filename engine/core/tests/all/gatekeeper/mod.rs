@@ -32,6 +32,11 @@ fn constraint(spec: &str) -> String {
     document("constraints.gatekeeper.sh/v1beta1", "T", "c", spec)
 }
 
+/// `Pod` and made-up kinds, as the items of a list.
+fn kinds(count: usize) -> String {
+    String::from_iter((1..count).map(|index| format!("K{index}, "))) + "Pod"
+}
+
 /// The same documents in `celgate.dev/v1`.
 #[track_caller]
 fn converted(policies: &str) -> String {

@@ -234,3 +234,20 @@ fn a_location_may_have_32_parts() {
         }
     });
 }
+
+#[test]
+fn apply_to_may_list_2000_kinds() {
+    let assigning = |count: usize| {
+        let selection = format!("match: {{kinds: [{{kinds: [{}]}}]}}, location:", kinds(2000));
+        assign("a", "spec.hostname", "assign: {value: x}")
+            .replace("[Pod]", &format!("[{}]", kinds(count)))
+            .replace("location:", &selection)
+    };
+    capped(|| {
+        assert_eq!(mutated(&assigning(2000), &pod(SPEC))["spec"]["hostname"], "x");
+        for count in [2001, 40_000] {
+            let error = refusal(&assigning(count));
+            assert!(error.contains("`spec.applyTo` lists over 2000 kinds"), "{error}");
+        }
+    });
+}
