@@ -35,7 +35,11 @@ fn may_read(BoundPolicy { policy, exceptions, .. }: &BoundPolicy) -> bool {
         })
         || policy.expressions.mutations.steps.iter().any(|it| matches!(it, Mutation::Plugin(_)))
         || !policy.plugins.loaded.is_empty()
-        || programs.any(|it| EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path)))
+        || programs.any(|it| {
+            // A JSON patch reaches a field by a path in a string.
+            (policy.mutates() && it.source().contains("managedFields"))
+                || EXPRESSION_PATHS.iter().any(|(name, path)| it.may_read(*name, path))
+        })
 }
 
 #[cfg(test)]

@@ -140,3 +140,21 @@ fn lint_warns_of_an_append_that_nothing_guards() {
         assert_eq!(report.findings.iter().any(|it| it.check == "unguarded-append"), expected);
     }
 }
+
+#[test]
+fn a_json_patch_reaches_managed_fields_by_their_path() {
+    let metadata = json!({"name": "web", "managedFields": [{"manager": "helm"}]});
+    let object = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}});
+    let from = "/metadata/managedFields/0/manager";
+    let copy = patch(&format!("[JSONPatch{{op: 'copy', from: '{from}', path: '/spec/hostname'}}]"));
+    let listed = json!([{"op": "copy", "from": from, "path": "/spec/hostname"}]).to_string();
+    for policy in [
+        in_api_server("p", std::slice::from_ref(&copy)),
+        mutating("p", PODS, &[copy]),
+        cluster_policy(&format!("{{patchesJson6902: '{listed}'}}")),
+    ] {
+        let patch = patch_for(&policy, json!({"object": object}));
+        let expected = json!({"op": "add", "path": "/spec/hostname", "value": "helm"});
+        assert!(patch.as_array().unwrap().contains(&expected), "{policy}\n{patch}");
+    }
+}
